@@ -1,0 +1,69 @@
+"""The `alphafair` command: dispatch, and the one place where errors become exit codes."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from alphafair import __version__
+from alphafair.errors import AlphaFairError, AlphaFairWarning
+
+# Each is a module here with add_arguments(parser) and main(arguments), imported only if chosen.
+COMMANDS = {
+    "run": "run the paper's experiment, or a sweep of them",
+    "plot": "draw figures and tables from saved runs",
+    "audit": "measure the gaps between groups in a file of scores",
+    "fit": "fit a wrapper that repairs a gap, and judge it on held-out rows",
+    "apply": "write a file's rows with their repaired scores",
+    "explain": "show a wrapper's rules, its tree, or the arithmetic for one row",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise AlphaFairError(f"{message}. See `{self.prog} --help`.")
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    if argv and argv[0] in COMMANDS:
+        command = import_module(f"alphafair.cli.{argv[0]}")
+        parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])
+        command.add_arguments(parser)
+        return int(command.main(parser.parse_intermixed_args(argv[1:])))
+    parser = _Parser(
+        prog="alphafair",
+        description="Repair the fairness of a model that cannot be retrained.",
+        epilog="`alphafair COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"alphafair {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    parser.parse_args(argv)
+    parser.print_help()
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", AlphaFairWarning)
+            warnings.showwarning = _show_warning
+            return _dispatch(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        # The reader left, as `| head` does; Python would complain again while flushing.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (AlphaFairError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130

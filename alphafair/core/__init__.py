@@ -1,0 +1,1 @@
+"""The mathematics of α-trees, on plain arrays."""

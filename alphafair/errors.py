@@ -1,0 +1,28 @@
+"""What alphafair raises and warns with, and the wording that those messages share."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+
+class AlphaFairError(ValueError):
+    """A mistake that the user can fix. The message names the cause and the fix."""
+
+
+class AlphaFairWarning(UserWarning):
+    """The work went on, but the user should know something about the result."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, AlphaFairWarning, stacklevel=3)
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """Quote values for a message, cutting a long list short."""
+    quoted = [repr(str(value)[:60]) for value in values]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise AlphaFairError(f"{name} cannot be {value!r}; choose from {', '.join(choices)}.")

@@ -1,0 +1,1 @@
+"""Wrappers on tables: named columns and groups, fitting, and the wrapper file."""
