@@ -1,0 +1,162 @@
+"""A run's folder: what it holds, and how to read it. See docs/run-folder.md for the format."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import pandas as pd
+
+from alphafair.errors import AlphaFairError, listing
+
+FORMAT_VERSION = 1
+
+CONFIG_FILE = "config.yaml"
+METRICS_FILE = "metrics.csv"
+SUMMARY_FILE = "summary.csv"
+WRAPPERS_FOLDER = "wrappers"
+# Written last, so a folder without it holds no finished run.
+INFO_FILE = "run.json"
+
+GAPS = ("eoo", "sp", "selection_rate", "fpr")
+METRICS = ("cvar", "eoo", "sp", "md", "error", "log_loss", "kl", "auc", "selection_rate", "fpr")
+METRICS_COLUMNS = (
+    *("dataset", "blackbox", "criterion", "method", "fold", "iteration", "split"),
+    *METRICS,
+    *("group", "step", "shift"),
+)
+SUMMARY_COLUMNS = (
+    "method",
+    *(name + suffix for name in METRICS for suffix in ("", "_std")),
+    *(f"{name}_pooled" for name in GAPS),
+    "folds",
+)
+
+_TEXT_COLUMNS = ("dataset", "blackbox", "criterion", "method", "split", "group", "step", "shift")
+_CURVE_COLUMNS = ["dataset", "blackbox", "criterion", "method", "split", "shift"]
+# A spreadsheet would run a cell that starts so; the apostrophe is here to keep escaping reversible.
+_FORMULA_START = r"^([=+\-@\t\r'])"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One finished run.
+
+    Attributes
+    ----------
+    config
+        Every setting that can change the results, resolved. ``dataset``, ``blackbox``,
+        ``wrapper`` and ``criterion`` are mappings with a ``name``; then ``baselines``,
+        ``folds`` and ``seed``.
+    info
+        ``format_version``, ``versions``, ``data`` (``title``, ``checksum``, ``rows``,
+        ``groups``), ``shifts`` (each ``name``, ``title``, ``checksum``, ``rows``,
+        ``same_data``), ``folds`` (each ``fold``, ``iterations``, ``stop_reason``,
+        ``tolerance_met``, ``notes``, ``rows``, ``group_rows``, ``group_positives``,
+        ``proxy_accuracy``), ``skips`` (each ``method``, ``fold``, ``reason``), ``warnings``
+        and ``timings``.
+    metrics
+        ``METRICS_COLUMNS``, a row for each method, fold, iteration and set of rows. ``split``
+        is ``wrapper``, ``test`` or ``shift``; for the last, ``shift`` names the data. Only the
+        wrapper has iterations after 0, each with the ``group`` that grew and its kind of ``step``.
+    summary
+        ``SUMMARY_COLUMNS``, a row for each method, on the test rows at its last iteration.
+    """
+
+    folder: Path
+    config: dict[str, Any]
+    info: dict[str, Any]
+    metrics: pd.DataFrame
+    summary: pd.DataFrame
+
+    def wrapper_path(self, fold: int) -> Path:
+        """The wrapper fitted in a fold, counting from 0."""
+        return wrapper_path(self.folder, fold)
+
+
+def wrapper_path(folder: Path, fold: int) -> Path:
+    return folder / WRAPPERS_FOLDER / f"fold-{fold}.json"
+
+
+def load_run(folder: str | os.PathLike[str]) -> Run:
+    """Read a run's folder, refusing one that is unfinished, damaged or from a later release."""
+    path = Path(folder).expanduser()
+    if not (path / INFO_FILE).is_file():
+        raise AlphaFairError(f"{folder} holds no finished run: it has no {INFO_FILE}.")
+    try:
+        info = json.loads((path / INFO_FILE).read_bytes())
+        if info["format_version"] > FORMAT_VERSION:
+            raise AlphaFairError(
+                f"The run in {folder} has format {info['format_version']}, and this release "
+                f"reads up to {FORMAT_VERSION}. Upgrade alphafair."
+            )
+        metrics = _read_table(path / METRICS_FILE, METRICS_COLUMNS)
+        summary = _read_table(path / SUMMARY_FILE, SUMMARY_COLUMNS)
+        return Run(path, read_config(path), info, metrics, summary)
+    except AlphaFairError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise AlphaFairError(
+            f"The run in {folder} is damaged ({cause}). Run it again, or remove the folder."
+        ) from error
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    return msgspec.yaml.decode((folder / CONFIG_FILE).read_bytes(), type=dict[str, Any])
+
+
+def find_runs(directory: str | os.PathLike[str]) -> list[Run]:
+    """Every finished run in or below a folder, in the order of their paths."""
+    root = Path(directory).expanduser()
+    if not root.is_dir():
+        raise AlphaFairError(f"There is no folder {directory}. Name one that holds runs.")
+    folders = sorted(marker.parent for marker in root.rglob(INFO_FILE))
+    # Other tools write files named run.json too.
+    ours = [f for f in folders if (f / METRICS_FILE).exists() or (f / WRAPPERS_FOLDER).exists()]
+    return [load_run(folder) for folder in ours]
+
+
+def carry_forward(metrics: pd.DataFrame, last: int | None = None) -> pd.DataFrame:
+    """Repeat the last values of folds that stopped early, so that a mean is over every fold.
+
+    Each method's folds are extended to its longest, or to iteration ``last`` if that is later.
+    The added rows have no ``group`` or ``step``.
+    """
+    metrics = metrics.sort_values("iteration", kind="stable", ignore_index=True)
+    curve = [name for name in _CURVE_COLUMNS if name in metrics]
+    longest = metrics.groupby(curve, dropna=False)["iteration"].transform("max")
+    ends = metrics.drop_duplicates([*curve, "fold"], keep="last")
+    lacking = longest[ends.index].clip(lower=last or 0) - ends["iteration"]
+    added = ends.loc[ends.index.repeat(lacking.to_numpy())]
+    added["iteration"] += added.groupby(level=0).cumcount() + 1
+    added = added.drop(columns=["group", "step"], errors="ignore")
+    joined = pd.concat([metrics, added])
+    return joined.sort_values(["fold", "iteration"], kind="stable", ignore_index=True)
+
+
+def table_text(table: pd.DataFrame) -> str:
+    """A table as the CSV text that ``load_run`` reads."""
+    escaped = {
+        name: table[name].astype("str").str.replace(_FORMULA_START, r"'\1", regex=True)
+        for name in _TEXT_COLUMNS
+        if name in table
+    }
+    return table.assign(**escaped).to_csv(index=False, lineterminator="\n")
+
+
+def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
+    kinds = dict.fromkeys(columns, "float64")
+    kinds |= dict.fromkeys(_TEXT_COLUMNS, "str")
+    kinds |= dict.fromkeys(("fold", "folds", "iteration"), "int64")
+    table = pd.read_csv(
+        path, dtype=kinds, keep_default_na=False, na_values=[""], float_precision="round_trip"
+    )
+    if missing := [name for name in columns if name not in table]:
+        raise ValueError(f"{path.name} lacks the columns {listing(missing, 3)}")
+    for name in _TEXT_COLUMNS:
+        if name in table:
+            table[name] = table[name].str.removeprefix("'")
+    return table
