@@ -1,0 +1,94 @@
+"""The options that the commands on a user's file share. Nothing heavy is imported here."""
+
+import argparse
+import math
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from alphafair.errors import AlphaFairError
+
+Named = str | os.PathLike[str] | None
+
+
+def add_column_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add FILE and everything that `inputs.load_scored_rows` reads."""
+    parser.add_argument(
+        "file", metavar="FILE", help="CSV or TSV (also compressed), Parquet or xlsx"
+    )
+    columns = parser.add_argument_group("columns")
+    add_score_arguments(columns)
+    columns.add_argument("--label", metavar="COL", help="the true outcome, with two values")
+    columns.add_argument(
+        "--group",
+        metavar="COL[:CUT,CUT]",
+        action="append",
+        help="a sensitive column; age:25 makes bands; several intersect",
+    )
+    columns.add_argument(
+        "--positive",
+        metavar="VALUE",
+        help="the label that a high score predicts (1, yes and true are understood)",
+    )
+    columns.add_argument("--weight", metavar="COL", help="survey weights")
+    columns.add_argument(
+        "--threshold",
+        type=float,
+        help="a score above this is a positive decision (default: 0.5, the middle of the range)",
+    )
+    columns.add_argument(
+        "--drop-blanks",
+        action="store_true",
+        help="leave out rows with a blank score, label, group or weight",
+    )
+    add_file_arguments(parser)
+
+
+def add_score_arguments(options: argparse._ActionsContainer) -> None:
+    options.add_argument("--score", metavar="COL", help="the model's score")
+    options.add_argument(
+        "--score-range",
+        metavar="LO,HI",
+        type=_score_range,
+        help="the scores' scale, if it is not 0,1; write a negative one as --score-range=-1,1",
+    )
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    options = parser.add_argument_group("reading the file (only where it is ambiguous)")
+    options.add_argument("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp1251")
+    options.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
+    options.add_argument("--decimal", choices=["point", "comma"], help="how to read 1.234")
+    options.add_argument(
+        "--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024"
+    )
+
+
+def _score_range(text: str) -> tuple[float, float]:
+    try:
+        low, high = map(float, text.split(","))
+    except ValueError:
+        low = high = math.nan
+    if not 0 < high - low < math.inf:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not two numbers with the lower one first, such as 0,100"
+        )
+    return low, high
+
+
+def refuse_overwrite(inputs: Iterable[Named], outputs: Iterable[Named]) -> None:
+    """Refuse an output that is also an input or another output, under whatever name."""
+    taken = [(path, "an input") for path in inputs if path is not None]
+    for output in (path for path in outputs if path is not None):
+        for path, role in taken:
+            if _same_file(Path(path).expanduser(), Path(output).expanduser()):
+                raise AlphaFairError(
+                    f"Cannot write {output}: it is also {role}. Name another file."
+                )
+        taken.append((output, "another output"))
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()
