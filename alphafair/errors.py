@@ -1,7 +1,8 @@
 """What alphafair raises and warns with, and the wording that those messages share."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
 
 
 class AlphaFairError(ValueError):
@@ -26,3 +27,9 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise AlphaFairError(f"{name} cannot be {value!r}; choose from {', '.join(choices)}.")
+
+
+def require_number(name: str, value: object, holds: Callable[[float], bool], wanted: str) -> None:
+    """Refuse anything but a number for which ``holds`` is true. NaN fails every comparison."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not holds(float(value)):
+        raise AlphaFairError(f"{name} must be {wanted}, not {value!r}.")

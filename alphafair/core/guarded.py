@@ -1,0 +1,179 @@
+"""The guarded grower: a slope and an offset in each leaf, grown only while the gain beats noise.
+
+This is alphafair's extension, and no part of the paper.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from alphafair.arrays import Floats, Ints
+from alphafair.core.binning import BinnedTable
+from alphafair.core.correction import NO_CLIP, clipped_logits
+from alphafair.core.criterion import Criterion
+from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
+from alphafair.core.newton import RIDGE, LeafRows, fit_line, second_order_gain
+from alphafair.core.rows import blocks, divide, rows_by_group
+from alphafair.core.sample import Sample
+from alphafair.core.splitting import MIN_LEAF_ROWS, best_split, histogram
+from alphafair.core.tree import Node, Question, Tree
+from alphafair.core.weights import effective_size, total_weight, weights_of
+from alphafair.metrics import ratio
+
+# About the chance that noise alone changes any group of a calibrated black box.
+FALSE_ALARM = 0.05
+
+ShiftSolver = Callable[[Floats], Floats]
+
+
+@dataclass
+class _Proposal:
+    """A leaf's next step: a split, or with no question the refit of a group's root."""
+
+    group: int
+    node: int
+    rows: Ints
+    gain: float
+    question: Question | None
+
+
+def grow_guarded(
+    sample: Sample,
+    criterion: Criterion,
+    clip: float | None,
+    iterations: int,
+    solve_shifts: ShiftSolver | None = None,
+    staged: bool = False,
+) -> Growth:
+    """Grow best leaf first, then set the groups' offsets with ``solve_shifts``.
+
+    Growth does not depend on those offsets, so they are solved at every iteration only
+    if ``staged``.
+    """
+    grower = _Grower(sample, clip)
+    steps: list[GrowthStep] = []
+    reason = OUT_OF_ITERATIONS
+    while len(steps) < iterations:
+        if solve_shifts and not steps:
+            step = GrowthStep("offsets")
+        else:
+            outcome = grower.advance(criterion)
+            if isinstance(outcome, str):
+                reason = outcome
+                break
+            step = outcome
+        if solve_shifts and staged:
+            step = step._replace(shifts=solve_shifts(grower.current))
+        steps.append(step)
+    shifts = None
+    if solve_shifts and steps:
+        shifts = steps[-1].shifts if staged else solve_shifts(grower.current)
+    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason, shifts)
+
+
+class _Grower:
+    def __init__(self, sample: Sample, clip: float | None) -> None:
+        self.sample = sample
+        self.bound = NO_CLIP if clip is None else clip
+        self.logits = clipped_logits(sample.scores, clip)
+        self.current = self.logits.copy()
+        self.table = BinnedTable(sample.columns)
+        members = rows_by_group(sample.groups, sample.n_groups)
+        self.nodes = [Node(len(rows), low=-self.bound, high=self.bound) for rows in members]
+        self.weights = np.array([total_weight(sample.weights, rows) for rows in members])
+        self.sizes = [self._effective_size(rows) for rows in members]
+        self.losses = np.array([self._rows(rows).loss(self._line(0)) for rows in members])
+        self.proposals: list[_Proposal] = []
+        # Leaves are searched only once their group is wanted, and never after the last step.
+        self.unsearched: list[list[tuple[int, Ints]]] = [[pair] for pair in enumerate(members)]
+        self.refitted = [False] * sample.n_groups
+
+    def advance(self, criterion: Criterion) -> GrowthStep | str:
+        """Take the best step that beats noise, or say why there is none."""
+        shares = self.weights / self.weights.sum()
+        urgency = criterion.urgency(ratio(self.losses, self.weights), shares)
+        if isinstance(urgency, str):
+            return urgency
+        for group in np.flatnonzero(urgency).tolist():
+            found = [self._propose(group, *leaf) for leaf in self.unsearched[group]]
+            self.proposals += filter(None, found)
+            self.unsearched[group] = []
+        while True:
+            worth = [urgency[proposal.group] * proposal.gain for proposal in self.proposals]
+            if max(worth, default=0) <= 0:
+                return "no further step beats noise"
+            step = self._take(self.proposals.pop(int(np.argmax(worth))))
+            if step:
+                return step
+
+    def _noise(self, group: int, n_candidates: int = 1) -> float:
+        """The gain, in nats, that a step must exceed.
+
+        Under noise a step with two parameters gains more than t with chance e^−t, which gives
+        the Bonferroni bound. ln n is the Bayesian information criterion, stricter on many rows.
+        """
+        tries = n_candidates * self.sample.n_groups
+        return float(np.log(max(self.sizes[group], tries / FALSE_ALARM)))
+
+    def _propose(self, group: int, node: int, rows: Ints) -> _Proposal | None:
+        if self._effective_size(rows) < MIN_LEAF_ROWS:
+            return None
+        leaf, line = self._rows(rows), self._line(node)
+        per_row = leaf.weight_per_row()
+        if node == group and not self.refitted[group]:
+            gain = fit_line(leaf, line)[1]
+            if gain / per_row > self._noise(group):
+                return _Proposal(group, node, rows, gain, None)
+        if len(rows) < 2 * MIN_LEAF_ROWS or not self.table.columns:
+            return None
+        sums = histogram(self.table, rows, lambda block: leaf.derivatives(line, block))
+        split = best_split(
+            self.table, sums, lambda s: second_order_gain(s[1:], RIDGE * per_row), MIN_LEAF_ROWS
+        )
+        if split is None:
+            return None
+        # Neighbouring thresholds are nearly the same test, so a feature counts as a few.
+        tries = min(split.n_candidates, 8 * len(self.table.columns))
+        if split.gain / per_row <= self._noise(group, tries):
+            return None
+        return _Proposal(group, node, rows, split.gain, split.question)
+
+    def _take(self, proposal: _Proposal) -> GrowthStep | None:
+        group, node, question = proposal.group, proposal.node, proposal.question
+        parent = self._line(node)
+        if question is None:
+            self.refitted[group] = True
+            self._label(group, node, proposal.rows, parent)
+            return GrowthStep("start", group, node)
+        values = self.sample.columns[question.feature].values
+        sides = divide(proposal.rows, question.ask(values[proposal.rows]))
+        if min(map(self._effective_size, sides)) < MIN_LEAF_ROWS / 2:
+            return None  # a few heavy weights made the gain
+        inner = self.nodes[node]
+        inner.question, inner.yes, inner.no = question, len(self.nodes), len(self.nodes) + 1
+        for rows in sides:
+            self.nodes.append(Node(len(rows), low=-self.bound, high=self.bound))
+            self._label(group, len(self.nodes) - 1, rows, parent)
+        return GrowthStep("split", group, node)
+
+    def _label(self, group: int, node: int, rows: Ints, parent: Floats) -> None:
+        leaf = self._rows(rows)
+        line, fall = fit_line(leaf, parent)
+        penalty = RIDGE * leaf.weight_per_row() / 2 * np.square(line - parent).sum()
+        self.losses[group] -= fall + penalty
+        self.nodes[node].alpha, self.nodes[node].offset = line.tolist()
+        for block in blocks(len(rows)):
+            self.current[rows[block]] = line[0] * leaf.logits[block] + line[1]
+        self.unsearched[group].append((node, rows))
+
+    def _line(self, node: int) -> Floats:
+        return np.array([self.nodes[node].alpha, self.nodes[node].offset])
+
+    def _rows(self, rows: Ints) -> LeafRows:
+        weights = weights_of(self.sample.weights, rows)
+        return LeafRows(self.logits.take(rows), self.sample.labels.take(rows), weights)
+
+    def _effective_size(self, rows: Ints) -> float:
+        weights = self.sample.weights
+        return len(rows) if weights is None else effective_size(weights.take(rows))

@@ -1,0 +1,112 @@
+"""Histograms of a leaf's rows, and the search for its best split."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from alphafair.arrays import Floats, Ints
+from alphafair.core.binning import BinnedTable
+from alphafair.core.rows import blocks
+from alphafair.core.tree import Question
+
+MIN_LEAF_ROWS = 30
+
+# Gains this close are a tie. Rounding depends on row order, and must not pick the winner.
+_TIE = 1e-9
+
+
+class Split(NamedTuple):
+    """``yes`` and ``no`` are the children's sums, the row count first."""
+
+    question: Question
+    gain: float
+    yes: Floats
+    no: Floats
+    n_candidates: int
+
+
+def histogram(
+    table: BinnedTable, rows: Ints, statistics: Callable[[slice], Sequence[Floats]]
+) -> Floats:
+    """Per slot, the row count and the sum of each statistic: shape (1 + statistics, slots).
+
+    ``statistics`` gives the values for a slice of ``rows``, which must not be empty.
+    """
+    sums = np.zeros(0)
+    for block in blocks(len(rows)):
+        values = statistics(block)
+        if block.start == 0:
+            sums = np.zeros((1 + len(values), table.n_slots))
+        for column, start, end in zip(table.columns, table.starts, table.ends, strict=True):
+            bins = column.bins.take(rows[block]).astype(np.intp)
+            sums[0, start:end] += np.bincount(bins, minlength=column.n_bins)
+            for index, value in enumerate(values, start=1):
+                np.add.at(sums[index, start:end], bins, value)
+    return sums
+
+
+def best_split(
+    table: BinnedTable, sums: Floats, merit: Callable[[Floats], Floats], min_rows: float
+) -> Split | None:
+    """The split that raises the total ``merit`` most, among those with large enough children.
+
+    ``merit`` maps sums of shape (1 + statistics, k) to shape (k,).
+    """
+    if not table.columns:
+        return None
+    total = sums[:, : table.ends[0]].sum(axis=1, keepdims=True)
+    slots, with_missing, yes = _candidates(table, sums)
+    allowed = np.flatnonzero((yes[0] >= min_rows) & (total[0] - yes[0] >= min_rows))
+    if not len(allowed):
+        return None
+    yes = yes.take(allowed, axis=1)
+    no = total - yes
+    gains = merit(yes) + merit(no) - merit(total)
+    best = int(np.argmax(gains >= gains.max() - _TIE * abs(gains.max())))
+    slot = int(slots[allowed[best]])
+    missing_yes = bool(with_missing[allowed[best]])
+    question = _question(table, sums[0], slot, missing_yes, yes[0, best] > no[0, best])
+    return Split(question, float(gains[best]), yes[:, best], no[:, best], len(allowed))
+
+
+def _candidates(table: BinnedTable, sums: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each test's slot, whether missing values join its yes side, and that side's sums."""
+    slots = np.flatnonzero(sums[0])
+    filled = sums.take(slots, axis=1)
+    features, ordered = table.feature_of_slot[slots], table.ordered[slots]
+    cumulative = np.cumsum(filled, axis=1)
+    last_of_feature = np.searchsorted(features, features, side="right") - 1
+    yes = np.where(ordered, cumulative.take(last_of_feature, axis=1) - cumulative, filled)
+    missing_slots = table.starts[features]
+    twice = np.flatnonzero(ordered & (sums[0, missing_slots] > 0) & (yes[0] > 0))
+    return (
+        np.concatenate([slots, slots[twice]]),
+        np.repeat([0, 1], [len(slots), len(twice)]),
+        np.hstack([yes, yes[:, twice] + sums[:, missing_slots[twice]]]),
+    )
+
+
+def _question(
+    table: BinnedTable, counts: Floats, slot: int, missing_yes: bool, yes_is_larger: bool
+) -> Question:
+    feature = int(table.feature_of_slot[slot])
+    column, start = table.columns[feature], int(table.starts[feature])
+    last_no = slot - start
+    if column.categorical:
+        return Question(feature, float(column.lowest[last_no]), categorical=True)
+    if last_no == 0:
+        return Question(feature, np.inf, missing_yes=True)
+    first_yes = last_no + 1 + int(np.argmax(counts[slot + 1 : table.ends[feature]] > 0))
+    cut = midpoint(float(column.highest[last_no]), float(column.lowest[first_yes]))
+    # Where no value was missing, a later missing one follows the majority.
+    return Question(feature, cut, False, missing_yes if counts[start] else bool(yes_is_larger))
+
+
+def midpoint(below: float, above: float) -> float:
+    """A cut between two values, without the digits that only rounding put there."""
+    exact = below / 2 + above / 2
+    for cut in (float(f"{exact:.12g}"), exact):
+        if below <= cut < above:
+            return cut
+    return below

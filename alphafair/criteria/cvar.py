@@ -1,0 +1,53 @@
+"""Conditional value at risk: the mean log-loss of the worst-served share of the groups."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from alphafair.arrays import Bools, Floats
+from alphafair.core.criterion import Quantity, Targets
+from alphafair.core.sample import Sample
+from alphafair.errors import require_number
+from alphafair.metrics import cvar, ratio, tail_weights
+
+_LEVEL_REACHED = "CVaR reached the level asked for"
+
+
+@dataclass(frozen=True)
+class CVaR:
+    """The tail is the worst 1 − ``beta`` of the rows. Growth stops once CVaR is at ``level``."""
+
+    name: ClassVar[str] = "cvar"
+    quantity: ClassVar[Quantity] = "loss"
+
+    beta: float = 0.9
+    level: float | None = None
+
+    def __post_init__(self) -> None:
+        require_number("beta", self.beta, lambda beta: 0 <= beta < 1, "at least 0 and below 1")
+        if self.level is not None:
+            require_number("level", self.level, lambda level: 0 <= level < np.inf, "at least 0")
+
+    def counted(self, labels: Bools) -> None:
+        return None
+
+    def allowed_gap(self, guarded: bool) -> None:
+        return None
+
+    def urgency(self, values: Floats, shares: Floats) -> Floats | str:
+        if self._level_reached(values, shares):
+            return _LEVEL_REACHED
+        # The fall in CVaR for each unit of a group's summed loss.
+        return np.nan_to_num(ratio(tail_weights(values, shares, self.beta), shares))
+
+    def needy(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
+        if self._level_reached(values, shares):
+            return _LEVEL_REACHED
+        return [int(group) for group in np.argsort(-values, kind="stable") if shares[group] > 0]
+
+    def targets(self, sample: Sample, clip: float, start: Floats) -> Targets:
+        return lambda rows: sample.labels.take(rows).astype(np.float64)
+
+    def _level_reached(self, values: Floats, shares: Floats) -> bool:
+        return self.level is not None and cvar(values, shares, self.beta) <= self.level

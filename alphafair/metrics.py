@@ -1,0 +1,180 @@
+"""Fairness and accuracy of scores, on plain arrays. An undefined value is NaN."""
+
+import numpy as np
+
+from alphafair.arrays import Array, Floats, Ints
+
+# As in scikit-learn's log_loss, so that a certain and wrong score has a finite loss.
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def _log_scores(scores: Floats) -> tuple[Floats, Floats]:
+    """ln η and ln(1 − η)."""
+    scores = np.clip(scores, _EPSILON, 1 - _EPSILON)
+    return np.log(scores), np.log(1 - scores)
+
+
+def _cross_entropy(target: Array, logs: tuple[Floats, Floats]) -> Floats:
+    result: Floats = -(target * logs[0] + (1.0 - target) * logs[1])
+    return result
+
+
+def ratio(sums: Floats, weights: Floats) -> Floats:
+    """Means from sums, with NaN where there is no weight."""
+    return np.divide(sums, weights, out=np.full(np.shape(sums), np.nan), where=weights > 0)
+
+
+def row_losses(labels: Array, scores: Floats) -> Floats:
+    return _cross_entropy(labels, _log_scores(scores))
+
+
+def group_means(
+    values: Array, groups: Ints, n_groups: int, weights: Floats | None = None
+) -> Floats:
+    sums = np.bincount(groups, values if weights is None else values * weights, n_groups)
+    totals = np.bincount(groups, weights, n_groups)
+    return ratio(sums.astype(np.float64), totals.astype(np.float64))
+
+
+def gap(rates: Floats) -> float:
+    """The highest minus the lowest of the defined rates; undefined with fewer than two."""
+    defined = rates[~np.isnan(rates)]
+    return float(np.ptp(defined)) if len(defined) > 1 else np.nan
+
+
+def tail_weights(losses: Floats, shares: Floats, beta: float) -> Floats:
+    """Each group's weight in CVaR: worst first, each takes share / (1 − β) until 1 is used."""
+    order = np.argsort(-losses, kind="stable")
+    used = np.minimum(np.cumsum(shares[order]) / (1 - beta), 1.0)
+    weights = np.empty(len(losses))
+    weights[order] = np.diff(used, prepend=0.0)
+    return weights
+
+
+def cvar(losses: Floats, shares: Floats, beta: float = 0.9) -> float:
+    """min over ρ of ρ + Σ share · max(0, loss − ρ) / (1 − β)."""
+    present = shares > 0
+    if not present.any():
+        return np.nan
+    return float((tail_weights(losses[present], shares[present], beta) * losses[present]).sum())
+
+
+def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
+    """The chance that a positive row outscores a negative one, a tie counting half."""
+    order = np.argsort(scores)
+    ranked = scores.take(order)
+    mass = np.ones(len(order)) if weights is None else weights.take(order)
+    positive = mass * labels.take(order)
+    negative = mass - positive
+    pairs = positive.sum() * negative.sum()
+    if not pairs > 0:
+        return np.nan
+    tie_ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
+    positives = np.diff(np.cumsum(positive).take(tie_ends), prepend=0.0)
+    negatives_up_to = np.cumsum(negative).take(tie_ends)
+    beaten = negatives_up_to - np.diff(negatives_up_to, prepend=0.0) / 2
+    return float((positives * beaten).sum() / pairs)
+
+
+class RunningMetrics:
+    """Every metric of one set of rows, updated from only the rows whose score changed.
+
+    With ``randomised``, a score is the chance of a positive decision, and rates are expectations.
+    """
+
+    def __init__(
+        self,
+        labels: Array,
+        groups: Ints,
+        n_groups: int,
+        *,
+        reference: Floats | None = None,
+        weights: Floats | None = None,
+        beta: float = 0.9,
+        threshold: float = 0.5,
+        randomised: bool = False,
+    ) -> None:
+        self._labels = np.asarray(labels, dtype=np.float64)
+        self._reference, self._weights = reference, weights
+        self._beta, self._threshold, self._randomised = beta, threshold, randomised
+        # Sums are kept by cell, a cell being a group's negative or positive rows.
+        self._cells = 2 * groups.astype(np.intp) + self._labels.astype(np.intp)
+        self._mass = np.bincount(self._cells, weights, 2 * n_groups).reshape(-1, 2).astype(float)
+        self._terms = np.zeros((4, len(groups)))
+        self._sums = np.zeros((4, 2 * n_groups))
+        self._reference_entropy = (
+            np.nan if reference is None else self._mean(row_losses(reference, reference))
+        )
+
+    def update(self, changed: Ints | None, scores: Floats) -> dict[str, float]:
+        """The metrics of ``scores``, of which only ``changed`` (None for all) are new."""
+        rows = slice(None) if changed is None else changed
+        new, cells = scores[rows], self._cells[rows]
+        logs = _log_scores(new)
+        terms = [
+            new,
+            new if self._randomised else (new > self._threshold).astype(np.float64),
+            _cross_entropy(self._labels[rows], logs),
+            new if self._reference is None else _cross_entropy(self._reference[rows], logs),
+        ]
+        for term, stored, sums in zip(terms, self._terms, self._sums, strict=True):
+            weighted = term if self._weights is None else term * self._weights[rows]
+            if changed is None:
+                sums[:] = np.bincount(cells, weighted, len(sums))
+            else:
+                sums += np.bincount(cells, weighted - stored.take(changed), len(sums))
+            stored[rows] = weighted
+        return self._summary(scores)
+
+    def _mean(self, values: Floats) -> float:
+        return float(np.average(values, weights=self._weights)) if len(values) else np.nan
+
+    def _summary(self, scores: Floats) -> dict[str, float]:
+        score, selected, loss, cross_entropy = self._sums.reshape(4, -1, 2)
+        mass = self._mass
+        group_mass, total = mass.sum(axis=1), mass.sum() or np.nan
+
+        def distance_from_labels(sums: Floats) -> float:
+            return float((sums[:, 0] + mass[:, 1] - sums[:, 1]).sum() / total)
+
+        values = {
+            "cvar": cvar(ratio(loss.sum(axis=1), group_mass), group_mass / total, self._beta),
+            "eoo": gap(ratio(selected[:, 1], mass[:, 1])),
+            "sp": gap(ratio(score.sum(axis=1), group_mass)),
+            "selection_rate": gap(ratio(selected.sum(axis=1), group_mass)),
+            "fpr": gap(ratio(selected[:, 0], mass[:, 0])),
+            "md": distance_from_labels(score),
+            "error": distance_from_labels(selected),
+            "log_loss": float(loss.sum() / total),
+            "auc": auc(self._labels, scores, self._weights),
+            # Rounded, so that no change reads as 0 and not as ±1e-16.
+            "kl": abs(round(float(cross_entropy.sum() / total - self._reference_entropy), 12)),
+        }
+        if self._randomised:
+            values |= dict.fromkeys(("cvar", "log_loss", "kl"), np.nan)
+        return values
+
+
+def evaluate(
+    labels: Array,
+    scores: Floats,
+    groups: Ints,
+    n_groups: int,
+    *,
+    reference: Floats | None = None,
+    weights: Floats | None = None,
+    beta: float = 0.9,
+    threshold: float = 0.5,
+    randomised: bool = False,
+) -> dict[str, float]:
+    """CVaR, the four gaps, MD, error, log-loss, AUC, and KL(``reference`` ‖ ``scores``)."""
+    return RunningMetrics(
+        labels,
+        groups,
+        n_groups,
+        reference=reference,
+        weights=weights,
+        beta=beta,
+        threshold=threshold,
+        randomised=randomised,
+    ).update(None, scores)

@@ -1,0 +1,93 @@
+"""A table's columns as the core's features, and back to their own names and categories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alphafair.core.sample import MISSING, Column
+from alphafair.core.tree import LEAF, Tree
+from alphafair.errors import AlphaFairError
+from alphafair.wrapping.values import (
+    describe_rows,
+    find_labels,
+    holds_numbers,
+    match_labels,
+    numbers_of,
+    require_columns,
+)
+
+MAX_CATEGORIES = 10_000
+MAX_FEATURES = 2_000
+
+
+@dataclass(frozen=True)
+class Feature:
+    """``categories`` is None for a number."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+
+
+def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column]]:
+    """Every column as a feature: numeric if its dtype is, and otherwise categorical."""
+    if frame.shape[1] > MAX_FEATURES:
+        raise AlphaFairError(
+            f"There are {frame.shape[1]:,} features, and the limit is {MAX_FEATURES:,}. Use fewer."
+        )
+    features, columns = [], []
+    for name, values in frame.items():
+        if holds_numbers(values):
+            features.append(Feature(str(name)))
+            columns.append(_finite_column(values))
+            continue
+        categories, codes = find_labels(values)
+        if len(categories) > MAX_CATEGORIES:
+            raise AlphaFairError(
+                f"The feature {name!r} has {len(categories):,} categories, and the limit is "
+                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare values."
+            )
+        features.append(Feature(str(name), categories))
+        columns.append(Column(codes, len(categories)))
+    return tuple(features), columns
+
+
+def _finite_column(values: "pd.Series[Any]") -> Column:
+    numbers = numbers_of(values)
+    if numbers.dtype.kind == "f" and np.isinf(numbers).any():
+        raise AlphaFairError(
+            f"The feature {values.name!r} is infinite in {describe_rows(np.isinf(numbers))}. "
+            "Give such cells a number, or leave them blank."
+        )
+    return Column(numbers)
+
+
+def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Column]:
+    """New rows, read as the features were at fitting. Columns are matched by name."""
+    require_columns(frame, [feature.name for feature in features])
+    return [
+        Column(numbers_of(frame[feature.name]))
+        if feature.categories is None
+        else Column(match_labels(frame[feature.name], feature.categories), len(feature.categories))
+        for feature in features
+    ]
+
+
+def keep_tested(tree: Tree, features: Sequence[Feature]) -> tuple[Tree, tuple[Feature, ...]]:
+    """Drop the features and categories that no node tests.
+
+    New rows then need only those columns, and a saved wrapper lists no other value of the data.
+    """
+    kept = []
+    index, cut = tree.feature.copy(), tree.cut.copy()
+    for old in np.unique(tree.feature[tree.feature != LEAF]).tolist():
+        feature, nodes = features[old], tree.feature == old
+        index[nodes] = len(kept)
+        if feature.categories is not None:
+            nodes &= tree.cut != MISSING
+            tested, cut[nodes] = np.unique(tree.cut[nodes].astype(int), return_inverse=True)
+            feature = Feature(feature.name, tuple(feature.categories[code] for code in tested))
+        kept.append(feature)
+    return replace(tree, feature=index, cut=cut), tuple(kept)
