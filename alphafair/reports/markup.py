@@ -1,0 +1,94 @@
+"""Tables as CSV, Markdown, LaTeX and terminal columns, in which users' text stays text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$&]|<(?! )|(?<![^\W_])_|_(?![^\W_])")
+_LATEX = str.maketrans(
+    {
+        **{letter: "\\" + letter for letter in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
+        # After a row's \\, these would be read as its options.
+        "[": "{[}",
+        "*": "{*}",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "±": r"$\pm$",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first ``text_columns`` columns hold words, and the rest figures."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int = 1
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", _one_line(text))
+
+
+def latex_text(text: str) -> str:
+    # Two hyphens would join into a dash.
+    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula is put behind an apostrophe."""
+    texts = frame.select_dtypes(exclude="number").astype("str")
+    safe = texts.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+    return frame.assign(**safe).to_csv(index=False, lineterminator="\n", float_format="%.6g")
+
+
+def to_markdown(table: Table) -> str:
+    rule = ["---" if i < table.text_columns else "--:" for i in range(len(table.header))]
+    header, *body = [list(map(markdown_text, row)) for row in (table.header, *table.rows)]
+    lines = [f"| {' | '.join(cells)} |" for cells in (header, rule, *body)]
+    return "\n".join([f"**{markdown_text(table.caption)}**", "", *lines, ""])
+
+
+def to_latex(table: Table) -> str:
+    """A table that needs the booktabs and longtable packages."""
+    alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
+    header, *body = [
+        " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
+    ]
+    lines = [
+        r"{\scriptsize\setlength{\tabcolsep}{4pt}",
+        rf"\begin{{longtable}}{{{alignment}}}",
+        rf"\caption{{{latex_text(table.caption)}}} \\",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{longtable}}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def to_terminal(table: Table) -> str:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        "  ".join(
+            cell.ljust(width) if i < table.text_columns else cell.rjust(width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+    return "\n".join([table.caption, "", *lines])
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from constructed_runs import make_run
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+
+from alphafair.reports.studies import find_studies
+from alphafair.reports.study_figures import study_figures
+from alphafair.reports.style import figure_style
+
+
+def figures_of(runs):
+    studies = find_studies(runs)
+    return {
+        f"{study.name}/{name}": figure
+        for study in studies
+        for name, figure in study_figures(study, studies)
+    }
+
+
+def lines_of(axes):
+    return {line.get_label(): line for line in axes.lines if not line.get_label().startswith("_")}
+
+
+def texts_of(figure):
+    return " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+
+
+@pytest.fixture(scope="module")
+def figure5():
+    baselines = {"cvar": ["incvar"], "eoo": ["dereoo"], "sp": ["ost", "dersp", "rto"]}
+    runs = [
+        make_run(
+            wrapper,
+            criterion,
+            {wrapper: {criterion: 0.1}} | {name: {criterion: 0.2} for name in names},
+            iterations=[2, 4, 4, 4, 4],
+            grown=("old", "young"),
+            title="A long name for data, as a user's file may have, with $x$ and $\\frac in it "
+            * 2,
+            groups=("<b>", "$x$", "a_b%", "=1+1"),
+        )
+        for criterion, names in baselines.items()
+        for wrapper in ("conservative", "audacious", "guarded")
+    ]
+    return figures_of(runs)["acs-rf/figure5"]
+
+
+def test_each_criterion_has_its_measures_and_its_own_baselines(figure5):
+    labels = [axes.get_ylabel() for axes in figure5.axes]
+    assert labels == ["CVaR", "MD", "error", "EOO gap", "MD", "error", "SP gap", "MD", "error"]
+    shared = {"conservative", "audacious", "guarded", "blackbox", "unclipped"}
+    extra = [set(lines_of(axes)) ^ shared for axes in figure5.axes[::3]]
+    assert extra == [{"incvar"}, {"dereoo"}, {"ost", "dersp", "rto"}]
+    assert "guarded (our extension)" in texts_of(figure5)
+
+
+def test_a_curve_is_the_test_mean_with_early_folds_carried_forward(figure5):
+    lines = lines_of(figure5.axes[0])
+    slow, quick = np.linspace(0.5, 0.1, 5), np.array([0.5, 0.3, 0.1, 0.1, 0.1])
+    assert lines["audacious"].get_ydata() == pytest.approx((4 * slow + quick) / 5)
+    assert lines["incvar"].get_ydata() == pytest.approx([0.2, 0.2])
+    crosses = [line for line in figure5.axes[0].lines if line.get_marker() == "x"]
+    assert [list(line.get_xdata()) for line in crosses] == [[1, 2]] * 3
+
+
+def test_users_text_is_drawn_as_typed_and_nothing_is_clipped_or_covered(figure5):
+    with figure_style():
+        FigureCanvasAgg(figure5).draw()
+    assert "<b>, $x$, a_b%, =1+1" in texts_of(figure5)
+    parts = [*figure5.texts, *figure5.legends, *figure5.axes]
+    boxes = [part.get_tightbbox() for part in parts]
+    for place, box in enumerate(boxes):
+        assert all(figure5.bbox.contains(x, y) for x, y in box.corners())
+        assert not box.count_overlaps(boxes[:place])
+
+
+def test_other_settings_stand_side_by_side_on_one_scale():
+    runs = [
+        make_run("audacious", "eoo", changes=changes, iterations=1)
+        for changes in ({}, {"criterion.target": "constant"})
+    ]
+    figure = figures_of(runs)["acs-rf/settings-eoo"]
+    left, right = figure.axes[::3]
+    titles = ["".join(axes.get_title().split()) for axes in (left, right)]
+    assert titles == ["criterion.target=pushup", "criterion.target=constant"]
+    assert left.get_shared_y_axes().joined(left, right)
+
+
+def test_shift_has_a_column_for_each_target():
+    run = make_run(results={"audacious": {"cvar": 0.3}}, shifts={"A": 0.1, "B": 0.2}, iterations=1)
+    columns = figures_of([run])["acs-rf-shift/shift-cvar"].axes[::3]
+    assert [axes.get_title() for axes in columns] == ["no shift", "Rows of A", "Rows of B"]
+    ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
+    assert ends == pytest.approx([0.3, 0.4, 0.5])
+
+
+def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_seed():
+    def run(cvar, **changes):
+        return make_run(results={"audacious": {"cvar": cvar}}, changes=changes, iterations=1)
+
+    figures = figures_of([run(0.1, seed=2), run(0.3), run(0.4, **{"wrapper.proxy": True})])
+    columns = figures["acs-rf-proxy/proxy-cvar"].axes[::3]
+    ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
+    assert ends == pytest.approx([0.3, 0.4])
+
+
+def test_a_tolerance_sweep_draws_error_against_the_pooled_gap():
+    def run(tolerance, error):
+        results = {
+            "guarded": {"eoo_pooled": tolerance + 0.01, "error": error},
+            "dereoo": {"eoo_pooled": 0.04, "error": 0.3},
+        }
+        changes = {"criterion.tolerance": tolerance}
+        return make_run("guarded", "eoo", results, changes=changes, iterations=1)
+
+    figures = figures_of([run(0.2, 0.2), run(0.05, 0.25), run(1e-5, 0.28)])
+    assert list(figures) == ["acs-rf/figure5", "acs-rf/frontier-eoo"]
+    axes = figures["acs-rf/frontier-eoo"].axes[0]
+    expected = np.array([[0.01001, 0.28], [0.06, 0.25], [0.21, 0.2]])
+    assert lines_of(axes)["guarded"].get_xydata() == pytest.approx(expected)
+    assert lines_of(axes)["dereoo"].get_xydata() == pytest.approx(np.array([[0.04, 0.3]]))
+    assert [text.get_text() for text in axes.texts] == ["1e-05", "0.05", "0.2"]
+
+
+def test_an_undefined_measure_is_said_to_be_so():
+    results = {name: {"eoo": np.nan} for name in ("audacious", "blackbox", "unclipped")}
+    figure = figures_of([make_run("audacious", "eoo", results, iterations=0)])["acs-rf/figure5"]
+    assert [[text.get_text() for text in axes.texts] for axes in figure.axes] == [
+        ["undefined"],
+        [],
+        [],
+    ]

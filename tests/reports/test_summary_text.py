@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from constructed_runs import make_run
+
+from alphafair.reports.summary_text import describe
+
+
+def text_of(wrapper, criterion, results, **options):
+    return describe(make_run(wrapper, criterion, results, iterations=1, **options))
+
+
+@pytest.mark.parametrize(("after", "share"), [(0.4, "80%"), (0.45, "all")])
+def test_it_says_how_much_of_a_gain_only_undoes_the_clipping(after, share):
+    text = text_of("audacious", "cvar", {"audacious": {"cvar": after}, "unclipped": {"cvar": 0.42}})
+    assert f"went from 0.500 to {after:.3f}" in text
+    assert f"Of that gain, {share} only undoes the clipping" in text
+    assert ("Warning" in text) == (share == "all")
+
+
+def test_worse_than_the_unclipped_black_box_alone_is_a_warning():
+    text = text_of("audacious", "cvar", {"audacious": {"cvar": 0.45}, "unclipped": {"cvar": 0.42}})
+    assert "worse: the test CVaR is 0.450, and the unclipped black box has 0.420" in text
+    assert "the clipped black box has" not in text
+
+
+def test_a_worse_gap_is_one_warning_when_nothing_is_clipped():
+    text = text_of("guarded", "eoo", {"guarded": {"eoo": 0.7, "eoo_pooled": 0.6}})
+    assert text.count("Warning") == 1
+    assert "the pooled test EOO gap is 0.600, and the black box has 0.500" in text
+
+
+@pytest.mark.parametrize(("error", "warned"), [(0.549, False), (0.551, True), (0.3, False)])
+def test_more_than_five_points_of_error_is_a_warning(error, warned):
+    text = text_of("guarded", "sp", {"guarded": {"sp": 0.1, "error": error}})
+    assert ("cost 5.1 points of error" in text) == warned
+    assert ("Warning" in text) == warned
+
+
+def test_the_table_has_a_row_for_each_method_and_no_zero_for_undefined():
+    text = text_of("guarded", "fpr", {"dereoo": {"cvar": np.nan, "md": 0.25}})
+    rows = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
+    assert {"blackbox", "unclipped", "guarded"} < set(rows)
+    assert "fpr_pooled" in rows["method"]
+    assert rows["dereoo"][0] == "–"
+    assert "0.250" in rows["dereoo"]
+
+
+def test_endings_and_skips_are_counted():
+    run = make_run(
+        "guarded", "eoo", {"guarded": {"eoo": np.nan}}, iterations=1, tolerance_met=False
+    )
+    run.info["skips"] = [{"method": "dereoo", "fold": k, "reason": "No positives."} for k in (0, 3)]
+    text = describe(run)
+    assert "EOO gap is undefined" in text
+    assert "Growth ended in 5 of 5 folds: it was told to." in text
+    assert "not met on the fitting rows in 5 of 5 folds" in text
+    assert "Skipped in 2 of 5 folds, dereoo: No positives." in text
