@@ -1,0 +1,20 @@
+"""The datasets that an experiment runs on. See docs/datasets.md."""
+
+from alphafair.datasets.acs import load_acs
+from alphafair.datasets.acs_sample import acs_sample_table, load_acs_sample
+from alphafair.datasets.bank import load_bank
+from alphafair.datasets.dataset import Dataset
+from alphafair.datasets.german import load_german
+from alphafair.datasets.shift import shifted_arguments
+from alphafair.datasets.user_file import load_file
+
+__all__ = [
+    "Dataset",
+    "acs_sample_table",
+    "load_acs",
+    "load_acs_sample",
+    "load_bank",
+    "load_file",
+    "load_german",
+    "shifted_arguments",
+]
