@@ -86,7 +86,7 @@ def make_run(
 
     fold_facts = {"stop_reason": "it was told to", "tolerance_met": tolerance_met}
     info = {
-        "changes": {key: value for key, value in changes.items() if not key.endswith(".name")},
+        "changed": {key: value for key, value in changes.items() if not key.endswith(".name")},
         "versions": {"alphafair": "1"},
         "data": {"title": title, "checksum": checksum, "rows": 1000, "groups": list(groups)},
         "shifts": [{"name": name, "title": f"Rows of {name}"} for name in shifts],

@@ -44,7 +44,7 @@ def is_clipped(run: Run) -> bool:
 
 def method_changes(run: Run) -> dict[str, Any]:
     """The settings of the wrapper, criterion and baselines that are not the defaults."""
-    changes = run.info["changes"].items()
+    changes = run.info["changed"].items()
     return {key: value for key, value in changes if _is_method_key(key) and key != _SELECTION}
 
 
@@ -199,7 +199,7 @@ def _identity(run: Run) -> dict[str, Any]:
 def _study_changes(run: Run, skip: tuple[str, ...]) -> dict[str, Any]:
     return {
         key: value
-        for key, value in run.info["changes"].items()
+        for key, value in run.info["changed"].items()
         if not _is_method_key(key) and key not in (*_LOCATIONS, *skip)
     }
 
