@@ -17,6 +17,7 @@ CONFIG_FILE = "config.yaml"
 METRICS_FILE = "metrics.csv"
 SUMMARY_FILE = "summary.csv"
 WRAPPERS_FOLDER = "wrappers"
+FIGURE_FILES = ("figure.pdf", "figure.png")
 # Written last, so a folder without it holds no finished run.
 INFO_FILE = "run.json"
 
@@ -55,8 +56,8 @@ class Run:
         ``groups``), ``shifts`` (each ``name``, ``title``, ``checksum``, ``rows``,
         ``same_data``), ``folds`` (each ``fold``, ``iterations``, ``stop_reason``,
         ``tolerance_met``, ``notes``, ``rows``, ``group_rows``, ``group_positives``,
-        ``proxy_accuracy``), ``skips`` (each ``method``, ``fold``, ``reason``), ``warnings``
-        and ``timings``.
+        ``proxy_accuracy``), ``skips`` (each ``method``, ``fold``, ``reason``), ``warnings``,
+        ``changed`` (the settings that are not defaults, by dotted key) and ``timings``.
     metrics
         ``METRICS_COLUMNS``, a row for each method, fold, iteration and set of rows. ``split``
         is ``wrapper``, ``test`` or ``shift``; for the last, ``shift`` names the data. Only the

@@ -1,0 +1,1 @@
+"""The paper's experiment: from a validated spec to a run's folder, with no knowledge of Hydra."""

@@ -1,0 +1,232 @@
+"""Hydra's part: turn overrides into jobs, and its errors into short ones.
+
+This goes through Hydra's config loader rather than ``hydra.main``, which parses ``sys.argv``
+itself, exits on errors, makes folders of its own and crashes on Python 3.14.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from itertools import islice, product
+from pathlib import Path
+from typing import Any, cast
+
+from hydra import initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from alphafair.cache import cache_folder
+from alphafair.cli import naming, schema
+from alphafair.cli.overrides import literal, protect, quoted
+from alphafair.errors import AlphaFairError
+from alphafair.experiment.data import load_data
+from alphafair.experiment.folder import Destination
+from alphafair.experiment.memo import Memo
+from alphafair.experiment.runner import Job
+from alphafair.experiment.scoring import ScoredFold
+from alphafair.experiment.versions import versions
+
+RUNS_FOLDER = "results/runs"
+MAX_CELLS = 10_000
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One run of a sweep. ``label`` is the part of its overrides that was swept."""
+
+    overrides: tuple[str, ...]
+    label: str
+
+
+@contextmanager
+def composer(
+    overrides: Sequence[str], sweep: bool = False, config_dir: str | None = None
+) -> Iterator["Composer"]:
+    with initialize_config_module("alphafair.conf", version_base="1.3", job_name="alphafair"):
+        yield Composer(overrides, sweep, config_dir)
+
+
+def scored_folds(overrides: Sequence[str]) -> list[ScoredFold]:
+    """For scripts: each fold's rows and cached black-box scores, as `alphafair run` has them."""
+    with composer(overrides) as composing:
+        spec = composing.job(composing.cells[0]).spec
+    data, memo = load_data(spec.source), Memo(cache_folder(), (versions(),))
+    return [ScoredFold(spec, data, fold, memo) for fold in range(spec.folds)]
+
+
+class Composer:
+    """The ``cells`` that a command line asks for, and the job of each."""
+
+    def __init__(self, overrides: Sequence[str], sweep: bool, config_dir: str | None) -> None:
+        self.loader = GlobalHydra.instance().config_loader()
+        self._composed: dict[tuple[str, ...], DictConfig] = {}
+        self._search_path = _search_path(config_dir)
+        typed = [protect(override, sweep) for override in overrides]
+        with self._short_errors(()):
+            parser = OverridesParser.create(config_loader=self.loader)
+            parsed = parser.parse_overrides(typed)
+            swept = [item.key_or_group for item in parsed if item.is_sweep_override()]
+            if swept and not sweep:
+                raise AlphaFairError(
+                    f"{swept[0]} has several values. Add -m to run each, or put a list in brackets."
+                )
+            # Only Hydra's own settings and users' experiment files are needed to plan the sweep.
+            own = ("hydra.", "hydra/")
+            self.hydra_overrides = [
+                line
+                for line, item in zip(typed, parsed, strict=True)
+                if not item.is_sweep_override()
+                and (
+                    item.key_or_group.startswith(own)
+                    or (item.is_add() and "." not in item.key_or_group)
+                )
+            ]
+            self.hydra = self.compose(self.hydra_overrides).hydra
+            stored = [
+                f"{key}={value}" for key, value in (self.hydra.sweeper.get("params") or {}).items()
+            ]
+            self.sweep = sweep or self.hydra.mode == RunMode.MULTIRUN
+            if self.sweep:
+                parsed = parser.parse_overrides([protect(line, True) for line in stored]) + parsed
+            self.cells = _cells(parsed) if self.sweep else [Cell(tuple(typed), "")]
+
+    @property
+    def has_launcher(self) -> bool:
+        return bool(self.hydra.runtime.choices["hydra/launcher"] != "basic")
+
+    def compose(self, overrides: Sequence[str]) -> DictConfig:
+        key = tuple(overrides)
+        if key not in self._composed:
+            with self._short_errors(key):
+                self._composed[key] = self.loader.load_configuration(
+                    "config", [*self._search_path, *key], RunMode.RUN, from_shell=False
+                )
+        return self._composed[key]
+
+    def config(self, cell: Cell) -> schema.Config:
+        """A cell's config as plain values, with its interpolations resolved."""
+        composed = self.compose(cell.overrides)
+        with self._short_errors(cell.overrides):
+            if missing := sorted(OmegaConf.missing_keys(composed.get("dataset") or {})):
+                needed = " ".join(f"dataset.{key}=..." for key in missing)
+                raise AlphaFairError(f"dataset={composed.dataset.name} needs {needed}")
+            return _plain(composed)
+
+    def yaml(self, cell: Cell, part: str) -> str:
+        """A cell's config as it would be typed: the job's part, or Hydra's."""
+        config = self.compose(cell.overrides)
+        keys = [str(key) for key in config if (key == "hydra") == (part == "hydra")]
+        return OmegaConf.to_yaml(OmegaConf.masked_copy(config, keys))
+
+    def job(self, cell: Cell) -> Job:
+        config = self.config(cell)
+        top = schema.read_top_level(config)
+        spec = schema.build_spec(config, top)
+        changed = naming.changed_settings(spec, self._defaults(config))
+        spec = replace(spec, changed=naming.without_folders(changed))
+        folder = schema.absolute(top.output or RUNS_FOLDER)
+        if self.sweep or top.output is None:
+            folder /= naming.folder_name(spec, changed)
+        named = (spec.source.arguments.get("path"), *spec.source.shift_to)
+        inputs = tuple(Path(name) for name in named if isinstance(name, str))
+        destination = Destination(folder, top.overwrite, inputs)
+        destination.check(spec.config)
+        return Job(spec, schema.build_engine(config, top), destination)
+
+    def _defaults(self, config: schema.Config) -> schema.Config:
+        """The packaged settings for a config's choices. A user's own choice has none."""
+        defaults = _plain(self.compose(()))
+        for group in ("dataset", "blackbox", "wrapper", "criterion"):
+            packaged = files("alphafair.conf") / group / f"{config[group]['name']}.yaml"
+            text = packaged.read_text(encoding="utf-8") if packaged.is_file() else ""
+            defaults[group] = OmegaConf.to_container(OmegaConf.create(text))
+        return defaults
+
+    @contextmanager
+    def _short_errors(self, overrides: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except MissingConfigException as error:
+            group, _, name = (error.missing_cfg_file or "").rpartition("/")
+            choices = f"; choose from {', '.join(error.options)}" if error.options else ""
+            extra = "Slurm needs pip install 'alphafair[slurm]'." if "submitit" in name else ""
+            raise AlphaFairError(f"{group} cannot be {name!r}{choices}. {extra}".strip()) from error
+        except OverrideParseException as error:
+            raise AlphaFairError(
+                f"Cannot read {error.override!r}. Write KEY=VALUE or KEY=[A,B], and put a value "
+                "with unusual characters in quotes that reach alphafair: \"KEY='VALUE'\"."
+            ) from error
+        except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
+            if isinstance(error, AlphaFairError):
+                raise
+            if absent := re.match(r"Could not override '([^']*)'", str(error)):
+                raise self._unknown_key(absent[1], overrides) from error
+            cause = error.__cause__ or error
+            key = getattr(cause, "full_key", None)
+            lines = str(cause).strip().splitlines()
+            text = " ".join(" ".join(lines).split()) if isinstance(cause, YAMLError) else lines[0]
+            raise AlphaFairError(f"{key}: {text}" if key else text) from error
+
+    def _unknown_key(self, key: str, overrides: Sequence[str]) -> AlphaFairError:
+        groups = (*schema.SECTIONS, "engine", "hydra/launcher")
+        choices = [line for line in overrides if line.partition("=")[0] in groups]
+        node: Any = self.compose(choices if len(choices) < len(overrides) else ())
+        path = key.split(".")
+        depth = 0
+        while (
+            depth < len(path) - 1 and path[depth] in node and OmegaConf.is_dict(node[path[depth]])
+        ):
+            node, depth = node[path[depth]], depth + 1
+        known = [name for name in node if name not in ("name", "_target_", "criteria", "hydra")]
+        where = f"{path[0]}={node.name}" if depth == 1 and "name" in node else ""
+        return schema.unknown_key(".".join(path[: depth + 1]), known, where)
+
+
+def _plain(config: DictConfig) -> schema.Config:
+    values = {key: config[key] for key in config if key != "hydra"}
+    return {
+        str(key): OmegaConf.to_container(value, resolve=True, throw_on_missing=True)
+        if OmegaConf.is_config(value)
+        else value
+        for key, value in values.items()
+    }
+
+
+def _search_path(config_dir: str | None) -> list[str]:
+    if config_dir is None:
+        return []
+    folder = schema.absolute(config_dir)
+    if not folder.is_dir():
+        raise AlphaFairError(f"--config-dir: there is no folder {config_dir}.")
+    return [f"hydra.searchpath=[{quoted(literal(f'file://{folder}'))}]"]
+
+
+def _cells(parsed: list[Override]) -> list[Cell]:
+    latest = {item.get_key_element(): item for item in parsed}
+    columns = []
+    for key, item in latest.items():
+        if not item.is_sweep_override():
+            columns.append([cast(str, item.input_line)])
+        elif item.is_discrete_sweep():
+            values = islice(item.sweep_string_iterator(), MAX_CELLS + 1)
+            columns.append(list(dict.fromkeys(f"{key}={value}" for value in values)))
+        else:
+            raise AlphaFairError(f"Cannot sweep {item.input_line}: list the values, as in A,B,C.")
+    if not 0 < math.prod(map(len, columns)) <= MAX_CELLS:
+        raise AlphaFairError(f"A sweep must have from 1 to {MAX_CELLS:,} runs. Change its values.")
+    return [
+        Cell(
+            lines,
+            " ".join(line for line, column in zip(lines, columns, strict=True) if len(column) > 1),
+        )
+        for lines in product(*columns)
+    ]

@@ -1,0 +1,70 @@
+"""The model that the experiment trains once and then treats as a black box."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from alphafair.arrays import Ints
+from alphafair.errors import AlphaFairError
+
+# A column's rarest categories share one indicator past this, which bounds the dense matrix.
+MAX_INDICATORS = 100
+
+
+@dataclass(frozen=True)
+class BlackBox:
+    """An unfitted scikit-learn classifier, Platt-calibrated unless ``calibration_folds`` is 0."""
+
+    estimator: BaseEstimator
+    calibration_folds: int
+
+    def __post_init__(self) -> None:
+        if self.calibration_folds == 1 or self.calibration_folds < 0:
+            raise AlphaFairError(
+                f"blackbox.calibration_folds cannot be {self.calibration_folds}; "
+                "give 2 or more, or 0 for no calibration."
+            )
+
+    def train(self, inputs: pd.DataFrame, labels: Ints, seed: int) -> Pipeline:
+        rarer, needed = np.bincount(labels, minlength=2).min(), max(self.calibration_folds, 2)
+        if rarer < needed:
+            raise AlphaFairError(
+                f"The black box's training rows have only {rarer} of the rarer label, and it "
+                f"needs {needed}. Use more rows."
+            )
+        model = clone(self.estimator)
+        if model.get_params().get("random_state", 0) is None:
+            model.set_params(random_state=seed)
+        if self.calibration_folds:
+            model = CalibratedClassifierCV(model, method="sigmoid", cv=self.calibration_folds)
+        try:
+            return make_pipeline(encoder_for(inputs), model).fit(inputs, labels)
+        except ValueError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise AlphaFairError(f"The black box could not be trained: {cause}") from error
+
+
+def model_inputs(features: pd.DataFrame, groups: Ints) -> pd.DataFrame:
+    """The features and the group, under names that cannot clash."""
+    inputs = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis="columns")
+    return inputs.assign(group=pd.Categorical(groups))
+
+
+def encoder_for(inputs: pd.DataFrame) -> ColumnTransformer:
+    """An unfitted map from ``model_inputs`` to a dense matrix with nothing missing."""
+    numeric = [name for name in inputs if pd.api.types.is_numeric_dtype(inputs[name])]
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        StandardScaler(),
+    )
+    indicators = OneHotEncoder(
+        handle_unknown="ignore", max_categories=MAX_INDICATORS, sparse_output=False
+    )
+    return ColumnTransformer([("numeric", numbers, numeric)], remainder=indicators)

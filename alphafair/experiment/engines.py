@@ -1,0 +1,94 @@
+"""Where folds are computed: in this machine's processes, or on a Dask cluster."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import joblib
+
+from alphafair.cache import cache_folder
+from alphafair.errors import AlphaFairError
+from alphafair.experiment.versions import versions
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    """joblib's processes, which stay alive from one run of a sweep to the next."""
+
+    workers: int
+
+    def cache(self) -> Path | None:
+        # Named here, since a worker that is reused keeps the environment it started with.
+        return cache_folder().resolve()
+
+    @contextmanager
+    def started(self) -> Iterator[joblib.Parallel]:
+        with joblib.parallel_config("loky", inner_max_num_threads=1):
+            parallel = _parallel(self.workers, max_nbytes=None)
+        yield parallel
+
+
+@dataclass(frozen=True)
+class DaskEngine:
+    """The scheduler at ``address``, or else a cluster of ``workers`` processes on 127.0.0.1."""
+
+    workers: int
+    address: str | None = None
+    timeout: float = 10.0
+
+    def __post_init__(self) -> None:
+        if find_spec("distributed") is None:
+            raise AlphaFairError("engine=dask needs Dask: pip install 'alphafair[dask]'.")
+
+    def cache(self) -> Path | None:
+        # Another machine may have no such folder.
+        return None if self.address else cache_folder().resolve()
+
+    @contextmanager
+    def started(self) -> Iterator[joblib.Parallel]:
+        from distributed import Client, LocalCluster
+
+        with ExitStack() as stack:
+            scheduler = self.address or stack.enter_context(
+                LocalCluster(  # type: ignore[no-untyped-call]
+                    n_workers=self.workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.ERROR,
+                )
+            )
+            try:
+                client = Client(scheduler, timeout=self.timeout)  # type: ignore[no-untyped-call]
+            except (OSError, ValueError) as error:
+                raise AlphaFairError(
+                    f"No Dask scheduler answered at {self.address}. Check engine.address, "
+                    "or leave it out to start a cluster on this machine."
+                ) from error
+            stack.enter_context(client)
+            if self.address:
+                _require_same_code(client.run(versions, on_error="return"))
+            with joblib.parallel_config("dask", wait_for_workers_timeout=self.timeout):
+                yield _parallel(-1)
+
+
+Engine = LocalEngine | DaskEngine
+
+
+def _parallel(workers: int, **options: object) -> joblib.Parallel:
+    return joblib.Parallel(
+        workers, return_as="generator_unordered", batch_size=1, pre_dispatch="all", **options
+    )
+
+
+def _require_same_code(workers: dict[str, object]) -> None:
+    for address, theirs in workers.items():
+        if theirs != versions():
+            raise AlphaFairError(
+                f"The Dask worker at {address} runs other code: it has {theirs}, "
+                f"and this machine {versions()}. Install the same versions on both."
+            )

@@ -1,0 +1,161 @@
+"""One fold, as a function from spec and data to records. It runs in a worker and prints nothing."""
+
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from alphafair.arrays import Floats, Ints
+from alphafair.core.correction import clip_scores
+from alphafair.errors import AlphaFairError
+from alphafair.experiment.comparison import baseline_outputs
+from alphafair.experiment.data import Data
+from alphafair.experiment.memo import Memo
+from alphafair.experiment.scoring import Rows, ScoredFold
+from alphafair.experiment.spec import Spec
+from alphafair.metrics import RunningMetrics, evaluate
+from alphafair.wrapping.fitting import Fit, fit_wrapper
+from alphafair.wrapping.storage import dumps
+
+
+@dataclass
+class FoldResult:
+    """``records`` are rows of metrics.csv; ``test_outputs`` has each method's final output."""
+
+    fold: int
+    test_labels: Ints
+    test_groups: Ints
+    test_outputs: dict[str, Floats] = field(default_factory=dict)
+    records: list[dict[str, Any]] = field(default_factory=list)
+    wrapper_json: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    skips: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def run_fold(spec: Spec, data: Data, fold: int, memo: Memo) -> FoldResult:
+    # One thread: the workers already fill the cores, and a sum that is split between threads
+    # would make the last digits depend on n_jobs.
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        result = _Recorder(spec, data, fold, memo).run()
+    result.warnings = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
+    return result
+
+
+class _Recorder:
+    def __init__(self, spec: Spec, data: Data, fold: int, memo: Memo) -> None:
+        start = time.perf_counter()
+        self.spec = spec
+        self.scored = scored = ScoredFold(spec, data, fold, memo)
+        self.n_groups = len(data.grouping.names)
+        self.result = FoldResult(fold, scored.test.labels, scored.test.groups)
+        self.result.seconds = {
+            "training": scored.training_seconds,
+            "scoring": time.perf_counter() - start - scored.training_seconds,
+        }
+        clip = spec.settings.effective_clip
+        self.clipped = [
+            rows.scores if clip is None else clip_scores(rows.scores, clip)
+            for rows in scored.parts.values()
+        ]
+
+    def run(self) -> FoldResult:
+        scored, rows = self.scored, self.scored.wrapper
+        proxy = scored.proxy_for(self.spec.settings)
+        with self._timed("growing"):
+            fit = fit_wrapper(
+                rows.features,
+                rows.labels,
+                rows.scores,
+                rows.groups,
+                scored.grouping,
+                self.spec.settings,
+                proxy=proxy,
+                staged=True,
+            )
+        with self._timed("logging"):
+            self._log_level("blackbox", self.clipped)
+            self._log_level("unclipped", [part.scores for part in scored.parts.values()])
+            for (part, rows), reference in zip(scored.parts.items(), self.clipped, strict=True):
+                self._log_iterations(fit, part, rows, reference)
+        with self._timed("baselines"):
+            for name, baseline in self.spec.baselines.items():
+                try:
+                    outputs = baseline_outputs(name, self.spec, scored)
+                except AlphaFairError as reason:
+                    self.result.skips[name] = str(reason)
+                else:
+                    self._log_level(name, outputs, baseline.randomised)
+        self.result.wrapper_json = dumps(fit.wrapper)
+        self.result.facts = self._facts(fit)
+        return self.result
+
+    def _log_level(self, method: str, outputs: list[Floats], randomised: bool = False) -> None:
+        parts = self.scored.parts.items()
+        for (part, rows), output, reference in zip(parts, outputs, self.clipped, strict=True):
+            values = evaluate(
+                rows.labels,
+                output,
+                rows.groups,
+                self.n_groups,
+                reference=reference,
+                randomised=randomised,
+                **self.spec.metric_options,
+            )
+            self._record(method, part, 0, values, output)
+
+    def _log_iterations(
+        self, fit: Fit, part: tuple[str, str | None], rows: Rows, reference: Floats
+    ) -> None:
+        running = RunningMetrics(
+            rows.labels, rows.groups, self.n_groups, reference=reference, **self.spec.metric_options
+        )
+        steps = [{}, *({"group": step.group, "step": step.kind} for step in fit.steps)]
+        stages = fit.staged_scores(rows.features, rows.scores, rows.groups)
+        for iteration, (step, (changed, scores)) in enumerate(zip(steps, stages, strict=True)):
+            values = {**running.update(changed, scores), **step}
+            self._record(self.spec.settings.method, part, iteration, values, scores)
+
+    def _record(
+        self,
+        method: str,
+        part: tuple[str, str | None],
+        iteration: int,
+        values: dict[str, Any],
+        output: Floats,
+    ) -> None:
+        split, shift = part
+        where = {"fold": self.result.fold, "iteration": iteration, "split": split, "shift": shift}
+        self.result.records.append({"method": method, **where, **values})
+        if split == "test":
+            self.result.test_outputs[method] = output
+
+    def _facts(self, fit: Fit) -> dict[str, Any]:
+        scored, rows, fitted = self.scored, self.scored.wrapper, fit.wrapper.fitted
+        proxy, test = fit.wrapper.proxy, scored.test
+        guessed_right = proxy and float(np.mean(proxy.predict(test.features) == test.groups))
+        positives = rows.groups[rows.labels == 1]
+        return {
+            "fold": self.result.fold,
+            "iterations": len(fit.steps),
+            "stop_reason": fitted.stop_reason,
+            "tolerance_met": fitted.tolerance_met,
+            "notes": list(fitted.notes),
+            "rows": {name: len(part) for name, part in vars(scored.split).items()},
+            "group_rows": np.bincount(rows.groups, minlength=self.n_groups).tolist(),
+            "group_positives": np.bincount(positives, minlength=self.n_groups).tolist(),
+            "proxy_accuracy": guessed_right,
+        }
+
+    @contextmanager
+    def _timed(self, step: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.result.seconds[step] = time.perf_counter() - start

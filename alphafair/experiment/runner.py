@@ -1,0 +1,167 @@
+"""Carry out runs one after another, sharing data and workers between them."""
+
+import json
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import joblib
+import msgspec
+
+from alphafair import results
+from alphafair.atomic import write_text
+from alphafair.cache import cache_folder
+from alphafair.errors import AlphaFairError, warn
+from alphafair.experiment.data import Data, Table, load_data
+from alphafair.experiment.engines import Engine
+from alphafair.experiment.fold import FoldResult, run_fold
+from alphafair.experiment.folder import Destination, checksums
+from alphafair.experiment.memo import Memo
+from alphafair.experiment.spec import DataSource, Spec
+from alphafair.experiment.summary import metrics_table, summary_table
+from alphafair.experiment.versions import versions
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to compute, where to compute it and where to put it."""
+
+    spec: Spec
+    engine: Engine
+    destination: Destination
+
+
+class Runner(ExitStack):
+    """Use it in a ``with`` block. ``draw`` adds a figure to a run's folder."""
+
+    def __init__(
+        self, draw: Callable[[results.Run], object], on_fold: Callable[[], object] = lambda: None
+    ) -> None:
+        super().__init__()
+        self._draw = draw
+        self._on_fold = on_fold
+        self._engine: tuple[Engine, joblib.Parallel] | None = None
+        # Only the latest data is held, so that a sweep needs no more memory than its largest run.
+        self._loaded: tuple[DataSource, Data | AlphaFairError] | None = None
+
+    def run(self, job: Job) -> tuple[results.Run, bool]:
+        """Return the run, and whether it was found finished."""
+        start, spec, destination = time.perf_counter(), job.spec, job.destination
+        destination.check(spec.config)
+        data = self._data(spec.source)
+        info = _provenance(data)
+        if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
+            earlier = destination.finished_run(spec.config)
+            if earlier is None:
+                changed = "files have"
+            elif any(earlier.info.get(key) != value for key, value in info.items()):
+                changed = "code has" if earlier.info["versions"] != versions() else "data has"
+            else:
+                return earlier, True
+            warn(f"Redoing the run in {destination.folder}, as its {changed} changed.")
+        folds = self._folds(job, data)
+        info |= {"changed": spec.changed, **_findings(folds)}
+        info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)
+        for message in info["warnings"]:
+            warn(message)
+        with TemporaryDirectory(prefix="alphafair-") as scratch:
+            self._write(Path(scratch), spec, folds, info)
+            with Memo(cache_folder(), (str(destination.folder.resolve()),)).lock("outputs"):
+                # Another process may have taken the folder meanwhile.
+                destination.check(spec.config)
+                destination.receive(Path(scratch))
+                return results.load_run(destination.folder), False
+
+    def _data(self, source: DataSource) -> Data:
+        if self._loaded is None or self._loaded[0] != source:
+            self._loaded = None
+            try:
+                self._loaded = (source, load_data(source))
+            except AlphaFairError as error:
+                # Remembered, so that a sweep waits for a failing download only once.
+                self._loaded = (source, error)
+        if isinstance(self._loaded[1], AlphaFairError):
+            raise self._loaded[1]
+        return self._loaded[1]
+
+    def _folds(self, job: Job, data: Data) -> list[FoldResult]:
+        if self._engine is None or self._engine[0] != job.engine:
+            self._engine = None
+            self.close()
+            self._engine = (job.engine, self.enter_context(job.engine.started()))
+        memo = Memo(job.engine.cache(), (versions(),))
+        tasks = (joblib.delayed(_attempt)(job.spec, data, k, memo) for k in range(job.spec.folds))
+        outcomes = {}
+        for fold, outcome in self._engine[1](tasks):
+            outcomes[fold] = outcome
+            self._on_fold()
+        folds = [outcomes[fold] for fold in sorted(outcomes)]
+        for outcome in folds:
+            if isinstance(outcome, AlphaFairError):
+                raise outcome
+        return folds
+
+    def _write(
+        self, folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, Any]
+    ) -> None:
+        metrics = metrics_table(spec, folds)
+        summary = summary_table(spec, folds, metrics, len(info["data"]["groups"]))
+        write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
+        write_text(folder / results.METRICS_FILE, results.table_text(metrics))
+        write_text(folder / results.SUMMARY_FILE, results.table_text(summary))
+        for fold in folds:
+            write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
+        _write_info(folder, info)
+        # Drawn from the saved files, as `alphafair plot` would draw it.
+        self._draw(results.load_run(folder))
+        _write_info(folder, {**info, "files": checksums(folder)})
+
+
+def _attempt(
+    spec: Spec, data: Data, fold: int, memo: Memo
+) -> tuple[int, FoldResult | AlphaFairError]:
+    # Returned, not raised: joblib would restart its workers, and report whichever fold came first.
+    try:
+        return fold, run_fold(spec, data, fold, memo)
+    except AlphaFairError as error:
+        return fold, error
+
+
+def _write_info(folder: Path, info: dict[str, Any]) -> None:
+    write_text(folder / results.INFO_FILE, json.dumps(info, indent=2, ensure_ascii=False) + "\n")
+
+
+def _provenance(data: Data) -> dict[str, Any]:
+    """What must be unchanged, besides the config, for a finished run to be reused."""
+
+    def described(table: Table) -> dict[str, Any]:
+        return {"title": table.title, "checksum": table.checksum, "rows": len(table.labels)}
+
+    return {
+        "format_version": results.FORMAT_VERSION,
+        "versions": versions(),
+        "data": {**described(data.table), "groups": list(data.grouping.names)},
+        "shifts": [
+            {"name": name, **described(table), "same_data": table.checksum == data.table.checksum}
+            for name, table in data.shifts.items()
+        ],
+    }
+
+
+def _findings(folds: list[FoldResult]) -> dict[str, Any]:
+    seconds = {step: round(sum(f.seconds[step] for f in folds), 3) for step in folds[0].seconds}
+    return {
+        "folds": [fold.facts for fold in folds],
+        "skips": [
+            {"method": method, "fold": fold.fold, "reason": reason}
+            for fold in folds
+            for method, reason in fold.skips.items()
+        ],
+        "warnings": list(dict.fromkeys(message for fold in folds for message in fold.warnings)),
+        "blackboxes_trained": sum(fold.seconds["training"] > 0 for fold in folds),
+        "timings": seconds,
+    }

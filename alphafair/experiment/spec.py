@@ -1,0 +1,45 @@
+"""What one run is asked to do, as validated objects that can be sent to a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from alphafair.baselines import Baseline
+from alphafair.datasets import Dataset
+from alphafair.experiment.blackbox import BlackBox
+from alphafair.wrapping.settings import Settings
+
+
+@dataclass(frozen=True)
+class DataSource:
+    name: str
+    loader: Callable[..., Dataset]
+    arguments: dict[str, Any]
+    shift_to: tuple[str | int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spec:
+    """One run.
+
+    ``config`` says the same in plain values, and is the run's identity. ``changed`` has those
+    that are not defaults, by dotted key.
+    """
+
+    config: dict[str, Any]
+    source: DataSource
+    blackbox: BlackBox
+    settings: Settings
+    baselines: dict[str, Baseline]
+    clip_for_baselines: bool
+    folds: int
+    seed: int
+    changed: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def metric_options(self) -> dict[str, Any]:
+        """Every method is measured at the wrapper's threshold, and at its criterion's β."""
+        options = {"threshold": self.settings.threshold}
+        if "beta" in self.config["criterion"]:
+            options["beta"] = self.config["criterion"]["beta"]
+        return options

@@ -1,0 +1,47 @@
+"""Join the folds' records into a run's two tables."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from alphafair.experiment.fold import FoldResult
+from alphafair.experiment.spec import Spec
+from alphafair.metrics import evaluate
+from alphafair.results import GAPS, METRICS, METRICS_COLUMNS, SUMMARY_COLUMNS
+
+
+def metrics_table(spec: Spec, folds: Sequence[FoldResult]) -> pd.DataFrame:
+    records = pd.DataFrame([record for fold in folds for record in fold.records])
+    names = {key: spec.config[key]["name"] for key in ("dataset", "blackbox", "criterion")}
+    return records.assign(**names).reindex(columns=list(METRICS_COLUMNS))
+
+
+def summary_table(
+    spec: Spec, folds: Sequence[FoldResult], metrics: pd.DataFrame, n_groups: int
+) -> pd.DataFrame:
+    last = metrics[metrics["split"] == "test"].drop_duplicates(["method", "fold"], keep="last")
+    rows = []
+    for method in ("blackbox", "unclipped", spec.settings.method, *spec.baselines):
+        finished = [fold for fold in folds if method in fold.test_outputs]
+        if not finished:
+            continue
+        values = last.loc[last["method"] == method, list(METRICS)]
+        pooled = evaluate(
+            np.concatenate([fold.test_labels for fold in finished]),
+            np.concatenate([fold.test_outputs[method] for fold in finished]),
+            np.concatenate([fold.test_groups for fold in finished]),
+            n_groups,
+            randomised=method in spec.baselines and spec.baselines[method].randomised,
+            **spec.metric_options,
+        )
+        rows.append(
+            {
+                "method": method,
+                **values.mean().to_dict(),
+                **values.std().add_suffix("_std").to_dict(),
+                **{f"{gap}_pooled": pooled[gap] for gap in GAPS},
+                "folds": len(finished),
+            }
+        )
+    return pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS))

@@ -1,0 +1,27 @@
+# docs/experiments.md describes every key.
+defaults:
+  - dataset: acs_sample
+  - blackbox: rf
+  - wrapper: audacious
+  - criterion: cvar
+  - baselines: auto
+  - engine: local
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+  - _self_
+
+folds: 5
+seed: 1
+
+# These, like the engine, never change a result.
+n_jobs: null  # all cores
+output: null  # below results/runs/, named after the config
+overwrite: false
+
+hydra:
+  job:
+    name: alphafair
+    chdir: false
+  output_subdir: null
+  sweep:
+    subdir: .

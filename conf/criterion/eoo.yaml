@@ -1,0 +1,8 @@
+name: eoo
+_target_: alphafair.criteria.EqualOpportunity
+tolerance: null  # 0.05 for the paper's scorings, 0.02 for guarded
+# The rest shape the paper's scorings only.
+target: pushup
+direction: raise
+k: 2.0
+early_stop: true

@@ -1,0 +1,4 @@
+# Needs wrapper=guarded.
+name: fpr
+_target_: alphafair.criteria.FalsePositiveRate
+tolerance: null  # 0.02

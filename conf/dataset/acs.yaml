@@ -1,0 +1,8 @@
+name: acs
+_target_: alphafair.datasets.load_acs
+task: income
+state: CA
+year: 2015
+path: null  # a raw Census person file or an ACSIncome extract, in place of the download
+age_cuts: [25]
+shift_to: []  # years, states, STATE:YEAR or local files

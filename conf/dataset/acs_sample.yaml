@@ -1,0 +1,6 @@
+# Bundled: a sample of ACS Employment in Massachusetts. Not the paper's task.
+name: acs_sample
+_target_: alphafair.datasets.load_acs_sample
+year: 2015
+age_cuts: [25]
+shift_to: []
