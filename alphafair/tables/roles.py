@@ -16,11 +16,15 @@ _TRUE = {"1", "yes", "y", "true", "t"}
 _LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"false", "true"}, {"f", "t"})
 
 
+def read_raw_scores(column: Column, score_range: tuple[float, float]) -> Floats:
+    """Read scores on their own scale. On one that goes past 1, "25%" is 25 rather than 0.25."""
+    return read_numbers(column, percent_as_fraction=score_range[1] <= 1)
+
+
 def read_scores(column: Column, score_range: tuple[float, float] | None) -> Floats:
     """Read scores as probabilities, mapping ``score_range`` linearly onto [0, 1]."""
     low, high = score_range or (0.0, 1.0)
-    # On a scale up to 100, "25%" is 25 of it.
-    scores = read_numbers(column, percent_as_fraction=high <= 1)
+    scores = read_raw_scores(column, (low, high))
     outside = (scores < low) | (scores > high)
     if outside.any():
         seen = f"The scores run from {np.nanmin(scores):g} to {np.nanmax(scores):g}."
