@@ -31,12 +31,16 @@ class Feature:
     categories: tuple[str, ...] | None = None
 
 
+def require_few_features(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise AlphaFairError(
+            f"There are {count:,} features, and the limit is {MAX_FEATURES:,}. Use fewer."
+        )
+
+
 def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column]]:
     """Every column as a feature: numeric if its dtype is, and otherwise categorical."""
-    if frame.shape[1] > MAX_FEATURES:
-        raise AlphaFairError(
-            f"There are {frame.shape[1]:,} features, and the limit is {MAX_FEATURES:,}. Use fewer."
-        )
+    require_few_features(frame.shape[1])
     features, columns = [], []
     for name, values in frame.items():
         if holds_numbers(values):

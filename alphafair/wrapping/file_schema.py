@@ -95,6 +95,7 @@ class ColumnsEntry(Part):
     positive: str | None
     weight: str | None
     score_range: tuple[float, float] | None
+    dates: tuple[str, ...] = ()
 
 
 class WrapperFile(Part):

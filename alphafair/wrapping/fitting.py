@@ -156,7 +156,7 @@ def _judged(
     undefined, notes = np.isnan(values), []
     if undefined.any():
         notes.append(
-            f"The gap leaves out {listing(names[undefined])}: with no {rows}, the rate is undefined."
+            f"The gap leaves out {listing(names[undefined])}: with no {rows}, it has no rate."
         )
     if compared is not None and (small := ~compared & ~undefined).any():
         notes.append(

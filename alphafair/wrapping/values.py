@@ -85,13 +85,16 @@ def _natural_order(label: str) -> tuple[bool, float, str]:
 
 
 def holds_numbers(column: "pd.Series[Any]") -> bool:
-    return pd.api.types.is_any_real_numeric_dtype(column.dtype)
+    """Whether the column is ordered: numbers, or dates."""
+    return column.dtype.kind in "iufM"
 
 
 def numbers_of(column: "pd.Series[Any]") -> Array:
     """The column as numbers, with NaN for missing. A plain numeric column is not copied."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return column.to_numpy()
+    if column.dtype.kind == "M":
+        return _date_numbers(pd.DatetimeIndex(column))
     if holds_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     positions, labels = factorize(column)
@@ -110,6 +113,13 @@ def numbers_of(column: "pd.Series[Any]") -> Array:
             "Correct such cells, or leave them blank."
         )
     return numbers[positions]
+
+
+def _date_numbers(dates: pd.DatetimeIndex) -> Array:
+    """yyyymmdd.hhmmss, as the commands read dates, which keeps a rule readable."""
+    day = dates.year * 1e4 + dates.month * 1e2 + dates.day
+    time = dates.hour * 1e4 + dates.minute * 1e2 + dates.second
+    return np.asarray(day + time / 1e6, dtype=np.float64)
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:

@@ -31,13 +31,17 @@ class FitRecord:
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The columns of the file that a command fitted the wrapper on."""
+    """The columns of the file that a command fitted the wrapper on.
+
+    ``dates`` are the features that were read as dates, and reach the tree as yyyymmdd.hhmmss.
+    """
 
     score: str
     label: str
     positive: str | None = None
     weight: str | None = None
     score_range: tuple[float, float] | None = None
+    dates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
