@@ -1,0 +1,9 @@
+"""The five methods that the paper compares with. See docs/baselines.md."""
+
+from alphafair.baselines.contract import Baseline, BaselineRows, Predictor
+from alphafair.baselines.derived import DerEOO, DerSP
+from alphafair.baselines.incvar import InCVaR
+from alphafair.baselines.ost import OST
+from alphafair.baselines.rto import RTO
+
+__all__ = ["OST", "RTO", "Baseline", "BaselineRows", "DerEOO", "DerSP", "InCVaR", "Predictor"]

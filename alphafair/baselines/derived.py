@@ -1,0 +1,137 @@
+"""DerEOO and DerSP: the derived predictors of Hardt, Price and Srebro (2016).
+
+Each group mixes two decision rules, so that a rate is the same in all groups (or within a
+tolerance) at the least expected error. The optimum is exact: no grid is searched.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from alphafair.arrays import Floats, Ints
+from alphafair.baselines.contract import BaselineRows, Predictor, require_share
+from alphafair.errors import AlphaFairError, require_choice
+
+
+@dataclass(frozen=True)
+class _Hull:
+    """A group's best rules by rising rate: the lower convex hull of errors against rate.
+
+    A rule accepts the scores above its threshold or, if it is flipped, all the others.
+    """
+
+    rates: Floats
+    errors: Floats
+    thresholds: Floats
+    flipped: bool
+
+
+@dataclass(frozen=True)
+class _Derived:
+    version: str = "score"
+    tolerance: float = 0.0
+
+    name: ClassVar[str]
+    randomised: ClassVar[bool] = True
+    uses_features: ClassVar[bool] = False
+    positives_only: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        require_choice(f"{self.name}.version", self.version, ("score", "hard"))
+        require_share(f"{self.name}.tolerance", self.tolerance)
+
+    def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
+        scores = self._seen(rows.scores)
+        hulls = [self._hull(scores[member], labels[member]) for member in rows.members()]
+        rates = _best_rates(hulls, self.tolerance)
+        mixes = [_mix(hull, rate) for hull, rate in zip(hulls, rates, strict=True)]
+        strict, lenient, share = np.array(mixes).T
+        flipped = np.array([hull.flipped for hull in hulls])
+
+        def predict(new: BaselineRows) -> Floats:
+            seen, groups = self._seen(new.scores), new.groups
+            seen = np.where(flipped[groups], 1 - seen, seen)
+            return np.where(seen > strict[groups], 1.0, share[groups] * (seen > lenient[groups]))
+
+        return predict
+
+    def _seen(self, scores: Floats) -> Floats:
+        return (scores > 0.5).astype(np.float64) if self.version == "hard" else scores
+
+    def _hull(self, scores: Floats, labels: Ints) -> _Hull:
+        if self.positives_only and not labels.any():
+            raise AlphaFairError(
+                "A group has no positive fitting rows, so its true-positive rate is undefined."
+            )
+        # The hard version may also invert a group's decisions. That pays where accepted rows
+        # are positive less often than rejected ones.
+        flipped = bool(
+            self.version == "hard" and scores @ labels * len(labels) < scores.sum() * labels.sum()
+        )
+        return _Hull(
+            *_lower_hull(1 - scores if flipped else scores, labels, self.positives_only), flipped
+        )
+
+
+@dataclass(frozen=True)
+class DerEOO(_Derived):
+    """Equal true-positive rates. ``version="hard"`` sees decisions at 1/2 instead of scores."""
+
+    name: ClassVar[str] = "dereoo"
+    positives_only: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class DerSP(_Derived):
+    """Equal selection rates. ``version="hard"`` sees decisions at 1/2 instead of scores."""
+
+    name: ClassVar[str] = "dersp"
+    positives_only: ClassVar[bool] = False
+
+
+def _lower_hull(
+    scores: Floats, labels: Ints, positives_only: bool
+) -> tuple[Floats, Floats, Floats]:
+    """The rate, count of errors and threshold at each vertex, by rising rate."""
+    values, value_of_row = np.unique(scores, return_inverse=True)
+    midpoints = (values[1:] + values[:-1]) / 2
+    # Between neighbouring floats the midpoint can round up, which would lose the upper one.
+    midpoints = np.where(midpoints < values[1:], midpoints, values[:-1])
+    thresholds = np.r_[np.inf, midpoints[::-1], -np.inf]
+    accepted = np.r_[0, np.cumsum(np.bincount(value_of_row)[::-1])]
+    hits = np.r_[0, np.cumsum(np.bincount(value_of_row, weights=labels)[::-1])]
+    errors = (hits[-1] - hits) + (accepted - hits)
+    counted = hits if positives_only else accepted
+
+    # Of rules with one rate, the later ones only accept more negatives.
+    rules = np.flatnonzero(np.r_[True, np.diff(counted) > 0])
+    # The slopes of a lower hull are the isotonic regression of the curve's slopes.
+    widths = np.diff(counted[rules])
+    vertices = rules[isotonic_regression(np.diff(errors[rules]) / widths, weights=widths).blocks]
+    return counted[vertices] / counted[-1], errors[vertices], thresholds[vertices]
+
+
+def _best_rates(hulls: list[_Hull], tolerance: float) -> Floats:
+    """Each group's rate in the window of width ``tolerance`` that has the fewest errors.
+
+    The total is piecewise linear in the window's position, so its least value has an edge of
+    the window at some vertex.
+    """
+    vertices = np.concatenate([hull.rates for hull in hulls])
+    starts = np.unique(np.clip(np.r_[vertices, vertices - tolerance], 0, 1 - tolerance))
+    ideal = np.array([hull.rates[np.argmin(hull.errors)] for hull in hulls])
+    total = np.zeros(len(starts))
+    for hull, rate in zip(hulls, ideal, strict=True):
+        total += np.interp(np.clip(rate, starts, starts + tolerance), hull.rates, hull.errors)
+    start = starts[np.argmin(total)]
+    return np.asarray(np.clip(ideal, start, start + tolerance))
+
+
+def _mix(hull: _Hull, rate: float) -> tuple[float, float, float]:
+    """The strict and the lenient threshold round ``rate``, and the chance of the lenient one."""
+    upper = min(int(np.searchsorted(hull.rates, rate, side="right")), len(hull.rates) - 1)
+    low, high = hull.rates[upper - 1 : upper + 1]
+    share = min((rate - low) / (high - low), 1.0)
+    return hull.thresholds[upper - 1], hull.thresholds[upper], share
