@@ -39,7 +39,7 @@ def read_task(file: Path, task: str) -> tuple[pd.DataFrame, Array]:
 def _read_raw(table: Table, task: str) -> tuple[pd.DataFrame, Array]:
     problem = TASKS[task]
     # folktables' own loader parses all of some 280 columns, which takes gigabytes.
-    names = [*problem.features, problem.target, _WEIGHT, *_FILTERED_BY.get(task, [])]
+    names = [*problem.features, problem.target, problem.group, _WEIGHT, *_FILTERED_BY.get(task, [])]
     rows = table.read(_spelling(table, name) for name in names)
     features, labels, _ = problem.df_to_numpy(_codes(rows, names))
     return pd.DataFrame(features, columns=problem.features), labels
@@ -96,5 +96,6 @@ def _codes(rows: Chunk, names: list[str]) -> pd.DataFrame:
             column.refuse(faulty, "where the Census has whole numbers", "Give unscaled values.")
         if name == "AGEP" and (faulty := ~(values >= 0)).any():
             column.refuse(faulty, "where the groups need an age", "Fill in or remove those rows.")
-        codes[name] = pd.Series(values).replace({} if spelling == name else SUCCESSORS[name][1])
+        old_codes = {} if spelling == name else SUCCESSORS[name][1]
+        codes[name] = pd.Series(values).replace(list(old_codes), list(old_codes.values()))
     return pd.DataFrame(codes)

@@ -72,8 +72,8 @@ def _read(file: Path) -> pd.DataFrame:
         lines = pd.Series(table.read_text("utf-8-sig", errors="replace").upper().splitlines())
     # No value holds a separator or a quote, so whatever a spreadsheet put between them can go.
     cells = lines.astype(str).str.findall(r'[^\s,;|"]+')
-    cells = cells[cells.str.len() > 0]
-    uneven = cells[cells.str.len() != len(_COLUMNS)]
+    cells = cells[cells.map(len) > 0]
+    uneven = cells[cells.map(len) != len(_COLUMNS)]
     if len(uneven):
         raise refusal(f"line {uneven.index[0] + 1} does not have {len(_COLUMNS)} values")
 

@@ -1,0 +1,60 @@
+import hashlib
+import zipfile
+
+import pandas as pd
+import pytest
+
+from alphafair.datasets import bank, load_bank
+from alphafair.errors import AlphaFairError
+
+MEMBER = "bank-additional/bank-additional-full.csv"
+CALLS = """\
+age;job;marital;education;default;housing;loan;contact;month;day_of_week;duration;campaign;\
+pdays;previous;poutcome;emp.var.rate;cons.price.idx;cons.conf.idx;euribor3m;nr.employed;y
+24;student;single;basic.9y;no;no;no;cellular;may;mon;90;1;999;0;failure;1.1;93.994;-36.4;4.857;5191;yes
+41;admin.;married;unknown;no;no;no;cellular;jun;tue;80;2;999;0;failure;1.4;93.918;-42.7;4.96;5228.1;yes
+63;retired;married;basic.4y;no;yes;no;telephone;oct;fri;70;3;6;1;success;-3.4;92.431;-26.9;0.7;5017;no
+"""
+
+
+def test_a_download_is_prepared(publisher, zipped, monkeypatch):
+    monkeypatch.setattr(bank, "SHA256", hashlib.sha256(CALLS.encode()).hexdigest())
+    monkeypatch.setattr(bank, "COMPLETE_ROWS", 2)
+    publisher.files["/bank-additional.zip"] = zipped(
+        {MEMBER: CALLS, "bank-additional/bank-additional.csv": "", f"__MACOSX/._{MEMBER}x": ""}
+    )
+    dataset = load_bank()
+    assert dataset.title == "Bank Marketing"
+    assert list(dataset.labels) == [1, 0]
+    assert list(dataset.sensitive["age"]) == [24, 63]
+    assert list(dataset.features["education"]) == ["basic.9y", "basic.4y"]
+    assert list(dataset.features["euribor3m"]) == [4.857, 0.7]
+
+
+def test_another_table_is_not_taken_for_the_published_one(publisher, zipped, tmp_path):
+    publisher.files["/bank-additional.zip"] = zipped({MEMBER: CALLS})
+    with pytest.raises(AlphaFairError, match="checksum"):
+        load_bank()
+    assert not list(publisher.cache.rglob("*.zip"))
+    (tmp_path / "bank.csv").write_text(CALLS)
+    with pytest.raises(AlphaFairError, match="has 3 rows, 2 of them complete"):
+        load_bank(path=tmp_path / "bank.csv")
+
+
+def test_the_published_file(publisher, real_data, tmp_path):
+    archive = real_data("bank-additional.zip")
+    publisher.files["/bank-additional.zip"] = archive.read_bytes()
+    dataset = load_bank()
+    assert len(dataset.labels) == 30_488
+    assert (dataset.sensitive["age"] < 25).sum() == 864
+    assert pd.get_dummies(dataset.features).shape[1] + 1 == 57
+
+    with zipfile.ZipFile(archive) as opened:
+        full = opened.extract(MEMBER, tmp_path)
+        small = opened.extract("bank-additional/bank-additional.csv", tmp_path)
+    plain = pd.read_csv(full, sep=";", na_values="unknown").dropna(ignore_index=True)
+    assert (dataset.features == plain.drop(columns=["age", "y"])).all(axis=None)
+    assert (dataset.labels == (plain["y"] == "yes")).all()
+    assert load_bank(path=full).checksum == dataset.checksum
+    with pytest.raises(AlphaFairError, match="has 4,119 rows"):
+        load_bank(path=small)

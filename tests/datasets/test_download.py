@@ -1,0 +1,86 @@
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from census_people import raw_text
+
+from alphafair.datasets import acs, download, load_acs
+from alphafair.errors import AlphaFairError
+
+ADDRESS = "/2015/csv_pca.zip"
+
+
+@pytest.fixture(autouse=True)
+def archive(publisher, zipped):
+    publisher.files[ADDRESS] = zipped({"ss15pca.csv": raw_text()})
+    return publisher.files[ADDRESS]
+
+
+def assert_refused(publisher, message):
+    with pytest.raises(AlphaFairError, match=message):
+        load_acs()
+    assert not list(publisher.cache.rglob("*.zip"))
+
+
+def test_concurrent_and_later_loads_share_one_download(publisher, capfd):
+    with ThreadPoolExecutor(3) as pool:
+        checksums = set(pool.map(lambda _: load_acs().checksum, range(3)))
+    assert checksums == {load_acs().checksum}
+    assert publisher.requests == [ADDRESS]
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("states_length", [True, False])
+def test_a_cut_off_download_is_noticed_and_can_be_retried(states_length, publisher):
+    publisher.cuts_off, publisher.states_length = True, states_length
+    assert_refused(publisher, "cut short")
+    publisher.cuts_off = False
+    assert load_acs().title == "ACS Income, CA 2015"
+
+
+def test_wrong_content_is_never_cached(publisher, archive, zipped):
+    for content, message in [
+        (archive.replace(b"2018HU0000007", b"2018HU0000008"), "damaged"),
+        (b"<html>Sign in to use this network</html>", "no plain zip"),
+        (zipped({"ss14pca.csv": raw_text()}), "ss14pca.csv"),
+    ]:
+        publisher.files[ADDRESS] = content
+        assert_refused(publisher, message)
+
+
+def test_a_missing_file_gives_the_status(publisher):
+    publisher.files.clear()
+    assert_refused(publisher, "404")
+
+
+def test_a_silent_server_is_given_up(publisher, monkeypatch):
+    publisher.silent = True
+    monkeypatch.setattr(download, "TIMEOUT", (5, 0.05))
+    assert_refused(publisher, "in time")
+
+
+def test_sizes_are_limited(publisher, monkeypatch):
+    monkeypatch.setattr("alphafair.datasets.archives.MAX_MEMBER_BYTES", 2000)
+    assert_refused(publisher, "unpacks to more than 2,000 bytes")
+    monkeypatch.setattr(download, "MAX_BYTES", 1000)
+    assert_refused(publisher, "larger than 1,000 bytes")
+
+
+def test_the_offline_error_gives_a_place_for_the_file_that_works(publisher, archive, monkeypatch):
+    target = publisher.cache / "downloads" / "acs" / "2015" / "csv_pca.zip"
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/csv_pca.zip"
+        monkeypatch.setattr(acs, "URL", url)
+        with pytest.raises(AlphaFairError) as refusal:
+            load_acs()
+        for part in (url, str(target), "dataset.path", "acs_sample", "german"):
+            assert part in str(refusal.value)
+        target.write_bytes(archive)
+        assert load_acs().title == "ACS Income, CA 2015"
+
+
+def test_a_cache_that_cannot_be_written_is_explained(publisher):
+    publisher.cache.write_text("a file, not a folder")
+    with pytest.raises(AlphaFairError, match="ALPHAFAIR_CACHE"):
+        load_acs()

@@ -1,0 +1,63 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from alphafair.datasets import load_file
+from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.wrapping.grouping import find_groups
+
+RANDOM = np.random.default_rng(0)
+LOANS = pd.DataFrame(
+    {
+        "repaid": RANDOM.choice(["yes", "no"], 200),
+        "age": RANDOM.integers(18, 70, 200),
+        "q:1": RANDOM.choice(["F", "M"], 200),
+        "income": RANDOM.normal(30, 5, 200).round(2),
+        "branch": RANDOM.integers(1, 4, 200),
+    }
+)
+
+
+def load(table, folder, csv=None, **arguments):
+    table.to_csv(folder / "loans.csv", index=False, **(csv or {}))
+    defaults = {"label": "repaid", "groups": ["age:25", "q:1"]}
+    return load_file(path=folder / "loans.csv", **defaults | arguments)
+
+
+def test_columns_take_their_roles(tmp_path):
+    dataset = load(LOANS, tmp_path, categorical=["branch"])
+    assert dataset.title == "Local file loans.csv"
+    assert dataset.features.dtypes.astype(str).to_dict() == {
+        "branch": "category",
+        "income": "float64",
+    }
+    assert (dataset.labels == (LOANS["repaid"] == "yes")).all()
+    grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
+    assert grouping.names[0] == "age < 25 & q:1 = F"
+    assert ((groups == 0) == ((LOANS["age"] < 25) & (LOANS["q:1"] == "F"))).all()
+
+
+def test_the_checksum_follows_the_rows_and_not_the_file(tmp_path):
+    clean = load(LOANS, tmp_path).checksum
+    assert load(LOANS.iloc[:, ::-1], tmp_path, {"sep": ";", "decimal": ","}).checksum == clean
+    assert load(LOANS.assign(income=LOANS["income"] + 1), tmp_path).checksum != clean
+    assert load(LOANS, tmp_path, positive="no").checksum != clean
+
+
+def test_an_id_is_no_feature(tmp_path):
+    with pytest.warns(AlphaFairWarning, match="'customer' looks like an ID"):
+        assert "customer" not in load(LOANS.assign(customer=range(200)), tmp_path).features
+
+
+@pytest.mark.parametrize(
+    ("table", "arguments", "message"),
+    [
+        (LOANS, {"groups": []}, "dataset.groups"),
+        (LOANS, {"groups": ["sex"]}, "no column 'sex'"),
+        (LOANS, {"ignore": ["income", "branch"]}, "no column left"),
+        (LOANS.assign(repaid="no"), {}, "200 rows .* 0 positives"),
+    ],
+)
+def test_a_table_that_allows_no_experiment_is_refused(table, arguments, message, tmp_path):
+    with pytest.raises(AlphaFairError, match=message):
+        load(table, tmp_path, **arguments)
