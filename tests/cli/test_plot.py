@@ -1,0 +1,68 @@
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from alphafair.cli.main import main
+from alphafair.experiment.blackbox import BlackBox
+
+QUICK = ["dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=5", "criterion=eoo"]
+
+
+@pytest.fixture(scope="module")
+def saved_runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    sweep = ["wrapper=audacious,guarded", "wrapper.iterations=2"]
+    assert main(["run", "-m", *QUICK, *sweep, f"output={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture
+def runs(saved_runs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(BlackBox, "train")
+    return Path(shutil.copytree(saved_runs, "results/runs"))
+
+
+def test_a_sweep_becomes_figures_trees_and_tables_beside_the_runs(runs, capsys):
+    assert main(["plot", "results/runs"]) == 0
+    figures = Path("results/figures")
+    drawn = {path.name for path in (figures / "german-rf-n_estimators_5-folds_2").iterdir()}
+    stems = ("figure5", "tree-eoo-audacious", "tree-eoo-guarded")
+    assert drawn == {stem + suffix for stem in stems for suffix in (".pdf", ".png")}
+    assert "German" in capsys.readouterr().out
+
+    table = pd.read_csv(figures / "summary.csv", index_col="method")
+    assert list(table.index) == ["unclipped", "blackbox", "dereoo", "audacious", "guarded"]
+    for wrapper in ("audacious", "guarded"):
+        (path,) = runs.glob(f"*{wrapper}*/summary.csv")
+        error = pd.read_csv(path, index_col="method")["error"][wrapper]
+        assert table["error"][wrapper] == pytest.approx(error, abs=1e-6)
+        assert f"{error:.3f}" in (figures / "summary.md").read_text(encoding="utf-8")
+        assert f"{error:.3f}" in (figures / "summary.tex").read_text(encoding="utf-8")
+
+
+def test_one_run_is_drawn_inside_its_folder_even_without_its_trees(runs, capsys):
+    (run,) = runs.glob("*guarded*")
+    assert (run / "figure.pdf").exists()
+    assert (run / "figure.png").exists()
+    shutil.rmtree(run / "wrappers")
+    assert main(["plot", str(run)]) == 0
+    assert [path.name for path in run.glob("figures/*/*.png")] == ["figure5.png"]
+    assert "is not drawn" in capsys.readouterr().err
+
+
+def test_mistakes_name_their_cause_and_write_nothing(runs, capsys):
+    (run,) = runs.glob("*guarded*")
+    Path("empty").mkdir()
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*")}
+    for arguments, cause in [
+        (["missing"], "no folder missing"),
+        (["empty"], "no finished run"),
+        (["results/runs", "--output", str(run)], "holds a run"),
+        (["results/runs", "--output", str(run / "summary.csv")], "is a file"),
+    ]:
+        assert main(["plot", *arguments]) == 2
+        assert cause in capsys.readouterr().err.splitlines()[-1]
+    assert {path: path.stat().st_mtime_ns for path in Path().rglob("*")} == before
