@@ -54,7 +54,7 @@ def progress_figure(
     with figure_style():
         legend = _legend(columns)
         if len(columns) == 1:
-            captions = Captions(title, f"{columns[0].title}\n{subtitle}", captions.note)
+            captions = Captions(title, f"{subtitle}\n{columns[0].title}.", captions.note)
             figure, panels = lay_out(captions, [""] * 3, legend, rows=1, panel_height=1.7)
             stacks = [[panel for (panel,) in panels]]
         else:
@@ -71,9 +71,9 @@ def progress_figure(
     return figure
 
 
-def tree_starts(rows: pd.DataFrame) -> list[int]:
+def _tree_starts(rows: pd.DataFrame) -> list[int]:
     """For each group, the median iteration at which its tree starts, in the folds where it does."""
-    starts = rows[rows["step"] == "start"].groupby("group")["iteration"]
+    starts = rows.groupby(["group", "fold"])["iteration"].min().groupby("group")
     return sorted({int(start) for start in starts.quantile(0.5, interpolation="lower")})
 
 
@@ -91,7 +91,7 @@ def _draw_column(column: Column, stack: Sequence[Axes]) -> None:
     for method, rows in curves.items():
         by_iteration = carry_forward(rows, last).groupby("iteration")[measures]
         means, spreads = by_iteration.mean(), by_iteration.std()
-        starts = tree_starts(rows)
+        starts = _tree_starts(rows)
         for axes, measure in zip(stack, measures, strict=True):
             _draw_curve(axes, method, means[measure], spreads[measure], starts)
 
@@ -106,9 +106,10 @@ def _draw_column(column: Column, stack: Sequence[Axes]) -> None:
 def _draw_level(axes: Axes, method: str, x: float, mean: float, spread: float) -> None:
     if np.isnan(mean):
         return
-    look = mark(method, markevery=[1], label=method)
+    look = mark(method)
+    axes.plot([0, x], [mean, mean], **mark(method, marker="none", label=method))
     axes.plot([x, x], [max(mean - spread, 0), mean + spread], color=look["color"], linewidth=0.7)
-    axes.plot([0, x], [mean, mean], **look)
+    axes.plot(x, mean, zorder=3, **look)
 
 
 def _draw_curve(

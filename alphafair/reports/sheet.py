@@ -18,7 +18,7 @@ from alphafair.reports.style import GREY
 _PAGE_WIDTH = 7.0
 _NARROWEST_COLUMN = 1.7
 _MARGIN = 0.1
-_Y_LABELS = 0.58
+_Y_LABELS = 0.54
 _X_LABELS = 0.42
 _GAP = 0.14
 _TITLE, _PANEL_TITLE, _SMALL = 10.0, 8.5, 7.0
@@ -59,7 +59,8 @@ def lay_out(
     subtitle_top = _MARGIN + _height(title, _TITLE) + 0.03
     panels_top = subtitle_top + _height(subtitle, _SMALL) + heading_height + 0.16
     legend_top = panels_top + rows * (panel_height + _GAP) - _GAP + _X_LABELS
-    note_top = legend_top + math.ceil(len(legend) / _LEGEND_COLUMNS) * _LEGEND_ROW + 0.1
+    legend_rows = math.ceil(len(legend) / _LEGEND_COLUMNS)
+    note_top = legend_top + legend_rows * _LEGEND_ROW + 0.1
     height = note_top + _height(note, _SMALL) + _MARGIN
 
     figure = Figure(figsize=(width, height))
@@ -70,7 +71,7 @@ def lay_out(
         handles=legend,
         loc="upper center",
         bbox_to_anchor=(0.5, 1 - legend_top / height),
-        ncols=_LEGEND_COLUMNS,
+        ncols=math.ceil(len(legend) / legend_rows),
         borderaxespad=0,
         handlelength=2.8,
         columnspacing=1.4,
@@ -86,10 +87,10 @@ def lay_out(
             axes = figure.add_axes(
                 (x, y, panel_width / width, panel_height / height), sharey=shared
             )
-            axes.tick_params(labelbottom=row == rows - 1, labelleft=shared is None)
+            axes.tick_params(length=2.5, pad=2, labelbottom=row == rows - 1, labelleft=not shared)
             axes.yaxis.set_label_coords(-(_Y_LABELS - 0.12) / panel_width, 0.5)
-            axes.xaxis.set_label_coords(0.5, -0.23 / panel_height)
-            axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+            axes.xaxis.set_label_coords(0.5, -0.2 / panel_height)
+            axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
             axes.grid(axis="y")
             # A given height spares matplotlib from measuring the ticks at every draw.
             axes.set_title(heading if row == 0 else "", size=_PANEL_TITLE, y=1.0)

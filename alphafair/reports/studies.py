@@ -136,9 +136,10 @@ def describe_setting(run: Run) -> str:
         shown += " (predicted from the features; measured on the true groups)"
     unusual = spell(_study_changes(run, skip=("dataset.age_cuts", "folds", "seed", PROXY)))
     return (
-        f"Black box: {black_box_label(run.config['blackbox']['name'])}. Groups: {shown}. "
         f"{run.info['data']['rows']:,} rows, {run.config['folds']} folds, "
-        f"seed {run.config['seed']}." + (f" With {unusual}." if unusual else "")
+        f"seed {run.config['seed']}. "
+        f"Black box: {black_box_label(run.config['blackbox']['name'])}. Groups: {shown}."
+        + (f" With {unusual}." if unusual else "")
     )
 
 

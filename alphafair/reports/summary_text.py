@@ -92,9 +92,9 @@ def _outcome(run: Run) -> list[str]:
     lines = [f"With {name}, the {measure} went from {before:.3f} to {after:.3f}."]
     gain, clipping = before - after, before - unclipped
     if min(gain, clipping) >= _VISIBLE:
-        share = f"{clipping / gain:.0%}" if clipping < gain else "all"
+        share = f"{clipping / gain:.0%}" if clipping < gain else "All"
         lines.append(
-            f"Of that gain, {share} only undoes the clipping: "
+            f"{share} of that gain only undoes the clipping: "
             f"the unclipped black box has {unclipped:.3f}."
         )
     return lines

@@ -9,12 +9,12 @@ def text_of(wrapper, criterion, results, **options):
     return describe(make_run(wrapper, criterion, results, iterations=1, **options))
 
 
-@pytest.mark.parametrize(("after", "share"), [(0.4, "80%"), (0.45, "all")])
+@pytest.mark.parametrize(("after", "share"), [(0.4, "80%"), (0.45, "All")])
 def test_it_says_how_much_of_a_gain_only_undoes_the_clipping(after, share):
     text = text_of("audacious", "cvar", {"audacious": {"cvar": after}, "unclipped": {"cvar": 0.42}})
     assert f"went from 0.500 to {after:.3f}" in text
-    assert f"Of that gain, {share} only undoes the clipping" in text
-    assert ("Warning" in text) == (share == "all")
+    assert f"{share} of that gain only undoes the clipping" in text
+    assert ("Warning" in text) == (share == "All")
 
 
 def test_worse_than_the_unclipped_black_box_alone_is_a_warning():
