@@ -126,7 +126,7 @@ def read_groups(rows: Chunk, groups: Sequence[GroupColumn]) -> dict[str, Values]
 
 def read_wrapper_features(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
     """Read each column that a wrapper tests as the kind that it was when fitted."""
-    dates = getattr(wrapper.columns, "dates", ())
+    dates = wrapper.columns.dates if wrapper.columns else ()
     columns: dict[str, Values] = {}
     for feature in (*wrapper.features, *(wrapper.proxy.features if wrapper.proxy else ())):
         column = rows[feature.name]

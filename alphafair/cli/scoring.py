@@ -91,7 +91,7 @@ class Scorer:
         if self.unknown_rows:
             raise AlphaFairError(
                 f"The wrapper was not fitted on {self.unknown_summary()}, first met in "
-                f"{self._first_unknown}. Its groups are {listing(self.wrapper.grouping.names)}."
+                f"{self._first_unknown}. Its groups are {listing(self.wrapper.grouping.names, 4)}."
                 f"\n{fix}"
             )
 

@@ -71,7 +71,7 @@ class NamedTree:
         else:
             values = _membership(feature.categories, name, passed, failed)
         if values is None:
-            return f"{name} is missing"
+            return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
         return f"{values} (or is missing)" if takes_missing else values
 
     def _missing_answer(self, node: int) -> bool:

@@ -35,7 +35,8 @@ def row_text(
         lines = ["Predicting the group:", *_answers(proxy, int(reached[0]), cells)]
         lines.append(f"Predicted group: {rule.group}")
     lines += _answers(tree, leaf, cells)
-    lines += [f"Leaf {leaf} ({rule.effect}), fitted on {rule.rows:,} rows.", ""]
+    fitted = f", fitted on {rule.rows:,} rows" if rule.rows else ""
+    lines += [f"Leaf {leaf} ({rule.effect}){fitted}.", ""]
     fair = float(wrapper.correct(np.array([leaf]), np.array([score]))[0])
     steps = {"score": f"{mapping} = {_figure(score)}" if mapping else number_text(score)}
     steps |= _arithmetic(rule, score, fair)

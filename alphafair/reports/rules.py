@@ -30,7 +30,7 @@ class Rule:
     leaf: int
     group: str
     conditions: tuple[str, ...]  # all hold; none means the whole group
-    rows: int
+    rows: int  # 0 where it is unknown, as in a composed wrapper
     alpha: float
     offset: float
     low: float  # the bounds that logit(score) is clipped to
@@ -54,7 +54,7 @@ class Rule:
 
 def named_trees(wrapper: Wrapper) -> tuple[NamedTree, NamedTree | None]:
     """Give the wrapper's tree, and the tree that predicts groups if there is one."""
-    dates = getattr(wrapper.columns, "dates", ())
+    dates = wrapper.columns.dates if wrapper.columns else ()
     proxy = NamedTree(wrapper.proxy.tree, wrapper.proxy.features, dates) if wrapper.proxy else None
     return NamedTree(wrapper.tree, wrapper.features, dates), proxy
 
@@ -132,7 +132,7 @@ def _introduction(wrapper: Wrapper) -> list[str]:
 
 
 def _action(rule: Rule, threshold: float) -> str:
-    parts = [f"{rule.rows:,} rows; {rule.effect}"]
+    parts = [f"{rule.rows:,} rows; " * (rule.rows > 0) + rule.effect]
     if rule.effect != "unchanged":
         parts[0] += f": α = {rule.alpha:.6g}, offset = {rule.offset:.6g}"
     if rule.clipped:

@@ -18,7 +18,7 @@ from matplotlib.textpath import text_to_path
 from alphafair.errors import AlphaFairError
 from alphafair.reports.conditions import NamedTree, printable
 from alphafair.reports.rules import EFFECTS, Rule, leaf_rules, named_trees
-from alphafair.reports.style import BLUE, GREY, INK, LIGHT_GREY, figure_style
+from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
 from alphafair.wrapping.wrapper import Wrapper
 
 # More would pass the 200 inches that a PDF page may have.
@@ -26,17 +26,17 @@ MAX_DRAWN_LEAVES = 600
 
 # Fill and ink. The fills also differ in lightness, and each leaf names its effect.
 _COLOURS = {
-    "sharpens": (BLUE, "white"),
-    "dampens": ("#F5BE55", INK),
-    "reverses": ("#6B1F00", "white"),
-    "shifts": ("#CDEBDD", INK),
+    "sharpens": (SKY, INK),
+    "dampens": ("#FBD07A", INK),
+    "reverses": ("#8A2B00", "white"),
+    "shifts": ("#DFF3EA", INK),
     "clips": ("white", GREY),
     "unchanged": ("white", GREY),
 }
 _FONT, _SMALL_FONT = 7.5, 6.5
-_ROW, _BOX, _PAD, _MARGIN = 19.0, 12.0, 4.0, 8.0
+_ROW, _BOX, _PAD, _MARGIN = 20.0, 11.5, 4.0, 8.0
 _LEAF_WIDTH, _COLUMN_GAP = 50.0, 12.0
-_SHORTEST_STEP, _LONGEST_STEP, _TREE_WIDTH = 21.0, 44.0, 170.0
+_SHORTEST_STEP, _LONGEST_STEP, _TREE_WIDTH = 23.0, 44.0, 170.0
 _MOST_LETTERS = 70
 
 
@@ -96,7 +96,7 @@ def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
                 waiting.append((int(tree.no[node]), depth + 1, False))
                 waiting.append((node, depth, True))
                 waiting.append((int(tree.yes[node]), depth + 1, False))
-        height += _ROW * (0.75 if split else 0.4)
+        height += _ROW * (0.65 if split else 0.5)
     return _Layout(places, headings, height)
 
 
@@ -114,7 +114,7 @@ def _draw_branches(axes: Axes, named: NamedTree, layout: _Layout, rules: dict[in
         left = depth * step
         end = _write(axes, left + _PAD, height, _shorten(named.test(node), _MOST_LETTERS)) + _PAD
         _box(axes, left, height, end - left, "#F4F4F4", GREY)
-        count = f"{tree.rows[node]:,}"
+        count = _count(int(tree.rows[node]))
         right.append(_write(axes, end + _PAD, height, count, size=_SMALL_FONT, color=GREY))
     leaves_at = max(right) + _COLUMN_GAP
     lines = []
@@ -123,15 +123,10 @@ def _draw_branches(axes: Axes, named: NamedTree, layout: _Layout, rules: dict[in
         for answer, child in (("yes", int(tree.yes[node])), ("no", int(tree.no[node]))):
             level = layout.places[child][1]
             end = leaves_at if child in rules else (depth + 1) * step
-            lines.append([(stem, height), (stem, level), (end, level)])
-            # On the outer side of the line, where the parent's own box cannot be.
-            side = -4.2 if answer == "yes" else 3.8
-            _write(axes, stem + 1.5, level + side, answer, size=6, color=GREY)
+            written = _write(axes, stem + _PAD, level - 0.4, answer, size=6, color=GREY)
+            lines.append([(stem, height), (stem, level), (stem + _PAD - 1, level)])
+            lines.append([(written + 1, level), (end, level)])
     axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.6, zorder=0))
-    rulers = [
-        [(0, height - _ROW / 2), (leaves_at, height - _ROW / 2)] for _, height in layout.headings
-    ]
-    axes.add_collection(LineCollection(rulers, colors=LIGHT_GREY, linewidths=0.5, zorder=0))
     return leaves_at
 
 
@@ -147,7 +142,7 @@ def _draw_leaves(
     columns = {"α": [_decimals(rule.alpha) for rule in rules.values()]}
     if any(rule.offset for rule in rules.values()):
         columns["offset"] = [_decimals(rule.offset) for rule in rules.values()]
-    columns["rows"] = [f"{rule.rows:,}" for rule in rules.values()]
+    columns["rows"] = [_count(rule.rows) for rule in rules.values()]
     columns["leaf"] = [str(leaf) for leaf in rules]
     edge = left + _LEAF_WIDTH
     for name, cells in columns.items():
@@ -155,6 +150,8 @@ def _draw_leaves(
         _write(axes, edge, top, name, ha="right", weight="bold")
         for cell, height in zip(cells, heights, strict=True):
             _write(axes, edge, height, cell, ha="right", color=GREY if name == "leaf" else INK)
+    rulers = [height - _ROW / 2 for _, height in layout.headings]
+    axes.hlines(rulers, 0, edge, colors=LIGHT_GREY, linewidth=0.5, zorder=0)
     return edge
 
 
@@ -167,6 +164,9 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
         "; ".join(f"{name}: {meaning}" for name, meaning in EFFECTS.items() if name in effects)
         + ".",
     ]
+    bounds = {(rule.low, rule.high) for rule in rules}
+    if clipped and len(bounds) == 1:
+        notes.append("The logit is clipped to [{}, {}].".format(*map(_decimals, bounds.pop())))
     if wrapper.features:
         notes.append('New categories take "no". So do missing values, unless the test names them.')
     if wrapper.proxy:
@@ -174,6 +174,10 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
             "Groups are predicted from the features, by the conditions listed in the rules."
         )
     return notes
+
+
+def _count(rows: int) -> str:
+    return f"{rows:,}" if rows else "–"
 
 
 def _decimals(value: float) -> str:

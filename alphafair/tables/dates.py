@@ -1,5 +1,7 @@
 """Dates among the features. They become the numbers yyyymmdd.hhmmss, which keep their order."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -29,6 +31,13 @@ _TELLING = {
     "month-first": rf"^\s*\d\d?[-/]{_OVER_TWELVE}[-/]\d\d",
 }
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
+_RANGES = {
+    "months": (1, 12),
+    "days": (1, 31),
+    "hours": (0, 23),
+    "minutes": (0, 59),
+    "seconds": (0, 59),
+}
 # As in POSIX: two-digit years run from 1969 to 2068.
 _CENTURY_PIVOT = 69
 
@@ -81,7 +90,16 @@ def _order(column: Column, ambiguous: Bools) -> str:
 
 
 def date_text(value: float) -> str:
-    """Write a date, or a cut between dates, as 2024-01-31 or 2024-01-31 09:30:00."""
-    day, time = f"{value:015.6f}".split(".")
-    clock = f" {time[:2]}:{time[2:4]}:{time[4:]}" if int(time) else ""
-    return f"{day[:-4]}-{day[-4:-2]}-{day[-2:]}{clock}"
+    """Write the last moment that is not after ``value``, which may be a cut between two dates."""
+    digits = f"{max(value, 1e7):016.7f}".replace(".", "")
+    year, fields = int(digits[:-11]), [int(digits[-11:][at : at + 2]) for at in range(0, 10, 2)]
+    moment = pd.Timestamp(year=min(year, 9998), month=1, day=1)
+    for (unit, (first, last)), field in zip(_RANGES.items(), fields, strict=True):
+        if unit == "days":
+            last = moment.days_in_month
+        steps: dict[str, Any] = {unit: min(max(field, first), last + 1) - first}
+        moment += pd.DateOffset(**steps)
+        if not first <= field <= last:
+            moment -= pd.Timedelta(seconds=1)
+            break
+    return str(moment).removesuffix(" 00:00:00")

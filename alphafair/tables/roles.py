@@ -7,13 +7,11 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Floats
 from alphafair.errors import AlphaFairError, listing
+from alphafair.labels import LABEL_PAIRS, POSITIVE_LABELS
 from alphafair.tables.header import name_key
 from alphafair.tables.numbers import NO_VALUE
 from alphafair.tables.table import Chunk, Column, matches
 from alphafair.tables.values import Values, read_numbers
-
-_TRUE = {"1", "yes", "y", "true", "t"}
-_LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"false", "true"}, {"f", "t"})
 
 
 def read_raw_scores(column: Column, score_range: tuple[float, float]) -> Floats:
@@ -66,7 +64,7 @@ def read_labels(column: Column, positive: object = None) -> Floats:
             "A label has two. Correct the others, or name another column.",
         )
     option = column.table.options.hint("positive", "VALUE")
-    if wanted is None and not any(set(values) <= pair for pair in _LABEL_PAIRS):
+    if wanted is None and not any(set(values) <= pair for pair in LABEL_PAIRS):
         raise AlphaFairError(
             f"The labels in column {column.name!r} are {shown}. "
             f"Name the one that a high score predicts with {option}."
@@ -76,7 +74,7 @@ def read_labels(column: Column, positive: object = None) -> Floats:
             f"No label in column {column.name!r} is {str(positive)!r}: they are {shown}. "
             f"Name one of those with {option}."
         )
-    positives = _TRUE if wanted is None else {wanted}
+    positives = POSITIVE_LABELS if wanted is None else {wanted}
     labels: Floats = np.where(blank, np.nan, [key in positives for key in keys])[codes]
     return labels
 

@@ -1,0 +1,205 @@
+import io
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from scored_files import ROLES, by_hand, clerks_are_men, make_wrapper, scored_frame, small_wrapper
+
+from alphafair.cli.main import main
+from alphafair.core.tree import Node, Question
+from alphafair.tables import delimited, opening
+from alphafair.wrapping.features import Feature
+from alphafair.wrapping.storage import save_wrapper
+
+FRAME = scored_frame()
+NEW = ["fair_score", "fair_decision", "leaf"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Run `apply` on a frame or on a file's bytes, and give the exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(data, *options, wrapper=None, output="out.csv"):
+        save_wrapper(wrapper or small_wrapper(), "w.json")
+        content = data if isinstance(data, bytes) else data.to_csv(index=False).encode()
+        Path("in").write_bytes(content)
+        return main(["apply", "w.json", "in", "--output", output, *options])
+
+    return run
+
+
+@pytest.fixture
+def results(run):
+    def results(*arguments, **keywords):
+        assert run(*arguments, **keywords) == 0
+        return pd.read_csv("out.csv")[NEW]
+
+    return results
+
+
+@pytest.fixture
+def tiny_chunks(monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(opening, "PARQUET_BATCH_CELLS", 56)
+
+
+def check(found, frame=FRAME):
+    expected = [by_hand(*row) for row in frame[["score", "sex", "age", "job"]].values]
+    leaves, fair = np.array(expected).T
+    assert found["leaf"].tolist() == leaves.tolist()
+    np.testing.assert_allclose(found["fair_score"], fair, rtol=1e-12)
+    assert found["fair_decision"].tolist() == (fair > 0.5).tolist()
+
+
+def test_results_are_the_same_shuffled_row_by_row_and_twice(results):
+    whole = results(FRAME)
+    check(whole)
+    assert results(Path("out.csv").read_bytes()).equals(whole)
+    assert list(pd.read_csv("out.csv")) == [*FRAME, *NEW]
+    shuffled = FRAME.sample(frac=1, random_state=0)
+    assert results(shuffled).set_index(shuffled.index).sort_index().equals(whole)
+    for row in range(4):
+        assert results(FRAME[row : row + 1]).iloc[0].equals(whole.iloc[row])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        FRAME.drop(columns="y").iloc[:, ::-1].rename(columns=str.upper),
+        FRAME.assign(sex=" " + FRAME["sex"].str.lower(), age=FRAME["age"] * 1.0),
+        FRAME.astype({"score": "float32", "sex": "category", "age": "Int64"}).to_parquet(),
+    ],
+    ids=["columns", "values", "parquet"],
+)
+def test_other_spellings_in_small_chunks_give_the_same_results(results, tiny_chunks, data):
+    check(results(data))
+
+
+@pytest.mark.parametrize("kind", ["str", "float64", "Int64", "category"])
+def test_a_groups_code_may_have_any_type(results, kind):
+    frame = FRAME.assign(sex=(FRAME["sex"] == "M") + 1).astype({"sex": kind})
+    check(results(frame.to_parquet(), wrapper=small_wrapper(groups=("1", "2"))))
+
+
+def test_every_cell_is_written_as_it_was(run):
+    lines = [
+        "id,Score ,sex,age,job,note,note",
+        '007,0.50, M ,1e1,NA,"a, ""b""\nc",=1+1',
+        "12345678901234567890,.25,m,,cook,01/02/2024,",
+    ]
+    assert run("\n".join(lines).encode()) == 0
+    ends = [",fair_score,fair_decision,leaf\n", ",0.5,0,1\n", ",0.25,0,1\n"]
+    assert Path("out.csv").read_text() == "".join(map(str.__add__, lines, ends))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
+def test_the_output_is_saved_as_the_input_was(run, tiny_chunks, encoding):
+    text = "A title\n\n" + FRAME.to_csv(index=False, sep=";", decimal=",") + ";;;;\n"
+    assert run(text.encode(encoding)) == 0
+    found = pd.read_csv("out.csv", sep=";", decimal=",", encoding=encoding)
+    assert found[list(FRAME)].equals(FRAME)
+    check(found)
+
+
+def test_other_formats_keep_the_cells(run, tiny_chunks):
+    frame = FRAME.assign(when=pd.Timestamp("2024-01-31"), tags=[[1, 2]] * len(FRAME))
+    source = frame.astype({"sex": "category", "score": "float32"}).to_parquet()
+    assert run(source, output="out.parquet") == 0
+    written, read = pq.read_table("out.parquet"), pq.read_table(io.BytesIO(source))
+    assert written.drop_columns(NEW).to_pylist() == read.to_pylist()
+    assert written.drop_columns(NEW).schema.types == read.schema.types
+    check(written.to_pandas())
+    assert run(FRAME, output="out.tsv.gz") == 0
+    check(pd.read_csv("out.tsv.gz", sep="\t"))
+    assert run(FRAME, output="text.parquet") == 0
+    assert pd.read_parquet("text.parquet")[list(FRAME)].equals(FRAME.astype(str))
+
+
+def test_a_workbook_gives_the_same_results(results):
+    book = io.BytesIO()
+    FRAME.to_excel(book, index=False, startrow=2, startcol=1)
+    check(results(book.getvalue()))
+    assert pd.read_csv("out.csv")[list(FRAME)].equals(FRAME)
+
+
+def test_missing_is_not_zero_and_a_new_category_takes_the_no_branch(results):
+    frame = FRAME[:5].assign(sex="F", age=[0, "", "?", 0, 0], job=["cook"] * 3 + ["pilot", ""])
+    assert results(frame)["leaf"].tolist() == [4, 2, 2, 5, 5]
+
+
+def test_scores_of_zero_and_one_give_finite_results(results):
+    found = results(FRAME.assign(score=FRAME["y"]))
+    assert found["fair_score"].between(0, 1).all()
+
+
+def test_unknown_groups_and_blanks_are_counted_or_marked(run, results, tiny_chunks, capsys):
+    frame = FRAME.copy()
+    frame.loc[[20, 40, 59], "sex"] = "X"
+    assert run(frame) == 2
+    assert "'sex = X' (3 rows), first met in row 21 " in capsys.readouterr().err
+    frame.loc[30, "sex"], frame.loc[50, "score"] = "", np.nan
+    assert run(frame) == 2
+    assert "blank in row 31 (line 32) of in; in all, 2 rows" in capsys.readouterr().err
+    assert not Path("out.csv").exists()
+
+    found = results(frame, "--keep-unknown")
+    marked = [20, 30, 40, 50, 59]
+    assert found.index[found["leaf"] == -1].tolist() == marked
+    np.testing.assert_array_equal(found["fair_score"][marked], frame["score"][marked])
+    assert found.loc[50, ["fair_score", "fair_decision"]].isna().all()
+    check(found.drop(marked), frame.drop(marked))
+
+
+def test_fair_scores_are_probabilities_on_any_scale(run, results, capsys):
+    points = FRAME.assign(score=(FRAME["score"] * 100).round(1))
+    wide = small_wrapper(roles=replace(ROLES, score_range=(0.0, 100.0)))
+    check(results(points, wrapper=wide))
+    check(results(points, "--score-range", "0,100"))
+    check(results(FRAME, "--score-range", "0,1", wrapper=wide))
+    assert run(points) == run(FRAME, wrapper=wide) == 2
+    assert capsys.readouterr().err.count("error: ") == 2
+
+
+def test_a_proxy_wrapper_needs_no_group_column(results):
+    found = results(FRAME.drop(columns="sex"), wrapper=small_wrapper(proxy=clerks_are_men()))
+    check(found, FRAME.assign(sex=np.where(FRAME["job"] == "clerk", "M", "F")))
+
+
+def test_dates_may_be_spelled_anew_but_not_as_serial_numbers(run, results, capsys):
+    nodes = [Node(2, question=Question(0, 20240115.5), yes=1, no=2), Node(1), Node(1)]
+    roles = replace(ROLES, dates=("joined",))
+    wrapper = make_wrapper(nodes, [0], [Feature("joined")], ["F"], roles=roles)
+    frame = FRAME[:2].assign(sex="F", joined=["16/01/2024", "15 Jan 2024"])
+    assert results(frame, wrapper=wrapper)["leaf"].tolist() == [1, 2]
+    assert run(frame.assign(joined=45307), wrapper=wrapper) == 2
+    assert "'45307' in row 1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("frame", "output", "message"),
+    [
+        (FRAME[["score", "y"]], "out.csv", "no column 'sex', 'age', 'job'"),
+        (FRAME.assign(leaf="oak"), "out.csv", "--prefix"),
+        (FRAME.assign(score=[0.5] * 59 + [55]), "out.csv", "--score-range"),
+        (FRAME.assign(age=[20] * 59 + ["old"]), "out.csv", "'old' in row 60"),
+        (FRAME, "./in", "also an input"),
+        (FRAME, "w.json", "also an input"),
+        (FRAME, "out.xlsx", "end the name in .csv"),
+    ],
+)
+def test_a_refusal_leaves_every_file_as_it_was(run, tiny_chunks, capsys, frame, output, message):
+    Path("out.csv").write_text("earlier")
+    assert run(frame, output=output) == 2
+    assert message in capsys.readouterr().err
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "out.csv", "w.json"]
+    assert Path("out.csv").read_text() == "earlier"
+    assert Path("in").read_bytes() == frame.to_csv(index=False).encode()
+
+
+def test_a_prefix_keeps_a_column_of_the_same_name(run):
+    assert run(FRAME.assign(leaf="oak"), "--prefix", "new_") == 0
+    assert list(pd.read_csv("out.csv"))[-4:] == ["leaf", *(f"new_{name}" for name in NEW)]

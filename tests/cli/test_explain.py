@@ -1,0 +1,96 @@
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from scored_files import ROLES, by_hand, clerks_are_men, small_wrapper
+
+from alphafair.cli.main import main
+from alphafair.wrapping.storage import save_wrapper
+
+DATA = "Title\nscore,sex,age,job\n0.8,F,,cook\n\n0.9,f,30,pilot\n0.3,M,50,clerk\n0.3,X,50,cook\n"
+
+
+@pytest.fixture
+def explain(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("in.csv").write_text(DATA)
+
+    def explain(options="", code=0, **changes):
+        save_wrapper(small_wrapper(**changes), "w.json")
+        assert main(["explain", "w.json", *options.split()]) == code
+        printed = capsys.readouterr()
+        return printed.err if code else printed.out
+
+    return explain
+
+
+def test_rules_are_printed_by_group(explain):
+    text = explain()
+    assert "Group sex = F\n  leaf 2: age > 30 (or is missing)\n      25 rows; sharpens" in text
+    assert "Group sex = M\n  leaf 1: every row\n      40 rows; unchanged" in text
+
+
+@pytest.mark.parametrize(
+    ("row", "values", "path"),
+    [
+        (1, (0.8, "F", math.nan, "cook"), ["age > 30 (or is missing)?  yes   (age is blank)"]),
+        (2, (0.9, "F", 30, "pilot"), ["?  no   (age is 30)", "job = cook?  no   (job is pilot)"]),
+    ],
+)
+def test_a_rows_arithmetic_can_be_redone_from_the_page(explain, row, values, path):
+    text = explain(f"--data in.csv --row {row}")
+    leaf, fair = by_hand(*values)
+    assert f"Leaf {leaf} " in text
+    assert all(step in text for step in path)
+    sums = re.findall(r"= ((?:ln\(|1 / |-?[\d.]+ × )[^=]+) = (\S+)", text)
+    assert len(sums) == 3
+    for expression, result in sums:
+        redone = eval(expression.replace("×", "*"), {"ln": math.log, "exp": math.exp})
+        assert redone == pytest.approx(float(result), rel=1e-4)
+    assert float(sums[-1][1]) == pytest.approx(fair, rel=1e-5)
+
+
+def test_a_score_range_is_the_first_step(explain):
+    text = explain("--data in.csv --row 3", roles=replace(ROLES, score_range=(-1.0, 1.0)))
+    assert "(0.3 + 1) / (1 + 1) = 0.65" in text
+    assert "0.65, as this leaf changes nothing" in text
+
+
+def test_a_proxy_is_explained_too(explain):
+    assert "Predicted as sex = M\n  job = clerk\n" in explain(proxy=clerks_are_men())
+    text = explain("--data in.csv --row 4", proxy=clerks_are_men())
+    assert "job = clerk?  no   (job is cook)\nPredicted group: sex = F" in text
+
+
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("svg", b"<?xml"), ("pdf", b"%PDF"), ("PNG", b"\x89P")]
+)
+def test_the_tree_is_drawn(explain, suffix, start):
+    explain(f"--output tree.{suffix}")
+    assert Path(f"tree.{suffix}").read_bytes().startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--row 1", "both --data"),
+        ("--data in.csv --row 0", "counts from 1"),
+        ("--data in.csv --row 5", "has 4 rows"),
+        ("--data in.csv --row 4", "not fitted on 'sex = X'"),
+        ("--output tree.gif", ".svg"),
+        ("--output w.json", "also an input"),
+    ],
+)
+def test_mistakes_are_named(explain, options, message):
+    assert message in explain(options, code=2)
+
+
+def test_sample_writes_the_bundled_scores(tmp_path):
+    from alphafair.datasets import acs_sample_table
+
+    assert main(["sample", "--year", "2016", "--output", str(tmp_path / "s.csv")]) == 0
+    written = pd.read_csv(tmp_path / "s.csv")
+    assert written.to_dict("list") == acs_sample_table(2016).to_dict("list")

@@ -1,0 +1,65 @@
+"""A small file of scores, and wrappers made by hand, for the tests of files and explanations."""
+
+import numpy as np
+import pandas as pd
+
+from alphafair.core.tree import Node, Question, Tree
+from alphafair.wrapping.features import Feature
+from alphafair.wrapping.grouping import GroupColumn, Grouping
+from alphafair.wrapping.proxy import Proxy
+from alphafair.wrapping.wrapper import ColumnRoles, FitRecord, Wrapper
+
+ROLES = ColumnRoles("score", "y")
+
+
+def scored_frame(rows=60, seed=0):
+    random = np.random.default_rng(seed)
+    scores = random.uniform(0.02, 0.98, rows).round(3)
+    return pd.DataFrame(
+        {
+            "score": scores,
+            "y": (random.random(rows) < scores).astype(int),
+            "age": random.integers(18, 70, rows),
+            "sex": random.choice(["F", "M"], rows),
+            "job": random.choice(["cook", "clerk", "médecin"], rows),
+        }
+    )
+
+
+def make_wrapper(nodes, roots, features=(), groups=("F", "M"), proxy=None, roles=ROLES):
+    grouping = Grouping((GroupColumn("sex"),), tuple((name,) for name in groups))
+    record = FitRecord("eoo", "guarded", 0.02, None, 100, 2, "made by hand")
+    tree = Tree.from_nodes(nodes, roots)
+    return Wrapper(tree, tuple(features), grouping, proxy, 0.5, record, roles)
+
+
+def small_wrapper(**changes):
+    """M is unchanged (leaf 1). F: over 30 or no age is leaf 2; else cooks 4, and the rest 5."""
+    nodes = [
+        Node(60, question=Question(0, 30.0, missing_yes=True), yes=2, no=3),
+        Node(40),
+        Node(25, alpha=2.0, offset=0.5),
+        Node(35, question=Question(1, 0.0, categorical=True), yes=4, no=5),
+        Node(15, alpha=0.5, offset=-1.0),
+        Node(20, alpha=-1.0, low=-1.0, high=1.0),
+    ]
+    return make_wrapper(nodes, [0, 1], [Feature("age"), Feature("job", ("cook",))], **changes)
+
+
+def clerks_are_men():
+    nodes = [Node(100, question=Question(0, 0.0, True), yes=1, no=2), Node(40), Node(60)]
+    return Proxy(Tree.from_nodes(nodes, [0]), (Feature("job", ("clerk",)),), np.array([0, 1, 0]))
+
+
+def by_hand(score, sex, age, job):
+    """The leaf and the fair score of `small_wrapper`."""
+    if sex == "M":
+        return 1, score
+    odds = score / (1 - score)
+    if not age <= 30:
+        leaf, odds = 2, odds**2 * np.exp(0.5)
+    elif job == "cook":
+        leaf, odds = 4, odds**0.5 / np.e
+    else:
+        leaf, odds = 5, 1 / np.clip(odds, 1 / np.e, np.e)
+    return leaf, odds / (1 + odds)
