@@ -152,9 +152,7 @@ def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     kinds = dict.fromkeys(columns, "float64")
     kinds |= dict.fromkeys(_TEXT_COLUMNS, "str")
     kinds |= dict.fromkeys(("fold", "folds", "iteration"), "int64")
-    table = pd.read_csv(
-        path, dtype=kinds, keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    table = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
     if missing := [name for name in columns if name not in table]:
         raise ValueError(f"{path.name} lacks the columns {listing(missing, 3)}")
     for name in _TEXT_COLUMNS:

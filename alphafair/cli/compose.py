@@ -117,7 +117,7 @@ class Composer:
         composed = self.compose(cell.overrides)
         with self._short_errors(cell.overrides):
             if missing := sorted(OmegaConf.missing_keys(composed.get("dataset") or {})):
-                needed = " ".join(f"dataset.{key}=..." for key in missing)
+                needed = " ".join(f"{key}=..." for key in missing)
                 raise AlphaFairError(f"dataset={composed.dataset.name} needs {needed}")
             return _plain(composed)
 

@@ -24,7 +24,7 @@ def changed_settings(spec: Spec, defaults: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in flattened(spec.config).items()
-        if key not in usual or value != usual[key]
+        if (value != usual[key] if key in usual else not key.endswith((".name", "._target_")))
     }
 
 

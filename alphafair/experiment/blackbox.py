@@ -51,10 +51,11 @@ class BlackBox:
             raise AlphaFairError(f"The black box could not be trained: {cause}") from error
 
 
-def model_inputs(features: pd.DataFrame, groups: Ints) -> pd.DataFrame:
+def model_inputs(features: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
     """The features and the group, under names that cannot clash."""
     inputs = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis="columns")
-    return inputs.assign(group=pd.Categorical(groups))
+    # Two groups are one column, as in the authors' code: a forest would draw two twice as often.
+    return inputs.assign(group=groups if n_groups <= 2 else pd.Categorical(groups))
 
 
 def encoder_for(inputs: pd.DataFrame) -> ColumnTransformer:

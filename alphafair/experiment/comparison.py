@@ -48,11 +48,12 @@ def _in_processed(baseline: Baseline, fold: ScoredFold) -> list[Floats]:
 
     def seen(features: Floats, groups: Ints) -> BaselineRows:
         no_scores = np.full(len(groups), 0.5)
-        return BaselineRows(no_scores, groups, len(fold.grouping.names), features)
+        return BaselineRows(no_scores, groups, fold.n_groups, features)
 
     rows = seen(encoder.transform(inputs), fold.table.groups[training])
     predict = baseline.fit(rows, fold.table.labels[training])
-    return [
-        predict(seen(encoder.transform(model_inputs(p.features, p.known_groups)), p.known_groups))
-        for p in fold.parts.values()
-    ]
+    outputs = []
+    for part in fold.parts.values():
+        inputs = model_inputs(part.features, part.known_groups, fold.n_groups)
+        outputs.append(predict(seen(encoder.transform(inputs), part.known_groups)))
+    return outputs

@@ -50,6 +50,12 @@ class DaskEngine:
     @contextmanager
     def started(self) -> Iterator[joblib.Parallel]:
         from distributed import Client, LocalCluster
+        from joblib._dask import DaskDistributedBackend
+
+        class Backend(DaskDistributedBackend):  # type: ignore[misc]
+            def effective_n_jobs(self, n_jobs: int) -> int:
+                # Told of a single core, joblib would pass the cluster over and compute here.
+                return max(int(super().effective_n_jobs(n_jobs)), 2)
 
         with ExitStack() as stack:
             scheduler = self.address or stack.enter_context(
@@ -70,10 +76,16 @@ class DaskEngine:
                     "or leave it out to start a cluster on this machine."
                 ) from error
             stack.enter_context(client)
+            try:
+                client.wait_for_workers(1, timeout=self.timeout)
+            except TimeoutError as error:
+                raise AlphaFairError(
+                    f"The Dask scheduler had no worker after {self.timeout:g} seconds. "
+                    "Start one, or raise engine.timeout."
+                ) from error
             if self.address:
                 _require_same_code(client.run(versions, on_error="return"))
-            with joblib.parallel_config("dask", wait_for_workers_timeout=self.timeout):
-                yield _parallel(-1)
+            yield _parallel(-1, backend=Backend(client=client))
 
 
 Engine = LocalEngine | DaskEngine

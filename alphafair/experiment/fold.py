@@ -16,7 +16,7 @@ from alphafair.errors import AlphaFairError
 from alphafair.experiment.comparison import baseline_outputs
 from alphafair.experiment.data import Data
 from alphafair.experiment.memo import Memo
-from alphafair.experiment.scoring import Rows, ScoredFold
+from alphafair.experiment.scoring import Part, Rows, ScoredFold
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.wrapping.fitting import Fit, fit_wrapper
@@ -54,7 +54,6 @@ class _Recorder:
         start = time.perf_counter()
         self.spec = spec
         self.scored = scored = ScoredFold(spec, data, fold, memo)
-        self.n_groups = len(data.grouping.names)
         self.result = FoldResult(fold, scored.test.labels, scored.test.groups)
         self.result.seconds = {
             "training": scored.training_seconds,
@@ -104,18 +103,20 @@ class _Recorder:
                 rows.labels,
                 output,
                 rows.groups,
-                self.n_groups,
+                self.scored.n_groups,
                 reference=reference,
                 randomised=randomised,
                 **self.spec.metric_options,
             )
             self._record(method, part, 0, values, output)
 
-    def _log_iterations(
-        self, fit: Fit, part: tuple[str, str | None], rows: Rows, reference: Floats
-    ) -> None:
+    def _log_iterations(self, fit: Fit, part: Part, rows: Rows, reference: Floats) -> None:
         running = RunningMetrics(
-            rows.labels, rows.groups, self.n_groups, reference=reference, **self.spec.metric_options
+            rows.labels,
+            rows.groups,
+            self.scored.n_groups,
+            reference=reference,
+            **self.spec.metric_options,
         )
         steps = [{}, *({"group": step.group, "step": step.kind} for step in fit.steps)]
         stages = fit.staged_scores(rows.features, rows.scores, rows.groups)
@@ -126,7 +127,7 @@ class _Recorder:
     def _record(
         self,
         method: str,
-        part: tuple[str, str | None],
+        part: Part,
         iteration: int,
         values: dict[str, Any],
         output: Floats,
@@ -149,8 +150,8 @@ class _Recorder:
             "tolerance_met": fitted.tolerance_met,
             "notes": list(fitted.notes),
             "rows": {name: len(part) for name, part in vars(scored.split).items()},
-            "group_rows": np.bincount(rows.groups, minlength=self.n_groups).tolist(),
-            "group_positives": np.bincount(positives, minlength=self.n_groups).tolist(),
+            "group_rows": np.bincount(rows.groups, minlength=self.scored.n_groups).tolist(),
+            "group_positives": np.bincount(positives, minlength=self.scored.n_groups).tolist(),
             "proxy_accuracy": guessed_right,
         }
 

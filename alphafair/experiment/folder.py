@@ -98,7 +98,7 @@ def _wrapper_files(folder: Path) -> list[Path]:
 
 def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A config's values under the dotted keys that users type."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         name = f"{prefix}{key}"
         flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}

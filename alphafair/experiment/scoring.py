@@ -17,6 +17,9 @@ from alphafair.experiment.spec import Spec
 from alphafair.wrapping.proxy import Proxy, fit_proxy
 from alphafair.wrapping.settings import Settings
 
+# The ``split`` and ``shift`` columns of metrics.csv.
+Part = tuple[str, str | None]
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -41,6 +44,7 @@ class ScoredFold:
     def __init__(self, spec: Spec, data: Data, fold: int, memo: Memo) -> None:
         table = data.table
         self.grouping = data.grouping
+        self.n_groups = len(data.grouping.names)
         self.table = table
         self.split = table.split(spec.folds, spec.seed, fold)
         self.training_seconds = 0.0
@@ -62,10 +66,11 @@ class ScoredFold:
         self.shift_identities = [shifted.identity for shifted in data.shifts.values()]
 
     @property
-    def parts(self) -> dict[tuple[str, str | None], Rows]:
-        """Every set of rows that is measured, by its ``split`` and ``shift`` in metrics.csv."""
-        shifts = {("shift", name): rows for name, rows in self.shifts.items()}
-        return {("wrapper", None): self.wrapper, ("test", None): self.test, **shifts}
+    def parts(self) -> dict[Part, Rows]:
+        """Every set of rows that is measured."""
+        parts: dict[Part, Rows] = {("wrapper", None): self.wrapper, ("test", None): self.test}
+        parts.update((("shift", name), rows) for name, rows in self.shifts.items())
+        return parts
 
     def proxy_for(self, settings: Settings) -> Proxy | None:
         """Fitted on the black box's rows, so that it errs on the wrapper's as on new ones."""
@@ -81,7 +86,8 @@ class ScoredFold:
 
     def training_inputs(self, rows: Ints) -> pd.DataFrame:
         features = self.table.features_at(rows)
-        return model_inputs(features, self._known_groups(features, self.table.groups[rows]))
+        known = self._known_groups(features, self.table.groups[rows])
+        return model_inputs(features, known, self.n_groups)
 
     def _known_groups(self, features: pd.DataFrame, groups: Ints) -> Ints:
         return groups if self._proxy is None else self._proxy.predict(features)
@@ -102,7 +108,7 @@ class ScoredFold:
         known = self._known_groups(features, groups)
 
         def predict() -> Floats:
-            chances = self._model.predict_proba(model_inputs(features, known))
+            chances = self._model.predict_proba(model_inputs(features, known, self.n_groups))
             return np.array(chances[:, 1], dtype=np.float64)
 
         scores = self.scores_memo.given(table.identity, part).remember("scores", predict)

@@ -26,7 +26,7 @@ def summary_table(
         finished = [fold for fold in folds if method in fold.test_outputs]
         if not finished:
             continue
-        values = last.loc[last["method"] == method, list(METRICS)]
+        values = last[last["method"] == method]
         pooled = evaluate(
             np.concatenate([fold.test_labels for fold in finished]),
             np.concatenate([fold.test_outputs[method] for fold in finished]),
@@ -38,8 +38,8 @@ def summary_table(
         rows.append(
             {
                 "method": method,
-                **values.mean().to_dict(),
-                **values.std().add_suffix("_std").to_dict(),
+                **{name: values[name].mean() for name in METRICS},
+                **{f"{name}_std": values[name].std() for name in METRICS},
                 **{f"{gap}_pooled": pooled[gap] for gap in GAPS},
                 "folds": len(finished),
             }

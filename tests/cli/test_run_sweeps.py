@@ -1,0 +1,192 @@
+"""Sweeps, and what is reused or refused when a folder or the cache already holds work."""
+
+import signal
+import subprocess
+import sys
+from unittest import mock
+
+import pytest
+from experiment_runs import GERMAN, applicants, command, finished, on_file
+
+from alphafair.cli.main import main
+from alphafair.experiment import comparison, runner
+from alphafair.experiment.blackbox import BlackBox
+from alphafair.experiment.versions import versions
+from alphafair.results import find_runs, load_run
+
+
+@pytest.fixture
+def trainings(tmp_path, monkeypatch):
+    monkeypatch.setenv("ALPHAFAIR_CACHE", str(tmp_path / "cache"))
+    with mock.patch.object(BlackBox, "train", autospec=True, side_effect=BlackBox.train) as spy:
+        yield spy
+
+
+def files_in(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("[!.]*") if p.is_file()}
+
+
+def test_a_plain_run_leaves_one_folder_named_after_its_config(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["run", "dataset=german", "blackbox=hgb", "folds=2", "n_jobs=1"]) == 0
+    folder = "results/runs/german-hgb-audacious-cvar-folds_2"
+    names = ["config.yaml", "figure.pdf", "figure.png", "metrics.csv", "run.json", "summary.csv"]
+    names += ["wrappers/fold-0.json", "wrappers/fold-1.json"]
+    assert sorted(p.as_posix() for p in files_in(tmp_path)) == [f"{folder}/{n}" for n in names]
+    assert [path.name for path in tmp_path.iterdir()] == ["results"]
+    printed = capsys.readouterr()
+    assert "unclipped" in printed.out and folder in printed.out
+    assert printed.err == ""
+
+
+def test_six_runs_train_five_forests_load_once_and_fit_each_baseline_once(tmp_path, trainings):
+    grid = ("wrapper=conservative,audacious", "-m", "criterion=cvar,eoo,sp")
+    with (
+        mock.patch.object(runner, "load_data", wraps=runner.load_data) as loads,
+        mock.patch.object(comparison, "_post_processed", wraps=comparison._post_processed) as fits,
+    ):
+        assert command(*GERMAN, "folds=5", *grid, f"output={tmp_path}/runs") == 0
+    runs = find_runs(tmp_path / "runs")
+    assert (
+        len({(run.config["wrapper"]["name"], run.config["criterion"]["name"]) for run in runs}) == 6
+    )
+    assert (trainings.call_count, loads.call_count, fits.call_count) == (5, 1, 5 * 4)
+    assert sum(run.info["blackboxes_trained"] for run in runs) == 5
+
+
+def test_a_tolerance_sweep_names_its_folders_by_tolerance(tmp_path):
+    grid = ("-m", "wrapper=guarded", "criterion=eoo", "criterion.tolerance=0.01,0.02")
+    assert command(*GERMAN, *grid, f"output={tmp_path}") == 0
+    named = {r.config["criterion"]["tolerance"]: r.folder.name for r in find_runs(tmp_path)}
+    assert named[0.01].replace("-tolerance_0.01", "") == named[0.02] != named[0.01]
+
+
+def test_broken_cells_are_each_reported_and_the_rest_finish(tmp_path, capsys):
+    grid = ("-m", "criterion=fpr,cvar", "blackbox.calibration_folds=400,2")
+    assert command(*GERMAN, *grid, f"output={tmp_path}") == 1
+    assert [run.folder for run in find_runs(tmp_path)] == list(tmp_path.iterdir())
+    printed = capsys.readouterr()
+    assert "1 of 4 runs finished" in printed.out
+    errors = [line for line in printed.err.splitlines() if line.startswith("error: blackbox")]
+    assert ["guarded" in line for line in errors] == [True, True, False]
+    assert "needs 400" in errors[2]
+
+
+def test_a_crash_in_one_cell_stops_no_other(tmp_path, capsys):
+    def crash_for_seed_one(spec, *rest, run_fold=runner.run_fold):
+        return 1 / 0 if spec.seed == 1 else run_fold(spec, *rest)
+
+    with mock.patch.object(runner, "run_fold", crash_for_seed_one):
+        assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 1
+    assert [run.config["seed"] for run in find_runs(tmp_path)] == [2]
+    assert "ZeroDivisionError" in capsys.readouterr().err
+
+
+KILLED_WHILE_SAVING_THE_SECOND_RUN = """
+import os, shutil, signal, sys
+from alphafair.cli import sweep
+from alphafair.cli.main import main
+
+def copy(source, target, seen=[], copyfile=shutil.copyfile):
+    seen.append(source.name)
+    copyfile(source, target)
+    if seen.count("summary.csv") == 2:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+shutil.copyfile, sweep.draw_run = copy, repr
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, monkeypatch, capsys):
+    sweep = ("-m", *GERMAN, "criterion=cvar,eoo,sp")
+    assert command(*sweep, f"output={tmp_path}/whole") == 0
+    monkeypatch.setenv("ALPHAFAIR_CACHE", str(tmp_path / "cache"))
+    again = (*sweep, f"output={tmp_path}/killed")
+    killed = subprocess.run(
+        [sys.executable, "-c", KILLED_WHILE_SAVING_THE_SECOND_RUN, "run", *again]
+    )
+    assert killed.returncode == -signal.SIGKILL
+    assert len(find_runs(tmp_path / "killed")) == 1
+
+    assert command(*again) == 0
+    assert "3 of 3 runs finished, 1 of them earlier" in capsys.readouterr().out
+    whole, resumed = (files_in(tmp_path / name) for name in ("whole", "killed"))
+    assert whole.keys() == resumed.keys()
+    assert all(whole[path] == resumed[path] for path in whole if path.name != "run.json")
+
+
+def test_only_work_with_the_same_config_data_and_code_is_reused(tmp_path, trainings, capsys):
+    table, path = applicants(300), tmp_path / "a.csv"
+
+    def rerun(*more):
+        trainings.reset_mock()
+        code = command("-m", *on_file(table, path), *more, f"output={tmp_path}/runs")
+        printed = capsys.readouterr()
+        assert code == 0
+        return "Already done" in printed.out, trainings.call_count, printed.err
+
+    assert rerun() == (False, 2, "")
+    assert rerun("engine=local", "seed=1", "wrapper.clip=1") == (True, 0, "")
+    assert rerun("wrapper.clip=2") == (False, 0, "")
+    assert rerun("blackbox.max_depth=2") == (False, 2, "")
+    table.loc[0, "skill"] += 1
+    assert rerun()[:2] == (False, 2)
+    with mock.patch.object(runner, "versions", lambda: {**versions(), "source": "edited"}):
+        reused, trained, warning = rerun()
+    assert (reused, trained) == (False, 2)
+    assert "code has changed" in warning
+
+
+def test_other_age_bands_are_not_given_the_cached_black_box(tmp_path, trainings):
+    assert command(*GERMAN, "-m", "dataset.age_cuts=[25],[30]", f"output={tmp_path}/runs") == 0
+    assert trainings.call_count == 4
+
+
+def test_damage_to_the_cache_or_the_folder_is_mended(tmp_path, trainings):
+    metrics = finished(tmp_path / "run", *GERMAN).folder / "metrics.csv"
+    whole = metrics.read_bytes()
+    for path in [metrics, *(tmp_path / "cache").rglob("*.bin")]:
+        lines = path.read_bytes().splitlines(keepends=True)
+        path.write_bytes(b"".join(lines[:-1]))
+    finished(tmp_path / "run", *GERMAN)
+    assert metrics.read_bytes() == whole
+    assert trainings.call_count == 4
+
+
+def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
+    finished(tmp_path, *GERMAN, "folds=3")
+    (tmp_path / "notes.txt").write_text("mine")
+    before = files_in(tmp_path)
+    assert command(*GERMAN, f"output={tmp_path}") == 2
+    assert "differs in 'folds'. Choose another output, or pass overwrite" in capsys.readouterr().err
+    assert files_in(tmp_path) == before
+    run = finished(tmp_path, *GERMAN, "overwrite=true")
+    assert run.config["folds"] == 2 and not run.wrapper_path(2).exists()
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_folder_taken_while_the_run_was_computed_is_left_alone(tmp_path, capsys):
+    other = finished(tmp_path / "other", *GERMAN, "seed=2").folder
+    with mock.patch("alphafair.cli.sweep.draw_run", lambda run: other.rename(tmp_path / "run")):
+        assert main(["run", *GERMAN, f"output={tmp_path}/run"]) == 2
+    assert "another config's run" in capsys.readouterr().err
+    assert load_run(tmp_path / "run").config["seed"] == 2
+
+
+@pytest.mark.parametrize("name", ["metrics.csv", "figure.png", "config.yaml"])
+def test_a_users_own_file_is_not_replaced(tmp_path, capsys, name):
+    (tmp_path / name).write_text("mine")
+    assert command(*GERMAN, f"output={tmp_path}") == 2
+    assert name in capsys.readouterr().err
+    assert (tmp_path / name).read_text() == "mine"
+
+
+def test_an_input_is_not_replaced_even_with_overwrite(tmp_path, capsys):
+    overrides = on_file(applicants(100), tmp_path / "metrics.csv")
+    before = files_in(tmp_path)
+    assert command(*overrides, f"output={tmp_path}", "overwrite=true") == 2
+    assert command(*overrides, f"output={tmp_path}/metrics.csv") == 2
+    assert "would replace its input" in capsys.readouterr().err
+    assert files_in(tmp_path) == before

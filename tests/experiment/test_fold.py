@@ -1,0 +1,237 @@
+"""What a run logs, checked against the saved wrappers and against other libraries."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from experiment_runs import GERMAN, applicants, command, finished, on_file
+from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
+from sklearn.metrics import log_loss, roc_auc_score
+
+from alphafair.cli.compose import scored_folds
+from alphafair.experiment.splits import split_rows
+from alphafair.results import METRICS
+from alphafair.wrapping.storage import load_wrapper
+
+BASELINES = ["incvar", "dereoo", "dersp", "ost", "rto"]
+
+
+def values(run, method, split="test"):
+    chosen = run.metrics[(run.metrics["method"] == method) & (run.metrics["split"] == split)]
+    return chosen.set_index(["fold", "iteration"])[list(METRICS)]
+
+
+@pytest.fixture(scope="module")
+def hiring(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("hiring")
+    overrides = [*on_file(applicants(), folder / "a.csv"), "baselines=all", "wrapper.iterations=5"]
+    return finished(folder / "run", *overrides), scored_folds(overrides)
+
+
+def test_every_method_is_logged_on_both_splits(hiring):
+    run, _ = hiring
+    methods = ["blackbox", "unclipped", "audacious", *BASELINES]
+    assert run.summary["method"].tolist() == methods
+    logged = set(zip(run.metrics["method"], run.metrics["split"], strict=True))
+    assert logged == {(method, split) for method in methods for split in ("wrapper", "test")}
+
+
+def test_iteration_zero_is_the_clipped_black_box(hiring):
+    run, folds = hiring
+    start = values(run, "audacious").xs(0, level="iteration", drop_level=False)
+    pd.testing.assert_frame_equal(start, values(run, "blackbox"), atol=1e-12)
+    test = folds[0].test
+    clipped = np.clip(test.scores, 1 / (1 + np.e), np.e / (1 + np.e))
+    assert start["log_loss"].iloc[0] == pytest.approx(log_loss(test.labels, clipped))
+    unclipped = values(run, "unclipped")["log_loss"].iloc[0]
+    assert unclipped == pytest.approx(log_loss(test.labels, test.scores))
+
+
+def test_each_later_iteration_names_its_group_and_step(hiring):
+    run, _ = hiring
+    later = run.metrics["iteration"] > 0
+    assert set(run.metrics.loc[later, "group"]) <= set(run.info["data"]["groups"])
+    assert set(run.metrics.loc[later, "step"]) == {"start", "split"}
+    assert run.metrics.loc[~later, ["group", "step"]].isna().all(axis=None)
+
+
+def test_the_summary_is_what_the_saved_wrappers_do_to_the_test_rows(hiring):
+    run, folds = hiring
+    tests = [fold.test for fold in folds]
+    fair = [
+        load_wrapper(run.wrapper_path(k)).transform(rows.features, rows.scores, rows.groups)
+        for k, rows in enumerate(tests)
+    ]
+    row = run.summary.set_index("method").loc["audacious"]
+    for name, measure in {"log_loss": log_loss, "auc": roc_auc_score}.items():
+        by_fold = [measure(rows.labels, scores) for rows, scores in zip(tests, fair, strict=True)]
+        assert row[name] == pytest.approx(np.mean(by_fold))
+        assert row[f"{name}_std"] == pytest.approx(np.std(by_fold, ddof=1))
+    labels = np.concatenate([rows.labels for rows in tests])
+    groups = {"sensitive_features": np.concatenate([rows.groups for rows in tests])}
+    decisions = (np.concatenate(fair) > 0.5).astype(int)
+    eoo = equal_opportunity_difference(labels, decisions, **groups)
+    selection = demographic_parity_difference(labels, decisions, **groups)
+    assert (row["eoo_pooled"], row["selection_rate_pooled"]) == pytest.approx((eoo, selection))
+
+
+def test_randomised_baselines_are_scored_in_expectation(hiring):
+    run, _ = hiring
+    for method, gap in {"dereoo": "eoo", "dersp": "sp", "rto": "sp"}.items():
+        fitted = values(run, method, "wrapper")
+        assert fitted[gap].max() < 1e-8
+        assert fitted[["cvar", "log_loss", "kl"]].isna().all(axis=None)
+
+
+def test_each_groups_rows_and_positives_are_recorded(hiring):
+    run, folds = hiring
+    facts, rows = run.info["folds"][1], applicants().iloc[folds[1].wrapper.index]
+    assert facts["group_rows"] == rows.groupby("sex").size().tolist()
+    assert facts["group_positives"] == rows.groupby("sex")["hired"].sum().tolist()
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        ("wrapper=audacious", "criterion=eoo"),
+        ("wrapper=guarded", "criterion=sp", "wrapper.proxy=true"),
+    ],
+)
+def test_no_test_row_reaches_any_fitting(tmp_path, method):
+    clean = applicants()
+    test = split_rows(len(clean), 2, 1, 0).test
+    poisoned = clean.copy()
+    poisoned.loc[test, "hired"] = 1 - clean.loc[test, "hired"]
+    poisoned.loc[test, "sex"] = clean.loc[test, "sex"].map({"F": "M", "M": "F"})
+    poisoned.loc[test, ["skill", "height"]] *= -50
+    poisoned.loc[test[::2], "town"] = "abroad"
+    poisoned.loc[test[::9], "skill"] = np.nan
+
+    first, second = (
+        finished(
+            tmp_path / name, *on_file(rows, tmp_path / f"{name}.csv"), *method, "baselines=all"
+        )
+        for name, rows in {"clean": clean, "poisoned": poisoned}.items()
+    )
+    assert first.wrapper_path(0).read_text() == second.wrapper_path(0).read_text()
+    for name in ("unclipped", *BASELINES):
+        fitted = [values(run, name, "wrapper").loc[0] for run in (first, second)]
+        pd.testing.assert_frame_equal(*fitted, check_exact=True)
+        assert values(first, name).loc[(0, 0), "md"] != values(second, name).loc[(0, 0), "md"]
+
+
+def test_with_a_proxy_no_method_is_told_a_test_rows_group(tmp_path):
+    table = applicants()
+    swapped = table.copy()
+    test = split_rows(len(table), 2, 1, 0).test
+    swapped.loc[test, "sex"] = np.random.default_rng(0).permutation(table.loc[test, "sex"])
+    proxy = ("wrapper.proxy=true", "baselines=all", "wrapper.iterations=3")
+    first, second = (
+        finished(tmp_path / name, *on_file(rows, tmp_path / f"{name}.csv"), *proxy)
+        for name, rows in {"true": table, "swapped": swapped}.items()
+    )
+    for method in first.summary["method"]:
+        one, other = (values(run, method).loc[0] for run in (first, second))
+        assert one["md"].tolist() == pytest.approx(other["md"].tolist(), abs=1e-12)
+        assert one["sp"].iloc[0] != other["sp"].iloc[0]
+    assert first.info["folds"][0]["proxy_accuracy"] > 0.7
+
+
+def test_shifted_data_is_scored_beside_the_test_rows_and_never_on_training_rows(tmp_path, hiring):
+    table = applicants()
+    overrides = on_file(table, tmp_path / "a.csv")
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "shuffled.csv", index=False)
+    later = applicants(seed=5)
+    later.to_csv(tmp_path / "later.csv", index=False)
+    later.assign(town=later["town"].str.upper()).iloc[:, ::-1].to_csv(
+        tmp_path / "retyped.csv", index=False
+    )
+    names = ["a.csv", "shuffled.csv", "later.csv", "retyped.csv"]
+    targets = ",".join(str(tmp_path / name) for name in names)
+    run = finished(
+        tmp_path / "run",
+        *overrides,
+        *("baselines=all", "wrapper.iterations=5", f"dataset.shift_to=[{targets}]"),
+    )
+
+    def table_of(rows):
+        return rows[["method", "fold", "iteration", *METRICS]].reset_index(drop=True)
+
+    shifted = {name: table_of(rows) for name, rows in run.metrics.groupby("shift")}
+    test = table_of(run.metrics.query("split == 'test'"))
+    pd.testing.assert_frame_equal(test, table_of(hiring[0].metrics.query("split == 'test'")))
+    pd.testing.assert_frame_equal(shifted["a.csv"], test)
+    pd.testing.assert_frame_equal(shifted["shuffled.csv"], test)
+    pd.testing.assert_frame_equal(shifted["retyped.csv"], shifted["later.csv"])
+    assert (shifted["later.csv"]["md"] != test["md"]).all()
+    assert [shift["same_data"] for shift in run.info["shifts"]] == [True, True, False, False]
+
+
+def test_a_shift_target_with_other_columns_is_refused(tmp_path, capsys):
+    applicants().drop(columns="skill").to_csv(tmp_path / "b.csv", index=False)
+    overrides = on_file(applicants(), tmp_path / "a.csv")
+    assert command(*overrides, f"dataset.shift_to={tmp_path}/b.csv", f"output={tmp_path}/run") == 2
+    assert "lacks the training data's columns 'skill'" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+def test_bundled_years_three_bands_and_boosting(tmp_path):
+    run = finished(
+        tmp_path,
+        *("blackbox=hgb", "blackbox.max_iter=5", "folds=2", "n_jobs=1", "baselines=none"),
+        *("dataset.shift_to=[2018]", "dataset.age_cuts=[25,50]", "wrapper.iterations=2"),
+    )
+    assert len(run.info["data"]["groups"]) == 3
+    assert "2018" in run.info["shifts"][0]["title"]
+    assert set(run.metrics["shift"].dropna()) == {"2018"}
+    assert values(run, "unclipped", "shift")["auc"].min() > 0.7
+
+
+def test_the_network_learns_from_a_table_with_blanks(tmp_path):
+    table = applicants(600)
+    table.loc[::10, ["skill", "town"]] = None
+    overrides = [o for o in on_file(table, tmp_path / "a.csv") if not o.startswith("blackbox")]
+    network = ("blackbox=mlp", "blackbox.calibration_folds=2", "+blackbox.learning_rate_init=0.02")
+    run = finished(tmp_path / "run", *overrides, *network, "wrapper.iterations=1")
+    assert values(run, "unclipped")["auc"].min() > 0.75
+
+
+def test_guarded_meets_each_criterion_at_a_threshold_of_its_own(tmp_path):
+    overrides = on_file(applicants(), tmp_path / "a.csv")
+    for criterion in ("eoo", "sp", "selection_rate", "fpr"):
+        guarded = ("wrapper=guarded", "wrapper.threshold=0.4", "criterion.tolerance=0.04")
+        run = finished(tmp_path / criterion, *overrides, f"criterion={criterion}", *guarded)
+        gaps = values(run, "guarded", "wrapper")[criterion].groupby("fold")
+        assert gaps.first().max() > 0.04 + 1e-9 >= gaps.last().max()
+
+
+def test_baselines_get_unclipped_scores_unless_asked(tmp_path):
+    overrides = (*on_file(applicants(), tmp_path / "a.csv"), "criterion=sp")
+    slack = ("baselines.select=ost", "baselines.ost.tolerance=1", "wrapper.iterations=1")
+    for clipped, given in {"false": "unclipped", "true": "blackbox"}.items():
+        run = finished(tmp_path / clipped, *overrides, *slack, f"baselines.clipped={clipped}")
+        pd.testing.assert_frame_equal(values(run, "ost"), values(run, given), atol=1e-5)
+
+
+def test_a_baseline_that_declines_is_recorded_and_the_rest_go_on(tmp_path):
+    table = applicants()
+    table.loc[table["sex"] == "F", "hired"] = 0
+    run = finished(tmp_path / "run", *on_file(table, tmp_path / "a.csv"), "baselines=all")
+    assert [(skip["method"], skip["fold"]) for skip in run.info["skips"]] == [
+        ("dereoo", 0),
+        ("dereoo", 1),
+    ]
+    assert {"dersp", "dereoo"} & set(run.summary["method"]) == {"dersp"}
+    assert run.summary["eoo_pooled"].isna().all()
+
+
+def test_another_seed_gives_other_folds():
+    first, second = (scored_folds([*GERMAN, f"seed={seed}"])[0] for seed in (1, 2))
+    assert first.test.index.tolist() != second.test.index.tolist()
+
+
+def test_california_reaches_the_cvar_of_the_authors_code(tmp_path, real_data):
+    data = ("dataset=acs", f"dataset.path={real_data('acsincome_CA_2018_sample40.csv.gz')}")
+    for method, expected in {"audacious": 0.487, "conservative": 0.497}.items():
+        run = finished(tmp_path / method, *data, f"wrapper={method}", "baselines=none", "n_jobs=1")
+        cvar = run.summary.set_index("method")["cvar"]
+        assert (cvar["blackbox"], cvar[method]) == pytest.approx((0.533, expected), abs=0.004)

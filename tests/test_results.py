@@ -1,0 +1,69 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from alphafair import AlphaFairError
+from alphafair.results import carry_forward, find_runs, load_run, table_text
+from alphafair.wrapping.storage import load_wrapper
+
+# Written by release 0.1.0. Never write it again: every later release must open it as it is.
+VERSION_1 = Path(__file__).parent / "samples/run-format-1"
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return Path(shutil.copytree(VERSION_1, tmp_path / "sweep/run"))
+
+
+def test_a_folder_of_format_1_opens():
+    run = load_run(VERSION_1)
+    assert (run.info["format_version"], run.config["dataset"]["name"]) == (1, "german")
+    assert run.summary["method"].tolist() == ["blackbox", "unclipped", "audacious", "incvar"]
+    last = run.metrics.query("split == 'test' and method == 'audacious'").groupby("fold").last()
+    assert last["cvar"].mean() == pytest.approx(run.summary["cvar"][2])
+    assert load_wrapper(run.wrapper_path(1)).grouping.names == tuple(run.info["data"]["groups"])
+
+
+def test_a_later_format_is_refused(copy):
+    (copy / "run.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(AlphaFairError, match="Upgrade"):
+        load_run(copy)
+
+
+@pytest.mark.parametrize("name", ["run.json", "config.yaml", "metrics.csv", "summary.csv"])
+@pytest.mark.parametrize("content", [b"", b"[1", b"a,b\n1,2\n", b"\xff\xfe\x00"])
+def test_a_damaged_file_is_named(copy, name, content):
+    (copy / name).write_bytes(content)
+    with pytest.raises(AlphaFairError, match="damaged"):
+        load_run(copy)
+
+
+def test_only_finished_runs_are_found(copy, tmp_path):
+    shutil.copytree(copy, tmp_path / "unfinished", ignore=shutil.ignore_patterns("run.json"))
+    (tmp_path / "run.json").write_text("{}")
+    assert [run.folder for run in find_runs(tmp_path)] == [copy]
+
+
+@pytest.mark.parametrize("name", ["=1+1", "-x", "@a", "'quoted'", "NA", "null", "2016", 'a,"b"'])
+def test_users_text_starts_no_formula_and_is_read_back_as_it_was(copy, name):
+    text = table_text(load_run(copy).metrics.assign(group=name, shift=name))
+    assert not any(start in text for start in (",=", ",-x", ",@"))
+    (copy / "metrics.csv").write_text(text, encoding="utf-8")
+    assert (load_run(copy).metrics[["group", "shift"]] == name).all(axis=None)
+
+
+def test_folds_that_stop_early_keep_their_last_values():
+    rows = [("w", 0, 0, 0.9), ("w", 0, 1, np.nan), ("w", 1, 0, 0.8), ("w", 2, 0, 0.7)]
+    rows += [("w", 2, 1, 0.5), ("w", 2, 2, 0.4), ("level", 0, 0, 0.1)]
+    metrics = pd.DataFrame(rows, columns=["method", "fold", "iteration", "eoo"])
+    carried = carry_forward(metrics.assign(split="test", shift=None, step="split"))
+    curves = carried[carried["method"] == "w"].pivot(
+        index="fold", columns="iteration", values="eoo"
+    )
+    np.testing.assert_array_equal(curves, [[0.9, np.nan, np.nan], [0.8] * 3, [0.7, 0.5, 0.4]])
+    assert (len(carried), carried["step"].count()) == (10, 7)
+    assert len(carry_forward(metrics, last=4)) == 4 * 5
