@@ -4,13 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import Bbox
 
-from alphafair.arrays import Floats
 from alphafair.reports.marks import legend_entry, mark
 from alphafair.reports.names import RANDOMISED, WRAPPERS, measure_label, method_label, rank
 from alphafair.reports.sheet import Captions, lay_out
@@ -28,9 +25,8 @@ from alphafair.reports.style import figure_style
 from alphafair.results import GAPS, Run
 
 _COSTS = ("error", "log_loss")
-_LABEL_SIZE = 6
-# Where a point's label may go, in points from it, most wanted first.
-_LABEL_PLACES = [(dx, dy) for dy in (-8, 8, -15, 15, -22, 22) for dx in (0, 11, -11)]
+# Two levels often coincide, and neither may hide the other.
+_HOLLOW = {"linestyle": "none", "markersize": 6, "markerfacecolor": "none"}
 
 
 @dataclass(frozen=True)
@@ -86,18 +82,22 @@ def frontier_figure(study: Study, frontier: Frontier) -> Figure:
     subtitle = study.subtitle + (f" With {frontier.changes}." if frontier.changes else "")
     with figure_style():
         legend = [legend_entry(method, **_line(rows)) for method, rows in wrappers.items()]
-        legend += [legend_entry(method, linestyle="none") for method in levels]
-        captions = Captions(study.title, subtitle, _note(list(levels)))
+        legend += [legend_entry(method, **_HOLLOW) for method in levels]
+        captions = Captions(study.title, subtitle, _note(wrappers, list(levels)))
         figure, panels = lay_out(captions, ["", ""], legend, rows=1, panel_height=2.3)
         for (axes,), cost in zip(panels, _COSTS, strict=True):
             for method, rows in wrappers.items():
                 _draw_points(axes, rows, gap, cost, mark(method, **_line(rows)))
+                if len(rows) > 1:
+                    # The tight end is crowded, so only the loose end is labelled.
+                    end = rows.iloc[-1]
+                    label, point = f"{end['tolerance']:g}", (end[gap], end[cost])
+                    axes.annotate(label, point, (4, 2), textcoords="offset points", size=7)
             for method, rows in levels.items():
-                _draw_points(axes, rows, gap, cost, mark(method, linestyle="none", markersize=5))
+                _draw_points(axes, rows, gap, cost, mark(method, **_HOLLOW))
             axes.set(xlabel=f"pooled test {measure_label(criterion)}")
             axes.set(ylabel=f"test {measure_label(cost)}")
-            axes.margins(0.06, 0.12)
-            _label_tolerances(axes, wrappers, levels, gap, cost)
+            axes.margins(0.06)
     return figure
 
 
@@ -116,58 +116,19 @@ def _draw_points(axes: Axes, rows: pd.DataFrame, gap: str, cost: str, look: dict
     axes.plot(x, y, label=rows["method"].iloc[0] if len(rows) else "", zorder=3, **look)
 
 
-def _label_tolerances(
-    axes: Axes,
-    wrappers: dict[str, pd.DataFrame],
-    levels: dict[str, pd.DataFrame],
-    gap: str,
-    cost: str,
-) -> None:
-    """Write each tolerance beside its point, in the first place that is still free."""
-    axes.autoscale_view()
-    to_points = axes.transData + axes.figure.dpi_scale_trans.inverted()
-
-    def positions(rows: pd.DataFrame) -> Floats:
-        return np.asarray(72 * to_points.transform(rows[[gap, cost]].to_numpy()))
-
-    frame = axes.get_window_extent().transformed(axes.figure.dpi_scale_trans.inverted())
-    left = 72 * frame.x0
-    everything = pd.concat([*wrappers.values(), *levels.values()]).dropna(subset=[gap, cost])
-    taken = [_box(x, y, 5, 5) for x, y in positions(everything)]
-    for rows in wrappers.values():
-        rows = rows.dropna(subset=[gap, cost])
-        for (x, y), (_, row) in zip(positions(rows), rows.iterrows(), strict=True):
-            text = f"{row['tolerance']:g}"
-            width = 0.62 * _LABEL_SIZE * len(text) + 1
-            boxes = {(dx, dy): _box(x + dx, y + dy, width, _LABEL_SIZE) for dx, dy in _LABEL_PLACES}
-            place = min(boxes, key=lambda p: boxes[p].count_overlaps(taken) + (boxes[p].x0 < left))
-            taken.append(boxes[place])
-            leader = {"arrowstyle": "-", "linewidth": 0.3, "shrinkA": 0, "shrinkB": 2}
-            axes.annotate(
-                text,
-                (row[gap], row[cost]),
-                place,
-                textcoords="offset points",
-                ha="center",
-                va="center",
-                size=_LABEL_SIZE,
-                arrowprops=leader if abs(place[1]) > 8 or place[0] else None,
-            )
-
-
-def _box(x: float, y: float, width: float, height: float) -> Bbox:
-    return Bbox.from_bounds(x - width / 2, y - height / 2, width, height)
-
-
-def _note(levels: list[str]) -> str:
+def _note(wrappers: dict[str, pd.DataFrame], levels: list[str]) -> str:
+    asked = "; ".join(
+        f"{method} {', '.join(f'{value:g}' for value in rows['tolerance'])}"
+        for method, rows in wrappers.items()
+    )
     note = (
-        "Lower and further left is better. The figure beside a point is the tolerance asked for. "
-        "The gap is that of all folds' test rows together; error and log-loss are means over "
-        "folds, and bars are ±1 standard deviation."
+        "Lower and further left is better. The gap is that of all folds' test rows together. "
+        "Error and log-loss are means over folds, and bars are ±1 standard deviation. "
+        f"Tolerances, in order along each line to its labelled end: {asked}."
     )
     if randomised := [method_label(method) for method in levels if method in RANDOMISED]:
         note += (
-            f" Random decisions ({', '.join(randomised)}) are scored in expectation, "
-            "and have no log-loss."
+            f" Random decisions ({', '.join(randomised)}) are scored in expectation: "
+            "their gap is in decisions, not scores, and they have no log-loss."
         )
     return note

@@ -62,7 +62,7 @@ def progress_figure(
             figure, panels = lay_out(captions, titles, legend, rows=3, share_y=share_y)
             stacks = panels
         for place, (column, stack) in enumerate(zip(columns, stacks, strict=True)):
-            _draw_column(column, stack)
+            _draw_column(column, stack, _last_iteration(columns if share_y else [column]))
             if place == 0 or not share_y:
                 for axes, measure in zip(stack, column.measures, strict=True):
                     axes.set_ylabel(measure_label(measure))
@@ -77,18 +77,21 @@ def _tree_starts(rows: pd.DataFrame) -> list[int]:
     return sorted({int(start) for start in starts.quantile(0.5, interpolation="lower")})
 
 
-def _draw_column(column: Column, stack: Sequence[Axes]) -> None:
-    comparison, measures = column.comparison, list(column.measures)
-    curves = {method: column.rows(run, method) for method, run in comparison.wrappers.items()}
-    last = max(1, *(int(rows["iteration"].max()) for rows in curves.values()))
+def _last_iteration(columns: Sequence[Column]) -> int:
+    runs = (run for column in columns for run in column.comparison.runs)
+    return max(1, *(int(run.metrics["iteration"].max()) for run in runs))
 
+
+def _draw_column(column: Column, stack: Sequence[Axes], last: int) -> None:
+    comparison, measures = column.comparison, list(column.measures)
     for place, (method, run) in enumerate(comparison.levels.items(), start=1):
         rows = column.rows(run, method)
         x = last * (1.02 + place * _MARKER_SPACING)
         for axes, measure in zip(stack, measures, strict=True):
             _draw_level(axes, method, x, rows[measure].mean(), rows[measure].std())
 
-    for method, rows in curves.items():
+    for method, run in comparison.wrappers.items():
+        rows = column.rows(run, method)
         by_iteration = carry_forward(rows, last).groupby("iteration")[measures]
         means, spreads = by_iteration.mean(), by_iteration.std()
         starts = _tree_starts(rows)
@@ -145,16 +148,19 @@ def _note(columns: Sequence[Column]) -> str:
     ]
     if randomised := [method_label(m) for m in _methods(columns) if m in RANDOMISED]:
         sentences.append(f"Random decisions ({', '.join(randomised)}) are scored in expectation.")
-    allowed = dict.fromkeys(filter(None, (_tolerances(c.comparison) for c in columns)))
-    if allowed:
-        sentences.append(f"Tolerance: {'; '.join(allowed)}.")
-    return " ".join(sentences)
+    return " ".join(sentences + _tolerances(columns))
 
 
-def _tolerances(comparison: Comparison) -> str:
-    """Such as "EOO gap 0.05, guarded 0.02": the wrappers' defaults differ."""
-    values: dict[float, str] = {}
-    for method, run in comparison.wrappers.items():
-        if (tolerance := settings(run).get(TOLERANCE)) is not None:
-            values.setdefault(tolerance, method if values else measure_label(comparison.criterion))
-    return ", ".join(f"{name} {tolerance:g}" for tolerance, name in values.items())
+def _tolerances(columns: Sequence[Column]) -> list[str]:
+    """The wrappers' defaults differ, so say what each was asked for."""
+    asked: dict[str, dict[float, dict[str, None]]] = {}
+    for comparison in (column.comparison for column in columns):
+        for method, run in comparison.wrappers.items():
+            if (tolerance := settings(run).get(TOLERANCE)) is not None:
+                asked.setdefault(comparison.criterion, {}).setdefault(tolerance, {})[method] = None
+    return [
+        f"{measure_label(criterion)} allowed: "
+        + ", ".join(f"{value:g} ({', '.join(methods)})" for value, methods in values.items())
+        + "."
+        for criterion, values in asked.items()
+    ]

@@ -4,7 +4,7 @@ Matplotlib's layout engines draw a figure several times, and a sweep draws one f
 """
 
 import math
-import textwrap
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -100,8 +100,10 @@ def lay_out(
 
 
 def _wrap(text: str, width: float, size: float) -> str:
-    letters = int(width * 72 / (0.56 * size))
-    return "\n".join(textwrap.fill(line, letters) for line in text.splitlines())
+    """Break at a space if there is one, else at a joint of a file's or a setting's name."""
+    most = int(width * 72 / (0.56 * size))
+    lines = re.findall(rf".{{1,{most}}}(?:\s+|$)|.{{1,{most - 1}}}[_=/]|.{{{most}}}", text)
+    return "\n".join(line.strip() for line in lines)
 
 
 def _height(text: str, size: float) -> float:

@@ -39,7 +39,9 @@ def study_figures(study: Study, studies: Sequence[Study]) -> Named:
             and not all(run.folder in on_frontier for run in comparison.runs)
         ]
         if others:
-            yield from _settings_figures(study, [main, *others])
+            varied = {name for comparison in others for name in comparison.wrappers}
+            shared = [run for name, run in main.wrappers.items() if name in varied]
+            yield from _settings_figures(study, [Comparison(shared or main.runs), *others])
         if study.runs[0].info["shifts"]:
             yield from _shift_figures(study, main)
     for twin in studies:
@@ -55,7 +57,8 @@ def _settings_figures(study: Study, comparisons: list[Comparison]) -> Named:
         Column(title if titles.count(title) == 1 else f"{title} {_place(comparison)}", comparison)
         for title, comparison in zip(titles, comparisons, strict=True)
     ]
-    yield from _pages("settings", study.title, study.subtitle, columns)
+    subtitle = f"{study.subtitle}\n{criterion_label(comparisons[0].criterion)}."
+    yield from _pages("settings", study.title, subtitle, columns)
 
 
 def _place(comparison: Comparison) -> str:
@@ -67,7 +70,7 @@ def _shift_figures(study: Study, comparison: Comparison) -> Named:
     shifts = study.runs[0].info["shifts"]
     columns = [Column("no shift", comparison)]
     columns += [Column(shift["title"], comparison, shift["name"]) for shift in shifts]
-    subtitle = f"{study.subtitle} {column_of(comparison).title}."
+    subtitle = f"{study.subtitle}\n{column_of(comparison).title}."
     yield from _pages("shift", f"Fitted on {study.title}", subtitle, columns)
 
 
@@ -83,7 +86,10 @@ def _proxy_figures(proxy: Study, twin: Study) -> Named:
             Column("true groups", true),
             Column(f"predicted groups ({accuracy:.1%} right)", predicted),
         ]
-        subtitle = f"{twin.subtitle} {column_of(true).title}, always measured on the true groups."
+        subtitle = (
+            f"{twin.subtitle}\n{column_of(true).title}. On the right the black box too sees only "
+            "predicted groups. Both sides are measured on the true ones."
+        )
         yield from _pages("proxy", twin.title, subtitle, columns)
 
 

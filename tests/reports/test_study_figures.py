@@ -120,7 +120,8 @@ def test_a_tolerance_sweep_draws_error_against_the_pooled_gap():
     expected = np.array([[0.01001, 0.28], [0.06, 0.25], [0.21, 0.2]])
     assert lines_of(axes)["guarded"].get_xydata() == pytest.approx(expected)
     assert lines_of(axes)["dereoo"].get_xydata() == pytest.approx(np.array([[0.04, 0.3]]))
-    assert [text.get_text() for text in axes.texts] == ["1e-05", "0.05", "0.2"]
+    assert [text.get_text() for text in axes.texts] == ["0.2"]
+    assert "guarded 1e-05, 0.05, 0.2." in texts_of(axes.figure)
 
 
 def test_an_undefined_measure_is_said_to_be_so():
