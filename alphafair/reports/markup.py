@@ -68,8 +68,10 @@ def to_latex(table: Table) -> str:
         " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
     ]
     lines = [
-        r"{\scriptsize\setlength{\tabcolsep}{4pt}",
-        rf"\begin{{longtable}}{{{alignment}}}",
+        r"{\scriptsize\setlength{\tabcolsep}{3pt}",
+        # A table that is wider than the text is centred on it.
+        r"\setlength{\LTleft}{0pt plus 1fill minus 1fill}\setlength{\LTright}{\LTleft}",
+        rf"\begin{{longtable}}{{@{{}}{alignment}@{{}}}}",
         rf"\caption{{{latex_text(table.caption)}}} \\",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
         r"\end{longtable}}",

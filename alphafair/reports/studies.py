@@ -38,7 +38,7 @@ def criterion_name(run: Run) -> str:
     return str(run.config["criterion"]["name"])
 
 
-def is_clipped(run: Run) -> bool:
+def _is_clipped(run: Run) -> bool:
     return run.config["wrapper"]["clip"] is not None
 
 
@@ -77,7 +77,7 @@ class Comparison:
         for run in self.wrappers.values():
             others = set(run.summary["method"]) - {wrapper_name(run)}
             # Without a clip, the scores that the wrapper sees are the unclipped ones again.
-            for method in others if is_clipped(run) else others - {"blackbox"}:
+            for method in others if _is_clipped(run) else others - {"blackbox"}:
                 found.setdefault(method, run)
         order = ("unclipped", "blackbox", *BASELINES)
         return {name: found[name] for name in sorted(found, key=lambda m: (rank(m, order), m))}
@@ -131,14 +131,14 @@ class Study:
 def describe_setting(run: Run) -> str:
     """The black box, groups, folds and any unusual setting that a study's runs share."""
     groups = run.info["data"]["groups"]
-    shown = ", ".join(groups) if len(groups) <= 4 else f"{len(groups)} groups"
+    shown = f"Groups: {', '.join(groups)}" if len(groups) <= 4 else f"{len(groups)} groups"
     if settings(run)[PROXY]:
         shown += " (predicted from the features; measured on the true groups)"
     unusual = spell(_study_changes(run, skip=("dataset.age_cuts", "folds", "seed", PROXY)))
     return (
         f"{run.info['data']['rows']:,} rows, {run.config['folds']} folds, "
         f"seed {run.config['seed']}. "
-        f"Black box: {black_box_label(run.config['blackbox']['name'])}. Groups: {shown}."
+        f"Black box: {black_box_label(run.config['blackbox']['name'])}. {shown}."
         + (f" With {unusual}." if unusual else "")
     )
 

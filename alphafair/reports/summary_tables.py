@@ -47,7 +47,7 @@ def study_tables(study: Study) -> list[Table]:
 
 def _table(caption: str, criterion: str, rows: pd.DataFrame) -> Table:
     # The black box and the baselines come again with each setting of the wrappers.
-    rows = rows[rows["is_wrapper"] | ~rows.duplicated(["method", *METRICS])]
+    rows = rows[rows["is_wrapper"] | ~rows.duplicated(["method", criterion, *_SHOWN])]
     pooled = [f"{criterion}_pooled"] if criterion in GAPS else []
     pooled = [column for column in pooled if rows[column].notna().any()]
     labels = ["method", "settings"] if rows["settings"].any() else ["method"]

@@ -9,7 +9,6 @@ from alphafair.reports.names import measure_label
 from alphafair.reports.studies import (
     criterion_name,
     describe_setting,
-    is_clipped,
     method_changes,
     spell,
     wrapper_name,
@@ -24,16 +23,17 @@ _VISIBLE = 0.001
 
 def describe(run: Run) -> str:
     """The summary table, how growth ended, and any warnings."""
-    remarks = [*_outcome(run), *_endings(run), *(f"Warning: {text}" for text in harms(run))]
+    remarks = [*_outcome(run), *_endings(run), *(f"Warning: {text}" for text in _harms(run))]
     return "\n".join([to_terminal(_table(run)), "", *remarks])
 
 
-def harms(run: Run) -> list[str]:
+def _harms(run: Run) -> list[str]:
     """Say so if the wrapper made its own criterion worse, or cost much accuracy."""
     summary = run.summary.set_index("method")
     name, criterion = wrapper_name(run), criterion_name(run)
     black_boxes = {"unclipped": "the black box"}
-    if is_clipped(run):
+    # Without a clip, or for a rate of decisions, the two are the same.
+    if summary[criterion]["blackbox"] != summary[criterion]["unclipped"]:
         black_boxes = {"blackbox": "the clipped black box", "unclipped": "the unclipped black box"}
     # A pooled gap is the less noisy, so it is the one quoted if both are worse.
     measures = {f"{criterion}_pooled": "pooled "} if criterion in GAPS else {}

@@ -14,6 +14,8 @@ def test_every_run_has_its_row_and_shared_levels_stand_once():
         make_run("audacious", "eoo", {"audacious": {"eoo": gap}}, changes=changes, iterations=1)
         for gap, changes in ((0.3, {}), (0.1, {"criterion.target": "constant"}))
     ]
+    # KL is from each run's own clipped scores, so it may differ for the same level.
+    runs[1].summary["kl"] = 0.0
     (table,) = study_tables(*find_studies(runs))
     assert [row[:4] for row in table.rows] == [
         ["black box, unclipped", "", "0.500 ± 0.016", "0.500"],

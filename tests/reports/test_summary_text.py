@@ -23,8 +23,8 @@ def test_worse_than_the_unclipped_black_box_alone_is_a_warning():
     assert "the clipped black box has" not in text
 
 
-def test_a_worse_gap_is_one_warning_when_nothing_is_clipped():
-    text = text_of("guarded", "eoo", {"guarded": {"eoo": 0.7, "eoo_pooled": 0.6}})
+def test_a_worse_gap_is_one_warning_when_clipping_does_not_move_it():
+    text = text_of("audacious", "eoo", {"audacious": {"eoo": 0.7, "eoo_pooled": 0.6}})
     assert text.count("Warning") == 1
     assert "the pooled test EOO gap is 0.600, and the black box has 0.500" in text
 
