@@ -25,6 +25,7 @@ from alphafair.wrapping.arguments import (
     sensitive_frame,
 )
 from alphafair.wrapping.composition import compose
+from alphafair.wrapping.features import require_few_features
 from alphafair.wrapping.fitting import fit_wrapper
 from alphafair.wrapping.grouping import find_groups
 from alphafair.wrapping.screening import screen_features, warn_if_reversed
@@ -135,6 +136,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         features = frame.astype(dict.fromkeys(codes, "category")).drop(
             columns=[column.name for column in grouping.columns], errors="ignore"
         )
+        require_few_features(features.shape[1])
         warn_if_reversed(labels, values)
         features = screen_features(features, labels)
         fit = fit_wrapper(features, labels, values, groups, grouping, settings, weights=weights)

@@ -21,7 +21,9 @@ def _cross_entropy(target: Array, logs: tuple[Floats, Floats]) -> Floats:
 
 def ratio(sums: Floats, weights: Floats) -> Floats:
     """Means from sums, with NaN where there is no weight."""
-    return np.divide(sums, weights, out=np.full(np.shape(sums), np.nan), where=weights > 0)
+    means = np.full(np.shape(sums), np.nan)
+    np.divide(sums, weights, out=means, where=weights > 0)
+    return means
 
 
 def row_losses(labels: Array, scores: Floats) -> Floats:

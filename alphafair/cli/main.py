@@ -1,6 +1,7 @@
 """The `alphafair` command: dispatch, and the one place where errors become exit codes."""
 
 import argparse
+import io
 import os
 import sys
 import warnings
@@ -53,6 +54,9 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console that lacks α or ≥ should still get the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", AlphaFairWarning)

@@ -18,29 +18,30 @@ OUT_OF_ITERATIONS = "the iteration limit was reached"
 
 
 class GrowthStep(NamedTuple):
-    """One iteration. ``shifts`` are the groups' offsets after it, where a tolerance sets any."""
+    """One iteration. Under a tolerance, ``lines`` holds each group's slope and offset after it."""
 
     kind: StepKind
     group: int | None = None
     node: int = 0
-    shifts: Floats | None = None
+    lines: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Growth:
-    """``grown`` is the tree without the groups' final ``shifts``."""
+    """``grown`` is the tree without the groups' final ``lines``."""
 
     grown: Tree
     steps: Sequence[GrowthStep]
     stop_reason: str
-    shifts: Floats | None = None
+    lines: Floats | None = None
 
     @property
     def tree(self) -> Tree:
-        if self.shifts is None:
+        if self.lines is None:
             return self.grown
-        shifted = self.grown.offset + self.shifts[self.grown.group_of_node()]
-        return replace(self.grown, offset=shifted)
+        slope, shift = self.lines[self.grown.group_of_node()].T
+        alpha, offset = slope * self.grown.alpha, slope * self.grown.offset + shift
+        return replace(self.grown, alpha=alpha, offset=offset)
 
     def replay(
         self, columns: Sequence[Column], scores: Floats, groups: Ints
@@ -63,12 +64,13 @@ class Growth:
                 del members[step.node]
             for node in relabelled:
                 alpha[members[node]], offset[members[node]] = tree.alpha[node], tree.offset[node]
-            if step.shifts is None:
+            if step.lines is None:
                 current[changed] = correct(
                     scores[changed], alpha[changed], offset[changed], *bounds
                 )
                 yield changed, current
             else:
-                shifts = np.append(step.shifts, 0.0)[groups]  # group −1 stays as it is
-                current[:] = correct(scores, alpha, offset + shifts, *bounds)
+                # The extra line is for group −1, which stays as it is.
+                slope, shift = np.vstack([step.lines, [1.0, 0.0]]).T.take(groups, axis=1)
+                current[:] = correct(scores, slope * alpha, slope * offset + shift, *bounds)
                 yield None, current

@@ -17,14 +17,16 @@ from alphafair.core.newton import RIDGE, LeafRows, fit_line, second_order_gain
 from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.splitting import MIN_LEAF_ROWS, best_split, histogram
-from alphafair.core.tree import Node, Question, Tree
+from alphafair.core.tree import NO_QUESTION, Node, Question, Tree
 from alphafair.core.weights import effective_size, total_weight, weights_of
 from alphafair.metrics import ratio
 
 # About the chance that noise alone changes any group of a calibrated black box.
 FALSE_ALARM = 0.05
+# In nats: the best of k noise gains averages about ln k plus this.
+_NOISE_MEAN = 0.5
 
-ShiftSolver = Callable[[Floats], Floats]
+GroupLines = Callable[[Floats], Floats]
 
 
 @dataclass
@@ -43,19 +45,19 @@ def grow_guarded(
     criterion: Criterion,
     clip: float | None,
     iterations: int,
-    solve_shifts: ShiftSolver | None = None,
+    meet_tolerance: GroupLines | None = None,
     staged: bool = False,
 ) -> Growth:
-    """Grow best leaf first, then set the groups' offsets with ``solve_shifts``.
+    """Grow best leaf first, then set each group's slope and offset with ``meet_tolerance``.
 
-    Growth does not depend on those offsets, so they are solved at every iteration only
+    Growth does not depend on those lines, so they are solved at every iteration only
     if ``staged``.
     """
     grower = _Grower(sample, clip)
     steps: list[GrowthStep] = []
     reason = OUT_OF_ITERATIONS
     while len(steps) < iterations:
-        if solve_shifts and not steps:
+        if meet_tolerance and not steps:
             step = GrowthStep("offsets")
         else:
             outcome = grower.advance(criterion)
@@ -63,13 +65,13 @@ def grow_guarded(
                 reason = outcome
                 break
             step = outcome
-        if solve_shifts and staged:
-            step = step._replace(shifts=solve_shifts(grower.current))
+        if meet_tolerance and staged:
+            step = step._replace(lines=meet_tolerance(grower.current))
         steps.append(step)
-    shifts = None
-    if solve_shifts and steps:
-        shifts = steps[-1].shifts if staged else solve_shifts(grower.current)
-    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason, shifts)
+    lines = None
+    if meet_tolerance and steps:
+        lines = steps[-1].lines if staged else meet_tolerance(grower.current)
+    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason, lines)
 
 
 class _Grower:
@@ -110,9 +112,13 @@ class _Grower:
     def _noise(self, group: int, n_candidates: int = 1) -> float:
         """The gain, in nats, that a step must exceed.
 
-        Under noise a step with two parameters gains more than t with chance e^−t, which gives
-        the Bonferroni bound. ln n is the Bayesian information criterion, stricter on many rows.
+        Under noise a step with two parameters gains more than t with chance e^−t. Until a group
+        has split, the bar is the Bonferroni bound, or on many rows ln n (the Bayesian information
+        criterion). A split proves that the black box misses something there, and from then on
+        a step need only beat the best that noise is expected to offer.
         """
+        if self.nodes[group].question != NO_QUESTION:
+            return float(np.log(n_candidates)) + _NOISE_MEAN
         tries = n_candidates * self.sample.n_groups
         return float(np.log(max(self.sizes[group], tries / FALSE_ALARM)))
 

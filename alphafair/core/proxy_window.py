@@ -13,7 +13,7 @@ from alphafair.core.correction import logit, sigmoid, softplus
 from alphafair.core.criterion import Quantity
 
 _GRID = 0.01
-_SHIFTS = _GRID * np.arange(-600, 601)
+_SHIFTS = np.arange(-600, 601, dtype=np.float64) * _GRID
 _HALF_CELLS = 800  # wider than the shifts, so a logit beyond the cells never changes its decision
 _PENALTIES = np.geomspace(1e-2, 1e5, 120)
 # The penalty aims inside the tolerance, or it would only approach it from without.
@@ -34,11 +34,12 @@ def proxy_shifts(
     response, price = _effects(quantity, threshold)
     cells = np.ceil((logits - logit(threshold)) / _GRID) + _HALF_CELLS - 1
     cells = np.clip(cells, 0, 2 * _HALF_CELLS - 1).astype(np.intp)
-    shape = (n_predicted, 2 * _HALF_CELLS, int(true.max()) + 2)
-    slots = np.ravel_multi_index((predicted, cells, true + 1), shape)
+    shape = (n_predicted, int(true.max()) + 2, 2 * _HALF_CELLS)
+    slots = np.ravel_multi_index((predicted, true + 1, cells), shape)
     mass = np.bincount(slots, weights, minlength=int(np.prod(shape))).reshape(shape)
-    costs = mass.sum(axis=2) @ price.T / weights.sum()
-    shares = response @ (mass[:, :, 1:] / mass[:, :, 1:].sum(axis=(0, 1)))
+    costs = mass.sum(axis=1) @ price.T / weights.sum()
+    counted = mass[:, 1:] / mass[:, 1:].sum(axis=(0, 2), keepdims=True)
+    shares = (counted.reshape(-1, shape[2]) @ response.T).reshape(n_predicted, -1, len(_SHIFTS))
     # A cell's mean score is only close to that of its rows.
     margin = min(2e-4, tolerance / 2) if quantity == "score" else 1e-9
     return _SHIFTS[_descend(costs, shares, tolerance - margin)]
@@ -60,24 +61,24 @@ def _effects(quantity: Quantity, threshold: float) -> tuple[Floats, Floats]:
 def _descend(costs: Floats, shares: Floats, tolerance: float) -> Ints:
     """Grid positions: the first that meet the tolerance, or else those with the least gap.
 
-    ``shares[p, k, s]`` is what predicted group p, at shift k, adds to true group s's value.
+    ``shares[p, s, k]`` is what predicted group p, at shift k, adds to true group s's value.
     """
     everyone = np.arange(len(costs))
     costs = costs + 1e-9 * np.abs(_SHIFTS)  # among equals, the smallest shift
     choice = np.full(len(costs), len(_SHIFTS) // 2)
-    values = shares[everyone, choice].sum(axis=0)
+    values = shares[everyone, :, choice].sum(axis=0)
     best, least = choice.copy(), np.ptp(values)
     # By reach, not by number, so that renaming the groups changes nothing.
-    order = np.argsort(-np.ptp(shares.sum(axis=2), axis=1).round(9), kind="stable")
+    order = np.argsort(-np.ptp(shares.sum(axis=1), axis=1).round(9), kind="stable")
     for penalty in _PENALTIES:
         for group in order:
             if least <= tolerance:
                 return best
-            options = values - shares[group, choice[group]] + shares[group]
-            centre = (options.max(axis=1, keepdims=True) + options.min(axis=1, keepdims=True)) / 2
+            options = (values - shares[group, :, choice[group]])[:, None] + shares[group]
+            centre = (options.max(axis=0) + options.min(axis=0)) / 2
             outside = np.maximum(np.abs(options - centre) - _AIM * tolerance / 2, 0.0)
-            choice[group] = np.argmin(costs[group] + penalty * np.square(outside).sum(axis=1))
-            values = options[choice[group]]
+            choice[group] = np.argmin(costs[group] + penalty * np.square(outside).sum(axis=0))
+            values = options[:, choice[group]]
             if np.ptp(values) < least - 1e-9:
                 best, least = choice.copy(), np.ptp(values)
     return best

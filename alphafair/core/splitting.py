@@ -104,9 +104,10 @@ def _question(
 
 
 def midpoint(below: float, above: float) -> float:
-    """A cut between two values, without the digits that only rounding put there."""
+    """A cut about midway between two values, with no more digits than that takes."""
     exact = below / 2 + above / 2
-    for cut in (float(f"{exact:.12g}"), exact):
-        if below <= cut < above:
+    for digits in range(1, 17):
+        cut = float(f"{exact:.{digits}g}")
+        if below <= cut < above and abs(cut - exact) <= (above / 2 - below / 2) / 50:
             return cut
-    return below
+    return exact if below <= exact < above else below

@@ -1,8 +1,11 @@
-"""The last part of a guarded wrapper: one offset for each group, set to meet the tolerance."""
+"""The last part of a guarded wrapper: one line for each group, set to meet the tolerance."""
+
+from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.criterion import Criterion
 from alphafair.core.proxy_window import proxy_shifts
 from alphafair.core.rate_window import rate_curve, rate_shifts
@@ -15,7 +18,7 @@ MIN_COUNTED_ROWS = 10
 
 
 class ToleranceSolver:
-    """Called with every row's logit, it returns the offset for each of the sample's groups.
+    """Called with every row's logit, it returns each group's slope and offset: (groups, 2).
 
     With ``true_groups`` the sample's groups are predicted ones: they take the offsets,
     and the gap is measured between the true ones.
@@ -41,41 +44,34 @@ class ToleranceSolver:
         self.compared = np.array(sizes) >= MIN_COUNTED_ROWS
 
     def __call__(self, logits: Floats) -> Floats:
-        shifts = np.zeros(self._sample.n_groups)
+        sample = self._sample
+        lines = np.tile([1.0, 0.0], (sample.n_groups, 1))
         if self.compared.sum() < 2:
-            return shifts
+            return lines
         if self._true_groups is not None:
-            return self._proxy_shifts(logits)
-        by_kind = self._mean_shifts if self._quantity == "score" else self._rate_shifts
-        shifts[self.compared] = by_kind(logits)
-        return shifts
+            lines[:, 1] = self._proxy_shifts(logits)
+        elif self._quantity == "score":
+            # Imported here, since scipy.optimize takes longer to load than most fits take.
+            from alphafair.core.mean_window import MeanCurve, mean_lines
 
-    def _rate_shifts(self, logits: Floats) -> Floats:
+            means = [MeanCurve(*group) for group in self._compared_groups(logits)]
+            lines[self.compared] = mean_lines(means, self._tolerance)
+        else:
+            rates = [
+                rate_curve(*group, sample.threshold) for group in self._compared_groups(logits)
+            ]
+            weight = len(logits) if sample.weights is None else float(sample.weights.sum())
+            lines[self.compared, 1] = rate_shifts(rates, self._tolerance, weight)
+        return lines
+
+    def _compared_groups(
+        self, logits: Floats
+    ) -> Iterator[tuple[Floats, Bools | None, Floats | None]]:
+        """Each compared group's logits, which of them count, and their weights."""
         sample, counted = self._sample, self._counted
-        members = rows_by_group(sample.groups, sample.n_groups)
-        curves = [
-            rate_curve(
-                logits.take(rows),
-                None if counted is None else counted.take(rows),
-                weights_of(sample.weights, rows),
-                sample.threshold,
-            )
-            for rows, compared in zip(members, self.compared, strict=True)
-            if compared
-        ]
-        weight = len(logits) if sample.weights is None else float(sample.weights.sum())
-        return rate_shifts(curves, self._tolerance, weight)
-
-    def _mean_shifts(self, logits: Floats) -> Floats:
-        # Imported here, since scipy.optimize takes longer to load than most fits take.
-        from alphafair.core.mean_window import MeanCurve, mean_shifts
-
-        curves = [
-            MeanCurve(logits.take(rows), weights_of(self._sample.weights, rows))
-            for rows, compared in zip(self._counted_rows, self.compared, strict=True)
-            if compared
-        ]
-        return mean_shifts(curves, self._tolerance)
+        for rows in compress(rows_by_group(sample.groups, sample.n_groups), self.compared):
+            among = None if counted is None else counted.take(rows)
+            yield logits.take(rows), among, weights_of(sample.weights, rows)
 
     def _proxy_shifts(self, logits: Floats) -> Floats:
         sample = self._sample

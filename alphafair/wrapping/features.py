@@ -84,7 +84,7 @@ def keep_tested(tree: Tree, features: Sequence[Feature]) -> tuple[Tree, tuple[Fe
 
     New rows then need only those columns, and a saved wrapper lists no other value of the data.
     """
-    kept = []
+    kept: list[Feature] = []
     index, cut = tree.feature.copy(), tree.cut.copy()
     for old in np.unique(tree.feature[tree.feature != LEAF]).tolist():
         feature, nodes = features[old], tree.feature == old

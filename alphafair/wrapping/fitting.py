@@ -142,7 +142,7 @@ def _group_values(sample: Sample, tree: Tree, true_groups: Ints, settings: Setti
         values = (values > sample.threshold).astype(np.float64)
     weights, counted = sample.weights, settings.criterion.counted(sample.labels)
     if counted is not None:
-        weights = counted * (1.0 if weights is None else weights)
+        weights = counted.astype(np.float64) if weights is None else counted * weights
     return group_means(values, true_groups, sample.n_groups, weights)
 
 

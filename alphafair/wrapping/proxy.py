@@ -79,8 +79,9 @@ def _convert(fitted: Any, design: Design, predicted: Ints) -> tuple[Tree, Ints]:
         if not settled[source]:
             feature, code = design.sources[fitted.feature[source]]
             missing_yes = not fitted.missing_go_to_left[source]
+            cut = float(str(np.float32(fitted.threshold[source])))  # its other digits are noise
             nodes[-1].question = (
-                Question(feature, float(fitted.threshold[source]), missing_yes=missing_yes)
+                Question(feature, cut, missing_yes=missing_yes)
                 if code is None
                 else Question(feature, float(code), categorical=True)
             )

@@ -43,7 +43,7 @@ def is_number(label: str) -> bool:
 def factorize(column: "pd.Series[Any]") -> tuple[Ints, list[str | None]]:
     """Each row's position in a list of labels. Position −1, the last label, is None."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        positions, values = column.array.codes, column.dtype.categories  # type: ignore[attr-defined]
+        positions, values = column.array.codes, column.dtype.categories
     else:
         try:
             positions, values = pd.factorize(column)
