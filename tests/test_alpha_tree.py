@@ -1,0 +1,227 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.exceptions import NotFittedError
+from synthetic import make_rows, naive_gap
+
+from alphafair import AlphaFairError, AlphaFairWarning, AlphaTree
+
+ROWS = make_rows(n=3000, bias=2)
+X, Y, SCORES = ROWS.features, ROWS.labels, ROWS.scores
+SEX = np.array(["F", "M"])[ROWS.groups]
+GIVEN = {"scores": SCORES, "sensitive_features": SEX}
+
+
+def repaired(X=X, y=Y, options=(), sample_weight=None, **changes):
+    given = GIVEN | changes
+    tree = AlphaTree("eoo", **dict(options)).fit(X, y, sample_weight=sample_weight, **given)
+    return tree.transform(X, **given)
+
+
+@pytest.fixture(scope="module")
+def tree():
+    return AlphaTree(criterion="eoo").fit(X, Y, **GIVEN)
+
+
+@pytest.fixture(scope="module")
+def fair(tree):
+    return tree.transform(X, **GIVEN)
+
+
+def test_fit_transform_save_and_load(tree, fair, tmp_path):
+    assert fair.shape == (3000,)
+    assert tree.gap_ == pytest.approx(naive_gap("eoo", ROWS, fair))
+    assert tree.gap_ <= 0.02
+    assert (tree.predict(X, **GIVEN) == (fair > 0.5)).all()
+    tree.save(tmp_path / "w.json")
+    for twin in (AlphaTree.load(tmp_path / "w.json"), pickle.loads(pickle.dumps(tree))):
+        assert (twin.transform(X, **GIVEN) == fair).all()
+        assert twin.rules() == tree.rules()
+    assert "nurse" in tree.rules()
+
+
+def test_a_row_gets_the_same_score_alone_shuffled_and_with_other_columns(tree, fair):
+    order = np.random.default_rng(0).permutation(3000)
+    shuffled = X.iloc[order, ::-1].assign(extra=1)
+    found = tree.transform(shuffled, scores=SCORES[order], sensitive_features=SEX[order])
+    assert (found == fair[order]).all()
+    for i in range(20):
+        alone = tree.transform(X[i : i + 1], scores=SCORES[[i]], sensitive_features=SEX[[i]])
+        assert alone[0] == fair[i]
+    assert len(tree.transform(X[:0], scores=[], sensitive_features=[])) == 0
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"y": np.where(Y, "Yes", "no")},
+        {"y": np.where(Y, 1, -1)},
+        {"y": Y.astype(float).tolist()},
+        {"y": np.where(Y, "hired", "rejected"), "options": {"positive": "hired"}},
+        {"sensitive_features": pd.Series(SEX, dtype="category", name="sex")},
+        {"sensitive_features": pd.array(1 - ROWS.groups, dtype="Int64")},
+        {"X": X.assign(sex=SEX), "sensitive_features": None, "options": {"sensitive": "sex"}},
+        {
+            "X": X.assign(age=20 + 9 * ROWS.groups),
+            "sensitive_features": None,
+            "options": {"sensitive": "age:25"},
+        },
+        {"X": X.to_numpy()},
+        {"X": X.astype({"hours": "Int64", "job": "category"})},
+        {"X": X.assign(job=pd.factorize(X.job, sort=True)[0]), "options": {"categorical": "job"}},
+        {"X": X.assign(hours=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.hours, unit="D"))},
+        {"scores": SCORES.astype(np.float32)},
+        {"sample_weight": np.full(3000, 100.0)},
+    ],
+    ids=lambda changes: ",".join(changes),
+)
+def test_other_spellings_of_the_same_data_give_the_same_result(changes, fair):
+    assert repaired(**changes) == pytest.approx(fair, abs=1e-5)
+
+
+def test_rows_of_weight_zero_play_no_part():
+    tree = AlphaTree("eoo").fit(X, Y, sample_weight=np.arange(3000) < 2000, **GIVEN)
+    fewer = AlphaTree("eoo").fit(
+        X[:2000], Y[:2000], scores=SCORES[:2000], sensitive_features=SEX[:2000]
+    )
+    assert (tree.transform(X, **GIVEN) == fewer.transform(X, **GIVEN)).all()
+
+
+def test_without_features_or_groups():
+    by_group = AlphaTree("eoo").fit(None, Y, **GIVEN)
+    assert set(by_group.apply(None, sensitive_features=SEX)) == {0, 1}
+    assert AlphaTree().fit(X, Y, scores=SCORES).groups_ == ("all rows",)
+
+
+def test_missing_is_not_zero_and_an_unseen_category_goes_with_the_rest():
+    kind = np.arange(3000) % 3
+    table = pd.DataFrame({"debt": np.array([0, np.nan, 5])[kind], "job": X.job})
+    y = np.random.default_rng(0).random(3000) < np.where(kind == 1, 0.8, 0.2) + 0.19 * (
+        X.job == "nurse"
+    )
+    tree = AlphaTree().fit(table, y, scores=np.full(3000, 0.5))
+    new = pd.DataFrame({"debt": ["0", None, "?", "0"], "job": ["smith"] * 3 + ["pilot"]})
+    zero, blank, question_mark, unseen = tree.transform(new, scores=np.full(4, 0.5))
+    assert zero == unseen < 0.3 < 0.7 < blank == question_mark
+
+
+def test_unknown_groups_can_be_left_unchanged_and_marked(tree):
+    sex = np.where(np.arange(3000) < 5, "X", SEX)
+    with pytest.raises(AlphaFairError, match=r"X \(5 rows\)"):
+        tree.transform(X, scores=SCORES, sensitive_features=sex)
+    allowed = {"sensitive_features": sex, "allow_unknown_groups": True}
+    assert (tree.transform(X, scores=SCORES, **allowed)[:5] == SCORES[:5]).all()
+    assert ((tree.apply(X, **allowed) == -1) == (sex == "X")).all()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"scores": SCORES * 100}, "--score-range"),
+        ({"scores": np.r_[SCORES[:-1], np.nan]}, "missing in row 3,000"),
+        ({"scores": np.c_[1 - SCORES, SCORES]}, r"\[:, 1\]"),
+        ({"y": Y[1:]}, "2,999 rows"),
+        ({"y": np.arange(3000) % 3}, "has 3: '0', '1', '2'"),
+        ({"y": np.where(Y, 2, 1)}, "positive="),
+        ({"y": np.r_[np.nan, Y[1:]]}, "missing in row 1"),
+        ({"sample_weight": np.r_[-1, np.ones(2999)]}, "negative"),
+        ({"X": X.assign(hours=np.inf)}, "'hours' is infinite"),
+        ({"X": pd.concat([X, X.job], axis=1)}, "two columns named 'job'"),
+        ({"X": np.zeros((3000, 2001), dtype=np.int8)}, "limit is 2,000"),
+        ({"options": {"method": "bold"}}, "guarded, conservative, audacious"),
+        ({"options": {"sensitive": "job"}}, "not both"),
+        ({"X": None, "options": {"proxy": True}}, "predicted from features"),
+    ],
+)
+def test_bad_input_is_named(changes, message):
+    with pytest.raises(AlphaFairError, match=message):
+        repaired(**changes)
+
+
+def test_too_many_categories_are_refused():
+    towns = pd.DataFrame({"town": [f"t{i // 2}" for i in range(20_002)]})
+    with pytest.raises(AlphaFairError, match="10,001 categories"):
+        AlphaTree().fit(towns, np.arange(20_002) % 2, scores=np.full(20_002, 0.5))
+
+
+def test_transform_says_what_it_lacks(tree):
+    with pytest.raises(AlphaFairError, match="Missing columns: 'hours', 'job'"):
+        tree.transform(X[["income"]], **GIVEN)
+    with pytest.raises(AlphaFairError, match="sensitive_features="):
+        tree.transform(X, scores=SCORES)
+    with pytest.raises(NotFittedError):
+        AlphaTree().transform(X, scores=SCORES)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"scores": 1 - SCORES}, "wrong way"),
+        ({"X": X.assign(row=np.arange(3000))}, "'row' looks like an ID"),
+        ({"X": X.assign(name=[f"p{i}" for i in range(3000)])}, "'name' looks like an ID"),
+        ({"X": X.assign(paid=Y * SCORES)}, "'paid' all but gives the label away"),
+        ({"X": X.assign(state=np.where(Y, "a", X.job))}, "'state' all but gives"),
+    ],
+)
+def test_doubtful_input_is_warned_of(changes, message):
+    with pytest.warns(AlphaFairWarning) as caught:
+        repaired(**changes)
+    assert any(message in str(warning.message) for warning in caught)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["guarded", "conservative", "audacious"])
+def test_certain_scores_and_a_nearly_unique_amount_pass_quietly(method):
+    table = X.assign(pay=np.random.default_rng(0).integers(10**6, size=3000))
+    given = GIVEN | {"scores": np.r_[0, 1, SCORES[2:]]}
+    assert np.isfinite(
+        AlphaTree(method=method).fit(table, Y, **given).transform(table, **given)
+    ).all()
+
+
+methods = st.sampled_from(["guarded", "conservative", "audacious"])
+
+
+@settings(max_examples=10)
+@given(methods, methods, st.sampled_from(["sex", "town"]), st.integers(0, 100))
+def test_a_composed_tree_equals_the_two_in_turn(tmp_path_factory, one, other, sensitive, seed):
+    rows, second_rows, new = (make_rows(seed + i, n=1500) for i in range(3))
+    for part in (rows, second_rows, new):
+        part.features["sex"], part.features["town"] = part.groups, np.arange(1500) % 3
+    first = AlphaTree(method=one, iterations=8, sensitive="sex", categorical="town")
+    first.fit(rows.features, rows.labels, scores=rows.scores)
+    second = AlphaTree(method=other, iterations=8, sensitive=sensitive, categorical="town")
+    second.fit(second_rows.features, second_rows.labels, scores=second_rows.scores)
+    path = tmp_path_factory.mktemp("composed") / "w.json"
+    first.compose(second).save(path)
+    in_turn = second.transform(
+        new.features, scores=first.transform(new.features, scores=new.scores)
+    )
+    assert AlphaTree.load(path).transform(new.features, scores=new.scores) == pytest.approx(in_turn)
+
+
+def test_a_tree_composed_with_itself_asks_nothing_twice(tree):
+    twice = tree.compose(tree)
+    assert twice.rules().count("nurse") == tree.rules().count("nurse")
+    assert (
+        twice.apply(X, sensitive_features=SEX).max() == tree.apply(X, sensitive_features=SEX).max()
+    )
+
+
+@pytest.mark.parametrize("method", ["conservative", "audacious"])
+def test_a_paper_form_tree_inverts_to_the_clipped_scores(method):
+    tree = AlphaTree(method=method).fit(X, Y, **GIVEN)
+    back = tree.inverse_transform(X, scores=tree.transform(X, **GIVEN), sensitive_features=SEX)
+    assert back == pytest.approx(np.clip(SCORES, expit(-1), expit(1)))
+
+
+def test_a_flat_leaf_cannot_be_inverted():
+    scores = np.full(100, 0.9)
+    tree = AlphaTree(method="audacious").fit(None, np.arange(100) % 2, scores=scores)
+    with pytest.raises(AlphaFairError, match="α = 0"):
+        tree.inverse_transform(None, scores=scores)

@@ -1,0 +1,15 @@
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+from synthetic import fit, make_rows
+
+
+def test_the_proxy_predicts_as_scikit_learns_tree_does():
+    rows = make_rows(n=3000)
+    hours, income, job = (rows.features[name] for name in ("hours", "income", "job"))
+    groups = np.where(hours.isna() | (job == "nurse"), 2, (income > 0.2) & (hours > 30))
+    wrapper = fit(rows.but(groups=groups), method="audacious", proxy=True, iterations=1).wrapper
+    peer = DecisionTreeClassifier(max_depth=8).fit(pd.get_dummies(rows.features), groups)
+    new = make_rows(seed=1).features
+    assert (wrapper.proxy.predict(new) == peer.predict(pd.get_dummies(new))).all()
+    assert "group" not in wrapper.required_columns
