@@ -1,0 +1,121 @@
+"""Decide on a repair, judge it by cross-fitting, and fit it on all the rows."""
+
+import argparse
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from alphafair.arrays import Array, Floats, Ints
+from alphafair.audit.comparison import Comparison, compare
+from alphafair.audit.findings import Findings, Repair
+from alphafair.audit.folds import assign_folds, cross_fit, fold_count
+from alphafair.audit.verdict import Verdict, judge, reason_to_leave, worth_keeping
+from alphafair.cli.findings import audit_rows
+from alphafair.cli.inputs import ScoredRows, load_scored_rows
+from alphafair.criteria import criterion_named
+from alphafair.errors import AlphaFairError, warn
+from alphafair.reports.audit_verdict import reason_unchanged
+from alphafair.wrapping.fitting import fit_wrapper, unchanged_wrapper
+from alphafair.wrapping.grouping import find_groups
+from alphafair.wrapping.screening import screen_features
+from alphafair.wrapping.settings import Settings
+from alphafair.wrapping.wrapper import Wrapper
+
+
+def repair_file(arguments: argparse.Namespace) -> tuple[Wrapper, Findings]:
+    criterion = criterion_named(arguments.criterion, arguments.tolerance)
+    settings = Settings(criterion, arguments.method, arguments.iterations, proxy=arguments.proxy)
+    if not arguments.features:
+        if arguments.proxy:
+            raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
+        if arguments.ignore or arguments.categorical:
+            warn("--ignore and --categorical do nothing without --features.")
+    rows = load_scored_rows(
+        arguments,
+        features=arguments.features,
+        ignore=arguments.ignore,
+        categorical=arguments.categorical,
+    )
+    settings = replace(settings, threshold=rows.threshold)
+    return repair_rows(rows, settings, arguments.file, force=arguments.force)
+
+
+def repair_rows(
+    rows: ScoredRows, settings: Settings, file: str, *, force: bool = False
+) -> tuple[Wrapper, Findings]:
+    grouping, groups = find_groups(rows.frame, rows.group_columns)
+    features = screen_features(rows.frame[list(rows.feature_names)], rows.labels)
+    people, findings = audit_rows(rows, grouping, groups, file)
+    criterion, tolerance = settings.criterion.name, settings.tolerance
+    objection = reason_to_leave(findings.audit, criterion, tolerance)
+
+    def left_unchanged(repair: Repair) -> tuple[Wrapper, Findings]:
+        found = replace(findings, repair=replace(repair, changed=False))
+        wrapper = unchanged_wrapper(grouping, groups, settings, reason_unchanged(found))
+        return replace(wrapper, columns=rows.roles), found
+
+    n_folds = fold_count(len(groups))
+    if objection and not force:
+        untried = Repair(criterion, tolerance, settings.method, objection, None, False, n_folds)
+        return left_unchanged(untried)
+
+    def fit(chosen: Ints | slice) -> Wrapper:
+        weights = None if rows.weights is None else rows.weights[chosen]
+        table, labels, scores = features.iloc[chosen], rows.labels[chosen], rows.scores[chosen]
+        fitted = fit_wrapper(
+            table, labels, scores, groups[chosen], grouping, settings, weights=weights
+        )
+        progress.update()
+        return fitted.wrapper
+
+    def score_held_out(fitting: Ints, held_out: Ints) -> Floats:
+        scores = rows.scores[held_out]
+        if not people.weights[fitting].any():
+            return scores
+        return fit(fitting).transform(features.iloc[held_out], scores, groups[held_out])
+
+    hidden = not sys.stderr.isatty()
+    with tqdm(total=n_folds + 1, desc="fitting", leave=False, delay=1, disable=hidden) as progress:
+        folds = assign_folds(people, rows.scores, _fingerprints(features))
+        held_out = cross_fit(folds, rows.scores, score_held_out)
+        wrapper = replace(fit(slice(None)), columns=rows.roles)
+    compared = compare(people, rows.scores, held_out, findings.audit)
+    verdict = judge(compared, criterion, tolerance)
+    comparison: Comparison | None = compared
+    notes = [*wrapper.fitted.notes]
+    if tolerance is None and not wrapper.changed:
+        verdict, comparison = Verdict("not_needed", "nothing_found"), None
+    elif verdict.outcome == "met" and wrapper.fitted.tolerance_met is False:
+        verdict = replace(verdict, outcome="improved", reason="near_tolerance")
+    keep = force or worth_keeping(verdict, criterion)
+    if force and wrapper.changed and (objection or not worth_keeping(verdict, criterion)):
+        notes.append("Without --force, the scores would have been left unchanged.")
+    if not rows.feature_names:
+        notes.append(
+            "With no features, the tree has one leaf for each group. With --features A,B or "
+            "--features all it can split the groups, which often lowers the error."
+        )
+    repair = Repair(
+        criterion, tolerance, settings.method, verdict, comparison, wrapper.changed, n_folds
+    )
+    repair = replace(repair, notes=tuple(notes), forced=force)
+    return (wrapper, replace(findings, repair=repair)) if keep else left_unchanged(repair)
+
+
+def _fingerprints(features: pd.DataFrame) -> Array | None:
+    """A hash of each row's features, whatever the order and the storage of the columns."""
+    if features.columns.empty:
+        return None
+    hashes = np.zeros(len(features), dtype=np.uint64)
+    for name in sorted(features.columns, key=str.casefold):
+        column = features[name]
+        if pd.api.types.is_numeric_dtype(column):
+            values = column.astype(np.float32)
+        else:
+            values = column.astype("category").map(lambda text: str(text).casefold(), "ignore")
+        column_hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
+        hashes = hashes * np.uint64(1_000_003) + column_hashes
+    return hashes

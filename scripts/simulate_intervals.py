@@ -1,0 +1,194 @@
+"""Check the intervals of `audit`, and the decisions of `fit`, on files whose truth is known.
+
+    python scripts/simulate_intervals.py [--files 2000] [--seed 0]
+
+A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
+scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
+on positive rows. True values come from integrating over a fine grid.
+"""
+
+import argparse
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtri
+
+from alphafair.arrays import Floats, Ints
+from alphafair.audit.comparison import compare
+from alphafair.audit.means import Estimate
+from alphafair.audit.measurement import measure
+from alphafair.audit.people import GAP_NAMES, People
+from alphafair.cli.inputs import ScoredRows
+from alphafair.cli.repairing import repair_rows
+from alphafair.criteria import criterion_named
+from alphafair.errors import AlphaFairWarning
+from alphafair.metrics import evaluate
+from alphafair.wrapping.grouping import GroupColumn
+from alphafair.wrapping.settings import Settings
+from alphafair.wrapping.wrapper import ColumnRoles
+
+SPREAD = 1.5
+GRID = SPREAD * ndtri((np.arange(1_000) + 0.5) / 1_000)
+POSITIVE_WEIGHT = 2.0
+
+# A question, and its answer for one file.
+Trial = tuple[str, bool]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """``logits`` are those of the scores."""
+
+    logits: Floats
+    labels: Ints
+    groups: Ints
+    weights: Floats | None
+
+
+@dataclass(frozen=True)
+class World:
+    sample: Rows
+    population: Rows
+    biases: Floats
+
+    def truth(self, scores: Floats) -> dict[str, float]:
+        """``scores`` are for the population's rows."""
+        rows = self.population
+        return evaluate(rows.labels, scores, rows.groups, len(self.biases), weights=rows.weights)
+
+
+def draw_world(random: np.random.Generator, *, gap: bool, smallest: int = 3) -> World:
+    """Without a gap, every group has the same law, and calibrated scores."""
+    n_groups = int(random.integers(2, 9))
+    sizes = np.exp(random.uniform(np.log(smallest), np.log(3_000), n_groups)).astype(int)
+    # From rates near 0 to rates near 1, and from gaps lost in noise to gaps near a half.
+    scale = random.choice([0.1, 0.3, 1.0]) if gap else 0.0
+    centres = random.uniform(-3, 3) + scale / 2 * random.standard_normal(n_groups)
+    biases = scale * random.standard_normal(n_groups)
+    weighted = random.random() < 1 / 3
+
+    groups = np.repeat(np.arange(n_groups), sizes)
+    logits = centres[groups] + SPREAD * random.standard_normal(len(groups))
+    labels = (random.random(len(groups)) < expit(logits)).astype(np.int64)
+    weights = random.lognormal(0, 0.7, len(groups)) * POSITIVE_WEIGHT**labels if weighted else None
+    sample = Rows(logits + biases[groups], labels, groups, weights)
+
+    shares = np.bincount(groups, weights)
+    groups, labels, points = np.indices((n_groups, 2, len(GRID))).reshape(3, -1)
+    logits = centres[groups] + GRID[points]
+    mass = expit((2 * labels - 1) * logits) * (POSITIVE_WEIGHT**labels if weighted else 1)
+    mass *= (shares / np.bincount(groups, mass))[groups]
+    return World(sample, Rows(logits + biases[groups], labels, groups, mass), biases)
+
+
+def covers(estimate: Estimate, truth: float) -> bool:
+    return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
+
+
+def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> Iterator[Trial]:
+    """A group with no rate in the file is no part of that gap, in the truth either."""
+    sample, population, n_groups = world.sample, world.population, len(world.biases)
+    people = People.of(sample.labels, sample.groups, n_groups, sample.weights)
+    audit = measure(people, expit(sample.logits))
+    everybody = People.of(population.labels, population.groups, n_groups, population.weights)
+
+    def truth(shifts: Floats) -> dict[str, float]:
+        scores = expit(population.logits + shifts[population.groups])
+        values = world.truth(scores)
+        for gap in GAP_NAMES:
+            if 1 < (measured := audit.rates[gap].defined).sum() < n_groups:
+                rates = everybody.means(everybody.compared(gap, scores), gap).value
+                values[gap] = float(np.ptp(rates[measured]))
+        return values
+
+    before = truth(np.zeros(n_groups))
+    for name in (*GAP_NAMES, "cvar"):
+        if (estimate := audit.headline(name)).defined:
+            yield f"interval covers: {name}", covers(estimate, before[name])
+    if paired:
+        # A wrapper fixed in advance, which undoes none, half or all of the biases, and may err.
+        shifts = -random.choice([0, 0.5, 1]) * world.biases + random.normal(0, 0.2)
+        shifts += random.choice([0, 0.3]) * random.standard_normal(n_groups)
+        repaired = expit(sample.logits + shifts[sample.groups])
+        after = truth(shifts)
+        for name, change in compare(people, expit(sample.logits), repaired, audit).changes.items():
+            if change.defined:
+                yield f"paired interval covers: {name}", covers(change, after[name] - before[name])
+
+
+def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
+    sample, population = world.sample, world.population
+    rows = ScoredRows(
+        frame=pd.DataFrame({"group": sample.groups}),
+        feature_names=(),
+        scores=expit(sample.logits),
+        labels=sample.labels,
+        weights=sample.weights,
+        group_columns=(GroupColumn("group"),),
+        roles=ColumnRoles("score", "label"),
+        threshold=0.5,
+        dropped=0,
+    )
+    with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
+        wrapper, findings = repair_rows(rows, Settings(criterion_named(criterion)), "simulated")
+    yield f"fit changes the scores: {criterion}", wrapper.changed
+    if criterion == "cvar" or not world.biases.any() or not findings.repair:
+        return
+    scores = expit(population.logits)
+    before = world.truth(scores)[criterion]
+    for low, high in ((0, 0.05), (0.05, 0.1), (0.1, 0.2), (0.2, 1)):
+        if low <= before < high:
+            yield f"fit changes the scores: true gap {low:g} to {high:g}", wrapper.changed
+    if wrapper.changed and findings.comparison:
+        frame = pd.DataFrame(index=range(len(scores)))
+        after = world.truth(wrapper.transform(frame, scores, population.groups))[criterion]
+        held_out = findings.comparison.after.gaps[criterion]
+        yield "held-out interval covers the saved wrapper's gap", covers(held_out, after)
+        outcome = findings.repair.verdict.outcome
+        if outcome in ("met", "improved"):
+            yield "met or improved, and the true gap fell", after < before
+        if outcome == "met":
+            yield "met, and the true gap is at most 0.05", after <= 0.05
+
+
+def simulate(
+    files: int, seed: int, *, gap: bool, paired: bool = True, fit: bool = True, smallest: int = 3
+) -> dict[str, list[bool]]:
+    """Each file is fitted for one criterion, in turn."""
+    random = np.random.default_rng([seed, gap, smallest])
+    criteria = (*GAP_NAMES, "cvar")
+    answers = defaultdict(list)
+    for index in range(files):
+        world = draw_world(random, gap=gap, smallest=smallest)
+        trials = list(audit_trials(world, random, paired=paired))
+        if fit:
+            trials += fit_trials(world, criteria[index % len(criteria)])
+        for question, answer in trials:
+            answers[question].append(bool(answer))
+    return dict(answers)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--files", type=int, default=2_000, help="for each of the four columns")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    columns = {
+        f"{'gap' if gap else 'no gap'}, {smallest}+ rows": {
+            question: f"{np.mean(answers):.1%} of {len(answers):,}"
+            for question, answers in simulate(
+                arguments.files, arguments.seed, gap=gap, smallest=smallest
+            ).items()
+        }
+        for smallest in (3, 300)
+        for gap in (False, True)
+    }
+    print(pd.DataFrame(columns).sort_index().fillna("").to_string())
+
+
+if __name__ == "__main__":
+    main()
