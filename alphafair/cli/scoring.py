@@ -107,7 +107,7 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
     scorer = Scorer(wrapper, arguments.file, arguments)
     added = {arguments.prefix + name: kind for name, kind in NEW_COLUMNS.items()}
     kept = _kept_positions(scorer.table, list(added), scorer.positions)
-    tally, top = Tally(), 0.0
+    tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
     with (
         extended_copy(arguments.output, scorer.table, kept, added) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
@@ -119,6 +119,7 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
             tally.raised += int(np.sum(after & ~before))
             tally.lowered += int(np.sum(before & ~after))
             top = np.fmax.reduce(scored.scores, initial=top)
+            empty = [name for name in empty if scored.frame[name].isna().all()]
             # After a faulty row, the rest is only read so that the error can give a full count.
             if arguments.keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
                 blank = np.isnan(scored.fair)
@@ -128,6 +129,8 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
         if not arguments.keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
         check_scale(arguments, scorer.score_range, top, tally.rows)
+    if empty:
+        warn(f"No row has a value in {listing(empty)}, so all took the branch for missing values.")
     if scorer.blanks.count:
         warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
     if scorer.unknown_rows:

@@ -79,11 +79,18 @@ def _find_layout(top: list[str], wanted: Collection[str]) -> tuple[str, int]:
     declared = re.fullmatch(r'\W*sep=([^"\r\n])\W*', top[0], re.IGNORECASE) if top else None
     found = {}
     for separator in declared[1] if declared else SEPARATORS:
-        # Each line is split alone, so that a stray quote in a title cannot swallow the header.
-        rows = [[cell.strip(' "\r\n\ufeff') for cell in line.split(separator)] for line in top]
+        # Each line is tried as a fresh start, so that a stray quote in a title swallows nothing.
+        rows = [_first_row(top[start:], separator) for start in range(len(top))]
         found[separator] = find_header(rows, wanted)
     best = max(found, key=lambda separator: found[separator][:2])
     return best, found[best][2]
+
+
+def _first_row(lines: list[str], separator: str) -> list[str]:
+    try:
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,7 @@ class _Body:
                 if "\r" in block:
                     count += block.count("\r") - block.count("\r\n")
                 lines: Ints = np.arange(done + 1, done + count + 1)
-                cells = None if self.padded else self._parse_regular(block, count)
+                cells = self._parse_regular(block, count)
                 if cells is None:
                     # A quoted cell may run on past the end of the block.
                     source = chain(io.StringIO(block, newline=""), stream)
@@ -142,6 +149,8 @@ class _Body:
                 yield without_empty_rows(cells, lines, positions)
 
     def _parse_regular(self, block: str, count: int) -> list[Any] | None:
+        if self.padded or not self.separator.isascii():
+            return None
         names = [str(position) for position in range(len(self.header))]
         data = block.encode()
         try:

@@ -37,7 +37,8 @@ _REWRITES = (
     (r"^\((.*)\)$", r"-\1"),
     (r"[−–]", "-"),
     (r"^(.*\d)-$", r"-\1"),
-    (r"^([-+]?)\p{Sc} ?| ?[%\p{Sc}]$", r"\1"),
+    (r"^([-+]?)\p{Sc} ?| ?\p{Sc}$", r"\1"),
+    (r"^([^eE]*?) ?%$", r"\1"),
     (r"(\d)[ '’](\d{3})\b", r"\1\2"),
     # Again, since one pass cannot take neighbouring groups of thousands.
     (r"(\d)[ '’](\d{3})\b", r"\1\2"),

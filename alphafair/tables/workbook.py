@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,11 @@ def _choose_sheet(
 def _as_array(cells: Sequence[Any]) -> Any:
     """Keep a column of numbers as numbers, so that no notation has to be worked out for it."""
     if all(cell == "" or type(cell) in (int, float) for cell in cells):
-        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+        numbers = pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+        # As integers where they all are, or a long ID would be written out as 1.2e+11.
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.int64())
+        return numbers
     return pa.array([_as_text(cell) for cell in cells], pa.string())
 
 

@@ -94,6 +94,13 @@ def _text_copy(
         separator = ","
     decimal_comma = source.layout is not None and file_mark(source) == "comma"
     encoder = codecs.getincrementalencoder(layout.encoding)()
+    try:
+        "".join(added).encode(layout.encoding)
+    except UnicodeError as error:
+        raise AlphaFairError(
+            f"The output is {layout.encoding} text like the input, and cannot hold the name "
+            f"{added[0]!r}. Choose another."
+        ) from error
 
     def write_lines(columns: Sequence[Any]) -> None:
         cells = [_quoted(column, separator) for column in columns]

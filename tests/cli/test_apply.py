@@ -121,14 +121,20 @@ def test_other_formats_keep_the_cells(run, tiny_chunks):
 
 def test_a_workbook_gives_the_same_results(results):
     book = io.BytesIO()
-    FRAME.to_excel(book, index=False, startrow=2, startcol=1)
+    FRAME.assign(id=123456789012345).to_excel(book, index=False, startrow=2, startcol=1)
     check(results(book.getvalue()))
     assert pd.read_csv("out.csv")[list(FRAME)].equals(FRAME)
+    assert Path("out.csv").read_text().count(",123456789012345,") == len(FRAME)
 
 
 def test_missing_is_not_zero_and_a_new_category_takes_the_no_branch(results):
     frame = FRAME[:5].assign(sex="F", age=[0, "", "?", 0, 0], job=["cook"] * 3 + ["pilot", ""])
     assert results(frame)["leaf"].tolist() == [4, 2, 2, 5, 5]
+
+
+def test_a_feature_without_any_value_is_pointed_out(run, capsys):
+    assert run(FRAME.assign(job="")) == 0
+    assert "warning: No row has a value in 'job'" in capsys.readouterr().err
 
 
 def test_scores_of_zero_and_one_give_finite_results(results):

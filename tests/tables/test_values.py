@@ -69,7 +69,7 @@ def test_a_later_chunk_settles_the_notation_of_an_earlier_one(column, monkeypatc
     assert [read_numbers(rows["x"])[0] for rows in table.chunks()] == [1234, 7, 2.5]
 
 
-@pytest.mark.parametrize("stray", ["about 40", "4O", "1,2,3", "1 2"])
+@pytest.mark.parametrize("stray", ["about 40", "4O", "1,2,3", "1 2", "1e1%"])
 def test_one_stray_cell_does_not_make_numbers_categorical(column, stray):
     cells = column(["10", "20", stray, "30"])
     with pytest.raises(AlphaFairError, match=rf"(?s)'{stray}' in row 3 .*--categorical"):
