@@ -18,6 +18,7 @@ from alphafair.tables.values import read_categories, read_numbers
 URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00222/bank-additional.zip"
 SHA256 = "74adfc578bf77a7ff4bb1ba4a9f8709d9e3c6907342959c2c8416847e0afb4d8"
 COMPLETE_ROWS = 30_488
+FINGERPRINT = "e3e3ef0ab78a391f"  # of the complete rows
 
 _MEMBER = r"bank-additional-full\.csv"
 _CLIENT = ["job", "marital", "education", "default", "housing", "loan"]
@@ -45,8 +46,19 @@ def load_bank(*, path: str | Path | None = None, age_cuts: Sequence[float] = (25
             f"bank-additional-full.csv has 41,188 and {COMPLETE_ROWS:,}.\nName that file, not the "
             "4,119-row sample beside it, or use dataset=file for another table."
         )
+    if fingerprint(complete) != FINGERPRINT:
+        raise AlphaFairError(
+            f"Some values in {file} are not those of the published bank-additional-full.csv. "
+            "Get it again, or use dataset=file for an edited table."
+        )
     prepared = prepare(complete[_COLUMNS], complete["y"] == 1, _CATEGORICAL)
     return make_dataset("bank", title, *prepared, groups)
+
+
+def fingerprint(rows: pd.DataFrame) -> str:
+    """A checksum of the values alone, which a spreadsheet's saving or sorting leaves as it is."""
+    lines = rows.to_csv(index=False, lineterminator="\n").split("\n")
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()[:16]
 
 
 def _read(file: Path) -> pd.DataFrame:

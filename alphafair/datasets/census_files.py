@@ -94,8 +94,8 @@ def _codes(rows: Chunk, names: list[str]) -> pd.DataFrame:
         values = read_numbers(column)
         if (faulty := np.isinf(values) | (values > np.floor(values))).any():
             column.refuse(faulty, "where the Census has whole numbers", "Give unscaled values.")
-        if name == "AGEP" and (faulty := ~(values >= 0)).any():
-            column.refuse(faulty, "where the groups need an age", "Fill in or remove those rows.")
+        if name in ("AGEP", _WEIGHT) and (faulty := ~(values >= 0)).any():
+            column.refuse(faulty, "where everybody has a value", "Fill in or remove those rows.")
         old_codes = {} if spelling == name else SUCCESSORS[name][1]
         codes[name] = pd.Series(values).replace(list(old_codes), list(old_codes.values()))
     return pd.DataFrame(codes)

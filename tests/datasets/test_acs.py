@@ -119,7 +119,7 @@ def test_an_extract_of_another_task_is_refused(extract, folktables_rows, tmp_pat
 @pytest.mark.parametrize(
     ("column", "value", "message"),
     [
-        ("AGEP", "", "row 3 .* need an age"),
+        ("AGEP", "", "row 3 .* everybody has a value"),
         ("SEX", "Male", "'Male' in row 3 .* not a number"),
         ("WKHP", "0.37", "'0.37' in row 3 .* whole numbers"),
         ("label", "", "blank in row 3"),
@@ -131,6 +131,13 @@ def test_a_bad_cell_is_named(column, value, message, extract, tmp_path):
     cells.loc[2, column] = value
     with pytest.raises(AlphaFairError, match=message):
         load_acs(path=saved(cells, tmp_path / "extract.csv"))
+
+
+def test_a_blank_weight_does_not_drop_its_row_silently(tmp_path):
+    people = raw_people().copy()
+    people.loc[4, "PWGTP"] = ""
+    with pytest.raises(AlphaFairError, match=r"'PWGTP' .* row 5"):
+        load_acs(path=saved(people, tmp_path / "raw.csv"))
 
 
 def test_a_cut_off_local_file_is_noticed(zipped, tmp_path):

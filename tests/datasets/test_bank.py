@@ -20,6 +20,7 @@ pdays;previous;poutcome;emp.var.rate;cons.price.idx;cons.conf.idx;euribor3m;nr.e
 def test_a_download_is_prepared(publisher, zipped, monkeypatch):
     monkeypatch.setattr(bank, "SHA256", hashlib.sha256(CALLS.encode()).hexdigest())
     monkeypatch.setattr(bank, "COMPLETE_ROWS", 2)
+    monkeypatch.setattr(bank, "fingerprint", lambda rows: bank.FINGERPRINT)
     publisher.files["/bank-additional.zip"] = zipped(
         {MEMBER: CALLS, "bank-additional/bank-additional.csv": "", f"__MACOSX/._{MEMBER}x": ""}
     )
@@ -41,6 +42,13 @@ def test_another_table_is_not_taken_for_the_published_one(publisher, zipped, tmp
         load_bank(path=tmp_path / "bank.csv")
 
 
+def test_edited_values_are_noticed(tmp_path, monkeypatch):
+    monkeypatch.setattr(bank, "COMPLETE_ROWS", 2)
+    (tmp_path / "bank.csv").write_text(CALLS)
+    with pytest.raises(AlphaFairError, match="not those of the published"):
+        load_bank(path=tmp_path / "bank.csv")
+
+
 def test_the_published_file(publisher, real_data, tmp_path):
     archive = real_data("bank-additional.zip")
     publisher.files["/bank-additional.zip"] = archive.read_bytes()
@@ -55,6 +63,7 @@ def test_the_published_file(publisher, real_data, tmp_path):
     plain = pd.read_csv(full, sep=";", na_values="unknown").dropna(ignore_index=True)
     assert (dataset.features == plain.drop(columns=["age", "y"])).all(axis=None)
     assert (dataset.labels == (plain["y"] == "yes")).all()
-    assert load_bank(path=full).checksum == dataset.checksum
+    plain[::-1].to_csv(tmp_path / "resaved.csv", sep="\t", decimal=",")
+    assert list(load_bank(path=tmp_path / "resaved.csv").labels) == list(dataset.labels[::-1])
     with pytest.raises(AlphaFairError, match="has 4,119 rows"):
         load_bank(path=small)
