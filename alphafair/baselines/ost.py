@@ -85,4 +85,5 @@ def _transform(scores: Floats, multipliers: Floats) -> Floats:
     linear = 1 + multipliers
     # Each sign of the linear term has its own form of the root that subtracts nothing.
     total = np.abs(linear) + np.sqrt(linear**2 - 4 * scores * multipliers)
-    return np.where(linear > 0, 2 * scores / total, total / (2 * np.maximum(-multipliers, 1)))
+    low, high = 2 * scores / total, total / (2 * np.maximum(-multipliers, 1))
+    return np.asarray(np.where(linear > 0, low, high))
