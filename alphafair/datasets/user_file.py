@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from alphafair.datasets.dataset import Dataset, make_dataset
 from alphafair.errors import AlphaFairError
 from alphafair.tables import ReadOptions, open_table, read_labelled_table
 from alphafair.wrapping.grouping import parse_group
 from alphafair.wrapping.screening import screen_features
+from alphafair.wrapping.values import describe_rows
+
+# Scaling a feature sums its squares, which must stay finite.
+MAX_MAGNITUDE = 1e100
 
 
 def load_file(
@@ -46,6 +52,12 @@ def load_file(
             f"{path} has no column left to train a black box on, besides its label and groups. "
             "To repair a column of scores, use `alphafair fit`."
         )
+    for name, values in features.select_dtypes("number").items():
+        if (huge := np.abs(values.to_numpy()) > MAX_MAGNITUDE).any():
+            raise AlphaFairError(
+                f"Column {name!r} of {path} is infinite or beyond {MAX_MAGNITUDE:g} in "
+                f"{describe_rows(huge)}. A black box cannot train on that: leave such cells blank."
+            )
     return make_dataset(
         "file",
         f"Local file {Path(path).name}",

@@ -55,6 +55,7 @@ def test_an_id_is_no_feature(tmp_path):
         (LOANS, {"groups": []}, "dataset.groups"),
         (LOANS, {"groups": ["sex"]}, "no column 'sex'"),
         (LOANS, {"ignore": ["income", "branch"]}, "no column left"),
+        (LOANS.replace({"branch": {3: np.inf}}), {}, "'branch' .* infinite"),
         (LOANS.assign(repaid="no"), {}, "200 rows .* 0 positives"),
     ],
 )
