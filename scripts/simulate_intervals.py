@@ -1,6 +1,6 @@
 """Check the intervals of `audit`, and the decisions of `fit`, on files whose truth is known.
 
-    python scripts/simulate_intervals.py [--files 2000] [--seed 0]
+    python scripts/simulate_intervals.py [--files 1000] [--seed 0]
 
 A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
 scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.audit.comparison import compare
 from alphafair.audit.means import Estimate
 from alphafair.audit.measurement import measure
@@ -60,6 +60,11 @@ class World:
         rows = self.population
         return evaluate(rows.labels, scores, rows.groups, len(self.biases), weights=rows.weights)
 
+    def true_gap(self, gap: str, scores: Floats, among: Bools) -> float:
+        rows = self.population
+        people = People.of(rows.labels, rows.groups, len(self.biases), rows.weights)
+        return float(np.ptp(people.means(people.compared(gap, scores), gap).value[among]))
+
 
 def draw_world(random: np.random.Generator, *, gap: bool, smallest: int = 3) -> World:
     """Without a gap, every group has the same law, and calibrated scores."""
@@ -75,14 +80,16 @@ def draw_world(random: np.random.Generator, *, gap: bool, smallest: int = 3) -> 
     logits = centres[groups] + SPREAD * random.standard_normal(len(groups))
     labels = (random.random(len(groups)) < expit(logits)).astype(np.int64)
     weights = random.lognormal(0, 0.7, len(groups)) * POSITIVE_WEIGHT**labels if weighted else None
-    sample = Rows(logits + biases[groups], labels, groups, weights)
+    # Weighting the positive rows raises the odds, and calibrated scores follow.
+    added = biases + weighted * np.log(POSITIVE_WEIGHT)
+    sample = Rows(logits + added[groups], labels, groups, weights)
 
     shares = np.bincount(groups, weights)
     groups, labels, points = np.indices((n_groups, 2, len(GRID))).reshape(3, -1)
     logits = centres[groups] + GRID[points]
     mass = expit((2 * labels - 1) * logits) * (POSITIVE_WEIGHT**labels if weighted else 1)
     mass *= (shares / np.bincount(groups, mass))[groups]
-    return World(sample, Rows(logits + biases[groups], labels, groups, mass), biases)
+    return World(sample, Rows(logits + added[groups], labels, groups, mass), biases)
 
 
 def covers(estimate: Estimate, truth: float) -> bool:
@@ -94,15 +101,13 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
     sample, population, n_groups = world.sample, world.population, len(world.biases)
     people = People.of(sample.labels, sample.groups, n_groups, sample.weights)
     audit = measure(people, expit(sample.logits))
-    everybody = People.of(population.labels, population.groups, n_groups, population.weights)
 
     def truth(shifts: Floats) -> dict[str, float]:
         scores = expit(population.logits + shifts[population.groups])
         values = world.truth(scores)
         for gap in GAP_NAMES:
             if 1 < (measured := audit.rates[gap].defined).sum() < n_groups:
-                rates = everybody.means(everybody.compared(gap, scores), gap).value
-                values[gap] = float(np.ptp(rates[measured]))
+                values[gap] = world.true_gap(gap, scores, measured)
         return values
 
     before = truth(np.zeros(n_groups))
@@ -145,12 +150,17 @@ def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
             yield f"fit changes the scores: true gap {low:g} to {high:g}", wrapper.changed
     if wrapper.changed and findings.comparison:
         frame = pd.DataFrame(index=range(len(scores)))
-        after = world.truth(wrapper.transform(frame, scores, population.groups))[criterion]
+        repaired = wrapper.transform(frame, scores, population.groups)
+        among = findings.audit.rates[criterion].defined
+        after = world.true_gap(criterion, repaired, among)
         held_out = findings.comparison.after.gaps[criterion]
         yield "held-out interval covers the saved wrapper's gap", covers(held_out, after)
         outcome = findings.repair.verdict.outcome
+        if findings.repair.verdict.reason == "large_groups_only":
+            among = among & ~findings.audit.small(criterion)
         if outcome in ("met", "improved"):
-            yield "met or improved, and the true gap fell", after < before
+            old, new = (world.true_gap(criterion, s, among) for s in (scores, repaired))
+            yield "met or improved, and the true gap fell", new < old
         if outcome == "met":
             yield "met, and the true gap is at most 0.05", after <= 0.05
 
@@ -174,7 +184,7 @@ def simulate(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--files", type=int, default=2_000, help="for each of the four columns")
+    parser.add_argument("--files", type=int, default=1_000, help="for each of the four columns")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     columns = {

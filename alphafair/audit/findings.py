@@ -58,12 +58,12 @@ class Findings:
         repair = self.repair
         if repair is None or repair.comparison is None:
             return None
-        if repair.verdict.reason in ("at_tolerance", "lower"):
+        if repair.verdict.outcome == "met":
             return True
         if repair.verdict.outcome == "worse":
             return False
         if repair.tolerance is None:
-            return None
+            return True if repair.verdict.outcome == "improved" else None
         gap = repair.comparison.after.gaps[repair.criterion]
         if repair.verdict.reason == "within_tolerance":
             return True if gap.high <= repair.tolerance + SLACK else None

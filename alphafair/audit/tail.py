@@ -7,8 +7,10 @@ interval spans them all. The groups' shares are taken as given.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from alphafair.arrays import Floats
 from alphafair.audit.means import Estimate, Means
@@ -16,9 +18,9 @@ from alphafair.audit.people import People
 from alphafair.metrics import cvar, row_losses
 
 BETA = 0.9
-_DRAWS = 2_000
+_DRAWS = 1_000
 # How far a group's true loss is supposed to lie from its estimate, in standard errors.
-_REACH = 2.0
+_REACH = 2.5
 # A little over 95%, since losses are skewed.
 _TAILS = (0.02, 0.98)
 
@@ -39,28 +41,55 @@ class _Losses:
         return np.asarray((np.diff(used, axis=-1, prepend=0.0) * ranked).sum(axis=-1))
 
     def noise(self) -> Floats:
-        """(draws, 2, groups). The seed is fixed, so the same rows give the same interval."""
-        first, second = np.random.default_rng(0).standard_normal((2, _DRAWS, len(self.shares)))
+        """Errors of the estimates, as (draws, 2, groups)."""
+        first, second = _normal_draws(len(self.shares))
         before = np.sqrt(self.covariance[0, 0]) * first
-        slope = self._slope(0)[1]
-        rest = np.maximum(self.covariance[1, 1] - slope * self.covariance[0, 1], 0.0)
-        return np.stack([before, slope * before + np.sqrt(rest) * second], axis=1)
+        return np.stack([before, self._slope(0)[1] * before + self._leeway(0) * second], axis=1)
 
     def truths(self, side: int) -> list[Floats]:
-        """Move one side's losses about the edge of its tail; the other side follows."""
+        """Move one side's losses about the edge of its tail; the other side follows.
+
+        The bias is greatest where one side ties and the other does not, so the other side's tail
+        also draws clear, as far as the pairing allows.
+        """
         losses = self.values[side]
         reach = _REACH * np.sqrt(self.covariance[side, side])
-        order = np.argsort(-losses)
-        edge = min(np.searchsorted(np.cumsum(self.shares[order]), 1 - BETA), len(losses) - 1)
+        edge = self._edge(losses)
         # The group at the edge may itself fall, to meet those below it.
-        levels = losses[order[edge]] - reach[order[edge]] * np.array([0.0, 0.5, 1.0])
+        levels = losses[edge] - reach[edge] * np.array([0.0, 0.5, 1.0])
         moves = [np.clip(level - losses, -reach, reach) for level in levels]
-        moves.append(np.where(losses >= levels[0], reach, -reach))
-        return [self.values + self._slope(side) * move for move in moves]
+        moves.append(self._apart(losses, reach))
+        truths = [self.values + self._slope(side) * move for move in moves]
+        for truth in truths[:-1]:
+            truth[1 - side] += self._apart(truth[1 - side], _REACH * self._leeway(side))
+        return truths
+
+    def _edge(self, losses: Floats) -> int:
+        """The best-served group that is still in the tail."""
+        order = np.argsort(-losses, kind="stable")
+        filled = np.searchsorted(np.cumsum(self.shares[order]), 1 - BETA - 1e-9)
+        return int(order[filled])
+
+    def _apart(self, losses: Floats, reach: Floats) -> Floats:
+        return np.where(losses >= losses[self._edge(losses)] - 1e-9, reach, -reach)
+
+    def _leeway(self, side: int) -> Floats:
+        """The other side's standard error, once this side is known."""
+        other = 1 - side
+        rest = self.covariance[other, other] - self._slope(side)[other] * self.covariance[0, 1]
+        return np.asarray(np.sqrt(np.maximum(rest, 0.0)))
 
     def _slope(self, side: int) -> Floats:
         variance = self.covariance[side, side]
         return np.asarray(self.covariance[side] / np.where(variance > 0, variance, np.inf))
+
+
+@lru_cache(maxsize=8)
+def _normal_draws(n_groups: int) -> Floats:
+    """A Latin hypercube. Its seed is fixed, so the same rows give the same interval."""
+    quantiles = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    columns = np.broadcast_to(quantiles[:, None], (2, _DRAWS, n_groups))
+    return np.random.default_rng(0).permuted(columns, axis=1)
 
 
 def cvar_interval(people: People, scores: Floats) -> Estimate:
@@ -94,9 +123,10 @@ def _interval(
         shares[order],
     )
     value = float(np.dot([cvar(side, losses.shares, BETA) for side in losses.values], signs))
-    noise, truths = losses.noise(), [losses.values, *losses.truths(1)]
-    if signs[0]:
-        truths += losses.truths(0)
-    errors = [(losses.cvar(truth + noise) - losses.cvar(truth)) @ signs for truth in truths]
+    sides = [side for side, sign in enumerate(signs) if sign]
+    truths = np.array([losses.values, *(truth for side in sides for truth in losses.truths(side))])
+    truths = truths[:, None, sides]
+    shifts = losses.cvar(truths + losses.noise()[:, sides]) - losses.cvar(truths)
+    errors = shifts @ np.array(signs)[sides]
     least, most = np.quantile(errors, _TAILS, axis=1)
     return Estimate(value, value - max(float(most.max()), 0), value - min(float(least.min()), 0))

@@ -26,7 +26,7 @@ Reason = Literal[
     "near_tolerance",  # improved: the interval holds the tolerance, but is too wide for met
     "above_tolerance",  # improved
     "large_groups_only",  # improved, once the groups too small to judge are set aside
-    "lower",  # improved, for CVaR
+    "lower",  # improved, for CVaR or where the fit fell short of the tolerance
     "change_unclear",  # inconclusive
     "higher",  # worse
 ]
@@ -74,6 +74,15 @@ def judge(comparison: Comparison, criterion: str, tolerance: float | None) -> Ve
     ):
         needed = rows_to_confirm(comparison.after, criterion, SLACK)
     return Verdict(outcome, reason, needed, _side_effects(comparison, criterion))
+
+
+def short_of_tolerance(verdict: Verdict, comparison: Comparison, criterion: str) -> Verdict:
+    """Withdraw any word of the tolerance, for a repair that missed it on its own fitting rows."""
+    if verdict.reason not in ("at_tolerance", "near_tolerance"):
+        return verdict
+    if comparison.changes[criterion].high < 0:
+        return Verdict("improved", "lower", {}, verdict.side_effects)
+    return Verdict("inconclusive", "change_unclear", {}, verdict.side_effects)
 
 
 def worth_keeping(verdict: Verdict, criterion: str) -> bool:

@@ -12,7 +12,13 @@ from alphafair.arrays import Array, Floats, Ints
 from alphafair.audit.comparison import Comparison, compare
 from alphafair.audit.findings import Findings, Repair
 from alphafair.audit.folds import assign_folds, cross_fit, fold_count
-from alphafair.audit.verdict import Verdict, judge, reason_to_leave, worth_keeping
+from alphafair.audit.verdict import (
+    Verdict,
+    judge,
+    reason_to_leave,
+    short_of_tolerance,
+    worth_keeping,
+)
 from alphafair.cli.findings import audit_rows
 from alphafair.cli.inputs import ScoredRows, load_scored_rows
 from alphafair.criteria import criterion_named
@@ -88,8 +94,8 @@ def repair_rows(
     notes = [*wrapper.fitted.notes]
     if tolerance is None and not wrapper.changed:
         verdict, comparison = Verdict("not_needed", "nothing_found"), None
-    elif verdict.outcome == "met" and wrapper.fitted.tolerance_met is False:
-        verdict = replace(verdict, outcome="improved", reason="near_tolerance")
+    elif wrapper.fitted.tolerance_met is False:
+        verdict = short_of_tolerance(verdict, compared, criterion)
     keep = force or worth_keeping(verdict, criterion)
     if force and wrapper.changed and (objection or not worth_keeping(verdict, criterion)):
         notes.append("Without --force, the scores would have been left unchanged.")

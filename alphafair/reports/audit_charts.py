@@ -100,7 +100,7 @@ def _scaled(title: str, rows: Sequence[IntervalRow]) -> IntervalChart:
     count = math.ceil(round(top / step, 9))
 
     def place(value: float) -> float:
-        return round(min(100 * value / (count * step), 100), 2)
+        return round(min(100 * value / (count * step), 100.0), 2)
 
     placed = [
         IntervalRow(

@@ -7,7 +7,7 @@ import numpy as np
 from alphafair.audit.comparison import Comparison
 from alphafair.audit.findings import Findings, Repair
 from alphafair.audit.measurement import FEW_ROWS
-from alphafair.audit.verdict import SLACK
+from alphafair.audit.verdict import COSTLY, SLACK
 from alphafair.reports.audit_words import (
     COUNTED_ROWS,
     RATES,
@@ -169,6 +169,7 @@ def _repair_sentences(findings: Findings, repair: Repair) -> Iterator[str]:
         return
     if findings.comparison:
         yield from _change_sentences(repair, findings.comparison)
+        yield from _calibration_cost(findings, findings.comparison)
     else:
         before = with_interval(findings.audit.headline(criterion), label=_FIRST_INTERVAL)
         allowed = "" if repair.tolerance is None else f", and the tolerance {repair.tolerance:g}"
@@ -218,3 +219,15 @@ def _change_sentences(repair: Repair, comparison: Comparison) -> Iterator[str]:
         f"Of {before.rows.sum():,} decisions, {comparison.raised.sum():,} turn positive and "
         f"{comparison.lowered.sum():,} turn negative."
     )
+
+
+def _calibration_cost(findings: Findings, comparison: Comparison) -> Iterator[str]:
+    before, after = (audit.calibration.excess for audit in (comparison.before, comparison.after))
+    # Only where the interval shows it: a small group's mean is off by chance.
+    further = np.abs(after.value) - np.maximum(*after.margins()) - np.abs(before.value)
+    groups = np.flatnonzero(further > COSTLY).tolist()
+    if groups:
+        yield (
+            f"The new scores of {named(findings.names, groups)} are further from the true "
+            "outcomes' rate. Use them for decisions, and not as probabilities."
+        )

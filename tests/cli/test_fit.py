@@ -1,0 +1,161 @@
+import numpy as np
+import pandas as pd
+import pytest
+from audited_files import COLUMNS, biased_frame, fit, run, run_json, said, saved
+
+from alphafair.wrapping.storage import load_wrapper
+
+FRAME = biased_frame()
+
+
+def with_true_positive_rates(rates, positives):
+    parts = [
+        pd.DataFrame({"score": np.linspace(0, 0.5, n + 1)[1:] + rate / 2, "y": y, "sex": sex})
+        for sex, rate, n in zip("FM", rates, positives, strict=True)
+        for y in (0, 1)
+    ]
+    return pd.concat(parts).eval("score = score - 0.2 * (1 - y) * score")
+
+
+def test_a_large_gap_is_met_and_the_wrapper_closes_it_on_new_rows(tmp_path):
+    found = fit(biased_frame(20_000), tmp_path)
+    assert (found["changed"], found["verdict"]) == (True, "met")
+    assert found["change"]["eoo"]["high"] < -0.25
+    assert "--features" in said(found)
+    wrapper, new = load_wrapper(tmp_path / "w.json"), biased_frame(20_000, seed=1)
+    scores = wrapper.transform(new, new.score.to_numpy(), wrapper.grouping.encode(new))
+    assert np.ptp(pd.Series(scores > 0.5)[new.y == 1].groupby(new.sex).mean()) < 0.05
+
+
+def test_on_fewer_rows_the_same_repair_is_an_improvement_with_the_rows_needed(tmp_path):
+    found = fit(FRAME, tmp_path, "--features", "all")
+    assert (found["changed"], found["verdict"]) == (True, "improved")
+    assert all(3_000 < rows < 6_000 for rows in found["rows_needed"].values())
+    assert 'rows of "sex = F" (now' in said(found)
+    assert "--features" not in said(found)
+    assert "job" in load_wrapper(tmp_path / "w.json").feature_columns
+
+
+def test_noise_between_100_and_1000_positives_is_not_repaired_unless_forced(tmp_path):
+    frame = with_true_positive_rates((0.64, 0.7), (100, 1_000))
+    found = fit(frame, tmp_path)
+    assert found["gaps"]["eoo"]["value"] == pytest.approx(0.06, abs=0.011)
+    assert found["gaps"]["eoo"]["low"] == 0
+    assert (found["changed"], found["verdict"], found["after"]) == (False, "not_needed", None)
+    assert found["rows_needed"]["sex = F"] > 500
+    wrapper = load_wrapper(tmp_path / "w.json")
+    assert not wrapper.changed
+    assert "cannot be told from noise" in wrapper.fitted.stop_reason
+    assert fit(frame, tmp_path, "--force")["changed"]
+    assert load_wrapper(tmp_path / "w.json").changed
+
+
+def test_a_real_gap_within_the_tolerance_is_left_alone(tmp_path):
+    frame = with_true_positive_rates((0.67, 0.7), (4_000, 4_000))
+    found = fit(frame, tmp_path, "--tolerance", "0.05")
+    assert found["gaps"]["eoo"]["low"] > 0
+    assert (found["changed"], found["verdict"]) == (False, "not_needed")
+    assert "within the tolerance" in load_wrapper(tmp_path / "w.json").fitted.stop_reason
+
+
+def test_cvar_is_changed_only_where_held_out_rows_show_a_gain(tmp_path):
+    found = fit(FRAME, tmp_path, criterion="cvar")
+    assert (found["changed"], found["verdict"]) == (True, "improved")
+    assert found["change"]["cvar"]["high"] < 0
+    found = fit(biased_frame(bias=0), tmp_path, criterion="cvar")
+    assert (found["changed"], found["verdict"]) == (False, "not_needed")
+
+
+def test_a_repair_that_does_harm_is_not_kept_unless_forced(tmp_path):
+    frame, options = biased_frame(bias=0), ("--method", "conservative")
+    found = fit(frame, tmp_path, *options, criterion="cvar")
+    assert (found["changed"], found["verdict"]) == (False, "worse")
+    assert not load_wrapper(tmp_path / "w.json").changed
+    found = fit(frame, tmp_path, *options, "--force", criterion="cvar")
+    assert (found["changed"], found["verdict"]) == (True, "worse")
+
+
+@pytest.mark.parametrize("criterion", ["sp", "selection_rate", "fpr"])
+def test_each_criterion_narrows_its_own_gap_at_the_given_threshold(tmp_path, criterion):
+    found = fit(FRAME, tmp_path, "--threshold", "0.3", criterion=criterion)
+    assert found["after"]["gaps"][criterion]["value"] < 0.04 < found["gaps"][criterion]["low"]
+    assert load_wrapper(tmp_path / "w.json").threshold == 0.3
+
+
+def test_order_group_names_and_the_scale_of_weights_change_nothing(tmp_path):
+    frame = FRAME.assign(score=FRAME.score.round(2), w=FRAME.age % 5 + 1)
+    options = ("--weight", "w", "--features", "all")
+    first = fit(frame, tmp_path, *options)
+    moved = frame.sample(frac=1, random_state=0).iloc[:, ::-1].replace({"sex": {"F": "Z"}})
+    second = fit(moved.eval("w = w * 100"), tmp_path, *options)
+    assert first["verdict"] == second["verdict"]
+    for name, change in first["change"].items():
+        assert second["change"][name] == pytest.approx(change, abs=1e-7)
+
+
+def test_a_cell_of_three_rows_does_not_stop_the_others(tmp_path):
+    cell = pd.DataFrame({"score": [0.1, 0.6, 0.3], "y": [1, 1, 0], "sex": "X"})
+    lone = pd.DataFrame({"score": [0.4], "y": 0, "sex": "Y"})
+    found = fit(pd.concat([FRAME, cell, lone]), tmp_path)
+    assert (found["changed"], found["verdict"]) == (True, "improved")
+    assert found["after"]["gaps"]["eoo"]["without_small_groups"]["value"] < 0.04
+    assert next(iter(found["rows_needed"])) == "sex = X"
+
+
+def test_with_one_defined_rate_there_is_nothing_to_judge(tmp_path):
+    for options in ([], ["--force"]):
+        found = fit(FRAME[(FRAME.sex == "M") | (FRAME.y == 0)], tmp_path, *options)
+        assert found["verdict"] == "inconclusive"
+        assert "fewer than two groups have positive rows" in said(found)
+
+
+def test_zero_one_scores_cannot_meet_the_tolerance_and_the_verdict_says_so(tmp_path):
+    found = fit(FRAME.assign(score=FRAME.score.round()), tmp_path)
+    assert found["verdict"] != "met"
+    assert "unreachable" in said(found)
+    rates = [group["selection_rate"] for group in found["after"]["groups"]]
+    assert ("The repair selects everybody" in said(found)) == (max(rates) == 1)
+
+
+def test_a_tolerance_that_ties_put_out_of_reach_is_reported(tmp_path):
+    frame = FRAME.assign(score=(FRAME.score * 10).astype(int) / 10 + 0.05)
+    found = fit(frame, tmp_path, "--tolerance", "0.0001")
+    assert found["verdict"] == "improved"
+    assert "tolerance" not in found["summary"][0]
+    assert "The tolerance 0.0001 is unreachable" in said(found)
+
+
+def test_a_proxy_wrapper_is_judged_on_the_true_groups_and_applied_without_them(tmp_path):
+    frame = FRAME.assign(height=np.where(FRAME.sex == "F", 160, 175) + FRAME.age % 20)
+    found = fit(frame, tmp_path, "--proxy", "--features", "height")
+    assert found["changed"]
+    assert found["change"]["eoo"]["high"] < 0
+    assert load_wrapper(tmp_path / "w.json").required_columns == ("height",)
+    check = run_json("audit", tmp_path / "scores.csv", "--wrapper", tmp_path / "w.json")
+    assert check["gaps"] == found["gaps"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--criterion", "parity"], "choose from"),
+        (["--criterion", "cvar", "--tolerance", "0.1"], "takes no tolerance"),
+        (["--tolerance", "nan"], "tolerance"),
+        (["--proxy"], "--features"),
+        (["--output", "scores.csv"], "also an input"),
+        (["--report", "w.json"], "another output"),
+        (["--report", "scores.csv/r.html"], "Cannot write"),
+        (["--report", "r.html", "--output", "scores.csv/w.json"], "Cannot write"),
+    ],
+)
+def test_a_mistake_leaves_every_file_as_it_was(tmp_path, monkeypatch, options, words):
+    monkeypatch.chdir(tmp_path)
+    saved(FRAME[:60], tmp_path)
+    (tmp_path / "w.json").write_text("last month's")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    code, out, err = run(
+        "fit", "scores.csv", *COLUMNS, "--criterion", "eoo", "--output", "w.json", *options
+    )
+    assert (code, out) == (2, "")
+    assert words in err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
