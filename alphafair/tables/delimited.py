@@ -26,7 +26,8 @@ from alphafair.tables.table import Batch, ReadOptions, Table, TextLayout, withou
 BLOCK_CHARACTERS = 1 << 22
 SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 16
-# Given more candidates, charset-normalizer takes mostly numeric UTF-8 for other code pages.
+# In order of preference. charset-normalizer ranks by how much the text looks like language,
+# which tables do not, so its own best match often garbles valid UTF-8.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -60,12 +61,13 @@ def _find_encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     with opener() as stream:
         blocks = iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
-    match = charset_normalizer.from_bytes(
-        sample + b" " * (-len(sample) % 4),
+    found = charset_normalizer.from_bytes(
+        sample + bytes(-len(sample) % 4),  # completes a line end in UTF-16 or UTF-32
         cp_isolation=_ENCODINGS,
         threshold=100.0,
         preemptive_behaviour=False,
-    ).best()
+    )
+    match = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     fix = options.hint("encoding", "NAME")
     if match is None:
         raise AlphaFairError(f"{path} is not text in a usual encoding. Name its own with {fix}.")

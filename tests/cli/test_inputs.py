@@ -1,16 +1,20 @@
 """From a command's arguments to its rows."""
 
 import argparse
+import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
 from alphafair.cli.inputs import load_scored_rows
+from alphafair.cli.main import main
 from alphafair.cli.options import add_column_arguments, refuse_overwrite
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.wrapping.grouping import GroupColumn, find_groups
+from alphafair.wrapping.storage import load_wrapper
 
 FRAME = scored_frame()
 COLUMNS = "--score score --label y --group sex"
@@ -120,3 +124,21 @@ def test_an_output_may_not_be_an_input_under_another_name(tmp_path):
         refuse_overwrite([source, None], [tmp_path / "link.csv"])
     with pytest.raises(AlphaFairError, match="another output"):
         refuse_overwrite([source], [tmp_path / "a", None, tmp_path / "b/../a"])
+
+
+def test_a_spreadsheets_export_gives_the_same_audit_and_wrapper(tmp_path, capsys):
+    frame = scored_frame(400).assign(joined=pd.date_range("2024-01-01", periods=400))
+    frame.to_csv(tmp_path / "clean.csv", index=False)
+    table = frame.rename(columns=str.upper).to_csv(sep=";", decimal=",", date_format="%d/%m/%Y")
+    (tmp_path / "saved.csv").write_text(f"Scores\n\n{table};;;;;;\n", encoding="utf-8-sig")
+    fitting = "--features age,job,joined --criterion cvar --method audacious --force"
+    outcomes = []
+    for name in ("clean.csv", "saved.csv"):
+        given = [str(tmp_path / name), *COLUMNS.split(), "--json"]
+        assert main(["audit", *given]) == 0
+        gaps = json.loads(capsys.readouterr().out)["gaps"]
+        assert main(["fit", *given, *fitting.split(), "--output", str(tmp_path / "w.json")]) == 0
+        capsys.readouterr()
+        outcomes.append((gaps, (tmp_path / "w.json").read_text()))
+    assert outcomes[0] == outcomes[1]
+    assert load_wrapper(tmp_path / "w.json").columns.dates == ("joined",)

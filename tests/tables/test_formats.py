@@ -121,6 +121,17 @@ def test_utf8_is_not_taken_for_another_code_page(tmp_path, word):
     assert set(read(saved(tmp_path, text))["job"]) == {word}
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_long_file_of_wide_characters_is_read(tmp_path, encoding):
+    text = HEADER + "\n" + "0.5,1,30,F,é\n" * 5_000
+    assert read(saved(tmp_path, text.encode(encoding)))["job"] == ["é"] * 5_000
+
+
+def test_utf8_with_minus_signs_alone_is_utf8(tmp_path):
+    text = HEADER + "\n" + "0.5,1,−1.8,F,cook\n" * 500
+    assert set(read(saved(tmp_path, text))["age"]) == {-1.8}
+
+
 def test_a_named_encoding_is_used_and_checked(tmp_path):
     path = saved(tmp_path, CLEAN.replace("médecin", "врач").encode("cp1251"))
     assert "врач" in read(path, encoding="cp1251")["job"]
