@@ -41,6 +41,61 @@ _CURVE_COLUMNS = ["dataset", "blackbox", "criterion", "method", "split", "shift"
 _FORMULA_START = r"^([=+\-@\t\r'])"
 
 
+class _Named(msgspec.Struct):
+    name: str
+
+
+class _Config(msgspec.Struct):
+    """The keys that readers may count on. Here and below, any others are let through."""
+
+    dataset: _Named
+    blackbox: _Named
+    wrapper: _Named
+    criterion: _Named
+    baselines: dict[str, Any]
+    folds: int
+    seed: int
+
+
+class _Rows(msgspec.Struct):
+    title: str
+    checksum: str
+    rows: int
+
+
+class _Data(_Rows):
+    groups: list[str]
+
+
+class _Shift(_Rows):
+    name: str
+    same_data: bool
+
+
+class _Fold(msgspec.Struct):
+    fold: int
+    iterations: int
+    stop_reason: str
+    tolerance_met: bool | None
+    group_rows: list[int]
+    group_positives: list[int]
+
+
+class _Skip(msgspec.Struct):
+    method: str
+    fold: int
+    reason: str
+
+
+class _Info(msgspec.Struct):
+    versions: dict[str, str]
+    data: _Data
+    shifts: list[_Shift]
+    changed: dict[str, Any]
+    folds: list[_Fold]
+    skips: list[_Skip]
+
+
 @dataclass(frozen=True)
 class Run:
     """One finished run.
@@ -95,7 +150,15 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
             )
         metrics = _read_table(path / METRICS_FILE, METRICS_COLUMNS)
         summary = _read_table(path / SUMMARY_FILE, SUMMARY_COLUMNS)
-        return Run(path, read_config(path), info, metrics, summary)
+        config = read_config(path)
+        msgspec.convert(info, _Info)
+        msgspec.convert(config, _Config)
+        methods = {*metrics["method"], "blackbox", "unclipped", config["wrapper"]["name"]}
+        if not methods == set(metrics["method"]) == set(summary["method"]):
+            raise ValueError(f"{METRICS_FILE} and {SUMMARY_FILE} do not list the run's methods")
+        if len(summary) > len(methods):
+            raise ValueError(f"{SUMMARY_FILE} lists a method twice")
+        return Run(path, config, info, metrics, summary)
     except AlphaFairError:
         raise
     except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
@@ -158,4 +221,4 @@ def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     for name in _TEXT_COLUMNS:
         if name in table:
             table[name] = table[name].str.removeprefix("'")
-    return table
+    return table[list(columns)]

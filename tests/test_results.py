@@ -35,10 +35,20 @@ def test_a_later_format_is_refused(copy):
 
 
 @pytest.mark.parametrize("name", ["run.json", "config.yaml", "metrics.csv", "summary.csv"])
-@pytest.mark.parametrize("content", [b"", b"[1", b"a,b\n1,2\n", b"\xff\xfe\x00"])
+@pytest.mark.parametrize(
+    "content", [b"", b"[1", b'{"format_version": 1}', b"a,b\n1,2\n", b"\xff\xfe\x00"]
+)
 def test_a_damaged_file_is_named(copy, name, content):
     (copy / name).write_bytes(content)
     with pytest.raises(AlphaFairError, match="damaged"):
+        load_run(copy)
+
+
+@pytest.mark.parametrize("method", ["Total", "incvar", ""])
+def test_a_row_added_to_the_summary_is_not_taken_for_a_method(copy, method):
+    with (copy / "summary.csv").open("a") as summary:
+        summary.write(method + ",1" * 25 + "\n")
+    with pytest.raises(AlphaFairError, match=r"damaged.*summary\.csv"):
         load_run(copy)
 
 

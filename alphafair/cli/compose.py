@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import islice, product
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from hydra import initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
@@ -68,49 +68,31 @@ class Composer:
 
     def __init__(self, overrides: Sequence[str], sweep: bool, config_dir: str | None) -> None:
         self.loader = GlobalHydra.instance().config_loader()
-        self._composed: dict[tuple[str, ...], DictConfig] = {}
         self._search_path = _search_path(config_dir)
-        typed = [protect(override, sweep) for override in overrides]
+        self._unchanged = self.compose(())
+        parser = OverridesParser.create(config_loader=self.loader)
         with self._short_errors(()):
-            parser = OverridesParser.create(config_loader=self.loader)
-            parsed = parser.parse_overrides(typed)
-            swept = [item.key_or_group for item in parsed if item.is_sweep_override()]
-            if swept and not sweep:
-                raise AlphaFairError(
-                    f"{swept[0]} has several values. Add -m to run each, or put a list in brackets."
-                )
-            # Only Hydra's own settings and users' experiment files are needed to plan the sweep.
-            own = ("hydra.", "hydra/")
-            self.hydra_overrides = [
-                line
-                for line, item in zip(typed, parsed, strict=True)
-                if not item.is_sweep_override()
-                and (
-                    item.key_or_group.startswith(own)
-                    or (item.is_add() and "." not in item.key_or_group)
-                )
-            ]
-            self.hydra = self.compose(self.hydra_overrides).hydra
-            stored = [
-                f"{key}={value}" for key, value in (self.hydra.sweeper.get("params") or {}).items()
-            ]
+            parsed = parser.parse_overrides([protect(line, sweep) for line in overrides])
+            for item in parsed:
+                _require_supported(item, sweep)
+            self.hydra_overrides = [cast(str, item.input_line) for item in parsed if _plans(item)]
+            planned = self.compose(self.hydra_overrides) if self.hydra_overrides else None
+            self.hydra = (planned or self._unchanged).hydra
             self.sweep = sweep or self.hydra.mode == RunMode.MULTIRUN
             if self.sweep:
-                parsed = parser.parse_overrides([protect(line, True) for line in stored]) + parsed
-            self.cells = _cells(parsed) if self.sweep else [Cell(tuple(typed), "")]
+                stored = (self.hydra.sweeper.params or {}).items()
+                parsed[:0] = parser.parse_overrides([protect(f"{k}={v}", True) for k, v in stored])
+            self.cells = _cells(parsed)
 
     @property
     def has_launcher(self) -> bool:
         return bool(self.hydra.runtime.choices["hydra/launcher"] != "basic")
 
     def compose(self, overrides: Sequence[str]) -> DictConfig:
-        key = tuple(overrides)
-        if key not in self._composed:
-            with self._short_errors(key):
-                self._composed[key] = self.loader.load_configuration(
-                    "config", [*self._search_path, *key], RunMode.RUN, from_shell=False
-                )
-        return self._composed[key]
+        with self._short_errors(overrides):
+            return self.loader.load_configuration(
+                "config", [*self._search_path, *overrides], RunMode.RUN, from_shell=False
+            )
 
     def config(self, cell: Cell) -> schema.Config:
         """A cell's config as plain values, with its interpolations resolved."""
@@ -144,7 +126,7 @@ class Composer:
 
     def _defaults(self, config: schema.Config) -> schema.Config:
         """The packaged settings for a config's choices. A user's own choice has none."""
-        defaults = _plain(self.compose(()))
+        defaults = _plain(self._unchanged)
         for group in ("dataset", "blackbox", "wrapper", "criterion"):
             packaged = files("alphafair.conf") / group / f"{config[group]['name']}.yaml"
             text = packaged.read_text(encoding="utf-8") if packaged.is_file() else ""
@@ -179,16 +161,16 @@ class Composer:
     def _unknown_key(self, key: str, overrides: Sequence[str]) -> AlphaFairError:
         groups = (*schema.SECTIONS, "engine", "hydra/launcher")
         choices = [line for line in overrides if line.partition("=")[0] in groups]
-        node: Any = self.compose(choices if len(choices) < len(overrides) else ())
-        path = key.split(".")
-        depth = 0
-        while (
-            depth < len(path) - 1 and path[depth] in node and OmegaConf.is_dict(node[path[depth]])
-        ):
+        node = self.compose(choices) if len(choices) < len(overrides) else self._unchanged
+        chosen, path, depth = node.hydra.runtime.choices, key.split("."), 0
+        while depth < len(path) - 1 and OmegaConf.is_dict(node.get(path[depth])):
             node, depth = node[path[depth]], depth + 1
-        known = [name for name in node if name not in ("name", "_target_", "criteria", "hydra")]
-        where = f"{path[0]}={node.name}" if depth == 1 and "name" in node else ""
-        return schema.unknown_key(".".join(path[: depth + 1]), known, where)
+        hidden = ("name", "_target_", "criteria", "hydra")
+        known = [str(name) for name in node if name not in hidden]
+        where = f"{path[0]}={chosen[path[0]]}" if depth and path[0] in chosen else ""
+        return schema.unknown_key(
+            key if path[depth] in node else ".".join(path[: depth + 1]), known, where
+        )
 
 
 def _plain(config: DictConfig) -> schema.Config:
@@ -199,6 +181,26 @@ def _plain(config: DictConfig) -> schema.Config:
         else value
         for key, value in values.items()
     }
+
+
+def _require_supported(item: Override, sweep: bool) -> None:
+    key = item.key_or_group
+    if item.is_sweep_override() and not sweep:
+        raise AlphaFairError(
+            f"{key} has several values. Add -m to run each, or put a list in brackets."
+        )
+    if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"):
+        raise AlphaFairError(f"{key} is not used. Name the folder with output=DIR.")
+    if key == "hydra/sweeper" or (key.startswith("hydra") and item.is_sweep_override()):
+        raise AlphaFairError(f"{item.input_line} is not supported. Sweep with -m KEY=A,B,C.")
+
+
+def _plans(item: Override) -> bool:
+    """Whether it can say what to sweep and where: Hydra's own keys, or a +experiment file."""
+    if item.is_sweep_override():
+        return False
+    key = item.key_or_group
+    return key.startswith(("hydra.", "hydra/")) or (item.is_add() and "." not in key)
 
 
 def _search_path(config_dir: str | None) -> list[str]:

@@ -28,7 +28,7 @@ def protect(override: str, sweep: bool) -> str:
     """Quote the value of a key that takes a user's own text, and bracket a bare list."""
     key, equals, value = override.partition("=")
     name = key.lstrip("+")
-    if not equals and not key.startswith("~"):
+    if not name or not (equals or key.startswith("~")):
         raise AlphaFairError(
             f"{override!r} is not KEY=VALUE. Put no spaces round = or after a comma, "
             "or quote the whole argument."

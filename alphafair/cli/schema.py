@@ -8,6 +8,7 @@ import difflib
 import inspect
 import math
 import os
+import pkgutil
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,6 @@ from typing import Annotated, Any, get_type_hints
 
 import joblib
 import msgspec
-from hydra.utils import get_object
 
 from alphafair.baselines import Baseline
 from alphafair.errors import AlphaFairError, require_choice
@@ -79,7 +79,10 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
     method = wrapper.pop("name", None)
     fixed = {"criterion": criterion, "method": method, "seed": top.seed}
     wrapper = _arguments(Settings, wrapper, "wrapper.", given=fixed)
-    settings = Settings(**fixed, **wrapper)
+    try:
+        settings = Settings(**fixed, **wrapper)
+    except AlphaFairError as error:
+        raise AlphaFairError(f"wrapper={method}: {error}") from error
     if "tolerance" in criterion_config:
         criterion_config["tolerance"] = settings.tolerance
     baselines, baselines_config = _baselines(config["baselines"], criterion.name)
@@ -87,7 +90,7 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
         "dataset": dataset,
         "blackbox": config["blackbox"],
         "wrapper": {"name": method, **wrapper, "clip": settings.effective_clip},
-        "criterion": criterion_config,
+        "criterion": {**criterion_config, "name": criterion.name},
         "baselines": baselines_config,
         "folds": top.folds,
         "seed": top.seed,
@@ -189,8 +192,8 @@ def _target(section: Config, key: str) -> Callable[..., Any]:
     if key in SECTIONS and not isinstance(section.get("name"), str):
         raise AlphaFairError(f"The config of this {key} needs a name.")
     try:
-        target: Callable[..., Any] = get_object(section["_target_"])
-    except (KeyError, ImportError, ValueError) as error:
+        target: Callable[..., Any] = pkgutil.resolve_name(str(section["_target_"]))
+    except (KeyError, ImportError, AttributeError, ValueError) as error:
         named = section.get("_target_")
         raise AlphaFairError(
             f"{key}._target_ must name a class or function, not {named}."

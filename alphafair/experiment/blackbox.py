@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -43,7 +44,9 @@ class BlackBox:
         if model.get_params().get("random_state", 0) is None:
             model.set_params(random_state=seed)
         if self.calibration_folds:
-            model = CalibratedClassifierCV(model, method="sigmoid", cv=self.calibration_folds)
+            # Shuffled: on a file in date order, as Bank is, calibration can reverse the scores.
+            folds = StratifiedKFold(self.calibration_folds, shuffle=True, random_state=seed)
+            model = CalibratedClassifierCV(model, method="sigmoid", cv=folds)
         try:
             return make_pipeline(encoder_for(inputs), model).fit(inputs, labels)
         except ValueError as error:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from alphafair.arrays import Ints
 from alphafair.datasets import Dataset, shifted_arguments
-from alphafair.errors import AlphaFairError, listing
+from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.spec import DataSource
 from alphafair.experiment.splits import Split, split_rows
 from alphafair.wrapping.grouping import Grouping, find_groups
@@ -54,6 +54,11 @@ class Data:
     grouping: Grouping
     shifts: dict[str, Table]
 
+    def __sizeof__(self) -> int:
+        # By this joblib knows to send it to Dask's workers directly, not inside each task.
+        tables = (self.table, *self.shifts.values())
+        return sum(int(table.features.memory_usage().sum()) for table in tables)
+
 
 def load_data(source: DataSource) -> Data:
     # First, so that a mistyped target is not found only after a download.
@@ -63,6 +68,8 @@ def load_data(source: DataSource) -> Data:
     }
     dataset = source.loader(**source.arguments)
     grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
+    if len(grouping.names) == 1:
+        warn(f"Every row is in the group {grouping.names[0]!r}, so there is no gap to measure.")
     table = Table(dataset.title, dataset.checksum, dataset.features, dataset.labels, groups)
     shifts = {}
     for name, arguments in targets.items():

@@ -11,6 +11,7 @@ from typing import Any
 
 import joblib
 import msgspec
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from alphafair import results
 from alphafair.atomic import write_text
@@ -96,9 +97,14 @@ class Runner(ExitStack):
         memo = Memo(job.engine.cache(), (versions(),))
         tasks = (joblib.delayed(_attempt)(job.spec, data, k, memo) for k in range(job.spec.folds))
         outcomes = {}
-        for fold, outcome in self._engine[1](tasks):
-            outcomes[fold] = outcome
-            self._on_fold()
+        try:
+            for fold, outcome in self._engine[1](tasks):
+                outcomes[fold] = outcome
+                self._on_fold()
+        except TerminatedWorkerError as error:
+            raise AlphaFairError(
+                "A worker process was killed, most likely for lack of memory. Lower n_jobs."
+            ) from error
         folds = [outcomes[fold] for fold in sorted(outcomes)]
         for outcome in folds:
             if isinstance(outcome, AlphaFairError):
