@@ -16,13 +16,13 @@ from alphafair.core.sample import Column
 EXACT_VALUES = 1_023
 QUANTILE_BINS = 255
 _LOOKUP_SPAN = 65_536
+_BUNDLE_BINS = 4_096
 
 
 @dataclass(frozen=True)
-class BinnedColumn:
+class BinBounds:
     """Bin 0 holds the missing values; bin b holds ``lowest[b]`` to ``highest[b]``."""
 
-    bins: Ints
     lowest: Floats
     highest: Floats
     categorical: bool = False
@@ -32,11 +32,23 @@ class BinnedColumn:
         return len(self.lowest)
 
 
+@dataclass
+class Bundle:
+    """Features whose bins make one joint code for each row, so that one pass sums them all."""
+
+    codes: Ints
+    features: list[int]
+    size: int
+
+
 class BinnedTable:
     """Binned columns, whose bins are also numbered end to end as the slots of one histogram."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = [bin_column(column) for column in columns]
+        self.columns: list[BinBounds] = []
+        self.bundles: list[Bundle] = []
+        for column in columns:
+            self._add(*bin_column(column))
         sizes = np.array([column.n_bins for column in self.columns], dtype=np.intp)
         self.ends = np.cumsum(sizes)
         self.starts = self.ends - sizes
@@ -46,21 +58,34 @@ class BinnedTable:
         self.ordered = numeric[self.feature_of_slot]
         self.ordered[self.starts] = False
 
+    def _add(self, bins: Ints, bounds: BinBounds) -> None:
+        feature = len(self.columns)
+        self.columns.append(bounds)
+        # A joint histogram must stay in the fastest cache, and be small beside a leaf's rows.
+        room = min(_BUNDLE_BINS, len(bins) // 32) // bounds.n_bins
+        bundle = next((bundle for bundle in self.bundles if bundle.size <= room), None)
+        if bundle is None:
+            self.bundles.append(Bundle(bins, [feature], bounds.n_bins))
+        else:
+            bundle.codes = bundle.codes.astype(np.uint16) * bounds.n_bins + bins
+            bundle.features.append(feature)
+            bundle.size *= bounds.n_bins
+
     @property
     def n_slots(self) -> int:
         return len(self.feature_of_slot)
 
 
-def bin_column(column: Column) -> BinnedColumn:
+def bin_column(column: Column) -> tuple[Ints, BinBounds]:
     if column.n_categories is not None:
         codes = np.arange(-1.0, column.n_categories)
         bins = np.add(column.values, 1, dtype=np.int32).astype(np.min_scalar_type(len(codes) - 1))
-        return BinnedColumn(bins, codes, codes, categorical=True)
+        return bins, BinBounds(codes, codes, categorical=True)
     values = np.ascontiguousarray(column.values)
     return _bin_small_integers(values) or _bin_numbers(values)
 
 
-def _bin_small_integers(values: Array) -> BinnedColumn | None:
+def _bin_small_integers(values: Array) -> tuple[Ints, BinBounds] | None:
     """Bin by counting and a lookup table, with no sort. Most census columns allow it."""
     least, most = float(values.min()), float(values.max())
     if not (most - least < _LOOKUP_SPAN and abs(least) < 2**31):  # NaN fails too
@@ -81,10 +106,10 @@ def _bin_small_integers(values: Array) -> BinnedColumn | None:
     bins = np.empty(len(values), dtype=lookup.dtype)
     for block in blocks(len(values)):
         bins[block] = lookup.take(shifted[block])
-    return BinnedColumn(bins, lowest, highest)
+    return bins, BinBounds(lowest, highest)
 
 
-def _bin_numbers(values: Array) -> BinnedColumn:
+def _bin_numbers(values: Array) -> tuple[Ints, BinBounds]:
     values = values.astype(np.float64, copy=False)
     distinct, counts = np.unique(values, return_counts=True)
     known = ~np.isnan(distinct)
@@ -100,7 +125,7 @@ def _bin_numbers(values: Array) -> BinnedColumn:
         for level in reversed(range(depth)):
             found += (values[block] >= edges[2**level :].take(found)) * 2**level
         bins[block] = found
-    return BinnedColumn(bins, lowest, highest)
+    return bins, BinBounds(lowest, highest)
 
 
 def _bin_bounds(distinct: Array, counts: Ints) -> tuple[Floats, Floats]:

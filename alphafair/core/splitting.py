@@ -31,19 +31,23 @@ def histogram(
 ) -> Floats:
     """Per slot, the row count and the sum of each statistic: shape (1 + statistics, slots).
 
-    ``statistics`` gives the values for a slice of ``rows``, which must not be empty.
+    ``statistics`` gives the values for a slice of ``rows``. Neither they nor the table is empty.
     """
-    sums = np.zeros(0)
+    joints: list[Floats] = []
     for block in blocks(len(rows)):
         values = statistics(block)
-        if block.start == 0:
-            sums = np.zeros((1 + len(values), table.n_slots))
-        for column, start, end in zip(table.columns, table.starts, table.ends, strict=True):
-            bins = column.bins.take(rows[block]).astype(np.intp)
-            sums[0, start:end] += np.bincount(bins, minlength=column.n_bins)
+        joints = joints or [np.zeros((1 + len(values), bundle.size)) for bundle in table.bundles]
+        for bundle, joint in zip(table.bundles, joints, strict=True):
+            codes = bundle.codes.take(rows[block]).astype(np.intp)
+            joint[0] += np.bincount(codes, minlength=bundle.size)
             for index, value in enumerate(values, start=1):
-                np.add.at(sums[index, start:end], bins, value)
-    return sums
+                np.add.at(joint[index], codes, value)
+    by_feature = {}
+    for bundle, joint in zip(table.bundles, joints, strict=True):
+        for feature in bundle.features:  # from the code's leading digit on
+            joint = joint.reshape(len(joint), table.columns[feature].n_bins, -1)
+            by_feature[feature], joint = joint.sum(axis=2), joint.sum(axis=1)
+    return np.hstack([by_feature[feature] for feature in range(len(table.columns))])
 
 
 def best_split(
@@ -53,8 +57,6 @@ def best_split(
 
     ``merit`` maps sums of shape (1 + statistics, k) to shape (k,).
     """
-    if not table.columns:
-        return None
     total = sums[:, : table.ends[0]].sum(axis=1, keepdims=True)
     slots, with_missing, yes = _candidates(table, sums)
     allowed = np.flatnonzero((yes[0] >= min_rows) & (total[0] - yes[0] >= min_rows))

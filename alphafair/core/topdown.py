@@ -87,7 +87,7 @@ class _Grower:
             self._label_root(group)
             return GrowthStep("start", group, group)
         leaves = self.open[group]
-        while leaves:
+        while leaves and self.sample.columns:
             leaf = leaves.pop(int(np.argmax([leaf.weight for leaf in leaves])))
             sums = self._histogram(leaf.rows) if leaf.sums is None else leaf.sums
             # Rounded, since 0.1 · 300 is just above 30.

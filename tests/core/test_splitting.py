@@ -54,6 +54,21 @@ def test_histogram_search_equals_a_naive_search(scoring, seed, min_rows):
     assert gain(split.question.ask(columns[split.question.feature].values)) == pytest.approx(best)
 
 
+def test_bundled_features_have_the_histograms_that_they_would_have_alone():
+    random = np.random.default_rng(0)
+    columns = [Column(random.integers(size, size=40_000)) for size in (3, 300, 2, 20, 5, 1, 40)]
+    rows, values = np.arange(0, 40_000, 3), random.random(40_000)
+    table = BinnedTable(columns)
+    expected = [
+        np.hstack([np.bincount(column.values[rows] + 1, weights) for column in columns])
+        for weights in (None, values[rows])
+    ]
+    assert len(table.bundles) < 5
+    assert histogram(table, rows, lambda block: [values[rows[block]]]) == pytest.approx(
+        np.array(expected)
+    )
+
+
 def test_a_cut_is_midway_between_the_values_in_the_leaf():
     table = BinnedTable([Column(np.array([1, 1, 1, 2, 9, 9]))])
     rows, signal = np.array([0, 1, 2, 4, 5]), np.array([0.0, 0, 0, 1, 1])
@@ -78,9 +93,9 @@ def test_a_cut_is_midway_between_the_values_in_the_leaf():
 )
 def test_every_value_lies_in_its_bin(values, monkeypatch):
     monkeypatch.setattr(row_sets, "BLOCK_ROWS", 999)
-    column, missing = bin_column(Column(values)), np.isnan(values)
-    bins = column.bins[~missing]
-    assert (column.bins[missing] == 0).all()
+    (bins, column), missing = bin_column(Column(values)), np.isnan(values)
+    assert (bins[missing] == 0).all()
+    bins = bins[~missing]
     assert (
         (column.lowest[bins] <= values[~missing]) & (values[~missing] <= column.highest[bins])
     ).all()
