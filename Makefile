@@ -1,0 +1,56 @@
+# Needs only Python 3.11 or later and make. Each target builds the environment that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# Local copies of the data, in place of the downloads: make paper ACS=psam_p06.csv BANK=bank.zip
+DATA = $(if $(ACS),--acs "$(ACS)") $(if $(BANK),--bank "$(BANK)")
+
+.PHONY: help install demo figures paper compare bench test
+
+help:
+	@echo "make demo      run the experiment on bundled data, and draw its figures"
+	@echo "make figures   draw figures and tables from the runs in results/runs/"
+	@echo "make paper     run the paper's whole grid and check its claims   [ACS= BANK= ARGS=]"
+	@echo "make compare   set guarded beside fairlearn, OxonFair, error-parity [ACS= BANK= ARGS=]"
+	@echo "make bench     measure time and memory                           [ACS= BANK= ARGS=]"
+	@echo "make test      lint, type-check and test"
+	@echo "make install   only build $(VENV), which holds the alphafair command"
+
+install: $(VENV)/.base
+
+demo: $(VENV)/.base
+	$(BIN)/alphafair run -m wrapper=conservative,audacious,guarded criterion=cvar,eoo,sp
+	$(BIN)/alphafair plot results/runs
+
+figures: $(VENV)/.base
+	@if [ -z "$$(find results/runs -name run.json 2>/dev/null)" ]; then $(MAKE) demo; \
+	else $(BIN)/alphafair plot results/runs; fi
+
+paper: $(VENV)/.base
+	$(BIN)/python scripts/paper.py $(DATA) $(ARGS)
+
+compare: $(VENV)/.base
+	$(BIN)/python scripts/compare.py $(DATA) $(ARGS)
+
+bench: $(VENV)/.bench
+	$(BIN)/python scripts/bench.py $(DATA) $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# --no-compile halves the install; Python compiles the few modules in use on their first import.
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+	@touch $@ $(VENV)/.base
