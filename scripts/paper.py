@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from PIL import Image
+
 from alphafair.atomic import atomic_path, write_text
 from alphafair.cli.main import main as alphafair
 from alphafair.cli.overrides import literal, quoted
@@ -33,7 +35,9 @@ MAIN_FIGURES = (
     "acs-rf/tree-cvar-audacious",
     "acs-rf-age_cuts_25_50/figure5",
     "acs-rf-proxy/proxy-cvar",
+    "acs-rf-proxy/proxy-eoo",
     "acs-rf-shift/shift-cvar",
+    "acs-mlp/figure5",
     "bank-rf/figure5",
     "german-rf/figure5",
 )
@@ -89,8 +93,7 @@ def publish(runs: Path, figures: Path, output: Path) -> None:
     for name in (*TABLES, *drawings):
         target = output / name.replace("/", "-")
         if (figures / name).exists():
-            with atomic_path(target) as scratch:
-                shutil.copyfile(figures / name, scratch)
+            _copy(figures / name, target)
         elif target.exists():
             print(f"warning: {target} is from earlier runs, not these.", file=sys.stderr)
     print(f"\n{to_terminal(verdicts)}\n\nMain results: {output}\nAll figures: {figures}")
@@ -123,6 +126,16 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return status
     publish(runs, figures, arguments.output)
     return 0
+
+
+def _copy(source: Path, target: Path) -> None:
+    with atomic_path(target) as scratch:
+        if source.suffix == ".png":
+            # These are committed, and a palette makes them a third of the size.
+            with Image.open(source) as image:
+                image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(scratch)
+        else:
+            shutil.copyfile(source, scratch)
 
 
 def _fingerprint(chosen: dict[str, list[str]]) -> str:

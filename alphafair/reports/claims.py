@@ -86,7 +86,8 @@ def claims_tables(claims: Sequence[Claim]) -> list[Table]:
             text_columns=3,
         ),
         Table(
-            "The evidence: means over folds on test rows, and a 95% interval of the difference",
+            "The evidence: means over folds on test rows, and a 95% interval of the difference. "
+            "Claim 7 needs only one case of each kind, so its intervals hold jointly.",
             ["", "what the claim needs", "verdict", "figures"],
             [[n, f.statement, f.verdict, f.figures] for n, c in numbered for f in c.findings],
             text_columns=4,
@@ -158,7 +159,7 @@ class _Results:
         """Whether ``first`` is lower than ``second`` by more than ``by``."""
         relation = "below"
         if by:
-            relation = f"over {by:g} below" if by > 0 else f"less than {-by:g} above"
+            relation = f"more than {by:g} below" if by > 0 else f"less than {-by:g} above"
         statement = (
             f"{self._prefix}{measure_label(measure)} of {_name(first)} {relation} {_name(second)}"
         )

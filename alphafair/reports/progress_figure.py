@@ -54,7 +54,7 @@ def progress_figure(
     with figure_style():
         legend = _legend(columns)
         if len(columns) == 1:
-            captions = Captions(title, f"{subtitle}\n{columns[0].title}.", captions.note)
+            captions = Captions(title, f"{subtitle}\nCriterion: {columns[0].title}.", captions.note)
             figure, panels = lay_out(captions, [""] * 3, legend, rows=1, panel_height=1.7)
             stacks = [[panel for (panel,) in panels]]
         else:

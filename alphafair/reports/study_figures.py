@@ -57,7 +57,7 @@ def _settings_figures(study: Study, comparisons: list[Comparison]) -> Named:
         Column(title if titles.count(title) == 1 else f"{title} {_place(comparison)}", comparison)
         for title, comparison in zip(titles, comparisons, strict=True)
     ]
-    subtitle = f"{study.subtitle}\n{criterion_label(comparisons[0].criterion)}."
+    subtitle = f"{study.subtitle}\nCriterion: {criterion_label(comparisons[0].criterion)}."
     yield from _pages("settings", study.title, subtitle, columns)
 
 
@@ -70,7 +70,7 @@ def _shift_figures(study: Study, comparison: Comparison) -> Named:
     shifts = study.runs[0].info["shifts"]
     columns = [Column("no shift", comparison)]
     columns += [Column(shift["title"], comparison, shift["name"]) for shift in shifts]
-    subtitle = f"{study.subtitle}\n{column_of(comparison).title}."
+    subtitle = f"{study.subtitle}\nCriterion: {column_of(comparison).title}."
     yield from _pages("shift", f"Fitted on {study.title}", subtitle, columns)
 
 
@@ -87,8 +87,8 @@ def _proxy_figures(proxy: Study, twin: Study) -> Named:
             Column(f"predicted groups ({accuracy:.1%} right)", predicted),
         ]
         subtitle = (
-            f"{twin.subtitle}\n{column_of(true).title}. On the right the black box too sees only "
-            "predicted groups. Both sides are measured on the true ones."
+            f"{twin.subtitle}\nCriterion: {column_of(true).title}. On the right the black box "
+            "too sees only predicted groups. Both sides are measured on the true ones."
         )
         yield from _pages("proxy", twin.title, subtitle, columns)
 
