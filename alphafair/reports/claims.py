@@ -208,7 +208,7 @@ class _Results:
             ]
             if 2 * len(stalled) > len(folds):
                 why = (
-                    f"{method} could not grow past {max(stalled)} iterations "
+                    f"{method} could not grow past iteration {max(stalled)} "
                     f"in {len(stalled)} of {len(folds)} folds"
                 )
                 return replace(
