@@ -112,16 +112,18 @@ def repair_rows(
 
 
 def _fingerprints(features: pd.DataFrame) -> Array | None:
-    """A hash of each row's features, whatever the order and the storage of the columns."""
+    """A hash of each row's features, whatever the columns' order, storage and spelling."""
     if features.columns.empty:
         return None
     hashes = np.zeros(len(features), dtype=np.uint64)
     for name in sorted(features.columns, key=str.casefold):
         column = features[name]
         if pd.api.types.is_numeric_dtype(column):
-            values = column.astype(np.float32)
+            values = column.to_numpy(np.float32, na_value=np.nan)
         else:
-            values = column.astype("category").map(lambda text: str(text).casefold(), "ignore")
-        column_hashes = pd.util.hash_pandas_object(values, index=False).to_numpy()
-        hashes = hashes * np.uint64(1_000_003) + column_hashes
+            # A category stands for its rank by frequency, so its spelling only breaks ties.
+            codes, _ = pd.factorize(column.astype(object), sort=True)
+            order = np.argsort(np.bincount(codes + 1), kind="stable")
+            values = np.argsort(order)[codes + 1].astype(np.float32)
+        hashes = hashes * np.uint64(1_000_003) + pd.util.hash_array(values)
     return hashes

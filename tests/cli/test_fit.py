@@ -86,7 +86,7 @@ def test_order_group_names_and_the_scale_of_weights_change_nothing(tmp_path):
     frame = FRAME.assign(score=FRAME.score.round(2), w=FRAME.age % 5 + 1)
     options = ("--weight", "w", "--features", "all")
     first = fit(frame, tmp_path, *options)
-    moved = frame.sample(frac=1, random_state=0).iloc[:, ::-1].replace({"sex": {"F": "Z"}})
+    moved = frame.sample(frac=1, random_state=0).iloc[:, ::-1].replace({"F": "Z", "cook": "baker"})
     second = fit(moved.eval("w = w * 100"), tmp_path, *options)
     assert first["verdict"] == second["verdict"]
     for name, change in first["change"].items():
