@@ -67,7 +67,7 @@ def test_cvar_is_changed_only_where_held_out_rows_show_a_gain(tmp_path):
 
 
 def test_a_repair_that_does_harm_is_not_kept_unless_forced(tmp_path):
-    frame, options = biased_frame(bias=0), ("--method", "conservative")
+    frame, options = biased_frame(12_000, bias=0), ("--method", "conservative")
     found = fit(frame, tmp_path, *options, criterion="cvar")
     assert (found["changed"], found["verdict"]) == (False, "worse")
     assert not load_wrapper(tmp_path / "w.json").changed
