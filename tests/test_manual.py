@@ -1,0 +1,66 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from alphafair.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+def commands(block):
+    lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines())
+    return [words[1:] for words in lines if words[:1] == ["alphafair"]]
+
+
+def test_the_walk_through_and_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    steps = commands(blocks(README.partition("<!-- walk-through -->")[2], "sh")[0])
+    assert [main(arguments) for arguments in steps] == [0] * 8
+    capsys.readouterr()
+    main(["audit", "2016.csv", "--wrapper", "wrapper.json", "--json"])
+    audit = json.loads(capsys.readouterr().out)
+    before, after = (part["gaps"]["eoo"]["value"] for part in (audit, audit["after"]))
+    assert f"the gap falls from {before:.3f} to {after:.3f}" in README
+    rows = pd.read_csv("2016-fair.csv")
+    errors = [
+        (decided != rows.employed).mean() for decided in (rows.score > 0.5, rows.fair_decision)
+    ]
+    assert "the error rises from {:.3f} to {:.3f}".format(*errors) in README
+
+    for page in (README, (ROOT / "docs/python-api.md").read_text(encoding="utf-8")):
+        names = {}
+        exec("\n".join(blocks(page, "python")), names)
+        found = pd.Series(names["fair"] > 0.5)[rows.employed == 1].groupby(rows.age < 25).mean()
+        assert found.max() - found.min() < 0.05
+
+
+def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runs = [
+        words for block in blocks(README, "sh") for words in commands(block) if words[0] == "run"
+    ]
+    single, sweep = runs
+    assert main([*single, "--cfg", "job"]) == 0  # it would download
+    assert "name: acs\n" in capsys.readouterr().out
+    assert main([*sweep, "dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
+    assert len(list(Path("results/runs").glob("*/metrics.csv"))) == 6
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
