@@ -133,7 +133,8 @@ def _copy(source: Path, target: Path) -> None:
         if source.suffix == ".png":
             # These are committed, and a palette makes them a third of the size.
             with Image.open(source) as image:
-                image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(scratch)
+                colours = image.convert("RGB")
+            colours.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=1).save(scratch)
         else:
             shutil.copyfile(source, scratch)
 

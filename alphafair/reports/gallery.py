@@ -16,7 +16,7 @@ from alphafair.reports.tree_drawing import draw_tree
 from alphafair.wrapping.storage import load_wrapper
 
 _LATEX_PREAMBLE = "% Needs \\usepackage{booktabs,longtable}.\n"
-_TITLE_LETTERS = 80
+_TITLE_LETTERS = 100
 
 
 def write_tables(studies: Sequence[Study], folder: Path) -> list[Path]:
