@@ -16,7 +16,7 @@ from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
 from alphafair.core.newton import RIDGE, LeafRows, fit_line, second_order_gain
 from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
-from alphafair.core.splitting import MIN_LEAF_ROWS, best_split, histogram
+from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
 from alphafair.core.tree import NO_QUESTION, Node, Question, Tree
 from alphafair.core.weights import effective_size, total_weight, weights_of
 from alphafair.metrics import ratio
@@ -31,13 +31,14 @@ GroupLines = Callable[[Floats], Floats]
 
 @dataclass
 class _Proposal:
-    """A leaf's next step: a split, or with no question the refit of a group's root."""
+    """A leaf's next step: a split, the refit of a group's root, or both."""
 
     group: int
     node: int
     rows: Ints
-    gain: float
-    question: Question | None
+    gain: float = 0.0
+    refit: bool = False
+    question: Question | None = None
 
 
 def grow_guarded(
@@ -89,7 +90,6 @@ class _Grower:
         self.proposals: list[_Proposal] = []
         # Leaves are searched only once their group is wanted, and never after the last step.
         self.unsearched: list[list[tuple[int, Ints]]] = [[pair] for pair in enumerate(members)]
-        self.refitted = [False] * sample.n_groups
 
     def advance(self, criterion: Criterion) -> GrowthStep | str:
         """Take the best step that beats noise, or say why there is none."""
@@ -101,13 +101,10 @@ class _Grower:
             found = [self._propose(group, *leaf) for leaf in self.unsearched[group]]
             self.proposals += filter(None, found)
             self.unsearched[group] = []
-        while True:
-            worth = [urgency[proposal.group] * proposal.gain for proposal in self.proposals]
-            if max(worth, default=0) <= 0:
-                return "no further step beats noise"
-            step = self._take(self.proposals.pop(int(np.argmax(worth))))
-            if step:
-                return step
+        worth = [urgency[proposal.group] * proposal.gain for proposal in self.proposals]
+        if max(worth, default=0) <= 0:
+            return "no further step beats noise"
+        return self._take(self.proposals.pop(int(np.argmax(worth))))
 
     def _noise(self, group: int, n_candidates: int = 1) -> float:
         """The gain, in nats, that a step must exceed.
@@ -125,14 +122,24 @@ class _Grower:
     def _propose(self, group: int, node: int, rows: Ints) -> _Proposal | None:
         if self._effective_size(rows) < MIN_LEAF_ROWS:
             return None
-        leaf, line = self._rows(rows), self._line(node)
-        per_row = leaf.weight_per_row()
-        if node == group and not self.refitted[group]:
-            gain = fit_line(leaf, line)[1]
-            if gain / per_row > self._noise(group):
-                return _Proposal(group, node, rows, gain, None)
+        leaf, line, proposal = self._rows(rows), self._line(node), _Proposal(group, node, rows)
+        # A root's refit and its split are one step. Apart, a refit of little worth would wait
+        # behind other groups' steps, and hold back the splits that come after it.
+        if node == group:
+            refitted, gain = fit_line(leaf, line)
+            if gain > leaf.weight_per_row() * self._noise(group):
+                line, proposal.gain, proposal.refit = refitted, gain, True
+        if split := self._split_beyond_noise(group, rows, leaf, line):
+            proposal.gain += split.gain
+            proposal.question = split.question
+        return proposal if proposal.gain else None
+
+    def _split_beyond_noise(
+        self, group: int, rows: Ints, leaf: LeafRows, line: Floats
+    ) -> Split | None:
         if len(rows) < 2 * MIN_LEAF_ROWS or not self.table.columns:
             return None
+        per_row = leaf.weight_per_row()
         sums = histogram(self.table, rows, lambda block: leaf.derivatives(line, block))
         split = best_split(
             self.table, sums, lambda s: second_order_gain(s[1:], RIDGE * per_row), MIN_LEAF_ROWS
@@ -141,27 +148,31 @@ class _Grower:
             return None
         # Neighbouring thresholds are nearly the same test, so a feature counts as a few.
         tries = min(split.n_candidates, 8 * len(self.table.columns))
-        if split.gain / per_row <= self._noise(group, tries):
+        if split.gain <= per_row * self._noise(group, tries):
             return None
-        return _Proposal(group, node, rows, split.gain, split.question)
+        if leaf.weights is not None:
+            sides = self._sides(rows, split.question)
+            if min(map(self._effective_size, sides)) < MIN_LEAF_ROWS / 2:
+                return None  # a few heavy weights made the gain
+        return split
 
-    def _take(self, proposal: _Proposal) -> GrowthStep | None:
+    def _take(self, proposal: _Proposal) -> GrowthStep:
         group, node, question = proposal.group, proposal.node, proposal.question
-        parent = self._line(node)
+        if proposal.refit:
+            self._label(group, node, proposal.rows, self._line(node))
         if question is None:
-            self.refitted[group] = True
-            self._label(group, node, proposal.rows, parent)
             return GrowthStep("start", group, node)
-        values = self.sample.columns[question.feature].values
-        sides = divide(proposal.rows, question.ask(values[proposal.rows]))
-        if min(map(self._effective_size, sides)) < MIN_LEAF_ROWS / 2:
-            return None  # a few heavy weights made the gain
         inner = self.nodes[node]
         inner.question, inner.yes, inner.no = question, len(self.nodes), len(self.nodes) + 1
-        for rows in sides:
+        sides = self._sides(proposal.rows, question)
+        for child, rows in zip((inner.yes, inner.no), sides, strict=True):
             self.nodes.append(Node(len(rows), low=-self.bound, high=self.bound))
-            self._label(group, len(self.nodes) - 1, rows, parent)
+            self._label(group, child, rows, self._line(node))
+            self.unsearched[group].append((child, rows))
         return GrowthStep("split", group, node)
+
+    def _sides(self, rows: Ints, question: Question) -> tuple[Ints, Ints]:
+        return divide(rows, question.ask(self.sample.columns[question.feature].values[rows]))
 
     def _label(self, group: int, node: int, rows: Ints, parent: Floats) -> None:
         leaf = self._rows(rows)
@@ -171,7 +182,6 @@ class _Grower:
         self.nodes[node].alpha, self.nodes[node].offset = line.tolist()
         for block in blocks(len(rows)):
             self.current[rows[block]] = line[0] * leaf.logits[block] + line[1]
-        self.unsearched[group].append((node, rows))
 
     def _line(self, node: int) -> Floats:
         return np.array([self.nodes[node].alpha, self.nodes[node].offset])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.correction import logit, sigmoid
+from alphafair.core.weights import weights_of
 
 # Ties can leave only a far-off window, such as selecting everybody. One that costs this much
 # more error than splitting the ties would is no repair, and the tolerance counts as unreachable.
@@ -33,10 +34,15 @@ def rate_curve(
     logits: Floats, counted: Bools | None, weights: Floats | None, threshold: float
 ) -> RateCurve:
     boundary = float(logit(threshold))
-    order = np.argsort(logits)[::-1]
-    falling = logits.take(order)
-    mass = np.ones(len(order)) if weights is None else weights.take(order)
-    hits = np.cumsum(np.r_[0.0, mass if counted is None else mass * counted.take(order)])
+    rising, mass = _tally(logits, weights)
+    counted_mass = mass
+    if counted is not None:
+        rows = np.flatnonzero(counted)
+        values, found = _tally(logits.take(rows), weights_of(weights, rows))
+        counted_mass = np.zeros(len(rising))
+        counted_mass[np.searchsorted(rising, values)] = found
+    falling, mass = rising[::-1], mass[::-1]
+    hits = np.cumsum(np.r_[0.0, counted_mass[::-1]])
     # A threshold τ prices a false positive at τ and a false negative at 1 − τ.
     costs = np.cumsum(np.r_[0.0, 2 * mass * (threshold - sigmoid(falling))])
     selected_now = int(np.count_nonzero(falling > boundary))
@@ -49,6 +55,14 @@ def rate_curve(
     shifts[unchanged] = 0.0
     rates = hits.take(choices) / hits[-1]
     return RateCurve(shifts, rates, costs.take(choices) - costs[selected_now], unchanged)
+
+
+def _tally(values: Floats, weights: Floats | None) -> tuple[Floats, Array]:
+    """The distinct values, and the weight of each."""
+    if weights is None:  # a plain sort is several times as fast as one that keeps positions
+        return np.unique(values, return_counts=True)
+    distinct, positions = np.unique(values, return_inverse=True)
+    return distinct, np.bincount(positions, weights)
 
 
 def rate_shifts(curves: Sequence[RateCurve], tolerance: float, weight: float) -> Floats:

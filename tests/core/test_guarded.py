@@ -190,6 +190,16 @@ def test_the_tree_wins_back_what_the_black_box_missed_on_new_rows():
     assert naive_gap("eoo", new, scores[-1]) < 0.05 < naive_gap("eoo", new, scores[0])
 
 
+def test_a_large_gain_does_not_wait_behind_a_small_refit():
+    # Group 1 is nearly calibrated as a whole, yet has by far the best split.
+    weak, strong = make_rows(n=20_000, bias=0, blind=0.4), make_rows(n=20_000, bias=0, blind=0)
+    side = np.where(strong.features.income > 0, 1, -1)
+    truth = np.clip(strong.scores + 0.7 * side * np.minimum(strong.scores, 1 - strong.scores), 0, 1)
+    labels = np.random.default_rng(1).random(20_000) < expit(logit(truth) + 0.15)
+    rows = weak.but(labels=np.where(weak.groups == 1, labels, weak.labels))
+    assert fit(rows, "eoo", iterations=2).steps[1] == ("group = 1", "split")
+
+
 def test_cvar_grows_only_the_worst_groups():
     rows = make_rows(n=6000, n_groups=2)
     easy = rows.groups == 1
