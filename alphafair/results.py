@@ -172,6 +172,15 @@ def read_config(folder: Path) -> dict[str, Any]:
     return msgspec.yaml.decode((folder / CONFIG_FILE).read_bytes(), type=dict[str, Any])
 
 
+def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A config's values under the dotted keys that users type."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        name = f"{prefix}{key}"
+        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
 def find_runs(directory: str | os.PathLike[str]) -> list[Run]:
     """Every finished run in or below a folder, in the order of their paths."""
     root = Path(directory).expanduser()

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from alphafair.experiment.folder import flattened
 from alphafair.experiment.memo import digest
 from alphafair.experiment.spec import Spec
+from alphafair.results import flattened
 
 _CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
 _PATH_KEYS = ("dataset.path", "dataset.shift_to")

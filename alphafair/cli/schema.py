@@ -21,8 +21,8 @@ from alphafair.baselines import Baseline
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.engines import Engine
-from alphafair.experiment.folder import flattened
 from alphafair.experiment.spec import DataSource, Spec
+from alphafair.results import flattened
 from alphafair.wrapping.settings import Settings
 
 Config = dict[str, Any]

@@ -96,15 +96,6 @@ def _wrapper_files(folder: Path) -> list[Path]:
     return sorted((folder / results.WRAPPERS_FOLDER).glob("fold-*.json"))
 
 
-def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A config's values under the dotted keys that users type."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat
-
-
 def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    one, other = flattened(first), flattened(second)
+    one, other = results.flattened(first), results.flattened(second)
     return [key for key in one | other if one.get(key) != other.get(key)]

@@ -14,7 +14,7 @@ from typing import Any
 
 from alphafair.errors import listing, warn
 from alphafair.reports.names import BASELINES, CRITERIA, WRAPPERS, black_box_label, rank
-from alphafair.results import Run
+from alphafair.results import Run, flattened
 
 PROXY = "wrapper.proxy"
 SHIFT = "dataset.shift_to"
@@ -27,7 +27,7 @@ _SELECTION = "baselines.select"
 
 def settings(run: Run) -> dict[str, Any]:
     """A run's config under dotted keys, as they are typed on the command line."""
-    return _flatten(run.config)
+    return flattened(run.config)
 
 
 def wrapper_name(run: Run) -> str:
@@ -231,11 +231,3 @@ def _spell_value(value: Any) -> str:
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        nested = isinstance(value, Mapping)
-        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return flat

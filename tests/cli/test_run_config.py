@@ -9,7 +9,7 @@ from experiment_runs import applicants, command, on_file
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from alphafair.cli.overrides import protect
-from alphafair.experiment.folder import flattened
+from alphafair.results import flattened
 
 MISTAKES = {
     "wraper=guarded": "Did you mean wrapper?",
