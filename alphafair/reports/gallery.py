@@ -1,6 +1,5 @@
 """Write every figure and table that a set of saved runs gives."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from alphafair.atomic import write_text
 from alphafair.errors import AlphaFairError, warn
 from alphafair.reports.markup import to_csv, to_latex, to_markdown
 from alphafair.reports.names import method_label
+from alphafair.reports.sheet import wrap
 from alphafair.reports.studies import Study
 from alphafair.reports.study_figures import column_of, study_figures
 from alphafair.reports.style import save_for_paper
@@ -16,7 +16,7 @@ from alphafair.reports.tree_drawing import draw_tree
 from alphafair.wrapping.storage import load_wrapper
 
 _LATEX_PREAMBLE = "% Needs \\usepackage{booktabs,longtable}.\n"
-_TITLE_LETTERS = 100
+_TITLE_INCHES, _TITLE_POINTS = 7.0, 9.0
 
 
 def write_tables(studies: Sequence[Study], folder: Path) -> list[Path]:
@@ -46,7 +46,7 @@ def write_trees(study: Study, folder: Path) -> Iterator[Path]:
                 study.subtitle,
                 f"{column_of(comparison).title}: {method_label(method)}, first fold.",
             )
-            title = "\n".join(textwrap.fill(line, _TITLE_LETTERS) for line in lines)
+            title = "\n".join(wrap(line, _TITLE_INCHES, _TITLE_POINTS) for line in lines)
             try:
                 figure = draw_tree(load_wrapper(run.wrapper_path(0)), title)
             except AlphaFairError as reason:

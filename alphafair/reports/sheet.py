@@ -24,6 +24,7 @@ _GAP = 0.14
 _TITLE, _PANEL_TITLE, _SMALL = 10.0, 8.5, 7.0
 _LEGEND_ROW = 0.17
 _LEGEND_COLUMNS = 4
+_TIE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ def lay_out(
     left = _MARGIN + _Y_LABELS
     panel_width = (width - left - _MARGIN - between * (columns - 1)) / columns
 
-    title = _wrap(captions.title, width - 2 * _MARGIN, _TITLE)
-    subtitle = _wrap(captions.subtitle, width - 2 * _MARGIN, _SMALL)
-    note = _wrap(captions.note, width - 2 * _MARGIN, _SMALL)
-    headings = [_wrap(text, panel_width, _PANEL_TITLE) for text in column_titles]
+    title = wrap(captions.title, width - 2 * _MARGIN, _TITLE)
+    subtitle = wrap(captions.subtitle, width - 2 * _MARGIN, _SMALL)
+    note = wrap(captions.note, width - 2 * _MARGIN, _SMALL)
+    headings = [wrap(text, panel_width, _PANEL_TITLE) for text in column_titles]
     heading_height = max(_height(text, _PANEL_TITLE) for text in headings)
 
     # Each of these is a distance from the top of the page.
@@ -99,11 +100,15 @@ def lay_out(
     return figure, panels
 
 
-def _wrap(text: str, width: float, size: float) -> str:
-    """Break at a space if there is one, else at a joint of a file's or a setting's name."""
+def wrap(text: str, width: float, size: float) -> str:
+    """Break at a space if there is one, else at a joint of a file's or a setting's name.
+
+    A test such as "age ≥ 25" stays on one line.
+    """
     most = int(width * 72 / (0.56 * size))
-    lines = re.findall(rf".{{1,{most}}}(?:\s+|$)|.{{1,{most - 1}}}[_=/]|.{{{most}}}", text)
-    return "\n".join(line.strip() for line in lines)
+    tied = re.sub(r" ([<≤=≥>]) ", rf"{_TIE}\1{_TIE}", text)
+    breaks = rf".{{1,{most}}}(?:\s+|$)|.{{1,{most - 1}}}[_=/]|.{{{most}}}"
+    return "\n".join(line.replace(_TIE, " ").strip() for line in re.findall(breaks, tied, re.ASCII))
 
 
 def _height(text: str, size: float) -> float:

@@ -1,0 +1,12 @@
+from alphafair.reports.sheet import wrap
+
+GROUPS = ("age < 25", "25 ≤ age < 50", "age ≥ 50", "sex = F")
+CAPTION = f"15,000 rows, 5 folds. Black box: random forest. Groups: {', '.join(GROUPS)}."
+
+
+def test_a_caption_breaks_between_groups_and_never_inside_one():
+    for tenths in range(12, 70):
+        lines = wrap(CAPTION, tenths / 10, 9).splitlines()
+        assert len(lines) > 1
+        assert " ".join(lines) == CAPTION
+        assert all(any(group in line for line in lines) for group in GROUPS)
