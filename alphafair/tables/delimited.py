@@ -25,9 +25,7 @@ from alphafair.tables.table import Batch, ReadOptions, Table, TextLayout, withou
 
 BLOCK_CHARACTERS = 1 << 22
 SEPARATORS = ",;\t|"
-_SAMPLE_BYTES = 1 << 16
-# In order of preference. charset-normalizer ranks by how much the text looks like language,
-# which tables do not, so its own best match often garbles valid UTF-8.
+_SAMPLE_BYTES = 1 << 22
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -57,17 +55,17 @@ def open_delimited(
 
 
 def _find_encoding(path: str, opener: Opener, options: ReadOptions) -> str:
-    # The first accent may be far down the file. Whole lines keep characters whole.
     with opener() as stream:
-        blocks = iter(lambda: stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii()), b"")
-    found = charset_normalizer.from_bytes(
+        # Whole lines keep characters whole.
+        sample = stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES)
+    # A table does not look like language, so the library is asked only what decodes the bytes.
+    match = charset_normalizer.from_bytes(
         sample + bytes(-len(sample) % 4),  # completes a line end in UTF-16 or UTF-32
         cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
         threshold=100.0,
-        preemptive_behaviour=False,
-    )
-    match = min(found, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    ).best()
     fix = options.hint("encoding", "NAME")
     if match is None:
         raise AlphaFairError(f"{path} is not text in a usual encoding. Name its own with {fix}.")

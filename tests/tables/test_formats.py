@@ -115,14 +115,24 @@ def test_a_windows_accent_far_down_the_file_is_found(tmp_path):
         assert read(saved(tmp_path, text.encode("cp1252")))["job"][-1] == "niñera"
 
 
+def test_an_accent_beyond_the_sample_is_utf8_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 100)
+    text = HEADER + "\n" + "0.5,1,30,F,cook\n" * 20 + "0.5,1,30,F,niñera\n"
+    assert read(saved(tmp_path, text))["job"][-1] == "niñera"
+    with pytest.raises(AlphaFairError, match="--encoding"):
+        read(saved(tmp_path, text.encode("cp1252")))
+
+
+@pytest.mark.parametrize("title", ["", "€ report\n"])
 @pytest.mark.parametrize("word", ["é", "今喊浇碉", "≥25", "👩‍💻 ✅", "€"])
-def test_utf8_is_not_taken_for_another_code_page(tmp_path, word):
-    text = HEADER + "\n" + f"0.5,1,30,F,{word}\n" * 5_000
+def test_utf8_is_not_taken_for_another_code_page(tmp_path, title, word):
+    text = title + HEADER + "\n" + f"0.5,1,30,F,{word}\n" * 200
     assert set(read(saved(tmp_path, text))["job"]) == {word}
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
-def test_a_long_file_of_wide_characters_is_read(tmp_path, encoding):
+def test_a_long_file_of_wide_characters_is_read(tmp_path, monkeypatch, encoding):
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 1_000)
     text = HEADER + "\n" + "0.5,1,30,F,é\n" * 5_000
     assert read(saved(tmp_path, text.encode(encoding)))["job"] == ["é"] * 5_000
 
