@@ -1,18 +1,21 @@
 """Whether a repair is called for, and what rows that it was not fitted on say about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from alphafair.audit.comparison import Comparison
 from alphafair.audit.measurement import Audit
+from alphafair.audit.people import GAP_NAMES
 from alphafair.audit.sample_size import rows_to_confirm, rows_to_detect
 
 # The guarded wrapper stops at the tolerance, so on new rows its gap is the tolerance give or take
 # noise, and no number of rows could show it to be lower. `met` allows this much for that noise.
 SLACK = 0.03
 COSTLY = 0.05
+# With enough rows every repair clearly moves every gap, so a rise this small is not named.
+_WIDER = 0.02
 _NEARLY_ALL = 0.99
 _ROUNDING = 1e-9
 
@@ -38,12 +41,14 @@ class Verdict:
     """``rows_needed`` has the groups too small to settle the matter, the most lacking first.
 
     ``side_effects`` gives the groups concerned, or none where it is about all the rows.
+    ``widened`` names the other gaps that the repair clearly widens.
     """
 
     outcome: Outcome
     reason: Reason
     rows_needed: dict[int, int] = field(default_factory=dict)
     side_effects: dict[SideEffect, list[int]] = field(default_factory=dict)
+    widened: tuple[str, ...] = ()
 
 
 def reason_to_leave(audit: Audit, criterion: str, tolerance: float | None) -> Verdict | None:
@@ -73,7 +78,8 @@ def judge(comparison: Comparison, criterion: str, tolerance: float | None) -> Ve
         "change_unclear",
     ):
         needed = rows_to_confirm(comparison.after, criterion, SLACK)
-    return Verdict(outcome, reason, needed, _side_effects(comparison, criterion))
+    widened = tuple(gap for gap in GAP_NAMES if gap != criterion and _widens(comparison, gap))
+    return Verdict(outcome, reason, needed, _side_effects(comparison, criterion), widened)
 
 
 def short_of_tolerance(verdict: Verdict, comparison: Comparison, criterion: str) -> Verdict:
@@ -81,8 +87,8 @@ def short_of_tolerance(verdict: Verdict, comparison: Comparison, criterion: str)
     if verdict.reason not in ("at_tolerance", "near_tolerance"):
         return verdict
     if comparison.changes[criterion].high < 0:
-        return Verdict("improved", "lower", {}, verdict.side_effects)
-    return Verdict("inconclusive", "change_unclear", {}, verdict.side_effects)
+        return replace(verdict, outcome="improved", reason="lower", rows_needed={})
+    return replace(verdict, outcome="inconclusive", reason="change_unclear", rows_needed={})
 
 
 def worth_keeping(verdict: Verdict, criterion: str) -> bool:
@@ -117,6 +123,11 @@ def _outcome(
     if change.high < 0:
         return "improved", "near_tolerance"
     return "inconclusive", "change_unclear" if comparison.moved else "nothing_found"
+
+
+def _widens(comparison: Comparison, gap: str) -> bool:
+    changes = (comparison.changes[gap], comparison.changes_without_small.get(gap))
+    return any(change and change.low > 0 and change.value > _WIDER for change in changes)
 
 
 def _side_effects(comparison: Comparison, criterion: str) -> dict[SideEffect, list[int]]:

@@ -39,6 +39,7 @@ def _verdict(findings: Findings, repair: Repair) -> dict[str, Any]:
             effect: [names[group] for group in groups]
             for effect, groups in verdict.side_effects.items()
         },
+        "widened": list(verdict.widened),
         "rows_needed": {names[group]: rows for group, rows in verdict.rows_needed.items()},
     }
 

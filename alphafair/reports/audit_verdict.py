@@ -104,7 +104,7 @@ def cautions(findings: Findings) -> list[str]:
     repair, comparison = findings.repair, findings.comparison
     if repair is None or comparison is None:
         return []
-    found = []
+    found = [_widening(comparison, gap) for gap in repair.verdict.widened]
     for effect, groups in repair.verdict.side_effects.items():
         who = named(findings.names, groups)
         if effect == "costly":
@@ -123,6 +123,19 @@ def cautions(findings: Findings) -> list[str]:
             where = f" in {who}" if groups else ""
             found.append(f"The repair selects {whom}{where}, or nearly so.")
     return found
+
+
+def _widening(comparison: Comparison, gap: str) -> str:
+    audits = (comparison.before, comparison.after)
+    gaps, change, among = [audit.gaps[gap] for audit in audits], comparison.changes[gap], ""
+    if gap in comparison.changes_without_small and change.low <= 0:
+        gaps = [audit.gap_without_small(gap) or audit.gaps[gap] for audit in audits]
+        change = comparison.changes_without_small[gap]
+        among = f" among the groups with at least {FEW_ROWS} {COUNTED_ROWS[gap]}"
+    return (
+        f"The repair widens the {subject(gap)}{among}, from {number(gaps[0].value)} to "
+        f"{number(gaps[1].value)}: a change of {with_interval(change, signed=True)}."
+    )
 
 
 def reason_unchanged(findings: Findings) -> str:

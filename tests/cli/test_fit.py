@@ -22,6 +22,7 @@ def test_a_large_gap_is_met_and_the_wrapper_closes_it_on_new_rows(tmp_path):
     assert (found["changed"], found["verdict"]) == (True, "met")
     assert found["change"]["eoo"]["high"] < -0.25
     assert "--features" in said(found)
+    assert found["widened"] == []
     wrapper, new = load_wrapper(tmp_path / "w.json"), biased_frame(20_000, seed=1)
     scores = wrapper.transform(new, new.score.to_numpy(), wrapper.grouping.encode(new))
     assert np.ptp(pd.Series(scores > 0.5)[new.y == 1].groupby(new.sex).mean()) < 0.05
@@ -159,3 +160,17 @@ def test_a_mistake_leaves_every_file_as_it_was(tmp_path, monkeypatch, options, w
     assert (code, out) == (2, "")
     assert words in err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("tiny_group", [False, True])
+def test_a_gap_that_the_repair_widens_is_named(tmp_path, tiny_group):
+    """F's negatives score as M's do, so raising F's true-positive rate raises its false one."""
+    frame = with_true_positive_rates((0.7, 0.7), (1_000, 1_000))
+    frame["score"] -= 0.15 * ((frame.sex == "F") & (frame.y == 1))
+    cell = pd.DataFrame({"score": [0.9, 0.9], "y": 0, "sex": "X"})
+    found = fit(pd.concat([frame, cell] if tiny_group else [frame]), tmp_path)
+    assert found["widened"] == ["fpr"]
+    first, second = (group["fpr"] for group in found["after"]["groups"][:2])
+    among = " among the groups with at least 30 negative rows" * tiny_group
+    words = f"widens the gap in false-positive rate{among}, from 0.000 to {first - second:.3f}"
+    assert words in found["summary"][1]
