@@ -9,7 +9,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from itertools import islice, product
 from pathlib import Path
 from typing import cast
@@ -26,6 +25,7 @@ from yaml import YAMLError
 
 from alphafair.cache import cache_folder
 from alphafair.cli import naming, schema
+from alphafair.cli.choices import CHOICES, packaged, unknown_choice, where_it_belongs
 from alphafair.cli.overrides import literal, protect, quoted
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.data import load_data
@@ -127,10 +127,8 @@ class Composer:
     def _defaults(self, config: schema.Config) -> schema.Config:
         """The packaged settings for a config's choices. A user's own choice has none."""
         defaults = _plain(self._unchanged)
-        for group in ("dataset", "blackbox", "wrapper", "criterion"):
-            packaged = files("alphafair.conf") / group / f"{config[group]['name']}.yaml"
-            text = packaged.read_text(encoding="utf-8") if packaged.is_file() else ""
-            defaults[group] = OmegaConf.to_container(OmegaConf.create(text))
+        for group in CHOICES:
+            defaults[group] = packaged(group).get(config[group]["name"], {})
         return defaults
 
     @contextmanager
@@ -138,10 +136,7 @@ class Composer:
         try:
             yield
         except MissingConfigException as error:
-            group, _, name = (error.missing_cfg_file or "").rpartition("/")
-            choices = f"; choose from {', '.join(error.options)}" if error.options else ""
-            extra = "Slurm needs pip install 'alphafair[slurm]'." if "submitit" in name else ""
-            raise AlphaFairError(f"{group} cannot be {name!r}{choices}. {extra}".strip()) from error
+            raise unknown_choice(error) from error
         except OverrideParseException as error:
             raise AlphaFairError(
                 f"Cannot read {error.override!r}. Write KEY=VALUE or KEY=[A,B], and put a value "
@@ -163,14 +158,18 @@ class Composer:
         choices = [line for line in overrides if line.partition("=")[0] in groups]
         node = self.compose(choices) if len(choices) < len(overrides) else self._unchanged
         chosen, path, depth = node.hydra.runtime.choices, key.split("."), 0
+        if elsewhere := where_it_belongs(key, chosen):
+            return AlphaFairError(elsewhere)
         while depth < len(path) - 1 and OmegaConf.is_dict(node.get(path[depth])):
             node, depth = node[path[depth]], depth + 1
         hidden = ("name", "_target_", "criteria", "hydra")
         known = [str(name) for name in node if name not in hidden]
         where = f"{path[0]}={chosen[path[0]]}" if depth and path[0] in chosen else ""
-        return schema.unknown_key(
-            key if path[depth] in node else ".".join(path[: depth + 1]), known, where
-        )
+        typed = key if path[depth] in node else ".".join(path[: depth + 1])
+        error = schema.unknown_key(typed, known, where)
+        if key.startswith("blackbox."):
+            return AlphaFairError(f"{error} A plus adds another of its class's: +{key}=VALUE.")
+        return error
 
 
 def _plain(config: DictConfig) -> schema.Config:
@@ -189,6 +188,10 @@ def _require_supported(item: Override, sweep: bool) -> None:
         raise AlphaFairError(
             f"{key} has several values. Add -m to run each, or put a list in brackets."
         )
+    group, _, setting = key.partition(".")
+    if group in CHOICES and setting == "name":
+        # It would relabel the results and change nothing else.
+        raise AlphaFairError(f"{key} is only a label. Choose with {group}=NAME.")
     if key in ("hydra.run.dir", "hydra.sweep.dir", "hydra.sweep.subdir"):
         raise AlphaFairError(f"{key} is not used. Name the folder with output=DIR.")
     if key == "hydra/sweeper" or (key.startswith("hydra") and item.is_sweep_override()):

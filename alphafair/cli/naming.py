@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
+from alphafair.cli.choices import CHOICES
 from alphafair.experiment.memo import digest
 from alphafair.experiment.spec import Spec
 from alphafair.results import flattened
 
-_CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
 _PATH_KEYS = ("dataset.path", "dataset.shift_to")
 _LONGEST_NAME = 120
 
@@ -42,7 +42,7 @@ def without_folders(changed: dict[str, Any]) -> dict[str, Any]:
 def folder_name(spec: Spec, changed: dict[str, Any]) -> str:
     """Such as ``german-rf-guarded-eoo-tolerance_0.01``. Different configs get different names."""
     shown = without_folders(changed)
-    parts = [spec.config[section]["name"] for section in _CHOICES]
+    parts = [spec.config[section]["name"] for section in CHOICES]
     for key, value in sorted(shown.items()):
         # No two of the other sections share a key, but a user may give a black box any.
         label = key if key.startswith("blackbox.") else key.split(".", 1)[-1]

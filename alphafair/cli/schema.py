@@ -83,6 +83,12 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
         settings = Settings(**fixed, **wrapper)
     except AlphaFairError as error:
         raise AlphaFairError(f"wrapper={method}: {error}") from error
+    if "clip" in wrapper and settings.clip is None and not settings.guarded:
+        # Settings would take None for the default, where the user meant no clipping.
+        raise AlphaFairError(
+            f"wrapper={method} always clips, so wrapper.clip cannot be null. "
+            "Give a number, or use wrapper=guarded."
+        )
     if "tolerance" in criterion_config:
         criterion_config["tolerance"] = settings.tolerance
     baselines, baselines_config = _baselines(config["baselines"], criterion.name)
@@ -181,7 +187,7 @@ def _built(section: Config, key: str) -> tuple[Any, Config]:
     try:
         return target(**arguments), {**section, **arguments}
     except AlphaFairError as error:
-        raise AlphaFairError(f"{key}: {error}") from error
+        raise AlphaFairError(str(error) if key in str(error) else f"{key}: {error}") from error
 
 
 def _settings_of(section: Config) -> Config:
