@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from alphafair.errors import AlphaFairError
 
-_TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.positive")
+_TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.positive", "dataset.sheet")
 _TEXT_LIST_KEYS = ("dataset.groups", "dataset.categorical", "dataset.ignore", "dataset.shift_to")
 _LIST_KEYS = (*_TEXT_LIST_KEYS, "dataset.age_cuts")
 

@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from alphafair.arrays import Array
 from alphafair.datasets.dataset import Dataset, make_dataset
 from alphafair.errors import AlphaFairError
-from alphafair.tables import ReadOptions, open_table, read_labelled_table
+from alphafair.tables import ReadOptions, Table, open_table
+from alphafair.tables.roles import Blanks, read_labels
+from alphafair.tables.values import read_features
 from alphafair.wrapping.grouping import parse_group
 from alphafair.wrapping.screening import screen_features
 from alphafair.wrapping.values import describe_rows
@@ -25,6 +30,9 @@ def load_file(
     categorical: Sequence[str] = (),
     ignore: Sequence[str] = (),
     encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: Literal["point", "comma"] | None = None,
+    dates: Literal["day-first", "month-first"] | None = None,
 ) -> Dataset:
     """Every column is a feature but the label, the groups, those to ignore, and IDs.
 
@@ -32,20 +40,14 @@ def load_file(
     """
     if not groups:
         raise AlphaFairError("Name the sensitive columns, as in dataset.groups=[sex] or [age:25].")
+    options = ReadOptions(encoding, sheet, decimal, dates, prefix="dataset.")
     # A column may have a colon in its name, so the header decides what is a name and what a cut.
-    header = open_table(path, [label, *groups], ReadOptions(encoding=encoding, prefix="dataset."))
+    header = open_table(path, [label, *groups], options)
     whole = [group for group in groups if header.matching(group)]
     group_columns = [parse_group(group, whole) for group in groups]
     sensitive = list(dict.fromkeys(column.name for column in group_columns))
-    table, labels = read_labelled_table(
-        path,
-        label=label,
-        positive=positive,
-        group_names=sensitive,
-        categorical=categorical,
-        ignore=ignore,
-        encoding=encoding,
-    )
+    file = open_table(path, [label, *sensitive], options)
+    table, labels = _read(file, label, positive, sensitive, categorical, ignore)
     features = screen_features(table.drop(columns=sensitive), labels)
     if features.columns.empty:
         raise AlphaFairError(
@@ -65,3 +67,28 @@ def load_file(
         labels,
         group_columns,
     )
+
+
+def _read(
+    file: Table,
+    label: str,
+    positive: object,
+    sensitive: Sequence[str],
+    categorical: Sequence[str],
+    ignore: Sequence[str],
+) -> tuple[pd.DataFrame, Array]:
+    """Every column but ``label`` and ``ignore``, typed, and the labels as 0 and 1."""
+    named = [label, *sensitive]
+    absent = [name for name in ignore if not file.matching(name)]
+    positions = file.locate([*named, *categorical, *absent])
+    if any(positions[name] == positions[label] for name in sensitive):
+        raise AlphaFairError(f"Column {label!r} cannot be both the label and a group.")
+    others = file.other_names([*named, *ignore])
+    rows = file.read([*named, *others])
+    labels = read_labels(rows[label], positive)
+    columns, _ = read_features(rows, [*sensitive, *others], categorical)
+    blanks = Blanks()
+    blanks.find(rows, {label: labels, **{name: columns[name] for name in sensitive}})
+    blanks.refuse("Fill in or remove those rows.")
+    frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)))
+    return frame.dropna(axis="columns", how="all"), labels

@@ -7,5 +7,9 @@ groups: ???  # such as [sex,age:25,50]
 positive: null
 categorical: []
 ignore: []
+# These four are worked out from the file where it shows them.
 encoding: null
+sheet: null
+decimal: null  # point or comma
+dates: null  # day-first or month-first
 shift_to: []  # files with the same columns

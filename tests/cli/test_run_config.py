@@ -16,6 +16,13 @@ MISTAKES = {
     "wrapper=audacous": "choose from audacious, conservative, guarded",
     "wrapper.iteration=3": "Did you mean wrapper.iterations?",
     "criterion.tolerance=0.1": "criterion=cvar has no key criterion.tolerance",
+    "iterations=3": "Did you mean wrapper.iterations?",
+    "wrapper.tolerance=0.1": "Did you mean criterion.tolerance with criterion=eoo or fpr",
+    "dataset.state=MI": "It goes with dataset=acs.",
+    "baselines=[ost,rto]": "baselines.select=[ost,rto]",
+    "blackbox.name=mlp": "Choose with blackbox=NAME",
+    "wrapper.clip=null": "wrapper=audacious always clips",
+    "blackbox.min_samples_leaf=3": "+blackbox.min_samples_leaf=VALUE",
     "+typo=3": "no key typo",
     "+blackbox.depth=3": "Did you mean blackbox.max_depth?",
     "folds=1": "folds cannot be 1; give a whole number from 2",
@@ -65,7 +72,7 @@ def parsed(override, sweep=False):
     ["a b", "~/x", "a=b", "a,b", "données/年", "2024.10", "it's (1)", "[old]", "C:\\data\\", "1"],
 )
 def test_paths_and_names_arrive_as_typed(text):
-    for key in ("output", "dataset.path", "dataset.label", "dataset.positive"):
+    for key in ("output", "dataset.path", "dataset.label", "dataset.positive", "dataset.sheet"):
         assert parsed(f"{key}={text}") == text
     assert parsed(f"output={text}", sweep=True) == text
 

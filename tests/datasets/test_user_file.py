@@ -44,6 +44,41 @@ def test_the_checksum_follows_the_rows_and_not_the_file(tmp_path):
     assert load(LOANS, tmp_path, positive="no").checksum != clean
 
 
+def test_columns_are_found_in_any_case_and_empty_ones_are_left_out(tmp_path):
+    dataset = load(LOANS.assign(empty=""), tmp_path, label="REPAID", ignore=["Branch"])
+    assert list(dataset.features) == ["income"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "key", "values"),
+    [
+        (["1.234", "2.345"], "decimal", {"point": [1.234, 2.345], "comma": [1234, 2345]}),
+        (
+            ["01/02/2024", "02/01/2024"],
+            "dates",
+            {"day-first": [20240201, 20240102], "month-first": [20240102, 20240201]},
+        ),
+    ],
+)
+def test_a_key_settles_what_the_file_leaves_open(cells, key, values, tmp_path):
+    table = LOANS.drop(columns="income").assign(x=cells * 100)
+    with pytest.raises(AlphaFairError, match="Column 'x'"):
+        load(table, tmp_path, {"sep": ";"})
+    for choice, expected in values.items():
+        dataset = load(table, tmp_path, {"sep": ";"}, **{key: choice})
+        assert dataset.features["x"][:2].tolist() == expected
+
+
+def test_a_sheet_is_chosen_by_the_key_that_the_error_names(tmp_path):
+    arguments = {"path": tmp_path / "loans.xlsx", "label": "repaid", "groups": ["age:25"]}
+    with pd.ExcelWriter(arguments["path"]) as workbook:
+        LOANS[:60].to_excel(workbook, sheet_name="2023", index=False)
+        LOANS[60:].to_excel(workbook, sheet_name="2024", index=False)
+    with pytest.raises(AlphaFairError, match=r"dataset\.sheet=NAME"):
+        load_file(**arguments)
+    assert len(load_file(**arguments, sheet="2024").labels) == 140
+
+
 def test_an_id_is_no_feature(tmp_path):
     with pytest.warns(AlphaFairWarning, match="'customer' looks like an ID"):
         assert "customer" not in load(LOANS.assign(customer=range(200)), tmp_path).features
