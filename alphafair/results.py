@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from alphafair.errors import AlphaFairError, listing
+from alphafair.errors import AlphaFairError, listing, warn
 
 FORMAT_VERSION = 1
 
@@ -182,14 +182,27 @@ def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def find_runs(directory: str | os.PathLike[str]) -> list[Run]:
-    """Every finished run in or below a folder, in the order of their paths."""
+    """Every finished run in or below a folder, in the order of their paths.
+
+    One that cannot be read is left out with a warning, as long as there is another.
+    """
     root = Path(directory).expanduser()
     if not root.is_dir():
         raise AlphaFairError(f"There is no folder {directory}. Name one that holds runs.")
     folders = sorted(marker.parent for marker in root.rglob(INFO_FILE))
     # Other tools write files named run.json too.
     ours = [f for f in folders if (f / METRICS_FILE).exists() or (f / WRAPPERS_FOLDER).exists()]
-    return [load_run(folder) for folder in ours]
+    runs, faults = [], []
+    for folder in ours:
+        try:
+            runs.append(load_run(folder))
+        except AlphaFairError as fault:
+            faults.append(fault)
+    if faults and not runs:
+        raise faults[0]
+    for reason in faults:
+        warn(f"A run is left out. {reason}")
+    return runs
 
 
 def carry_forward(metrics: pd.DataFrame, last: int | None = None) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alphafair import AlphaFairError
+from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.results import carry_forward, find_runs, load_run, table_text
 from alphafair.wrapping.storage import load_wrapper
 
@@ -56,6 +56,15 @@ def test_only_finished_runs_are_found(copy, tmp_path):
     shutil.copytree(copy, tmp_path / "unfinished", ignore=shutil.ignore_patterns("run.json"))
     (tmp_path / "run.json").write_text("{}")
     assert [run.folder for run in find_runs(tmp_path)] == [copy]
+
+
+def test_a_damaged_run_is_named_and_hides_no_other(copy, tmp_path):
+    broken = Path(shutil.copytree(copy, tmp_path / "broken"))
+    (broken / "summary.csv").write_text("")
+    with pytest.warns(AlphaFairWarning, match="left out.*broken is damaged"):
+        assert [run.folder for run in find_runs(tmp_path)] == [copy]
+    with pytest.raises(AlphaFairError, match="damaged"):
+        find_runs(broken)
 
 
 @pytest.mark.parametrize("name", ["=1+1", "-x", "@a", "'quoted'", "NA", "null", "2016", 'a,"b"'])
