@@ -17,10 +17,10 @@ from alphafair.tables.roles import Blanks, read_labels, read_scores, read_weight
 from alphafair.tables.values import (
     Values,
     read_categories,
+    read_compared,
     read_dates,
     read_features,
     read_group,
-    read_numbers,
 )
 from alphafair.wrapping.grouping import GroupColumn, parse_group
 from alphafair.wrapping.wrapper import ColumnRoles, Wrapper
@@ -128,12 +128,16 @@ def read_wrapper_features(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
     """Read each column that a wrapper tests as the kind that it was when fitted."""
     dates = wrapper.columns.dates if wrapper.columns else ()
     columns: dict[str, Values] = {}
-    for feature in (*wrapper.features, *(wrapper.proxy.features if wrapper.proxy else ())):
-        column = rows[feature.name]
-        if feature.categories is not None:
-            columns[feature.name] = read_categories(column)
-        else:
-            columns[feature.name] = (read_dates if feature.name in dates else read_numbers)(column)
+    for owner in filter(None, (wrapper, wrapper.proxy)):
+        for index, feature in enumerate(owner.features):
+            column = rows[feature.name]
+            if feature.categories is not None:
+                columns[feature.name] = read_categories(column)
+            elif feature.name in dates:
+                columns[feature.name] = read_dates(column)
+            else:
+                cuts = owner.tree.cut[owner.tree.feature == index]
+                columns[feature.name] = read_compared(column, cuts[np.isfinite(cuts)])
     return columns
 
 

@@ -63,6 +63,10 @@ def parse_dates(column: Column) -> Numbers:
     return Numbers(values[codes], (np.isnan(values) & ~matches(text, NO_VALUE))[codes])
 
 
+def could_be_dates(values: Floats) -> Bools:
+    return (values >= 1000_01_01) & (values < 9999_12_32)
+
+
 def _as_numbers(parts: pd.DataFrame) -> Floats:
     """Join the parts of dates, with NaN for a day that no calendar has."""
     months = {name: str(number) for number, name in enumerate(_MONTHS, 1)}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Floats
 from alphafair.errors import listing, warn
-from alphafair.tables.dates import parse_dates
+from alphafair.tables.dates import could_be_dates, parse_dates
 from alphafair.tables.numbers import NO_VALUE, SPREADSHEET_ERROR, file_mark, parse_numbers
 from alphafair.tables.table import Chunk, Column, matches
 
@@ -38,6 +38,29 @@ def read_dates(column: Column) -> Floats:
             dates.stray, "which is not a date", "Write it as 2024-01-31, or leave it blank."
         )
     return dates.values
+
+
+def read_compared(column: Column, cuts: Floats) -> Floats:
+    """Read numbers to compare with ``cuts``, and dates too if that is what the cuts could be.
+
+    A wrapper from Python or from a run holds dates as numbers, and does not say so.
+    """
+    if not could_be_dates(cuts).all():
+        return read_numbers(column)
+    numbers = parse_numbers(column)
+    if numbers.stray.any():
+        values = numbers.values.copy()
+        values[numbers.stray] = read_dates(
+            Column(column.chunk.select(numbers.stray), column.position)
+        )
+        return values
+    given = numbers.values[~np.isnan(numbers.values)]
+    if len(cuts) and len(given) and not could_be_dates(given).any():
+        warn(
+            f"The wrapper cuts {column.name!r} at {cuts[0]:.0f}, far from its values. "
+            "If they are a spreadsheet's serial dates, write them as 2024-01-31."
+        )
+    return numbers.values
 
 
 def read_categories(column: Column) -> pd.Categorical:

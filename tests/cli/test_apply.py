@@ -8,11 +8,12 @@ import pyarrow.parquet as pq
 import pytest
 from scored_files import ROLES, by_hand, clerks_are_men, make_wrapper, scored_frame, small_wrapper
 
+from alphafair import AlphaTree
 from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question
 from alphafair.tables import delimited, opening
 from alphafair.wrapping.features import Feature
-from alphafair.wrapping.storage import save_wrapper
+from alphafair.wrapping.storage import load_wrapper, save_wrapper
 
 FRAME = scored_frame()
 NEW = ["fair_score", "fair_decision", "leaf"]
@@ -185,6 +186,22 @@ def test_dates_may_be_spelled_anew_but_not_as_serial_numbers(run, results, capsy
     assert "'45307' in row 1" in capsys.readouterr().err
 
 
+def test_a_wrapper_fitted_on_dates_in_python_takes_them_from_a_file(run, results, capsys):
+    frame = scored_frame(200).assign(joined=pd.date_range("2023-12-01", periods=200, freq="7h"))
+    tree = AlphaTree(criterion="cvar", method="audacious")
+    tree.fit(frame[["joined"]], frame.y, scores=frame.score).save("dated.json")
+    wrapper = load_wrapper("dated.json")
+    expected = tree.transform(frame[["joined"]], scores=frame.score)
+    european = frame.assign(joined=frame.joined.dt.strftime("%d/%m/%Y %H:%M"))
+    for data in (frame, european, frame.to_parquet()):
+        found = results(data, wrapper=wrapper)
+        assert found["leaf"].nunique() > 1
+        np.testing.assert_allclose(found["fair_score"], expected, rtol=1e-12)
+    assert not capsys.readouterr().err
+    assert run(frame.assign(joined=45307), wrapper=wrapper) == 0
+    assert "serial dates" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("frame", "output", "message"),
     [
@@ -192,6 +209,7 @@ def test_dates_may_be_spelled_anew_but_not_as_serial_numbers(run, results, capsy
         (FRAME.assign(leaf="oak"), "out.csv", "--prefix"),
         (FRAME.assign(score=[0.5] * 59 + [55]), "out.csv", "--score-range"),
         (FRAME.assign(age=[20] * 59 + ["old"]), "out.csv", "'old' in row 60"),
+        (FRAME.assign(age="2024-01-31"), "out.csv", "not a number"),
         (FRAME, "./in", "also an input"),
         (FRAME, "w.json", "also an input"),
         (FRAME, "out.xlsx", "end the name in .csv"),
