@@ -16,7 +16,7 @@ class Repair:
     comparison : None where no repair was tried.
     changed : whether the wrapper changes any score. One that was tried may have been dropped.
     folds : how many were used to cross-fit, or None for a saved wrapper.
-    notes : further sentences for the reader.
+    notes, cautions : further sentences for the reader, of which the cautions come first.
     """
 
     criterion: str
@@ -27,6 +27,7 @@ class Repair:
     changed: bool
     folds: int | None = None
     notes: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
     forced: bool = False
 
 

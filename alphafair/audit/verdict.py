@@ -16,6 +16,7 @@ SLACK = 0.03
 COSTLY = 0.05
 # With enough rows every repair clearly moves every gap, so a rise this small is not named.
 _WIDER = 0.02
+_FURTHER_APART = 0.05
 _NEARLY_ALL = 0.99
 _ROUNDING = 1e-9
 
@@ -33,7 +34,7 @@ Reason = Literal[
     "change_unclear",  # inconclusive
     "higher",  # worse
 ]
-SideEffect = Literal["selects_everybody", "selects_nobody", "levels_down", "costly"]
+SideEffect = Literal["selects_everybody", "selects_nobody", "levels_down", "costly", "scores_only"]
 
 
 @dataclass(frozen=True)
@@ -149,6 +150,10 @@ def _side_effects(comparison: Comparison, criterion: str) -> dict[SideEffect, li
         found["levels_down"] = lowered
     if comparison.changes["error"].value > COSTLY:
         found["costly"] = []
+    # Scores can meet in the mean without one of them crossing the threshold.
+    decided, scored = after.gaps["selection_rate"], after.gaps["sp"]
+    if criterion == "sp" and decided.low > scored.value + _FURTHER_APART:
+        found["scores_only"] = []
     return found
 
 

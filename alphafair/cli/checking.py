@@ -30,7 +30,8 @@ def check_wrapper(wrapper: Wrapper, rows: ScoredRows, arguments: argparse.Namesp
         verdict or judge(comparison, criterion, tolerance),
         comparison,
         wrapper.changed,
-        notes=(*_notes(wrapper, rows, grouping, known), *_seen_before(wrapper, rows, comparison)),
+        notes=tuple(_notes(wrapper, rows, grouping, known)),
+        cautions=tuple(_seen_before(wrapper, rows, comparison)),
     )
     return replace(findings, repair=repair)
 

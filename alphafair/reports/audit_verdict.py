@@ -96,6 +96,8 @@ def sentences(findings: Findings) -> list[str]:
             "The saved wrapper leaves every score unchanged."
             + (" --force repairs them anyway." if forcible and not repair.forced else "")
         )
+    elif repair.folds and repair.verdict.outcome == "inconclusive":
+        found.append("The saved wrapper does change the scores. Check it on more rows before use.")
     return [*found, *repair.notes]
 
 
@@ -104,12 +106,21 @@ def cautions(findings: Findings) -> list[str]:
     repair, comparison = findings.repair, findings.comparison
     if repair is None or comparison is None:
         return []
-    found = [_widening(comparison, gap) for gap in repair.verdict.widened]
+    found = [*repair.cautions, *(_widening(comparison, gap) for gap in repair.verdict.widened)]
     for effect, groups in repair.verdict.side_effects.items():
         who = named(findings.names, groups)
         if effect == "costly":
-            points = 100 * comparison.changes["error"].value
-            found.append(f"The repair costs {points:.1f} percentage points of error.")
+            cost = comparison.changes["error"]
+            doubt = "" if cost.low > 0 else ", though that could be noise"
+            found.append(
+                f"The repair costs {100 * cost.value:.1f} percentage points of error{doubt}."
+            )
+        elif effect == "scores_only":
+            left = with_interval(comparison.after.gaps["selection_rate"])
+            found.append(
+                f"Close mean scores are not equal decisions: the gap in selection rate is {left} "
+                "after the repair. The criterion selection_rate closes that one."
+            )
         elif effect == "levels_down":
             verb, side = (
                 ("raises", "highest") if repair.criterion == "fpr" else ("lowers", "lowest")
@@ -173,6 +184,10 @@ def _audit_sentences(findings: Findings) -> Iterator[str]:
             for group in (int(np.nanargmin(rates)), int(np.nanargmax(rates)))
         )
         yield f"{text}: from {low} to {high}."
+    defined = [gap for gap in audit.gaps.values() if gap.defined]
+    if defined and not any(gap.low > 0 for gap in defined):
+        largest = number(max(gap.high for gap in defined))
+        yield f"That is no proof that the scores are fair: a gap may be as large as {largest}."
 
 
 def _repair_sentences(findings: Findings, repair: Repair) -> Iterator[str]:
@@ -242,5 +257,5 @@ def _calibration_cost(findings: Findings, comparison: Comparison) -> Iterator[st
     if groups:
         yield (
             f"The new scores of {named(findings.names, groups)} are further from the true "
-            "outcomes' rate. Use them for decisions, and not as probabilities."
+            "outcomes' rate, so they should not be read as probabilities."
         )

@@ -115,7 +115,7 @@ def test_the_check_says_what_differs_from_the_fit(tmp_path, wrapper):
     def check(frame, *options):
         return run("audit", saved(frame, tmp_path), "--wrapper", wrapper, *options)
 
-    assert "rows that the wrapper was fitted on" in check(biased_frame(20_000))[1]
+    assert "Caution: These seem to be the rows that the wrapper" in check(biased_frame(20_000))[1]
     assert "not the groups that the wrapper was fitted for" in check(FRAME, "--group", "age:25")[1]
     assert "no rows of 'sex = F'" in check(FRAME[FRAME.sex == "M"])[1]
     stranger = FRAME.assign(sex=["X", "X", *FRAME.sex[2:]])
@@ -132,3 +132,12 @@ def test_the_report_may_not_replace_an_input(tmp_path, wrapper):
         content = target.read_bytes()
         assert run("audit", file, "--wrapper", wrapper, "--report", target)[0] == 2
         assert target.read_bytes() == content
+
+
+def test_a_few_rows_without_a_clear_gap_are_not_called_fair(tmp_path):
+    found = audit(biased_frame(20, bias=0), tmp_path)
+    largest = max(gap["high"] for gap in found["gaps"].values())
+    assert f"no proof that the scores are fair: a gap may be as large as {largest:.3f}" in said(
+        found
+    )
+    assert "no proof" not in said(audit(FRAME, tmp_path))

@@ -174,3 +174,20 @@ def test_a_gap_that_the_repair_widens_is_named(tmp_path, tiny_group):
     among = " among the groups with at least 30 negative rows" * tiny_group
     words = f"widens the gap in false-positive rate{among}, from 0.000 to {first - second:.3f}"
     assert words in found["summary"][1]
+
+
+def test_equal_mean_scores_are_not_passed_off_as_equal_decisions(tmp_path):
+    frame = FRAME.assign(score=np.where(FRAME.sex == "F", FRAME.score / 2, FRAME.score * 0.8))
+    found = fit(frame, tmp_path, "--method", "audacious", criterion="sp")
+    assert found["change"]["sp"]["high"] < 0 == found["change"]["selection_rate"]["value"]
+    assert found["side_effects"] == {"scores_only": []}
+    assert (
+        f"selection rate is {found['gaps']['selection_rate']['value']:.3f}" in found["summary"][1]
+    )
+    assert fit(FRAME, tmp_path, criterion="sp")["side_effects"] == {}
+
+
+def test_an_inconclusive_verdict_says_whether_the_wrapper_changes_scores(tmp_path):
+    found = fit(biased_frame(200, bias=0.3), tmp_path, "--force")
+    assert (found["verdict"], found["changed"]) == ("inconclusive", True)
+    assert "does change the scores" in said(found)
