@@ -41,6 +41,7 @@ class Findings:
     threshold: float
     dropped: int
     audit: Audit
+    score_range: tuple[float, float] | None = None
     repair: Repair | None = None
 
     @property

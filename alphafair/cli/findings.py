@@ -37,6 +37,7 @@ def audit_rows(
         threshold=rows.threshold,
         dropped=rows.dropped,
         audit=measure(people, rows.scores),
+        score_range=roles.score_range,
     )
 
 

@@ -63,7 +63,7 @@ def _tree(wrapper: Wrapper) -> dict[str, Any]:
     return {
         "wrapper": wrapper,
         "checksum": hashlib.sha256(dumps(wrapper).encode()).hexdigest(),
-        "rules": [(rule, rules.decision_text(rule, wrapper.threshold)) for rule in leaves],
+        "rules": [(rule, rules.decision_text(rule, wrapper)) for rule in leaves],
         "proxy_rules": rules.proxy_rules(wrapper),
         "branch_note": rules.BRANCH_NOTE,
         "drawing": _drawing(wrapper) if drawn else None,

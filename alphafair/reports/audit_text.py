@@ -5,7 +5,7 @@ import textwrap
 from alphafair.audit.findings import Findings
 from alphafair.reports.audit_tables import Table, gap_tables, group_tables
 from alphafair.reports.audit_verdict import cautions, headline, sentences
-from alphafair.reports.conditions import printable
+from alphafair.reports.conditions import printable, score_text
 
 _WIDTH = 96
 
@@ -22,11 +22,12 @@ def summary(findings: Findings) -> str:
     count = len(findings.names)
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
     scale = findings.columns.get("score range")
+    threshold = score_text(findings.threshold, findings.score_range)
     return (
         f"{findings.source}: {findings.rows:,} {'weighted ' * ('weight' in findings.columns)}"
-        f"rows{dropped} in {count} group{'s' * (count > 1)}. "
+        f"row{'s' * (findings.rows > 1)}{dropped} in {count} group{'s' * (count > 1)}. "
         + (f"Scores are mapped from {scale} onto 0 to 1. " if scale else "")
-        + f"A score above {findings.threshold:g} is a positive decision."
+        + f"A score above {threshold} is a positive decision."
     )
 
 

@@ -23,6 +23,14 @@ def number_text(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
+def score_text(score: float, score_range: tuple[float, float] | None, digits: int = 6) -> str:
+    """Write a probability, and the score that it stands for where the file has its own scale."""
+    if score_range is None:
+        return f"{score:.{digits}g}"
+    low, high = score_range
+    return f"{score:.{digits}g} ({low + score * (high - low):g} in the file)"
+
+
 @dataclass(frozen=True)
 class NamedTree:
     """A tree with the features that it tests, of which those in ``dates`` hold dates."""

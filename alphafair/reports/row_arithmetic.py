@@ -40,9 +40,9 @@ def row_text(
     fair = float(wrapper.correct(np.array([leaf]), np.array([score]))[0])
     steps = {"score": f"{mapping} = {_figure(score)}" if mapping else number_text(score)}
     steps |= _arithmetic(rule, score, fair)
-    threshold = number_text(wrapper.threshold)
     # Rounding must not hide which side of the threshold the score is on.
-    shown = number_text(fair) if _figure(fair) == _figure(wrapper.threshold) else _figure(fair)
+    write = number_text if _figure(fair) == _figure(wrapper.threshold) else _figure
+    shown, threshold = write(fair), write(wrapper.threshold)
     above = fair > wrapper.threshold
     steps["fair_decision"] = (
         f"{int(above)}, as {shown} is {'above' if above else 'not above'} {threshold} "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from alphafair.core.correction import NO_CLIP
-from alphafair.reports.conditions import NamedTree, number_text, printable
+from alphafair.reports.conditions import NamedTree, number_text, printable, score_text
 from alphafair.wrapping.wrapper import Wrapper
 
 # What a leaf can do to scores, and what that means.
@@ -100,7 +100,7 @@ def rules_text(wrapper: Wrapper) -> str:
         lines += ["", f"{heading} {group}"]
         for rule in members:
             lines.append(f"  leaf {rule.leaf}: {rule.when}")
-            lines.append(f"      {_action(rule, wrapper.threshold)}")
+            lines.append(f"      {_action(rule, wrapper)}")
     if predictions := proxy_rules(wrapper):
         lines += ["", "The group is not read from the file, but predicted from these conditions."]
         for group, cases in groupby(predictions, lambda prediction: prediction[0]):
@@ -131,20 +131,21 @@ def _introduction(wrapper: Wrapper) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _action(rule: Rule, threshold: float) -> str:
+def _action(rule: Rule, wrapper: Wrapper) -> str:
     parts = [f"{rule.rows:,} rows; " * (rule.rows > 0) + rule.effect]
     if rule.effect != "unchanged":
         parts[0] += f": α = {rule.alpha:.6g}, offset = {rule.offset:.6g}"
     if rule.clipped:
         parts.append(f"logit(score) is first clipped to [{rule.low:.6g}, {rule.high:.6g}]")
-    return "; ".join([*parts, decision_text(rule, threshold)])
+    return "; ".join([*parts, decision_text(rule, wrapper)])
 
 
-def decision_text(rule: Rule, threshold: float) -> str:
+def decision_text(rule: Rule, wrapper: Wrapper) -> str:
     """Say which of the original scores get a positive decision in this leaf."""
-    needed = math.log(threshold / (1 - threshold)) - rule.offset
+    needed = math.log(wrapper.threshold / (1 - wrapper.threshold)) - rule.offset
     bottom, top = sorted((rule.alpha * rule.low, rule.alpha * rule.high))
     if top <= needed or bottom > needed:
         return f"the decision is always {int(bottom > needed)}"
     score = (1 + math.tanh(needed / rule.alpha / 2)) / 2
-    return f"decision 1 for a score {'above' if rule.alpha > 0 else 'below'} {score:.4g}"
+    point = score_text(score, wrapper.columns.score_range if wrapper.columns else None, 4)
+    return f"decision 1 for a score {'above' if rule.alpha > 0 else 'below'} {point}"

@@ -26,10 +26,11 @@ def read_scores(column: Column, score_range: tuple[float, float] | None) -> Floa
     outside = (scores < low) | (scores > high)
     if outside.any():
         seen = f"The scores run from {np.nanmin(scores):g} to {np.nanmax(scores):g}."
+        example = "0,1" if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1 else "0,100"
         column.refuse(
             outside,
             f"outside {low:g} to {high:g}",
-            f"{seen} Give their scale with --score-range LO,HI, such as --score-range 0,100.",
+            f"{seen} Give their scale with --score-range LO,HI, such as --score-range {example}.",
         )
     return scores if score_range is None else (scores - low) / (high - low)
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,3 +193,15 @@ def test_an_inconclusive_verdict_says_whether_the_wrapper_changes_scores(tmp_pat
     found = fit(biased_frame(200, bias=0.3), tmp_path, "--force")
     assert (found["verdict"], found["changed"]) == ("inconclusive", True)
     assert "does change the scores" in said(found)
+
+
+def test_decision_points_are_given_on_the_files_own_scale(tmp_path):
+    frame = FRAME.assign(score=300 + 550 * FRAME.score)
+    options = ("--score-range", "300,850", "--threshold", "520")
+    fit(frame, tmp_path, *options)
+    file, wrapper = tmp_path / "scores.csv", tmp_path / "w.json"
+    assert "above 0.4 (520 in the file)" in run("audit", file, "--wrapper", wrapper)[1]
+    points = re.findall(r"\(([\d.]+) in the file\)", run("explain", wrapper)[1])
+    assert run("apply", wrapper, file, "--output", tmp_path / "out.csv")[0] == 0
+    above = frame.score > frame.sex.map(dict(zip("FM", map(float, points), strict=True)))
+    assert pd.read_csv(tmp_path / "out.csv").fair_decision.tolist() == above.tolist()

@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 import re
 
 import numpy as np
@@ -68,14 +69,15 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(leaves, seed):
 
 
 def test_effects_and_decision_points():
-    rules = leaf_rules(small_wrapper())
-    assert [(rule.leaf, rule.effect, decision_text(rule, 0.5)) for rule in rules] == [
+    wrapper = small_wrapper()
+    rules = leaf_rules(wrapper)
+    assert [(rule.leaf, rule.effect, decision_text(rule, wrapper)) for rule in rules] == [
         (2, "sharpens", f"decision 1 for a score above {1 / (1 + math.exp(0.25)):.4g}"),
         (4, "dampens", f"decision 1 for a score above {1 / (1 + math.exp(-2)):.4g}"),
         (5, "reverses", "decision 1 for a score below 0.5"),
         (1, "unchanged", "decision 1 for a score above 0.5"),
     ]
-    assert decision_text(rules[2], 0.9) == "the decision is always 0"
+    assert decision_text(rules[2], replace(wrapper, threshold=0.9)) == "the decision is always 0"
 
 
 @pytest.mark.parametrize(
