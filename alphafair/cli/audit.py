@@ -1,6 +1,7 @@
 """`alphafair audit`: measure the gaps in a file of scores, or check a repair on new rows."""
 
 import argparse
+from pathlib import Path
 
 from alphafair.cli.options import add_column_arguments, refuse_overwrite
 
@@ -23,7 +24,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_output_arguments(options: argparse._ActionsContainer) -> None:
     options.add_argument("--json", action="store_true", help="print one JSON object, not text")
-    options.add_argument("--report", metavar="OUT.html", help="also write a page for an auditor")
+    options.add_argument(
+        "--report", metavar="OUT.html", type=_page_name, help="also write a page for an auditor"
+    )
+
+
+def _page_name(name: str) -> str:
+    if Path(name).suffix.lower() not in (".html", ".htm"):
+        raise argparse.ArgumentTypeError(
+            f"the page is HTML, so end {name!r} in .html (a browser prints it to PDF)"
+        )
+    return name
 
 
 def main(arguments: argparse.Namespace) -> int:

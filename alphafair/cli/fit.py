@@ -1,9 +1,13 @@
 """`alphafair fit`: fit a wrapper that repairs a gap, and judge it on held-out rows."""
 
 import argparse
+from pathlib import Path
 
 from alphafair.cli.audit import add_output_arguments
 from alphafair.cli.options import add_column_arguments, refuse_overwrite
+from alphafair.errors import AlphaFairError
+
+_TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,6 +60,11 @@ def main(arguments: argparse.Namespace) -> int:
     from alphafair.wrapping.storage import save_wrapper
 
     refuse_overwrite([arguments.file], [arguments.output, arguments.report])
+    if Path(arguments.output).suffix.lower() in _TABLES:
+        raise AlphaFairError(
+            f"Cannot write {arguments.output}: `fit` saves a wrapper, so end the name in .json. "
+            "`alphafair apply` then writes the repaired scores."
+        )
     wrapper, findings = repair_file(arguments)
     text = printed_form(findings, arguments)
     if arguments.report is None:

@@ -70,6 +70,9 @@ def load_scored_rows(
     table = open_file(arguments.file, [*named, *typed_groups, *stems, *needed], arguments)
 
     whole_names = [text for text in typed_groups if table.matching(text)]
+    for text in typed_groups:
+        if text not in whole_names and all(map(table.matching, parts := text.split(","))):
+            raise AlphaFairError(f"Name each group column apart: --group {' --group '.join(parts)}")
     groups = tuple(parse_group(text, whole_names) for text in typed_groups)
     if wrapper and not groups:
         groups = wrapper.grouping.columns

@@ -129,8 +129,9 @@ def test_the_check_says_what_differs_from_the_fit(tmp_path, wrapper):
 def test_the_report_may_not_replace_an_input(tmp_path, wrapper):
     file = saved(FRAME, tmp_path)
     for target in (file, wrapper):
-        content = target.read_bytes()
-        assert run("audit", file, "--wrapper", wrapper, "--report", target)[0] == 2
+        content, page = target.read_bytes(), tmp_path / f"{target.stem}.html"
+        page.hardlink_to(target)
+        assert "also an input" in run("audit", file, "--wrapper", wrapper, "--report", page)[2]
         assert target.read_bytes() == content
 
 
@@ -141,3 +142,21 @@ def test_a_few_rows_without_a_clear_gap_are_not_called_fair(tmp_path):
         found
     )
     assert "no proof" not in said(audit(FRAME, tmp_path))
+
+
+@pytest.mark.parametrize("column", ["age", "id"])
+def test_a_raw_age_or_an_id_is_refused_as_a_group_and_bands_are_suggested(tmp_path, column):
+    file = saved(FRAME.assign(id=FRAME.index), tmp_path)
+    code, out, err = run("audit", file, *COLUMNS, "--group", column)
+    assert (code, out) == (2, "")
+    assert f"bands, as in {column}:" in err
+
+
+def test_a_weight_of_ten_is_ten_copies_but_for_the_intervals(tmp_path):
+    frame = FRAME.assign(w=np.where(FRAME.age > 60, 10, 1))
+    weighted = audit(frame, tmp_path, "--weight", "w")
+    copied = audit(frame.loc[frame.index.repeat(frame.w)], tmp_path)
+    for key in ("base_rate", "tpr", "fpr", "selection_rate", "log_loss", "calibration_error"):
+        expected = [group[key] for group in copied["groups"]]
+        assert [group[key] for group in weighted["groups"]] == pytest.approx(expected)
+    assert weighted["gaps"]["eoo"]["low"] < copied["gaps"]["eoo"]["low"]

@@ -89,9 +89,12 @@ def test_order_group_names_and_the_scale_of_weights_change_nothing(tmp_path):
     frame = FRAME.assign(score=FRAME.score.round(2), w=FRAME.age % 5 + 1)
     options = ("--weight", "w", "--features", "all")
     first = fit(frame, tmp_path, *options)
+    first_tree = load_wrapper(tmp_path / "w.json").tree
     moved = frame.sample(frac=1, random_state=0).iloc[:, ::-1].replace({"F": "Z", "cook": "baker"})
     second = fit(moved.eval("w = w * 100"), tmp_path, *options)
     assert first["verdict"] == second["verdict"]
+    second_tree = load_wrapper(tmp_path / "w.json").tree
+    assert sorted(second_tree.offset) == pytest.approx(sorted(first_tree.offset), abs=1e-5)
     for name, change in first["change"].items():
         assert second["change"][name] == pytest.approx(change, abs=1e-7)
 
@@ -146,7 +149,10 @@ def test_a_proxy_wrapper_is_judged_on_the_true_groups_and_applied_without_them(t
         (["--tolerance", "nan"], "tolerance"),
         (["--proxy"], "--features"),
         (["--output", "scores.csv"], "also an input"),
-        (["--report", "w.json"], "another output"),
+        (["--report", "w.html", "--output", "w.html"], "another output"),
+        (["--report", "r.pdf"], "in .html"),
+        (["--output", "fair.csv"], "`alphafair apply`"),
+        (["--group", "age,job"], "--group age --group job"),
         (["--report", "scores.csv/r.html"], "Cannot write"),
         (["--report", "r.html", "--output", "scores.csv/w.json"], "Cannot write"),
     ],
@@ -205,3 +211,24 @@ def test_decision_points_are_given_on_the_files_own_scale(tmp_path):
     assert run("apply", wrapper, file, "--output", tmp_path / "out.csv")[0] == 0
     above = frame.score > frame.sex.map(dict(zip("FM", map(float, points), strict=True)))
     assert pd.read_csv(tmp_path / "out.csv").fair_decision.tolist() == above.tolist()
+
+
+def test_an_id_and_a_column_that_gives_the_label_away_are_named(tmp_path):
+    file = saved(FRAME[:300].assign(ticket=range(300), paid=FRAME.y * 3), tmp_path)
+    options = ("--criterion", "eoo", "--features", "all", "--iterations", 2)
+    code, _, err = run("fit", file, *COLUMNS, *options, "--output", tmp_path / "w.json")
+    assert code == 0
+    assert "'ticket' looks like an ID" in err
+    assert "'paid' all but gives the label away" in err
+
+
+def test_a_cut_belongs_to_the_upper_band_in_print_in_the_file_and_on_new_rows(tmp_path):
+    file = saved(FRAME.assign(age=np.where(FRAME.sex == "F", 24, 25)), tmp_path)
+    wrapper, columns = tmp_path / "w.json", [*COLUMNS[:-1], "age:25"]
+    found = run_json("fit", file, *columns, "--criterion", "eoo", "--output", wrapper)
+    rows = {group["name"]: group["rows"] for group in found["groups"]}
+    assert rows == {"age < 25": sum(FRAME.sex == "F"), "age ≥ 25": sum(FRAME.sex == "M")}
+    assert "upper band" in wrapper.read_text(encoding="utf-8")
+    new = saved(pd.DataFrame({"score": 0.4, "age": [24, 25, 25.5, 24.99, 90]}), tmp_path)
+    assert run("apply", wrapper, new, "--output", tmp_path / "out.csv")[0] == 0
+    assert pd.read_csv(tmp_path / "out.csv").leaf.tolist() == [0, 1, 1, 0, 1]
