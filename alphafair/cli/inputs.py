@@ -12,6 +12,7 @@ import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.errors import AlphaFairError, warn
+from alphafair.reports.rules import named_trees
 from alphafair.tables import Chunk, ReadOptions, Table, open_table
 from alphafair.tables.roles import Blanks, read_labels, read_scores, read_weights
 from alphafair.tables.values import (
@@ -129,14 +130,13 @@ def read_groups(rows: Chunk, groups: Sequence[GroupColumn]) -> dict[str, Values]
 
 def read_wrapper_features(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
     """Read each column that a wrapper tests as the kind that it was when fitted."""
-    dates = wrapper.columns.dates if wrapper.columns else ()
     columns: dict[str, Values] = {}
-    for owner in filter(None, (wrapper, wrapper.proxy)):
+    for owner in filter(None, named_trees(wrapper)):
         for index, feature in enumerate(owner.features):
             column = rows[feature.name]
             if feature.categories is not None:
                 columns[feature.name] = read_categories(column)
-            elif feature.name in dates:
+            elif feature.name in owner.dates:
                 columns[feature.name] = read_dates(column)
             else:
                 cuts = owner.tree.cut[owner.tree.feature == index]

@@ -12,14 +12,19 @@ from tqdm import tqdm
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.cli.inputs import check_scale, open_file, read_groups, read_wrapper_features
 from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.reports.rules import named_trees
 from alphafair.tables import Chunk, Table
 from alphafair.tables.roles import Blanks, read_scores
 from alphafair.tables.writing import extended_copy
+from alphafair.wrapping.features import Feature
 from alphafair.wrapping.grouping import UNKNOWN_GROUP, Grouping
+from alphafair.wrapping.values import match_labels
 from alphafair.wrapping.wrapper import Wrapper
 
 NEW_COLUMNS = {"fair_score": pa.float64(), "fair_decision": pa.int64(), "leaf": pa.int64()}
 _UNKNOWN_GROUPS_NAMED = 5
+# A category that so many rows should have is not absent by chance.
+_ROWS_THAT_WOULD_BE_MISSED = 8
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,7 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
     added = {arguments.prefix + name: kind for name, kind in NEW_COLUMNS.items()}
     kept = _kept_positions(scorer.table, list(added), scorer.positions)
     tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
+    unmet = _tested_categories(wrapper)
     with (
         extended_copy(arguments.output, scorer.table, kept, added) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
@@ -120,6 +126,11 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
             tally.lowered += int(np.sum(before & ~after))
             top = np.fmax.reduce(scored.scores, initial=top)
             empty = [name for name in empty if scored.frame[name].isna().all()]
+            unmet = {
+                feature: share
+                for feature, share in unmet.items()
+                if (match_labels(scored.frame[feature.name], feature.categories or ()) < 0).all()
+            }
             # After a faulty row, the rest is only read so that the error can give a full count.
             if arguments.keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
                 blank = np.isnan(scored.fair)
@@ -131,11 +142,29 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
         check_scale(arguments, scorer.score_range, top, tally.rows)
     if empty:
         warn(f"No row has a value in {listing(empty)}, so all took the branch for missing values.")
+    for feature, share in unmet.items():
+        if share * tally.rows >= _ROWS_THAT_WOULD_BE_MISSED and feature.name not in empty:
+            warn(
+                f"No row has {listing(feature.categories or ())} in {feature.name!r}, which the "
+                "wrapper tests for. Check that the column is coded as it was at fitting."
+            )
     if scorer.blanks.count:
         warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
     if scorer.unknown_rows:
         warn(f"Left unchanged, with leaf -1: the unknown {scorer.unknown_summary()}.")
     return tally
+
+
+def _tested_categories(wrapper: Wrapper) -> dict[Feature, float]:
+    """For each feature, a share of the fitting rows that are known to have a tested category."""
+    shares = {}
+    for owner in filter(None, named_trees(wrapper)):
+        tree = owner.tree
+        for index, feature in enumerate(owner.features):
+            if feature.categories:
+                matched = tree.rows[tree.yes[(tree.feature == index) & (tree.cut >= 0)]]
+                shares[feature] = matched.max(initial=0) / max(wrapper.fitted.rows, 1)
+    return shares
 
 
 def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[int]:

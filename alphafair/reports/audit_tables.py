@@ -141,7 +141,7 @@ def _rate(audit: Audit, gap: str, group: int) -> str:
 def _group_notes(findings: Findings, audit: Audit) -> Iterator[str]:
     if any(audit.small(gap).any() for gap in _SHOWN_RATES):
         kind = "effective rows" if "weight" in findings.columns else "rows"
-        yield f"{_FEW} From fewer than {FEW_ROWS} {kind}, so it says little."
+        yield f"{_FEW} Fewer than {FEW_ROWS} {kind} count toward this rate, so it says little."
     for gap in ("eoo", "fpr"):
         reasons: dict[str, list[int]] = {}
         for group in range(len(findings.names)):

@@ -30,7 +30,7 @@ def read_scores(column: Column, score_range: tuple[float, float] | None) -> Floa
         column.refuse(
             outside,
             f"outside {low:g} to {high:g}",
-            f"{seen} Give their scale with --score-range LO,HI, such as --score-range {example}.",
+            f"{seen} Correct such cells, or give the scale, as in --score-range {example}.",
         )
     return scores if score_range is None else (scores - low) / (high - low)
 

@@ -138,6 +138,13 @@ def test_a_feature_without_any_value_is_pointed_out(run, capsys):
     assert "warning: No row has a value in 'job'" in capsys.readouterr().err
 
 
+def test_a_recoded_feature_is_pointed_out_but_not_a_few_rows_without_it(run, tiny_chunks, capsys):
+    assert run(FRAME) == run(FRAME[:5].assign(job="pilot")) == 0
+    assert not capsys.readouterr().err
+    assert run(FRAME.assign(job=FRAME["job"].factorize()[0])) == 0
+    assert "warning: No row has 'cook' in 'job'" in capsys.readouterr().err
+
+
 def test_scores_of_zero_and_one_give_finite_results(results):
     found = results(FRAME.assign(score=FRAME["y"]))
     assert found["fair_score"].between(0, 1).all()
