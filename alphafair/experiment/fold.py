@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import joblib
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -42,7 +43,12 @@ class FoldResult:
 def run_fold(spec: Spec, data: Data, fold: int, memo: Memo) -> FoldResult:
     # One thread: the workers already fill the cores, and a sum that is split between threads
     # would make the last digits depend on n_jobs.
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with (
+        threadpool_limits(1),
+        # Or scikit-learn would send its own tasks to Dask, to queue behind folds that await them.
+        joblib.parallel_config("sequential", n_jobs=1),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("always", UserWarning)
         result = _Recorder(spec, data, fold, memo).run()
     result.warnings = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]

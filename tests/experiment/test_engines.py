@@ -43,7 +43,7 @@ def cluster():
     private = {"dashboard_address": "127.0.0.1:0"}
     with LocalCluster(
         n_workers=1,
-        threads_per_worker=1,
+        threads_per_worker=2,
         processes=False,
         protocol="tcp",
         host="127.0.0.1",
@@ -53,12 +53,18 @@ def cluster():
         yield started
 
 
-def test_a_scheduler_at_an_address_gives_the_same_files(tmp_path, expected, cluster):
+def test_a_scheduler_gets_only_whole_folds_and_gives_the_same_files(tmp_path, expected, cluster):
+    """scikit-learn's own tasks would queue behind folds that wait for them, for ever."""
     run = finished(
         tmp_path / "run", *RUN, "engine=dask", f"engine.address={cluster.scheduler_address}"
     )
     assert contents(run) == expected
-    assert cluster.scheduler.n_tasks >= 2
+    computed = [
+        prefix
+        for prefix in cluster.scheduler.task_prefixes.values()
+        if prefix.duration_average >= 0
+    ]
+    assert sum(prefix.state_counts["memory"] for prefix in computed) == 2
 
 
 def test_a_cluster_with_other_code_or_no_workers_is_refused(tmp_path, cluster, capsys, monkeypatch):
