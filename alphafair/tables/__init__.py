@@ -4,8 +4,7 @@
 then say what the cells mean. A cell's meaning never depends on the chunk that it arrives in.
 """
 
-from alphafair.tables.labelled import read_labelled_table
 from alphafair.tables.opening import open_table
 from alphafair.tables.table import Chunk, Column, ReadOptions, Table
 
-__all__ = ["Chunk", "Column", "ReadOptions", "Table", "open_table", "read_labelled_table"]
+__all__ = ["Chunk", "Column", "ReadOptions", "Table", "open_table"]

@@ -84,11 +84,11 @@ def _order(column: Column, ambiguous: Bools) -> str:
     options = column.table.options
     order = options.dates or column.notation(_TELLING)
     if order is None:
-        fix = "Write the dates as 2024-01-31"
-        if options.prefix == "--":
-            fix += ", or give --dates day-first or --dates month-first"
+        choices = " or ".join(options.hint("dates", choice) for choice in _TELLING)
         column.refuse(
-            ambiguous, "and no date shows whether the day or the month is first", fix + "."
+            ambiguous,
+            "and no date shows whether the day or the month is first",
+            f"Write the dates as 2024-01-31, or give {choices}.",
         )
     return order
 

@@ -138,8 +138,9 @@ def _known_mark(column: Column) -> str | None:
 def _decimal_mark(column: Column, ambiguous: Bools) -> str:
     mark = _known_mark(column)
     if mark is None:
-        fix = "Write the column without thousands separators, and with four decimals."
-        if column.table.options.prefix == "--":
-            fix = "Name the decimal mark with --decimal point or --decimal comma."
+        hint = column.table.options.hint
+        fix = (
+            f"Name the decimal mark with {hint('decimal', 'point')} or {hint('decimal', 'comma')}."
+        )
         column.refuse(ambiguous, "which may have decimals or be in the thousands", fix)
     return mark

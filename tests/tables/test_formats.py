@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from scored_files import scored_frame
 
 from alphafair.errors import AlphaFairError, AlphaFairWarning
-from alphafair.tables import ReadOptions, delimited, open_table, read_labelled_table
+from alphafair.tables import ReadOptions, delimited, open_table
 from alphafair.tables.values import read_features
 
 FRAME = scored_frame(20)
@@ -198,13 +198,3 @@ def test_several_fitting_sheets_need_a_choice(tmp_path):
     assert read(path, sheet="june") == FRAME[:5].to_dict("list")
     with pytest.raises(AlphaFairError, match="no sheet 'July'"):
         read(path, sheet="July")
-
-
-def test_a_labelled_table_is_typed_and_keeps_the_names_asked_for(tmp_path):
-    path = saved(tmp_path, FRAME.assign(empty="").to_csv())
-    frame, labels = read_labelled_table(
-        path, label="Y", group_names=["SEX"], categorical=["age"], ignore=["Job"]
-    )
-    kinds = {"SEX": "category", "age": "category", "score": "float64"}
-    assert frame.dtypes.astype(str).to_dict() == kinds
-    assert labels.tolist() == FRAME["y"].tolist()
