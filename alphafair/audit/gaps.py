@@ -15,6 +15,10 @@ from scipy.stats import studentized_range
 from alphafair.arrays import Floats
 from alphafair.audit.means import Z_95, Estimate, Means
 
+# Square-and-add is too short where two small groups' rates are near opposite ends. A continuity
+# correction of this many rows of the larger group restores the upper limit's coverage.
+_CONTINUITY = 0.25
+
 
 @dataclass(frozen=True)
 class Gap(Estimate):
@@ -66,10 +70,12 @@ def gap_interval(means: Means) -> Gap:
         return Gap(np.nan, np.nan, np.nan, np.nan)
     lows, _ = pair_limits(means, selection_z(means))
     _, highs = pair_limits(means, Z_95)
+    span = means.ceiling - means.floor
+    highs += _CONTINUITY * span / np.maximum.outer(means.size, means.size)
     differences = np.subtract.outer(means.value, means.value)
     return Gap(
         value=float(differences.max()),
         low=max(float(lows.max()), 0.0),
-        high=min(float(highs.max()), means.ceiling - means.floor),
+        high=min(float(highs.max()), span),
         clear=float(differences.max(where=lows > 0, initial=0.0)),
     )

@@ -11,7 +11,7 @@ Z_95 = 1.959963984540054
 # A limit is computed as if one more row had been seen, with this share of it at the end of the
 # range that the limit looks toward. For a rate, 1 is Clopper and Pearson's interval, which is
 # wider than needed, and 1/2 is Jeffreys's, which misses too often in tiny groups.
-_UNSEEN_SHARE = 0.9
+_UNSEEN_SHARE = 0.95
 
 
 @dataclass(frozen=True)

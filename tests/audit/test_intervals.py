@@ -52,7 +52,7 @@ def test_a_mean_of_many_scores_has_the_t_interval():
     assert (found.low, found.high) == pytest.approx(expected, abs=3e-4)
 
 
-@pytest.mark.parametrize("sizes", [(3, 40), (12, 12), (10, 90)])
+@pytest.mark.parametrize("sizes", [(3, 3), (7, 7), (5, 40), (12, 12), (10, 30)])
 def test_exact_coverage_of_two_small_groups(sizes):
     counts = [np.arange(size + 1) for size in sizes]
     gaps = [
@@ -61,11 +61,11 @@ def test_exact_coverage_of_two_small_groups(sizes):
     lows, highs = (
         np.array([[getattr(g, end) for g in row] for row in gaps]) for end in ("low", "high")
     )
-    for first in (0.01, 0.05, 0.3, 0.5, 0.98):
-        for second in (first, 0.25, 0.6):
-            chances = np.outer(*map(stats.binom.pmf, counts, sizes, (first, second)))
-            truth = abs(first - second)
-            assert chances[(lows <= truth) & (truth <= highs)].sum() >= 0.94
+    truths = np.linspace(0, 1, 51)
+    firsts, seconds = (stats.binom.pmf(count, count[-1], truths[:, None]) for count in counts)
+    true_gaps = np.abs(np.subtract.outer(truths, truths))[..., None, None]
+    covered = (lows <= true_gaps) & (true_gaps <= highs)
+    assert np.einsum("pa,qb,pqab->pq", firsts, seconds, covered).min() >= 0.945
 
 
 def test_forty_equal_groups_seldom_show_a_gap():
