@@ -1,6 +1,7 @@
 """The results of many runs in one table: whole as CSV, and abridged for Markdown and LaTeX."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -69,7 +70,7 @@ def _results(comparison: Comparison) -> pd.DataFrame:
     rows = [run.summary[run.summary["method"] == method] for method, run in sources.items()]
     results = pd.concat(rows).assign(shifted_to="")
     for shift in comparison.runs[0].info["shifts"]:
-        shifted = [_on_shift(run, method, shift["name"]) for method, run in sources.items()]
+        shifted = [on_shift(run, method, shift["name"]) for method, run in sources.items()]
         results = pd.concat([results, pd.DataFrame(shifted).assign(shifted_to=shift["title"])])
     return results.assign(
         criterion=comparison.criterion,
@@ -78,7 +79,8 @@ def _results(comparison: Comparison) -> pd.DataFrame:
     )
 
 
-def _on_shift(run: Run, method: str, shift: str) -> dict[str, object]:
+def on_shift(run: Run, method: str, shift: str) -> dict[str, Any]:
+    """A row like those of summary.csv, less the pooled gaps, for one shift target."""
     metrics = run.metrics
     rows = metrics[(metrics["method"] == method) & (metrics["shift"] == shift)]
     final = rows.sort_values("iteration").drop_duplicates("fold", keep="last")[list(METRICS)]

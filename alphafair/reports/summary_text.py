@@ -13,7 +13,7 @@ from alphafair.reports.studies import (
     spell,
     wrapper_name,
 )
-from alphafair.reports.summary_tables import figure_text, with_spread
+from alphafair.reports.summary_tables import figure_text, on_shift, with_spread
 from alphafair.results import GAPS, Run
 
 MOST_EXTRA_ERROR = 0.05
@@ -23,7 +23,8 @@ _VISIBLE = 0.001
 
 def describe(run: Run) -> str:
     """The summary table, how growth ended, and any warnings."""
-    remarks = [*_outcome(run), *_endings(run), *(f"Warning: {text}" for text in _harms(run))]
+    warnings = [f"Warning: {text}" for text in _harms(run)]
+    remarks = [*_outcome(run), *_shifts(run), *_endings(run), *warnings]
     return "\n".join([to_terminal(_table(run)), "", *remarks])
 
 
@@ -96,6 +97,21 @@ def _outcome(run: Run) -> list[str]:
         lines.append(
             f"{share} of that gain only undoes the clipping: "
             f"the unclipped black box has {unclipped:.3f}."
+        )
+    return lines
+
+
+def _shifts(run: Run) -> list[str]:
+    criterion, lines = criterion_name(run), []
+    for shift in run.info["shifts"]:
+        before, after = (on_shift(run, m, shift["name"]) for m in ("blackbox", wrapper_name(run)))
+        gap, error = (
+            f"from {figure_text(before[measure])} to {figure_text(after[measure])}"
+            for measure in (criterion, "error")
+        )
+        lines.append(
+            f"Shifted to {shift['name']}, the mean {measure_label(criterion)} went {gap}, "
+            f"and the error {error}."
         )
     return lines
 

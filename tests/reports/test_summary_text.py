@@ -55,3 +55,10 @@ def test_endings_and_skips_are_counted():
     assert "Growth ended in 5 of 5 folds: it was told to." in text
     assert "not met on the fitting rows in 5 of 5 folds" in text
     assert "Skipped in 2 of 5 folds, dereoo: No positives." in text
+
+
+def test_each_shift_target_is_reported():
+    results = {"audacious": {"cvar": 0.4, "error": 0.45}}
+    text = describe(make_run(results=results, iterations=1, shifts={"2016": 0.1, "MI": 0.2}))
+    assert "2016, the mean CVaR went from 0.600 to 0.500, and the error from 0.600 to 0.550" in text
+    assert "Shifted to MI, the mean CVaR went from 0.700 to 0.600" in text
