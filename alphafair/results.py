@@ -77,6 +77,7 @@ class _Fold(msgspec.Struct):
     iterations: int
     stop_reason: str
     tolerance_met: bool | None
+    notes: list[str]
     group_rows: list[int]
     group_positives: list[int]
 

@@ -84,7 +84,7 @@ def make_run(
         section, _, name = key.rpartition(".")
         (config[section] if section else config)[name] = value
 
-    fold_facts = {"stop_reason": "it was told to", "tolerance_met": tolerance_met}
+    fold_facts = {"stop_reason": "it was told to", "tolerance_met": tolerance_met, "notes": []}
     info = {
         "changed": {key: value for key, value in changes.items() if not key.endswith(".name")},
         "versions": {"alphafair": "1"},

@@ -128,5 +128,7 @@ def _endings(run: Run) -> list[str]:
         lines.append(
             f"The tolerance was not met on the fitting rows in {missed} of {len(folds)} folds."
         )
+    notes = [note for fold in folds for note in fold["notes"]]
+    lines += [f"Note, {n}: {note}." for note, n in tally(notes)]
     skips = [f"{skip['method']}: {skip['reason']}" for skip in run.info["skips"]]
     return lines + [f"Skipped {n}, {why}." for why, n in tally(skips)]

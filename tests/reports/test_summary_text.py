@@ -62,3 +62,10 @@ def test_each_shift_target_is_reported():
     text = describe(make_run(results=results, iterations=1, shifts={"2016": 0.1, "MI": 0.2}))
     assert "2016, the mean CVaR went from 0.600 to 0.500, and the error from 0.600 to 0.550" in text
     assert "Shifted to MI, the mean CVaR went from 0.700 to 0.600" in text
+
+
+def test_a_folds_notes_say_why_the_tolerance_was_missed():
+    run = make_run("guarded", "eoo", iterations=1, tolerance_met=False)
+    for fold in run.info["folds"][:2]:
+        fold["notes"] = ["The young have too few positive rows."]
+    assert "in 2 of 5 folds: The young have too few positive rows.\n" in describe(run) + "\n"
