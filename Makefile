@@ -46,11 +46,12 @@ test: $(VENV)/.test
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# --no-compile halves the install; Python compiles the few modules in use on their first import.
 $(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable .
+	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@
 
+# --no-compile halves this larger install, so Python must be free to cache what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	@touch $@ $(VENV)/.base
