@@ -84,6 +84,20 @@ def test_other_spellings_of_the_same_data_give_the_same_result(changes, fair):
     assert repaired(**changes) == pytest.approx(fair, abs=1e-5)
 
 
+def test_dates_stay_dates_in_rules_files_and_new_rows(fair, tmp_path):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(X.hours, unit="D")
+    AlphaTree("eoo").fit(X.assign(hours=days.dt.date), Y, **GIVEN).save(tmp_path / "w.json")
+    tree = AlphaTree.load(tmp_path / "w.json")
+    assert "hours > 2024-01-3" in tree.rules()
+    for spelled in (days, days.dt.strftime("%Y-%m-%d")):
+        assert tree.transform(X.assign(hours=spelled), **GIVEN) == pytest.approx(fair)
+    for unclear in ("01/02/2024", 45307, 2024):
+        with pytest.raises(AlphaFairError, match="'hours' must hold dates"):
+            tree.transform(X.assign(hours=unclear), **GIVEN)
+    with pytest.raises(AlphaFairError, match="'income' holds dates"):
+        tree.transform(X.assign(hours=days, income=days), **GIVEN)
+
+
 def test_rows_of_weight_zero_play_no_part():
     tree = AlphaTree("eoo").fit(X, Y, sample_weight=np.arange(3000) < 2000, **GIVEN)
     fewer = AlphaTree("eoo").fit(

@@ -4,7 +4,7 @@ This module loads pandas, so a command imports it inside its ``main``.
 """
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,16 +12,16 @@ import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.errors import AlphaFairError, warn
-from alphafair.reports.rules import named_trees
 from alphafair.tables import Chunk, ReadOptions, Table, open_table
 from alphafair.tables.roles import Blanks, read_labels, read_scores, read_weights
+from alphafair.tables.table import Column
 from alphafair.tables.values import (
     Values,
     read_categories,
-    read_compared,
     read_dates,
     read_features,
     read_group,
+    read_numbers,
 )
 from alphafair.wrapping.grouping import GroupColumn, parse_group
 from alphafair.wrapping.wrapper import ColumnRoles, Wrapper
@@ -105,7 +105,7 @@ def load_scored_rows(
         rows = rows.select(keep)
     check_scale(arguments, roles.score_range, float(scores[keep].max()), len(rows))
 
-    columns, dates = read_features(rows, feature_names, codes)
+    columns = read_features(rows, feature_names, codes)
     if wrapper:
         columns |= read_wrapper_features(rows, wrapper)
     columns |= {name: values[keep] for name, values in sensitive.items()}
@@ -116,7 +116,7 @@ def load_scored_rows(
         labels=labels[keep].astype(np.int64),
         weights=None if weights is None else weights[keep],
         group_columns=groups,
-        roles=replace(roles, dates=dates) if dates else roles,
+        roles=roles,
         threshold=threshold,
         dropped=blanks.count,
     )
@@ -130,18 +130,12 @@ def read_groups(rows: Chunk, groups: Sequence[GroupColumn]) -> dict[str, Values]
 
 def read_wrapper_features(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
     """Read each column that a wrapper tests as the kind that it was when fitted."""
-    columns: dict[str, Values] = {}
-    for owner in filter(None, named_trees(wrapper)):
-        for index, feature in enumerate(owner.features):
-            column = rows[feature.name]
-            if feature.categories is not None:
-                columns[feature.name] = read_categories(column)
-            elif feature.name in owner.dates:
-                columns[feature.name] = read_dates(column)
-            else:
-                cuts = owner.tree.cut[owner.tree.feature == index]
-                columns[feature.name] = read_compared(column, cuts[np.isfinite(cuts)])
-    return columns
+    readers: dict[str, Callable[[Column], Values]] = {
+        "number": read_numbers,
+        "date": read_dates,
+        "category": read_categories,
+    }
+    return {each.name: readers[each.kind](rows[each.name]) for each in wrapper.all_features}
 
 
 def check_scale(

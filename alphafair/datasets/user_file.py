@@ -86,7 +86,7 @@ def _read(
     others = file.other_names([*named, *ignore])
     rows = file.read([*named, *others])
     labels = read_labels(rows[label], positive)
-    columns, _ = read_features(rows, [*sensitive, *others], categorical)
+    columns = read_features(rows, [*sensitive, *others], categorical)
     blanks = Blanks()
     blanks.find(rows, {label: labels, **{name: columns[name] for name in sensitive}})
     blanks.refuse("Fill in or remove those rows.")

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError
+from alphafair.wrapping.dates import date_numbers
 
 # A column's rarest categories share one indicator past this, which bounds the dense matrix.
 MAX_INDICATORS = 100
@@ -57,6 +58,8 @@ class BlackBox:
 def model_inputs(features: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
     """The features and the group, under names that cannot clash."""
     inputs = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis="columns")
+    dates = inputs.select_dtypes("datetime")
+    inputs = inputs.assign(**{str(name): date_numbers(dates[name]) for name in dates})
     # Two groups are one column, as in the authors' code: a forest would draw two twice as often.
     return inputs.assign(group=groups if n_groups <= 2 else pd.Categorical(groups))
 

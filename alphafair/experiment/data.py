@@ -94,11 +94,10 @@ def _aligned(shifted: Dataset, training: Table, grouping: Grouping) -> Table:
     if missing := [name for name in columns if name not in shifted.features]:
         raise AlphaFairError(f"it lacks the training data's columns {listing(missing)}.")
     features = shifted.features[columns]
-    if mixed := [
-        c for c in columns if holds_numbers(features[c]) != holds_numbers(training.features[c])
-    ]:
+    if mixed := [c for c in columns if _kind(features[c]) != _kind(training.features[c])]:
         raise AlphaFairError(
-            f"{listing(mixed)} holds numbers in one file and text in the other. "
+            f"{listing(mixed)} holds {_kind(training.features[mixed[0]])} in one file and "
+            f"{_kind(features[mixed[0]])} in the other. "
             "Correct it, or name it in dataset.categorical or dataset.ignore."
         )
     for name in training.features.select_dtypes("category"):
@@ -109,6 +108,12 @@ def _aligned(shifted: Dataset, training: Table, grouping: Grouping) -> Table:
     if len(groups) == len(training.groups) and np.array_equal(_bag(table), _bag(training)):
         return replace(training, title=shifted.title)
     return table
+
+
+def _kind(column: "pd.Series[Any]") -> str:
+    if column.dtype.kind == "M":
+        return "dates"
+    return "numbers" if holds_numbers(column) else "text"
 
 
 def _respelled(column: "pd.Series[Any]", known: pd.Index) -> pd.Categorical:

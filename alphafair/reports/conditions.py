@@ -1,12 +1,12 @@
 """A tree's tests in the user's own words: one at a time, or merged along a path."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from alphafair.core.sample import MISSING
 from alphafair.core.tree import Tree
-from alphafair.tables.dates import date_text
+from alphafair.wrapping.dates import date_text
 from alphafair.wrapping.features import Feature
 
 # Each node that was tested on the way to a leaf, and whether the answer was yes.
@@ -33,11 +33,10 @@ def score_text(score: float, score_range: tuple[float, float] | None, digits: in
 
 @dataclass(frozen=True)
 class NamedTree:
-    """A tree with the features that it tests, of which those in ``dates`` hold dates."""
+    """A tree with the features that it tests."""
 
     tree: Tree
     features: Sequence[Feature]
-    dates: Collection[str] = ()
 
     def paths(self, root: int) -> Iterator[tuple[int, Path]]:
         """Give each leaf below ``root`` with its path, the yes side first."""
@@ -54,7 +53,7 @@ class NamedTree:
         return self.features[int(self.tree.feature[node])]
 
     def value_text(self, feature: Feature, value: float) -> str:
-        dated = feature.name in self.dates and math.isfinite(value)
+        dated = feature.date and math.isfinite(value)
         return date_text(value) if dated else number_text(value)
 
     def test(self, node: int) -> str:

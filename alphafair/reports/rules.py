@@ -54,9 +54,8 @@ class Rule:
 
 def named_trees(wrapper: Wrapper) -> tuple[NamedTree, NamedTree | None]:
     """Give the wrapper's tree, and the tree that predicts groups if there is one."""
-    dates = wrapper.columns.dates if wrapper.columns else ()
-    proxy = NamedTree(wrapper.proxy.tree, wrapper.proxy.features, dates) if wrapper.proxy else None
-    return NamedTree(wrapper.tree, wrapper.features, dates), proxy
+    proxy = NamedTree(wrapper.proxy.tree, wrapper.proxy.features) if wrapper.proxy else None
+    return NamedTree(wrapper.tree, wrapper.features), proxy
 
 
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:

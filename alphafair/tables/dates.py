@@ -1,6 +1,4 @@
-"""Dates among the features. They become the numbers yyyymmdd.hhmmss, which keep their order."""
-
-from typing import Any
+"""Dates among the features, as people spell them."""
 
 import numpy as np
 import pandas as pd
@@ -19,6 +17,7 @@ _TIME = (
     r" ?(?P<half>[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?(?:\d\d)?))?)?"
 )
 _SPELLINGS = (
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
     rf"(?P<day>\d\d?)\.?[- /]?{_MONTH_NAME}[- /]?{_YEAR}",
     rf"{_MONTH_NAME} (?P<day>\d\d?),? {_YEAR}",
@@ -31,18 +30,12 @@ _TELLING = {
     "month-first": rf"^\s*\d\d?[-/]{_OVER_TWELVE}[-/]\d\d",
 }
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
-_RANGES = {
-    "months": (1, 12),
-    "days": (1, 31),
-    "hours": (0, 23),
-    "minutes": (0, 59),
-    "seconds": (0, 59),
-}
 # As in POSIX: two-digit years run from 1969 to 2068.
 _CENTURY_PIVOT = 69
 
 
 def parse_dates(column: Column) -> Numbers:
+    """Seconds since 1970, which ``astype("datetime64[s]")`` turns into dates, and NaN into NaT."""
     text, codes = column.distinct
     text = pc.utf8_lower(text)
     values = np.full(len(text), np.nan)
@@ -52,9 +45,9 @@ def parse_dates(column: Column) -> Numbers:
             continue
         found = pc.extract_regex(text.filter(spelled), pattern)
         parts = pd.DataFrame({name: found.field(name).to_pandas() for name in (*_PARTS, "half")})
-        dates = _as_numbers(parts)
+        dates = _as_seconds(parts)
         if spelling == _EITHER_ORDER:
-            swapped = _as_numbers(parts.rename(columns={"day": "month", "month": "day"}))
+            swapped = _as_seconds(parts.rename(columns={"day": "month", "month": "day"}))
             differ = np.zeros(len(text), dtype=bool)
             differ[spelled] = (dates != swapped) & ~(np.isnan(dates) & np.isnan(swapped))
             if differ.any() and _order(column, differ[codes]) == "month-first":
@@ -63,11 +56,7 @@ def parse_dates(column: Column) -> Numbers:
     return Numbers(values[codes], (np.isnan(values) & ~matches(text, NO_VALUE))[codes])
 
 
-def could_be_dates(values: Floats) -> Bools:
-    return (values >= 1000_01_01) & (values < 9999_12_32)
-
-
-def _as_numbers(parts: pd.DataFrame) -> Floats:
+def _as_seconds(parts: pd.DataFrame) -> Floats:
     """Join the parts of dates, with NaN for a day that no calendar has."""
     months = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
     fields = parts[list(_PARTS)].replace({"": "0", **months}).astype(np.int64)
@@ -75,9 +64,10 @@ def _as_numbers(parts: pd.DataFrame) -> Floats:
     fields["year"] += century * (fields["year"] < 100)
     twelve_hour = fields["hour"] % 12 + 12 * (parts["half"] == "pm")
     fields["hour"] = twelve_hour.where(parts["half"] != "", fields["hour"])
-    digits = fields.to_numpy() @ 100 ** np.arange(len(_PARTS))[::-1]
-    real = pd.to_datetime(fields[["year", "month", "day"]], errors="coerce").notna()
-    return np.where(real, digits / 1e6, np.nan)
+    days = pd.to_datetime(fields[["year", "month", "day"]], errors="coerce")
+    midnight = days.to_numpy("datetime64[s]").astype(np.int64)
+    clock = fields[["hour", "minute", "second"]].to_numpy() @ [3600, 60, 1]
+    return np.where(days.notna(), midnight + clock, np.nan)
 
 
 def _order(column: Column, ambiguous: Bools) -> str:
@@ -91,19 +81,3 @@ def _order(column: Column, ambiguous: Bools) -> str:
             f"Write the dates as 2024-01-31, or give {choices}.",
         )
     return order
-
-
-def date_text(value: float) -> str:
-    """Write the last moment that is not after ``value``, which may be a cut between two dates."""
-    digits = f"{max(value, 1e7):016.7f}".replace(".", "")
-    year, fields = int(digits[:-11]), [int(digits[-11:][at : at + 2]) for at in range(0, 10, 2)]
-    moment = pd.Timestamp(year=min(year, 9998), month=1, day=1)
-    for (unit, (first, last)), field in zip(_RANGES.items(), fields, strict=True):
-        if unit == "days":
-            last = moment.days_in_month
-        steps: dict[str, Any] = {unit: min(max(field, first), last + 1) - first}
-        moment += pd.DateOffset(**steps)
-        if not first <= field <= last:
-            moment -= pd.Timedelta(seconds=1)
-            break
-    return str(moment).removesuffix(" 00:00:00")

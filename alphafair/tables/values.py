@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alphafair.arrays import Floats
+from alphafair.arrays import Array, Floats
 from alphafair.errors import listing, warn
-from alphafair.tables.dates import could_be_dates, parse_dates
+from alphafair.tables.dates import parse_dates
 from alphafair.tables.numbers import NO_VALUE, SPREADSHEET_ERROR, file_mark, parse_numbers
 from alphafair.tables.table import Chunk, Column, matches
 
@@ -17,7 +17,7 @@ from alphafair.tables.table import Chunk, Column, matches
 _MOST_STRAY_SHARE = 0.1
 _NO_CATEGORY = rf"^(|\?|NaN|nan|<NA>|{SPREADSHEET_ERROR})$"
 
-Values = Floats | pd.Categorical
+Values = Array | pd.Categorical
 
 
 def read_numbers(column: Column, *, percent_as_fraction: bool = True) -> Floats:
@@ -30,37 +30,14 @@ def read_numbers(column: Column, *, percent_as_fraction: bool = True) -> Floats:
     return numbers.values
 
 
-def read_dates(column: Column) -> Floats:
-    """Read a column that has to hold dates, as `dates.parse_dates` gives them."""
+def read_dates(column: Column) -> Array:
+    """Read a column that has to hold dates. A missing cell is NaT."""
     dates = parse_dates(column)
     if dates.stray.any():
         column.refuse(
             dates.stray, "which is not a date", "Write it as 2024-01-31, or leave it blank."
         )
-    return dates.values
-
-
-def read_compared(column: Column, cuts: Floats) -> Floats:
-    """Read numbers to compare with ``cuts``, and dates too if that is what the cuts could be.
-
-    A wrapper from Python or from a run holds dates as numbers, and does not say so.
-    """
-    if not could_be_dates(cuts).all():
-        return read_numbers(column)
-    numbers = parse_numbers(column)
-    if numbers.stray.any():
-        values = numbers.values.copy()
-        values[numbers.stray] = read_dates(
-            Column(column.chunk.select(numbers.stray), column.position)
-        )
-        return values
-    given = numbers.values[~np.isnan(numbers.values)]
-    if len(cuts) and len(given) and not could_be_dates(given).any():
-        warn(
-            f"The wrapper cuts {column.name!r} at {cuts[0]:.0f}, far from its values. "
-            "If they are a spreadsheet's serial dates, write them as 2024-01-31."
-        )
-    return numbers.values
+    return dates.values.astype("datetime64[s]")
 
 
 def read_categories(column: Column) -> pd.Categorical:
@@ -76,23 +53,21 @@ def read_categories(column: Column) -> pd.Categorical:
 
 def read_features(
     rows: Chunk, names: Iterable[str], categorical: Collection[str] = ()
-) -> tuple[dict[str, Values], tuple[str, ...]]:
-    """Read columns as what they hold, and say which of them held dates."""
+) -> dict[str, Values]:
+    """Read columns as what they hold."""
     declared = set(rows.table.locate(categorical).values())
     features: dict[str, Values] = {}
-    dates = []
     for name in names:
         column = rows[name]
         if column.position in declared or pa.types.is_dictionary(column.cells.type):
             features[name] = read_categories(column)
         elif (numbers := _if_mostly(column, "number")) is not None:
             features[name] = numbers
-        elif (numbers := _if_mostly(column, "date")) is not None:
-            features[name] = numbers
-            dates.append(name)
+        elif (seconds := _if_mostly(column, "date")) is not None:
+            features[name] = seconds.astype("datetime64[s]")
         else:
             features[name] = read_categories(column)
-    return features, tuple(dates)
+    return features
 
 
 def _if_mostly(column: Column, kind: str) -> Floats | None:

@@ -42,7 +42,12 @@ def as_frame(table: Any, n_rows: int, name: str = "X", prefix: str = "x") -> pd.
         raise AlphaFairError(f"{name} has two columns named {listing(twice)}. Rename one.")
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise AlphaFairError(f"Complex data not supported in {name}.")
-    return frame.set_axis(names, axis=1).infer_objects()
+    frame = frame.set_axis(names, axis=1).infer_objects()
+    for column, values in frame.items():
+        # Parquet's dates arrive as objects, which would pass for categories.
+        if values.dtype == object and pd.api.types.infer_dtype(values) == "date":
+            frame[column] = pd.to_datetime(values)
+    return frame
 
 
 def named_columns(frame: pd.DataFrame, columns: Columns) -> list[str]:

@@ -77,9 +77,10 @@ def _joint_features(features: Sequence[Feature]) -> list[Feature]:
     joint: dict[str, Feature] = {}
     for feature in features:
         known = joint.setdefault(feature.name, feature)
-        if (known.categories is None) != (feature.categories is None):
+        if known.kind != feature.kind:
             raise AlphaFairError(
-                f"One wrapper reads {feature.name!r} as a number, and the other as a category."
+                f"One wrapper reads {feature.name!r} as a {known.kind}, "
+                f"and the other as a {feature.kind}."
             )
         if known.categories is not None and feature.categories is not None:
             labels = {label.casefold(): label for label in known.categories + feature.categories}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import LEAF, Tree
 from alphafair.errors import AlphaFairError
+from alphafair.wrapping.dates import date_numbers
 from alphafair.wrapping.values import (
     describe_rows,
     find_labels,
@@ -25,10 +26,24 @@ MAX_FEATURES = 2_000
 
 @dataclass(frozen=True)
 class Feature:
-    """``categories`` is None for a number."""
+    """``categories`` is None for a number or a date."""
 
     name: str
     categories: tuple[str, ...] | None = None
+    date: bool = False
+
+    @property
+    def kind(self) -> Literal["number", "date", "category"]:
+        if self.categories is not None:
+            return "category"
+        return "date" if self.date else "number"
+
+    def encode(self, values: "pd.Series[Any]") -> Column:
+        if self.categories is not None:
+            return Column(match_labels(values, self.categories), len(self.categories))
+        if values.dtype.kind == "M" and not self.date:
+            raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
+        return Column(date_numbers(values) if self.date else numbers_of(values))
 
 
 def require_few_features(count: int) -> None:
@@ -44,7 +59,7 @@ def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column
     features, columns = [], []
     for name, values in frame.items():
         if holds_numbers(values):
-            features.append(Feature(str(name)))
+            features.append(Feature(str(name), date=values.dtype.kind == "M"))
             columns.append(_finite_column(values))
             continue
         categories, codes = find_labels(values)
@@ -71,12 +86,7 @@ def _finite_column(values: "pd.Series[Any]") -> Column:
 def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Column]:
     """New rows, read as the features were at fitting. Columns are matched by name."""
     require_columns(frame, [feature.name for feature in features])
-    return [
-        Column(numbers_of(frame[feature.name]))
-        if feature.categories is None
-        else Column(match_labels(frame[feature.name], feature.categories), len(feature.categories))
-        for feature in features
-    ]
+    return [feature.encode(frame[feature.name]) for feature in features]
 
 
 def keep_tested(tree: Tree, features: Sequence[Feature]) -> tuple[Tree, tuple[Feature, ...]]:

@@ -57,7 +57,7 @@ class NodeEntry(Part):
 
 class FeatureEntry(Part):
     name: str
-    kind: Literal["number", "category"]
+    kind: Literal["number", "date", "category"]
 
 
 class TreeEntry(Part):
@@ -95,7 +95,6 @@ class ColumnsEntry(Part):
     positive: str | None
     weight: str | None
     score_range: tuple[float, float] | None
-    dates: tuple[str, ...] = ()
 
 
 class WrapperFile(Part):

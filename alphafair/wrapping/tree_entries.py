@@ -47,10 +47,7 @@ def describe_tree(
             content = {"alpha": float(tree.alpha[node]), "offset": float(tree.offset[node])}
             content["clip"] = None if bounds == _UNCLIPPED else bounds
         nodes.append(NodeEntry(id=node, rows=int(tree.rows[node]), **content))
-    entries = [
-        FeatureEntry(name=feature.name, kind="number" if feature.categories is None else "category")
-        for feature in features
-    ]
+    entries = [FeatureEntry(name=feature.name, kind=feature.kind) for feature in features]
     return TreeEntry(features=entries, nodes=nodes)
 
 
@@ -106,6 +103,7 @@ class _QuestionReader:
     """Numbers the features as they are listed, and the categories as they are met."""
 
     def __init__(self, entries: Sequence[FeatureEntry]) -> None:
+        self._entries = entries
         self._index = {entry.name: position for position, entry in enumerate(entries)}
         require(len(self._index) == len(entries), "it lists a feature twice")
         self._categories: dict[str, dict[str, tuple[int, str]]] = {
@@ -130,8 +128,8 @@ class _QuestionReader:
 
     def features(self) -> tuple[Feature, ...]:
         return tuple(
-            Feature(name, tuple(label for _, label in self._categories[name].values()))
-            if name in self._categories
-            else Feature(name)
-            for name in self._index
+            Feature(entry.name, tuple(label for _, label in self._categories[entry.name].values()))
+            if entry.kind == "category"
+            else Feature(entry.name, date=entry.kind == "date")
+            for entry in self._entries
         )

@@ -15,6 +15,7 @@ import pandas as pd
 from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, UNSEEN
 from alphafair.errors import AlphaFairError, listing
+from alphafair.wrapping.dates import date_numbers
 
 _DECIMAL = re.compile(r"([+-]?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
 _MISSING_LABELS = ("", "?")
@@ -94,7 +95,7 @@ def numbers_of(column: "pd.Series[Any]") -> Array:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return column.to_numpy()
     if column.dtype.kind == "M":
-        return _date_numbers(pd.DatetimeIndex(column))
+        return date_numbers(column)
     if holds_numbers(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
     positions, labels = factorize(column)
@@ -113,13 +114,6 @@ def numbers_of(column: "pd.Series[Any]") -> Array:
             "Correct such cells, or leave them blank."
         )
     return numbers[positions]
-
-
-def _date_numbers(dates: pd.DatetimeIndex) -> Array:
-    """yyyymmdd.hhmmss, as the commands read dates, which keeps a rule readable."""
-    day = dates.year * 1e4 + dates.month * 1e2 + dates.day
-    time = dates.hour * 1e4 + dates.minute * 1e2 + dates.second
-    return np.asarray(day + time / 1e6, dtype=np.float64)
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:

@@ -31,17 +31,13 @@ class FitRecord:
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The columns of the file that a command fitted the wrapper on.
-
-    ``dates`` are the features that were read as dates, and reach the tree as yyyymmdd.hhmmss.
-    """
+    """The columns of the file that a command fitted the wrapper on."""
 
     score: str
     label: str
     positive: str | None = None
     weight: str | None = None
     score_range: tuple[float, float] | None = None
-    dates: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +53,12 @@ class Wrapper:
     columns: ColumnRoles | None = None
 
     @property
+    def all_features(self) -> tuple[Feature, ...]:
+        return self.features + (self.proxy.features if self.proxy else ())
+
+    @property
     def feature_columns(self) -> tuple[str, ...]:
-        features = self.features + (self.proxy.features if self.proxy else ())
-        return tuple(dict.fromkeys(feature.name for feature in features))
+        return tuple(dict.fromkeys(feature.name for feature in self.all_features))
 
     @property
     def required_columns(self) -> tuple[str, ...]:

@@ -185,8 +185,7 @@ def test_a_proxy_wrapper_needs_no_group_column(results):
 
 def test_dates_may_be_spelled_anew_but_not_as_serial_numbers(run, results, capsys):
     nodes = [Node(2, question=Question(0, 20240115.5), yes=1, no=2), Node(1), Node(1)]
-    roles = replace(ROLES, dates=("joined",))
-    wrapper = make_wrapper(nodes, [0], [Feature("joined")], ["F"], roles=roles)
+    wrapper = make_wrapper(nodes, [0], [Feature("joined", date=True)], ["F"])
     frame = FRAME[:2].assign(sex="F", joined=["16/01/2024", "15 Jan 2024"])
     assert results(frame, wrapper=wrapper)["leaf"].tolist() == [1, 2]
     assert run(frame.assign(joined=45307), wrapper=wrapper) == 2
@@ -205,8 +204,8 @@ def test_a_wrapper_fitted_on_dates_in_python_takes_them_from_a_file(run, results
         assert found["leaf"].nunique() > 1
         np.testing.assert_allclose(found["fair_score"], expected, rtol=1e-12)
     assert not capsys.readouterr().err
-    assert run(frame.assign(joined=45307), wrapper=wrapper) == 0
-    assert "serial dates" in capsys.readouterr().err
+    assert run(frame.assign(joined=45307), wrapper=wrapper) == 2
+    assert "which is not a date" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -141,4 +141,5 @@ def test_a_spreadsheets_export_gives_the_same_audit_and_wrapper(tmp_path, capsys
         capsys.readouterr()
         outcomes.append((gaps, (tmp_path / "w.json").read_text()))
     assert outcomes[0] == outcomes[1]
-    assert load_wrapper(tmp_path / "w.json").columns.dates == ("joined",)
+    kinds = {each.name: each.kind for each in load_wrapper(tmp_path / "w.json").features}
+    assert kinds["joined"] == "date"

@@ -7,6 +7,7 @@ from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.wrapping.grouping import find_groups
 
 RANDOM = np.random.default_rng(0)
+JANUARY, FEBRUARY = pd.Timestamp("2024-01-02"), pd.Timestamp("2024-02-01")
 LOANS = pd.DataFrame(
     {
         "repaid": RANDOM.choice(["yes", "no"], 200),
@@ -56,7 +57,7 @@ def test_columns_are_found_in_any_case_and_empty_ones_are_left_out(tmp_path):
         (
             ["01/02/2024", "02/01/2024"],
             "dates",
-            {"day-first": [20240201, 20240102], "month-first": [20240102, 20240201]},
+            {"day-first": [FEBRUARY, JANUARY], "month-first": [JANUARY, FEBRUARY]},
         ),
     ],
 )

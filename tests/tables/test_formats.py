@@ -27,7 +27,7 @@ EUROPEAN = FRAME.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
 
 def read(path, **options):
     rows = open_table(path, list(FRAME), ReadOptions(**options)).read(FRAME)
-    return {name: list(values) for name, values in read_features(rows, FRAME)[0].items()}
+    return {name: list(values) for name, values in read_features(rows, FRAME).items()}
 
 
 def saved(tmp_path, content, name="scores.csv"):

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.tables import ReadOptions, delimited, open_table
-from alphafair.tables.dates import date_text
 from alphafair.tables.roles import read_labels
 from alphafair.tables.values import read_features, read_group, read_numbers
+from alphafair.wrapping.dates import date_text
+from alphafair.wrapping.values import numbers_of
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,9 @@ def column(tmp_path_factory):
 
 
 def feature(column, categorical=()):
-    return read_features(column.chunk, ["x"], categorical)[0]["x"]
+    """The cells as a tree would get them."""
+    values = read_features(column.chunk, ["x"], categorical)["x"]
+    return numbers_of(pd.Series(values)) if values.dtype.kind == "M" else values
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ PEOPLE = pd.DataFrame(
         "age": [20, 25, 40, 40, 40, 40],
         "hours": [50, 50, np.nan, 10, 10, 10],
         "job": ["nurse", "nurse", "smith", "nurse", None, "new"],
+        "start": "2024-01-16",
     }
 )
 
@@ -39,7 +40,7 @@ def test_a_saved_wrapper_gives_identical_scores(method, proxy, tmp_path):
 def test_format_1_opens_whole():
     wrapper = loads(SAMPLE, "sample")
     groups = wrapper.grouping.encode(PEOPLE)
-    assert wrapper.leaves(PEOPLE, groups).tolist() == [0, 2, 2, 4, 6, 7]
+    assert wrapper.leaves(PEOPLE, groups).tolist() == [0, 2, 2, 4, 6, 8]
     z = logit(0.8)
     expected = expit([z + 0.5, 1.5 * z - 0.25, 1.5 * z - 0.25, -1.0, z, 0.5 * z])
     assert wrapper.transform(PEOPLE, np.full(6, 0.8), groups) == pytest.approx(expected)
