@@ -128,7 +128,13 @@ def _endings(run: Run) -> list[str]:
         lines.append(
             f"The tolerance was not met on the fitting rows in {missed} of {len(folds)} folds."
         )
-    notes = [note for fold in folds for note in fold["notes"]]
+    # Less what the lines above say, and less each fold's own gap, so that alike notes are one.
+    notes = [
+        note.partition(" The gap on the fitting rows")[0]
+        for fold in folds
+        for note in fold["notes"]
+        if fold["stop_reason"] not in note
+    ]
     lines += [f"Note, {n}: {note}." for note, n in tally(notes)]
     skips = [f"{skip['method']}: {skip['reason']}" for skip in run.info["skips"]]
     return lines + [f"Skipped {n}, {why}." for why, n in tally(skips)]

@@ -66,6 +66,10 @@ def test_each_shift_target_is_reported():
 
 def test_a_folds_notes_say_why_the_tolerance_was_missed():
     run = make_run("guarded", "eoo", iterations=1, tolerance_met=False)
-    for fold in run.info["folds"][:2]:
-        fold["notes"] = ["The young have too few positive rows."]
-    assert "in 2 of 5 folds: The young have too few positive rows.\n" in describe(run) + "\n"
+    for number, fold in enumerate(run.info["folds"][:2]):
+        fold["notes"] = [
+            f"It is unreachable. The gap on the fitting rows is 0.{number}.",
+            f"It was not met, as {fold['stop_reason']}.",
+        ]
+    notes = [line for line in describe(run).splitlines() if line.startswith("Note")]
+    assert notes == ["Note, in 2 of 5 folds: It is unreachable."]
