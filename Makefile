@@ -20,7 +20,8 @@ help:
 install: $(VENV)/.base
 
 demo: $(VENV)/.base
-	$(BIN)/alphafair run -m wrapper=conservative,audacious,guarded criterion=cvar,eoo,sp
+	$(BIN)/alphafair run -m wrapper=conservative,audacious,guarded criterion=cvar,eoo,sp \
+		overwrite=true
 	$(BIN)/alphafair plot results/runs
 
 figures: $(VENV)/.base

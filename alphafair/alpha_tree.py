@@ -4,7 +4,6 @@ import os
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -13,25 +12,26 @@ from sklearn.utils.validation import check_is_fitted
 from alphafair.arrays import Floats, Ints
 from alphafair.core.composition import invert
 from alphafair.criteria import criterion_named
-from alphafair.errors import AlphaFairError, warn
+from alphafair.errors import warn
 from alphafair.wrapping.arguments import (
+    UNNAMED_GROUP,
     Columns,
     as_frame,
     as_labels,
     as_scores,
     as_weights,
     find_sensitive,
-    named_columns,
-    sensitive_frame,
+    has_names,
+    typed_features,
 )
 from alphafair.wrapping.composition import compose
 from alphafair.wrapping.features import require_few_features
 from alphafair.wrapping.fitting import fit_wrapper
 from alphafair.wrapping.grouping import find_groups
+from alphafair.wrapping.layout import Layout
 from alphafair.wrapping.screening import screen_features, warn_if_reversed
 from alphafair.wrapping.settings import Settings
 from alphafair.wrapping.storage import load_wrapper, save_wrapper
-from alphafair.wrapping.values import require_columns
 from alphafair.wrapping.wrapper import Wrapper
 
 
@@ -126,23 +126,22 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
             self.proxy,
             int(check_random_state(self.random_state or 0).randint(2**31 - 1)),
         )
-        values = as_scores(scores)
+        values = as_scores(scores, settings.threshold)
         frame = as_frame(X, len(values))
         labels = as_labels(y, len(values), self.positive)
         weights = as_weights(sample_weight, len(values))
         grouping, groups = find_groups(*find_sensitive(frame, self.sensitive, sensitive_features))
-        codes = named_columns(frame, self.categorical)
-        require_columns(frame, codes)
-        features = frame.astype(dict.fromkeys(codes, "category")).drop(
+        require_few_features(frame.shape[1])
+        features = typed_features(frame, self.categorical).drop(
             columns=[column.name for column in grouping.columns], errors="ignore"
         )
-        require_few_features(features.shape[1])
         warn_if_reversed(labels, values)
         features = screen_features(features, labels)
         fit = fit_wrapper(features, labels, values, groups, grouping, settings, weights=weights)
         for note in fit.wrapper.fitted.notes:
             warn(note)
-        return self._adopt(fit.wrapper, tuple(frame.columns))
+        layout = Layout(tuple(frame.columns), has_names(X), sensitive_features is not None)
+        return self._adopt(fit.wrapper, layout)
 
     def transform(
         self,
@@ -157,7 +156,8 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         A group not seen in ``fit`` is an error, unless ``allow_unknown_groups`` leaves its
         rows as they are.
         """
-        values = as_scores(scores)
+        check_is_fitted(self)
+        values = as_scores(scores, self._wrapper.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown_groups)
         return self._wrapper.correct(leaves, values)
 
@@ -170,14 +170,16 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         self, X: Any, *, sensitive_features: Any = None, allow_unknown_groups: bool = False
     ) -> Ints:
         """Each row's leaf, as ``rules`` numbers them; −1 for an allowed unknown group."""
-        n_rows = np.shape(sensitive_features if X is None else X)[0]
+        check_is_fitted(self)
+        n_rows = len(as_frame(sensitive_features if X is None else X, None))
         return self._leaves(X, n_rows, sensitive_features, allow_unknown_groups)
 
     def inverse_transform(
         self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None
     ) -> Floats:
         """From fair ``scores`` back to the black box's, as clipped."""
-        values = as_scores(scores)
+        check_is_fitted(self)
+        values = as_scores(scores, self._wrapper.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown=False)
         return invert(self._wrapper.tree, leaves, values)
 
@@ -185,8 +187,14 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         """One fitted tree that gives the same scores as this one followed by ``then``."""
         check_is_fitted(self)
         check_is_fitted(then)
-        columns = self._columns if self._columns == then._columns else None
-        return self._around(compose(self._wrapper, then._wrapper), columns)
+        shared = set(self._wrapper.grouping.columns) & set(then._wrapper.grouping.columns)
+        if then is not self and any(column.name.startswith(UNNAMED_GROUP) for column in shared):
+            warn(
+                "Both trees were fitted on unnamed sensitive_features, which are taken to be the "
+                "same attribute. If they are not, fit each on a named Series."
+            )
+        layout = self._layout if self._layout == then._layout else Layout()
+        return self._around(compose(self._wrapper, then._wrapper), layout)
 
     def rules(self) -> str:
         """Each leaf's conditions and correction, as `alphafair explain` prints them."""
@@ -203,10 +211,10 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a wrapper file from ``save``, `alphafair fit` or `alphafair run`."""
-        return cls._around(load_wrapper(path), None)
+        return cls._around(load_wrapper(path), Layout())
 
     @classmethod
-    def _around(cls, wrapper: Wrapper, columns: tuple[str, ...] | None) -> Self:
+    def _around(cls, wrapper: Wrapper, layout: Layout) -> Self:
         record = wrapper.fitted
         tree = cls(
             record.criterion,
@@ -216,49 +224,18 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
             clip=record.clip,
             proxy=wrapper.proxy is not None,
         )
-        return tree._adopt(wrapper, columns)
+        return tree._adopt(wrapper, layout)
 
-    def _adopt(self, wrapper: Wrapper, columns: tuple[str, ...] | None) -> Self:
-        self._wrapper, self._columns = wrapper, columns
+    def _adopt(self, wrapper: Wrapper, layout: Layout) -> Self:
+        self._wrapper, self._layout = wrapper, layout
         self.groups_ = wrapper.grouping.names
         self.gap_, self.tolerance_met_ = wrapper.fitted.gap, wrapper.fitted.tolerance_met
         self.n_iter_, self.stop_reason_ = wrapper.fitted.iterations, wrapper.fitted.stop_reason
         return self
 
     def _leaves(self, X: Any, n_rows: int, sensitive_features: Any, allow_unknown: bool) -> Ints:
-        check_is_fitted(self)
-        wrapper, frame = self._wrapper, as_frame(X, n_rows)
-        if X is not None and self._columns is not None:
-            frame = _by_position_if_unnamed(frame, self._columns, "X", "x")
+        wrapper, frame = self._wrapper, self._layout.features(X, n_rows)
         if wrapper.proxy:
             return wrapper.leaves(frame, None)
-        names = tuple(column.name for column in wrapper.grouping.columns)
-        if sensitive_features is not None:
-            source = sensitive_frame(sensitive_features, n_rows)
-            source = _by_position_if_unnamed(
-                source, names, "sensitive_features", "sensitive_feature_"
-            )
-        elif set(names) <= set(frame.columns):
-            source = frame
-        else:
-            raise AlphaFairError(
-                f"The tree needs each row's group: pass sensitive_features=, or an X with "
-                f"{', '.join(names)}."
-            )
+        source = self._layout.sensitive(frame, sensitive_features, wrapper.grouping)
         return wrapper.leaves(frame, wrapper.grouping.encode(source, allow_unknown=allow_unknown))
-
-
-def _by_position_if_unnamed(
-    frame: pd.DataFrame, fitted: tuple[str, ...], name: str, prefix: str
-) -> pd.DataFrame:
-    """Names are compared only if both sides have them. Otherwise the widths must agree."""
-    if all(
-        names != tuple(f"{prefix}{position}" for position in range(len(names)))
-        for names in (tuple(frame.columns), fitted)
-    ):
-        return frame
-    if frame.shape[1] != len(fitted):
-        raise AlphaFairError(
-            f"{name} has {frame.shape[1]} columns, but the tree was fitted on {len(fitted)}."
-        )
-    return frame.set_axis(list(fitted), axis=1)

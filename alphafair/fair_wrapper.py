@@ -119,8 +119,16 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         predicted = self.predict(X, sensitive_features=sensitive_features)
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
+    def set_params(self, **params: Any) -> Self:
+        if nested := [name for name in params if name.startswith("model__")]:
+            raise AlphaFairError(f"Cannot set {listing(nested)}: the model is never refitted.")
+        super().set_params(**params)
+        return self
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
         if not hasattr(X, "columns"):
+            if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
+                X = np.asarray(X, dtype=object)  # or its numbers would become text
             X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
         # Named columns are matched by name, so their order and any extra ones do not matter.
         if reset or not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):

@@ -75,6 +75,11 @@ def test_a_row_gets_the_same_score_alone_shuffled_and_with_other_columns(tree, f
         {"X": X.astype({"hours": "Int64", "job": "category"})},
         {"X": X.assign(job=pd.factorize(X.job, sort=True)[0]), "options": {"categorical": "job"}},
         {"X": X.assign(hours=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.hours, unit="D"))},
+        {"X": X.assign(hours=X.hours.astype(object).fillna("?"), income=X.income.astype(str))},
+        {"X": X.assign(hours=pd.to_timedelta(X.hours, unit="h"))},
+        {"X": {"hours": X.hours.set_axis(X.index[::-1]), "income": X.income, "job": X.job}},
+        {"X": X.to_dict("records"), "options": {"categorical": [False, False, True]}},
+        {"scores": SCORES[:, None]},
         {"scores": SCORES.astype(np.float32)},
         {"sample_weight": np.full(3000, 100.0)},
     ],
@@ -96,6 +101,40 @@ def test_dates_stay_dates_in_rules_files_and_new_rows(fair, tmp_path):
             tree.transform(X.assign(hours=unclear), **GIVEN)
     with pytest.raises(AlphaFairError, match="'income' holds dates"):
         tree.transform(X.assign(hours=days, income=days), **GIVEN)
+
+
+def test_true_is_one_and_false_is_zero():
+    flags = {"X": pd.DataFrame({"nurse": X.job == "nurse"}), "sensitive_features": SEX == "F"}
+    numbers = {name: values.astype(float) for name, values in flags.items()}
+    for fitted_on in (flags, numbers):
+        tree = AlphaTree("eoo").fit(y=Y, scores=SCORES, **fitted_on)
+        assert len(set(tree.apply(**flags))) == 4
+        assert (tree.apply(**flags) == tree.apply(**numbers)).all()
+
+
+def test_columns_really_named_x0_are_matched_by_name(fair):
+    table = X.set_axis(["x0", "x1", "x2"], axis=1)
+    tree = AlphaTree("eoo").fit(table, Y, **GIVEN)
+    assert (tree.transform(table.iloc[:, ::-1], **GIVEN) == fair).all()
+
+
+def test_groups_given_apart_are_not_reread_from_x():
+    table = X.assign(sex=ROWS.groups)
+    tree = AlphaTree("eoo").fit(table, Y, scores=SCORES, sensitive_features=1 - table.sex)
+    with pytest.raises(AlphaFairError, match="pass sensitive_features="):
+        tree.transform(table, scores=SCORES)
+
+
+def test_a_float32_score_at_the_threshold_is_not_above_it():
+    tree = AlphaTree(threshold=0.3, iterations=0).fit(None, Y, scores=SCORES)
+    assert tree.predict(None, scores=np.float32([0.3, 0.31])).tolist() == [0, 1]
+
+
+def test_a_recoded_category_and_unnamed_groups_in_a_composition_are_warned_of(tree):
+    with pytest.warns(AlphaFairWarning, match="'job' holds numbers"):
+        tree.transform(X.assign(job=1), **GIVEN)
+    with pytest.warns(AlphaFairWarning, match="same attribute"):
+        tree.compose(AlphaTree().fit(X, Y, **GIVEN))
 
 
 def test_rows_of_weight_zero_play_no_part():

@@ -93,6 +93,8 @@ def test_with_a_proxy_new_rows_need_no_sensitive_column(model):
 
 
 def test_a_model_that_does_not_fit_the_job_is_named(model):
+    with pytest.raises(AlphaFairError, match="never refitted"):
+        FairWrapper(model).set_params(model__C=0.001)
     with pytest.raises(AlphaFairError, match="use AlphaTree"):
         FairWrapper(object()).fit(X, Y)
     with pytest.raises(AlphaFairError, match="model's classes are 'late', 'paid'"):

@@ -3,8 +3,7 @@
 This is alphafair's extension, and no part of the paper.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +13,11 @@ from alphafair.core.correction import NO_CLIP, clipped_logits
 from alphafair.core.criterion import Criterion
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
 from alphafair.core.newton import RIDGE, LeafRows, fit_line, second_order_gain
+from alphafair.core.retreat import retreat
 from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
+from alphafair.core.tolerance import ToleranceSolver
 from alphafair.core.tree import NO_QUESTION, Node, Question, Tree
 from alphafair.core.weights import effective_size, total_weight, weights_of
 from alphafair.metrics import ratio
@@ -25,8 +26,6 @@ from alphafair.metrics import ratio
 FALSE_ALARM = 0.05
 # In nats: the best of k noise gains averages about ln k plus this.
 _NOISE_MEAN = 0.5
-
-GroupLines = Callable[[Floats], Floats]
 
 
 @dataclass
@@ -46,10 +45,10 @@ def grow_guarded(
     criterion: Criterion,
     clip: float | None,
     iterations: int,
-    meet_tolerance: GroupLines | None = None,
+    solver: ToleranceSolver | None = None,
     staged: bool = False,
 ) -> Growth:
-    """Grow best leaf first, then set each group's slope and offset with ``meet_tolerance``.
+    """Grow best leaf first, then set each group's slope and offset with ``solver``.
 
     Growth does not depend on those lines, so they are solved at every iteration only
     if ``staged``.
@@ -58,7 +57,7 @@ def grow_guarded(
     steps: list[GrowthStep] = []
     reason = OUT_OF_ITERATIONS
     while len(steps) < iterations:
-        if meet_tolerance and not steps:
+        if solver and not steps:
             step = GrowthStep("offsets")
         else:
             outcome = grower.advance(criterion)
@@ -66,13 +65,17 @@ def grow_guarded(
                 reason = outcome
                 break
             step = outcome
-        if meet_tolerance and staged:
-            step = step._replace(lines=meet_tolerance(grower.current))
+        if solver and staged:
+            step = step._replace(lines=solver(grower.current))
         steps.append(step)
-    lines = None
-    if meet_tolerance and steps:
-        lines = steps[-1].lines if staged else meet_tolerance(grower.current)
-    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason, lines)
+    growth = Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason)
+    if solver is None or not steps:
+        return growth
+    lines = solver(grower.current) if steps[-1].lines is None else steps[-1].lines
+    growth = replace(growth, lines=lines)
+    if solver.excess(grower.current, lines):
+        return retreat(growth, sample, grower.logits, solver)
+    return growth
 
 
 class _Grower:

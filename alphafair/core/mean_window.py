@@ -58,6 +58,8 @@ class MeanCurve:
             low, high = np.where(short, middle, low), np.where(short, high, middle)
         after, before = scaled + (low + high)[..., None] / 2, self._centres
         added = softplus(after) - softplus(before) - sigmoid(before) * (after - before)
+        # Where the slope makes no difference, rounding must not choose one other than 1.
+        added += 1e-5 * np.abs(np.log(SLOPES))[:, None]
         costs: Floats = np.einsum("msc,c", added, self._cell_mass)
         return costs
 

@@ -31,8 +31,12 @@ def proxy_shifts(
     tolerance: float,
 ) -> Floats:
     """``true`` numbers the compared groups from 0, and is −1 for a row that does not count."""
-    response, price = _effects(quantity, threshold)
-    cells = np.ceil((logits - logit(threshold)) / _GRID) + _HALF_CELLS - 1
+    distances = logits - logit(threshold)
+    # The grid stretches to fit sharp or flat scores. A mean needs the full reach however flat.
+    reach = max(float(np.quantile(np.abs(distances), 0.9)), 1e-3) / _SHIFTS[-1]
+    scale = 2.0 ** max(int(np.ceil(np.log2(reach))), 0 if quantity == "score" else -8)
+    response, price = _effects(quantity, threshold, scale)
+    cells = np.ceil(distances / (scale * _GRID)) + _HALF_CELLS - 1
     cells = np.clip(cells, 0, 2 * _HALF_CELLS - 1).astype(np.intp)
     shape = (n_predicted, int(true.max()) + 2, 2 * _HALF_CELLS)
     slots = np.ravel_multi_index((predicted, true + 1, cells), shape)
@@ -41,18 +45,18 @@ def proxy_shifts(
     counted = mass[:, 1:] / mass[:, 1:].sum(axis=(0, 2), keepdims=True)
     shares = (counted.reshape(-1, shape[2]) @ response.T).reshape(n_predicted, -1, len(_SHIFTS))
     # A cell's mean score is only close to that of its rows.
-    margin = min(2e-4, tolerance / 2) if quantity == "score" else 1e-9
-    return _SHIFTS[_descend(costs, shares, tolerance - margin)]
+    margin = min(2e-4 * scale, tolerance / 2) if quantity == "score" else 1e-9
+    return scale * _SHIFTS[_descend(costs, shares, tolerance - margin)]
 
 
 @lru_cache(maxsize=2)
-def _effects(quantity: Quantity, threshold: float) -> tuple[Floats, Floats]:
+def _effects(quantity: Quantity, threshold: float, scale: float) -> tuple[Floats, Floats]:
     """By shift and cell: the quantity, and the expected error or log-loss that the shift adds."""
     boundary = logit(threshold)
-    before = boundary + _GRID * (np.arange(-_HALF_CELLS, _HALF_CELLS) + 0.5)
-    after = before + _SHIFTS[:, None]
+    before = boundary + scale * _GRID * (np.arange(-_HALF_CELLS, _HALF_CELLS) + 0.5)
+    after = before + scale * _SHIFTS[:, None]
     if quantity == "score":
-        loss = softplus(after) - softplus(before) - sigmoid(before) * _SHIFTS[:, None]
+        loss = softplus(after) - softplus(before) - sigmoid(before) * (after - before)
         return sigmoid(after), loss
     selected = (after > boundary).astype(np.float64)
     return selected, 2 * (selected - (before > boundary)) * (threshold - sigmoid(before))

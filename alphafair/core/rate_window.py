@@ -9,9 +9,11 @@ from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.correction import logit, sigmoid
 from alphafair.core.weights import weights_of
 
-# Ties can leave only a far-off window, such as selecting everybody. One that costs this much
-# more error than splitting the ties would is no repair, and the tolerance counts as unreachable.
+# Ties can leave only a far-off window, such as selecting everybody. That is no repair, and the
+# tolerance counts as unreachable, if it costs this much more error than splitting the ties would,
+# or this share of what the scores would then still be worth over one decision for all.
 MAX_EXTRA_ERROR = 0.02
+MAX_LOST_WORTH = 0.5
 _WINDOWS = 2_048
 _ROUNDING = 1e-12
 _TIED_LOGITS = 1e-9
@@ -79,7 +81,9 @@ def rate_shifts(curves: Sequence[RateCurve], tolerance: float, weight: float) ->
         cost += curve.costs[choice]
         ideal += ideal_cost
         reachable &= inside
-    reachable &= cost <= ideal.min() + MAX_EXTRA_ERROR * weight
+    worth = min(sum(curve.costs[end] for curve in curves) for end in (0, -1)) - ideal.min()
+    allowance = min(MAX_EXTRA_ERROR * weight, MAX_LOST_WORTH * worth)
+    reachable &= cost <= ideal.min() + allowance + _ROUNDING * weight
     totals = np.where(reachable, cost, np.inf) if reachable.any() else ideal
     floor = floors[[np.argmax(totals <= totals.min() + _ROUNDING * weight)]]
     chosen = [(curve, _enter(curve, floor, width)[0][0]) for curve in curves]

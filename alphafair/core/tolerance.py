@@ -6,12 +6,12 @@ from itertools import compress
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.core.criterion import Criterion
+from alphafair.core.criterion import Criterion, quantity_sum
 from alphafair.core.proxy_window import proxy_shifts
 from alphafair.core.rate_window import rate_curve, rate_shifts
 from alphafair.core.rows import rows_by_group
 from alphafair.core.sample import Sample
-from alphafair.core.weights import effective_size, weights_of
+from alphafair.core.weights import effective_size, total_weight, weights_of
 
 # With fewer counted rows a group's rate is mostly chance, and would drag the others along.
 MIN_COUNTED_ROWS = 10
@@ -63,6 +63,17 @@ class ToleranceSolver:
             weight = len(logits) if sample.weights is None else float(sample.weights.sum())
             lines[self.compared, 1] = rate_shifts(rates, self._tolerance, weight)
         return lines
+
+    def excess(self, logits: Floats, lines: Floats) -> float:
+        """By how much the compared groups' gap passes the tolerance, once ``lines`` apply."""
+        sample = self._sample
+        corrected = lines[:, 0][sample.groups] * logits + lines[:, 1][sample.groups]
+        values = [
+            quantity_sum(self._quantity, sample, rows, corrected)
+            / total_weight(sample.weights, rows)
+            for rows in compress(self._counted_rows, self.compared)
+        ]
+        return max(float(np.ptp(values)) - self._tolerance - 1e-9, 0.0) if values else 0.0
 
     def _compared_groups(
         self, logits: Floats

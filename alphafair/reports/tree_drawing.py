@@ -181,7 +181,7 @@ def _count(rows: int) -> str:
 
 
 def _decimals(value: float) -> str:
-    return f"{value + 0.0:.2f}".replace("-", "−")
+    return f"{value:z.2f}".replace("-", "−")
 
 
 def _shorten(text: str, most: int) -> str:

@@ -1,6 +1,7 @@
 """What Python callers pass, checked once and turned into frames and arrays."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,19 +14,30 @@ from alphafair.errors import AlphaFairError, listing
 from alphafair.labels import LABEL_PAIRS, POSITIVE_LABELS
 from alphafair.wrapping.features import require_few_features
 from alphafair.wrapping.grouping import GroupColumn, parse_group
-from alphafair.wrapping.values import describe_rows, find_labels, label_of, require_columns
+from alphafair.wrapping.values import (
+    describe_rows,
+    find_labels,
+    key_of,
+    label_of,
+    numbers_of,
+    require_columns,
+)
+
+UNNAMED_GROUP = "sensitive_feature_"
 
 Columns = str | int | Sequence[str | int] | None
 
 
-def as_frame(table: Any, n_rows: int, name: str = "X", prefix: str = "x") -> pd.DataFrame:
+def as_frame(table: Any, n_rows: int | None, name: str = "X", prefix: str = "x") -> pd.DataFrame:
     """A frame over the caller's data, with no copy. Unnamed columns become x0, x1, ..."""
     if table is None:
-        return pd.DataFrame(index=pd.RangeIndex(n_rows))
+        return pd.DataFrame(index=pd.RangeIndex(n_rows or 0))
     if issparse(table):
         require_few_features(table.shape[-1])
         table = table.toarray()
-    if isinstance(table, pd.DataFrame | pd.Series | pd.Categorical | dict):
+    if isinstance(table, dict):  # as bare arrays, or pandas would align the rows by index
+        frame = pd.DataFrame({key: getattr(each, "array", each) for key, each in table.items()})
+    elif isinstance(table, pd.DataFrame | pd.Series | pd.Categorical) or _is_records(table):
         frame = pd.DataFrame(table)
     elif hasattr(table, "to_pandas"):  # polars and pyarrow
         frame = pd.DataFrame(table.to_pandas())
@@ -35,7 +47,8 @@ def as_frame(table: Any, n_rows: int, name: str = "X", prefix: str = "x") -> pd.
         if array.ndim not in (1, 2):
             raise AlphaFairError(f"{name} must be a table, not of shape {array.shape}.")
         frame = pd.DataFrame(array, copy=False)
-    _require_length(name, len(frame), n_rows)
+    if n_rows is not None:
+        _require_length(name, len(frame), n_rows)
     names = [f"{prefix}{c}" if isinstance(c, int | np.integer) else str(c) for c in frame.columns]
     if len(set(names)) < len(names):
         twice = {column for column in names if names.count(column) > 1}
@@ -44,25 +57,56 @@ def as_frame(table: Any, n_rows: int, name: str = "X", prefix: str = "x") -> pd.
         raise AlphaFairError(f"Complex data not supported in {name}.")
     frame = frame.set_axis(names, axis=1).infer_objects()
     for column, values in frame.items():
-        # Parquet's dates arrive as objects, which would pass for categories.
+        # Each of these would pass for categories. Parquet's dates arrive as objects.
         if values.dtype == object and pd.api.types.infer_dtype(values) == "date":
             frame[column] = pd.to_datetime(values)
+        elif isinstance(values.dtype, pd.PeriodDtype):
+            frame[column] = pd.PeriodIndex(values).to_timestamp()
+        elif values.dtype.kind == "m":
+            frame[column] = pd.TimedeltaIndex(values) / pd.Timedelta(days=1)
+    return frame
+
+
+def _is_records(table: Any) -> bool:
+    return isinstance(table, list) and bool(table) and isinstance(table[0], dict)
+
+
+def has_names(table: Any) -> bool:
+    """Whether the caller named the columns, which ``as_frame`` otherwise does."""
+    names = table if isinstance(table, dict) else getattr(table, "column_names", None)
+    if names is None:
+        names = getattr(table, "columns", [getattr(table, "name", None)])
+    return _is_records(table) or any(isinstance(name, str) for name in names)
+
+
+def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
+    """As the commands read a file: a column of numbers is numeric, unless declared to be codes."""
+    codes = named_columns(frame, categorical)
+    require_columns(frame, codes)
+    frame = frame.astype(dict.fromkeys(codes, "category"))
+    for name, values in frame.items():
+        if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
+            with suppress(AlphaFairError):
+                numbers_of(values.iloc[:100])  # most text fails here, at no cost
+                frame[name] = numbers_of(values)
     return frame
 
 
 def named_columns(frame: pd.DataFrame, columns: Columns) -> list[str]:
-    """Names from a name, a position, or a list of either."""
+    """Names from a name, a position, a list of either, or a mask."""
     if columns is None:
         return []
     wanted = [columns] if isinstance(columns, str | int | np.integer) else list(columns)
+    if wanted and all(isinstance(column, bool | np.bool_) for column in wanted):
+        wanted = [position for position, chosen in enumerate(wanted) if chosen]
     for column in wanted:
         if not isinstance(column, str) and not -frame.shape[1] <= column < frame.shape[1]:
             raise AlphaFairError(f"X has {frame.shape[1]} feature(s), so no column {column}.")
     return [column if isinstance(column, str) else frame.columns[column] for column in wanted]
 
 
-def sensitive_frame(sensitive_features: Any, n_rows: int) -> pd.DataFrame:
-    return as_frame(sensitive_features, n_rows, "sensitive_features", "sensitive_feature_")
+def sensitive_frame(sensitive_features: Any, n_rows: int | None) -> pd.DataFrame:
+    return as_frame(sensitive_features, n_rows, "sensitive_features", UNNAMED_GROUP)
 
 
 def find_sensitive(
@@ -79,8 +123,11 @@ def find_sensitive(
     return given, [GroupColumn(name) for name in given.columns]
 
 
-def as_scores(scores: Any, n_rows: int | None = None) -> Floats:
-    values = _vector(scores, "scores", n_rows)
+def as_scores(scores: Any, threshold: float) -> Floats:
+    values = _vector(scores, "scores", None)
+    if np.asarray(scores).dtype == np.float32:
+        # Widened, a float32 0.3 would be above the threshold 0.3.
+        values[values == np.float32(threshold)] = threshold
     # Written so that NaN fails too.
     if len(values) and not (values.min() >= 0 and values.max() <= 1):
         _refuse_blanks("scores", np.isnan(values))
@@ -109,10 +156,10 @@ def as_labels(y: Any, n_rows: int, positive: object = None) -> Bools:
         raise AlphaFairError(f"y must be one column of labels, not {frame.shape[1]}.")
     labels, codes = find_labels(frame.iloc[:, 0])
     _refuse_blanks("y", codes == MISSING)
-    keys = [label.casefold() for label in labels]
+    keys = [key_of(label) for label in labels]
     if len(keys) != 2:
         raise AlphaFairError(f"y must hold two classes, but has {len(keys):,}: {listing(labels)}.")
-    wanted = POSITIVE_LABELS if positive is None else {str(label_of(positive)).casefold()}
+    wanted = POSITIVE_LABELS if positive is None else {key_of(str(label_of(positive)))}
     if not wanted & set(keys) or (positive is None and set(keys) not in LABEL_PAIRS):
         raise AlphaFairError(
             f"The labels are {listing(labels)}. Name the one that a high score predicts "
@@ -126,6 +173,8 @@ def _vector(values: Any, name: str, n_rows: int | None) -> Floats:
         vector: Array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise AlphaFairError(f"{name} must all be numbers: {error}.") from error
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
     if vector.ndim != 1:
         hint = " From predict_proba, take [:, 1]." * (name == "scores")
         raise AlphaFairError(f"{name} must have shape (n,), not {vector.shape}.{hint}")

@@ -12,6 +12,7 @@ from alphafair.wrapping.features import Feature, keep_tested
 from alphafair.wrapping.grouping import MAX_GROUPS, Grouping
 from alphafair.wrapping.proxy import Proxy
 from alphafair.wrapping.tree_entries import MAX_NODES, describe_tree
+from alphafair.wrapping.values import key_of
 from alphafair.wrapping.wrapper import Wrapper
 
 
@@ -61,7 +62,7 @@ def _joint_grouping(first: Grouping, second: Grouping) -> tuple[Grouping, list[t
     ):
         labels = dict(zip(first.columns, one_key, strict=True))
         if all(
-            labels.setdefault(column, label).casefold() == label.casefold()
+            key_of(labels.setdefault(column, label)) == key_of(label)
             for column, label in zip(second.columns, other_key, strict=True)
         ):
             keys.append(tuple(labels[column] for column in columns))
@@ -83,7 +84,7 @@ def _joint_features(features: Sequence[Feature]) -> list[Feature]:
                 f"and the other as a {feature.kind}."
             )
         if known.categories is not None and feature.categories is not None:
-            labels = {label.casefold(): label for label in known.categories + feature.categories}
+            labels = {key_of(label): label for label in known.categories + feature.categories}
             joint[feature.name] = Feature(feature.name, tuple(labels.values()))
     return list(joint.values())
 
@@ -97,6 +98,6 @@ def _renumbered(wrapper: Wrapper, joint: Sequence[Feature]) -> Tree:
             feature = wrapper.features[old]
             index[node] = names.index(feature.name)
             if feature.categories is not None and cut[node] != MISSING:
-                labels = [label.casefold() for label in joint[index[node]].categories or ()]
-                cut[node] = labels.index(feature.categories[int(cut[node])].casefold())
+                labels = [key_of(label) for label in joint[index[node]].categories or ()]
+                cut[node] = labels.index(key_of(feature.categories[int(cut[node])]))
     return replace(tree, feature=index, cut=cut)

@@ -9,12 +9,14 @@ import pandas as pd
 
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import LEAF, Tree
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.wrapping.dates import date_numbers
 from alphafair.wrapping.values import (
     describe_rows,
     find_labels,
     holds_numbers,
+    is_number,
+    key_of,
     match_labels,
     numbers_of,
     require_columns,
@@ -40,10 +42,20 @@ class Feature:
 
     def encode(self, values: "pd.Series[Any]") -> Column:
         if self.categories is not None:
+            words = [label for label in self.categories if not is_number(key_of(label))]
+            if words and len(words) == len(self.categories) and _has_numbers(values):
+                warn(
+                    f"Column {self.name!r} holds numbers, but the tree tests it for "
+                    f"{listing(words)}. No row matches: was it recoded?"
+                )
             return Column(match_labels(values, self.categories), len(self.categories))
         if values.dtype.kind == "M" and not self.date:
             raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
         return Column(date_numbers(values) if self.date else numbers_of(values))
+
+
+def _has_numbers(values: "pd.Series[Any]") -> bool:
+    return holds_numbers(values) and bool(values.notna().any())
 
 
 def require_few_features(count: int) -> None:

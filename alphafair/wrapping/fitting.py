@@ -77,7 +77,9 @@ def fit_wrapper(
             kept = np.flatnonzero(weights)
             features, labels, scores = features.iloc[kept], labels[kept], scores[kept]
             groups, weights = groups[kept], weights[kept]
-        weights = None if weights.min() == weights.max() else weights / weights.max()
+        # The floor keeps squared weights from underflowing.
+        scaled = np.maximum(weights / weights.max(), 1e-12)
+        weights = None if scaled.min() == 1 else scaled
     if settings.proxy and proxy is None:
         proxy = fit_proxy(features, groups, grouping, settings, weights)
     found, columns = find_features(features)
@@ -165,7 +167,9 @@ def _judged(
         )
     sought = reached if compared is None else gap(values[compared])
     if sought > tolerance + _ROUNDING:
-        if compared is None or not record.iterations:
+        if compared is None and proxy:
+            cause = "was not met between the true groups, as the recipe sees only predicted ones"
+        elif compared is None or not record.iterations:
             cause = f"was not met, as {record.stop_reason}"
         elif proxy:
             cause = "is unreachable through these predicted groups"

@@ -17,6 +17,7 @@ from alphafair.wrapping.values import (
     describe_rows,
     find_labels,
     is_number,
+    key_of,
     label_of,
     numbers_of,
     require_columns,
@@ -140,7 +141,7 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Gr
 
 
 def _folded(key: Key) -> Key:
-    return tuple(label.casefold() for label in key)
+    return tuple(key_of(label) for label in key)
 
 
 def _intersect(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[list[Key], Ints]:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Floats, Ints
+from alphafair.core.binning import BinBounds, bin_column
 from alphafair.core.design import Design
-from alphafair.core.splitting import MIN_LEAF_ROWS
+from alphafair.core.sample import Column
+from alphafair.core.splitting import MIN_LEAF_ROWS, midpoint
 from alphafair.core.tree import Node, Question, Tree
 from alphafair.errors import AlphaFairError
 from alphafair.wrapping.features import Feature, encode_features, find_features, keep_tested
@@ -43,7 +45,14 @@ def fit_proxy(
     if not features.shape[1]:
         raise AlphaFairError("Proxy groups are predicted from features, and none was given.")
     found, columns = find_features(features)
-    design = Design(columns)
+    # As ranks, since scikit-learn's trees round to float32, which cannot tell dates apart.
+    binned = [bin_column(column) for column in columns]
+    design = Design(
+        [
+            column if bounds.categorical else Column(np.where(bins, bins, np.float32("nan")))
+            for column, (bins, bounds) in zip(columns, binned, strict=True)
+        ]
+    )
     n_groups = len(grouping.keys)
     weights = np.ones(len(groups)) if weights is None else weights
     mass = np.bincount(groups, weights, n_groups)
@@ -61,11 +70,13 @@ def fit_proxy(
     )
     model.fit(design.matrix(slice(None), np.float32), np.argsort(by_size)[groups], weights)
     predicted = by_size[model.classes_[model.tree_.value[:, 0].argmax(axis=1)]]
-    tree, group_of_node = _convert(model.tree_, design, predicted)
+    tree, group_of_node = _convert(model.tree_, design, [bounds for _, bounds in binned], predicted)
     return Proxy(*keep_tested(tree, found), group_of_node)
 
 
-def _convert(fitted: Any, design: Design, predicted: Ints) -> tuple[Tree, Ints]:
+def _convert(
+    fitted: Any, design: Design, bounds: list[BinBounds], predicted: Ints
+) -> tuple[Tree, Ints]:
     """Copy scikit-learn's tree, without the tests whose every outcome is the same group."""
     left, right = fitted.children_left, fitted.children_right
     settled = left < 0
@@ -79,7 +90,7 @@ def _convert(fitted: Any, design: Design, predicted: Ints) -> tuple[Tree, Ints]:
         if not settled[source]:
             feature, code = design.sources[fitted.feature[source]]
             missing_yes = not fitted.missing_go_to_left[source]
-            cut = float(str(np.float32(fitted.threshold[source])))  # its other digits are noise
+            cut = _cut(bounds[feature], fitted.threshold[source])
             nodes[-1].question = (
                 Question(feature, cut, missing_yes=missing_yes)
                 if code is None
@@ -88,3 +99,9 @@ def _convert(fitted: Any, design: Design, predicted: Ints) -> tuple[Tree, Ints]:
             nodes[-1].yes, nodes[-1].no = len(sources), len(sources) + 1
             sources += [right[source], left[source]]
     return Tree.from_nodes(nodes, [0]), predicted[sources].astype(np.int16)
+
+
+def _cut(bounds: BinBounds, rank: float) -> float:
+    if bounds.categorical or np.isinf(rank):  # infinite, it asks only whether a value is missing
+        return np.inf
+    return midpoint(float(bounds.highest[int(rank)]), float(bounds.lowest[int(rank) + 1]))

@@ -16,7 +16,7 @@ from alphafair.wrapping import file_schema as schema
 from alphafair.wrapping.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.wrapping.proxy import Proxy
 from alphafair.wrapping.tree_entries import build_tree, describe_tree, require
-from alphafair.wrapping.values import label_of
+from alphafair.wrapping.values import key_of, label_of
 from alphafair.wrapping.wrapper import ColumnRoles, FitRecord, Wrapper
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -116,6 +116,6 @@ def _build_grouping(document: schema.WrapperFile) -> Grouping:
     for column, labels in zip(columns, zip(*keys, strict=True), strict=True):
         possible = column.bands or {label_of(label) for label in labels}
         require(set(labels) <= set(possible), f"a group's value does not fit {column.name!r}")
-    distinct = {tuple(label.casefold() for label in key) for key in keys}
+    distinct = {tuple(key_of(label) for label in key) for key in keys}
     require(len(distinct) == len(keys), "it lists a group twice")
     return Grouping(columns, keys)

@@ -19,7 +19,7 @@ from alphafair.wrapping.file_schema import (
     NodeEntry,
     TreeEntry,
 )
-from alphafair.wrapping.values import label_of
+from alphafair.wrapping.values import key_of, label_of
 
 MAX_NODES = 50_000
 _UNCLIPPED = (-NO_CLIP, NO_CLIP)
@@ -123,7 +123,7 @@ class _QuestionReader:
         label = label_of(ask.value)
         if seen is None or label is None:
             raise AlphaFairError(f"{ask.feature!r} cannot equal the category {ask.value!r}")
-        code, _ = seen.setdefault(label.casefold(), (len(seen), label))
+        code, _ = seen.setdefault(key_of(label), (len(seen), label))
         return Question(feature, float(code), categorical=True)
 
     def features(self) -> tuple[Feature, ...]:

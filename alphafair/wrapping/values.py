@@ -1,7 +1,7 @@
 """One spelling for the values of a group or a category, however they arrive.
 
 The code 1 may be 1, 1.0 or " 1", and "F" may be "f". A *label* is a value as it is shown;
-labels that differ only in letter case are the same value.
+labels with the same *key* are the same value.
 """
 
 import re
@@ -17,7 +17,8 @@ from alphafair.core.sample import MISSING, UNSEEN
 from alphafair.errors import AlphaFairError, listing
 from alphafair.wrapping.dates import date_numbers
 
-_DECIMAL = re.compile(r"([+-]?)0*([0-9]+)(?:\.([0-9]*?)0*)?")
+_DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
+_TRUTH_VALUES = {"false": "0", "true": "1"}
 _MISSING_LABELS = ("", "?")
 # Only among numbers: as a category, NA may be Namibia.
 MISSING_NUMBERS = (*_MISSING_LABELS, "na", "n/a", "#n/a", "nan", "null", "none")
@@ -31,10 +32,16 @@ def label_of(value: object) -> str | None:
     if text in _MISSING_LABELS:
         return None
     if number := _DECIMAL.fullmatch(text):
-        sign, whole, fraction = number.groups()
-        digits = whole + (f".{fraction}" if fraction else "")
+        sign, whole, fraction = number.groups("")
+        digits = f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
         return f"-{digits}" if sign == "-" and digits != "0" else digits
     return text
+
+
+def key_of(label: str) -> str:
+    """Letter case makes no difference, and True is 1."""
+    folded = label.casefold()
+    return _TRUTH_VALUES.get(folded, folded)
 
 
 def is_number(label: str) -> bool:
@@ -63,7 +70,7 @@ def find_labels(column: "pd.Series[Any]") -> tuple[tuple[str, ...], Ints]:
     spellings: dict[str, dict[str, int]] = {}
     for label, count in zip(labels, counts.tolist(), strict=True):
         if label is not None and count:
-            seen = spellings.setdefault(label.casefold(), {})
+            seen = spellings.setdefault(key_of(label), {})
             seen[label] = seen.get(label, 0) + count
     chosen = [max(sorted(seen), key=seen.__getitem__) for seen in spellings.values()]
     known = tuple(sorted(chosen, key=_natural_order))
@@ -76,8 +83,8 @@ def match_labels(column: "pd.Series[Any]", known: Sequence[str]) -> Ints:
 
 
 def _codes(positions: Ints, labels: Sequence[str | None], known: Sequence[str]) -> Ints:
-    index = {label.casefold(): code for code, label in enumerate(known)}
-    codes = [MISSING if label is None else index.get(label.casefold(), UNSEEN) for label in labels]
+    index = {key_of(label): code for code, label in enumerate(known)}
+    codes = [MISSING if label is None else index.get(key_of(label), UNSEEN) for label in labels]
     return np.array(codes, dtype=np.min_scalar_type(-len(known) - 2))[positions]
 
 
@@ -103,7 +110,7 @@ def numbers_of(column: "pd.Series[Any]") -> Array:
     for position, label in enumerate(labels):
         if label is not None and label.casefold() not in MISSING_NUMBERS:
             try:
-                numbers[position] = float(label)
+                numbers[position] = float(key_of(label))
             except ValueError:
                 wrong += [label] if (positions == position).any() else []
         if len(wrong) > 3:

@@ -127,6 +127,45 @@ def test_hard_decisions_are_not_repaired_by_selecting_everybody():
     assert "unreachable" in fitted.wrapper.fitted.notes[0]
 
 
+def test_where_positives_are_rare_selecting_nobody_is_no_repair():
+    rows, random = make_rows(n=40_000), np.random.default_rng(1)
+    labels = random.random(40_000) < 0.02
+    flagged = random.random(40_000) < np.where(labels, 0.6 + 0.2 * rows.groups, 0.002)
+    rows = rows.but(labels=labels, scores=np.where(flagged, 0.85, 0.006))
+    fitted = fit(rows, "eoo", iterations=1)
+    assert ((output(fitted, rows) > 0.5) == flagged).all()
+    assert not fitted.wrapper.fitted.tolerance_met
+
+
+def test_growth_is_undone_where_it_puts_the_tolerance_out_of_reach():
+    rows, random = make_rows(n=6000), np.random.default_rng(1)
+    scores, marked = random.choice([0.2, 0.8], 6000), random.random(6000) < 0.3
+    labels = random.random(6000) < np.where(marked & (rows.groups == 1), 0.95, scores)
+    rows = rows.but(features=rows.features[[]].assign(marked=marked), labels=labels, scores=scores)
+    fitted = fit(rows, "selection_rate", tolerance=0.05)
+    assert naive_gap("selection_rate", rows, output(fitted, rows)) <= 0.05
+    assert "later steps" in fitted.wrapper.fitted.stop_reason
+    assert (stages(fitted, rows)[-1] == output(fitted, rows)).all()
+
+
+def test_flat_scores_keep_their_slope():
+    rows = make_rows(blind=0, bias=3)
+    rows = rows.but(scores=expit(logit(rows.scores) / 100))
+    tree = fit(rows, "sp", tolerance=0.001, iterations=1).wrapper.tree
+    assert tree.alpha.tolist() == [1, 1]
+    assert tree.offset[0] > 0 > tree.offset[1]
+
+
+@pytest.mark.parametrize("sharpness", [0.01, 8])
+def test_a_proxy_meets_the_tolerance_on_flat_and_on_sharp_scores(sharpness):
+    rows = make_rows(bias=3)
+    rows = rows.but(scores=expit(sharpness * logit(rows.scores)))
+    rows.features["hint"] = rows.groups
+    fair = output(fit(rows, "selection_rate", proxy=True, iterations=1), rows)
+    assert naive_gap("selection_rate", rows, fair) <= 0.02
+    assert 0.2 < np.mean(fair > 0.5) < 0.8
+
+
 def test_a_tiny_group_and_one_without_positives_do_not_stop_the_others():
     rows = make_rows(bias=2)
     groups = rows.groups.copy()

@@ -75,6 +75,7 @@ def edited(path, value):
         (edited(["tree", "nodes", 0, "ofset"], 1), "unknown field"),
         (edited(["group_columns", 0, "cuts"], [30]), "does not fit 'age'"),
         (edited(["tree", "nodes"], [{"id": 0, "rows": 0}] * (MAX_NODES + 1)), "limit of 50,000"),
+        (edited(["groups", 0, "values"], ["0" * 10**6 + "x"]), "does not fit 'age'"),
         (b" " * (MAX_FILE_BYTES + 1), "over 16 MB"),
         (b'{"a":' + b"[" * 100_000, "damaged"),
         (b"cos\nsystem\n(S'true'\ntR.", "not a wrapper file"),
