@@ -46,7 +46,7 @@ class Rows:
     def widened(self, width: int) -> "Rows":
         """The real features, then shuffled copies of them, up to ``width``."""
         random, real = np.random.default_rng(0), self.features
-        columns = {str(name): real[name].array for name in real}
+        columns = {str(name): real[name].array for name in real.columns[:width]}
         for extra in range(width - real.shape[1]):
             values = real.iloc[:, extra % real.shape[1]].array
             columns[f"shuffled{extra}"] = values.take(random.permutation(len(real)))
@@ -115,6 +115,9 @@ def main() -> None:
     sizes = [size for size in (10**4, 10**5, 10**6, 10**7) if size <= arguments.max_rows]
     by_size = (fits(f"{size:,}", real.resampled(size)) for size in sizes)
     show("By size", FIT_HEADER, chain.from_iterable(by_size))
+    ten = real.widened(10).resampled(sizes[-1])
+    show("Ten features", FIT_HEADER, fits(f"{sizes[-1]:,}", ten, [METHODS[1], ("guarded", "eoo")]))
+    del ten
     size = min(10**6, sizes[-1])
     rows, two = real.resampled(size), METHODS[1:]
     fifty = replace(rows, groups=25 * rows.groups + np.arange(size) % 25)

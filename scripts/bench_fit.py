@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alphafair import AlphaTree
+from alphafair import AlphaFairWarning, AlphaTree
 
 
 def memory_mb(field: str) -> float:
@@ -54,6 +55,7 @@ def fitted_predictor(
 
 
 def main(folder: str, method: str, criterion: str, iterations: str) -> None:
+    warnings.simplefilter("ignore", AlphaFairWarning)  # a tolerance not met is no matter here
     features, given = load(Path(folder))
     settings = method, criterion, int(iterations)
     few = {name: values[:5000] for name, values in given.items()}
