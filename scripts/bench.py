@@ -22,6 +22,7 @@ from alphafair.cli.compose import scored_folds
 from alphafair.cli.overrides import literal, quoted
 
 METHODS = [("conservative", "cvar"), ("audacious", "cvar"), ("guarded", "cvar")]
+ROUNDS = 3
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 FIT_HEADER = ["rows", "method", "steps", "fit, s", "× LightGBM", "transform, s", "× LightGBM", "MB"]
 
@@ -72,22 +73,31 @@ class Rows:
 def fits(
     name: str, rows: Rows, methods: Sequence[tuple[str, str]] = METHODS, iterations: int = 32
 ) -> Iterator[list[str]]:
+    contenders = [("lightgbm", ""), *methods]
+    script, environment = Path(__file__).with_name("bench_fit.py"), {**os.environ, **ONE_THREAD}
+    measured = []
     with TemporaryDirectory() as folder:
         rows.save(Path(folder))
-        peer = None
-        for method, criterion in [("lightgbm", ""), *methods]:
-            script = Path(__file__).with_name("bench_fit.py")
+        # In turns, so that a slow spell of the machine does not fall on one method.
+        for method, criterion in contenders * ROUNDS:
             command = [sys.executable, str(script), folder, method, criterion, str(iterations)]
-            found = json.loads(subprocess.check_output(command, env={**os.environ, **ONE_THREAD}))
-            peer = peer or found
-            times = [
-                text
-                for part in ("fit", "transform")
-                for text in (f"{found[part]:.3f}", f"{found[part] / peer[part]:.2f}")
-            ]
-            label, steps = f"{method}, {criterion}", str(found["steps"])
-            first = [name, "LightGBM", ""] if found is peer else ["", label, steps]
-            yield [*first, *times, f"{found['mb']:.0f}"]
+            found = json.loads(subprocess.check_output(command, env=environment))
+            measured.append({"label": f"{method}, {criterion}", **found})
+    summary = {"fit": "min", "transform": "min", "mb": "max", "steps": "max"}
+    best = pd.DataFrame(measured).groupby("label", sort=False).agg(summary)
+    peer = best.iloc[0]
+    for label, found in best.iterrows():
+        times = [
+            text
+            for part in ("fit", "transform")
+            for text in (f"{found[part]:.3f}", f"{found[part] / peer[part]:.2f}")
+        ]
+        ours = ["", str(label), f"{found['steps']:.0f}"]
+        yield [
+            *([name, "LightGBM", ""] if label == peer.name else ours),
+            *times,
+            f"{found['mb']:.0f}",
+        ]
 
 
 def show(title: str, header: Sequence[str], *parts: Iterable[Sequence[str]]) -> None:

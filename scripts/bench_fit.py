@@ -62,7 +62,7 @@ def main(folder: str, method: str, criterion: str, iterations: str) -> None:
     fitted_predictor(features[:5000], few, *settings)[0]()  # imports are not the work measured
     resting = memory_mb("VmRSS")
     fits, predictions = [], []
-    for _ in range(2 if len(features) > 10**6 else 5):
+    for _ in range(1 if features.size > 2 * 10**7 else 3):
         start = time.perf_counter()
         predict, steps = fitted_predictor(features, given, *settings)
         fits.append(time.perf_counter() - start)
