@@ -78,6 +78,8 @@ def _parquet_copy(
         def write(rows: Chunk, new: Sequence[Any]) -> None:
             arrays = [*(rows.cells[position] for position in kept), *new]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+            # Left to itself, Arrow's allocator holds on to more the longer the file is.
+            pa.default_memory_pool().release_unused()
 
         yield write
 
