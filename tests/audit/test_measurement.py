@@ -43,7 +43,9 @@ def test_group_figures_are_fairlearns(weights):
 
 def test_calibration_is_scikit_learns():
     found = measure(People.of(LABELS, GROUPS, 3), SCORES).calibration
-    outcomes, scores = calibration_curve(LABELS[GROUPS == 1], SCORES[GROUPS == 1], n_bins=10)
+    outcomes, scores = calibration_curve(
+        LABELS[GROUPS == 1], SCORES[GROUPS == 1], n_bins=10, strategy="uniform"
+    )
     rows = found.rows[1]
     np.testing.assert_allclose(found.outcomes[1, rows > 0], outcomes)
     np.testing.assert_allclose(found.scores[1, rows > 0], scores)

@@ -65,7 +65,9 @@ def test_agrees_with_a_general_solver_for_50_groups():
 
 def test_beta_0_is_logistic_regression():
     rows, labels = simulate(2, 200, 3)
-    model = LogisticRegression(C=1 / (0.01 * 200), tol=1e-10).fit(scale(rows.features), labels)
+    # Weights set the penalty's strength, since its argument differs between scikit-learn versions.
+    weights = np.full(200, 1 / (0.01 * 200))
+    model = LogisticRegression(tol=1e-10).fit(scale(rows.features), labels, weights)
     expected = model.predict_proba(scale(rows.features))[:, 1]
     assert fitted_output(InCVaR(0, 0.01), rows, labels) == pytest.approx(expected, abs=1e-5)
 
