@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from alphafair.audit.gaps import tukey_z
+from alphafair.audit.means import Z_95
 from alphafair.audit.measurement import FEW_ROWS, Audit
 
 _POWER = 0.8
@@ -19,7 +20,7 @@ def rows_to_detect(audit: Audit, gap: str, size: float) -> dict[int, int]:
 
 def rows_to_confirm(audit: Audit, gap: str, margin: float) -> dict[int, int]:
     """To bring the interval's upper end within ``margin`` of the estimate."""
-    return _rows_for_variance(audit, gap, (margin / float(ndtri(0.975))) ** 2)
+    return _rows_for_variance(audit, gap, (margin / Z_95) ** 2)
 
 
 def _rows_for_variance(audit: Audit, gap: str, allowed: float) -> dict[int, int]:

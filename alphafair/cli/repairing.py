@@ -1,7 +1,6 @@
 """Decide on a repair, judge it by cross-fitting, and fit it on all the rows."""
 
 import argparse
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -83,8 +82,7 @@ def repair_rows(
             return scores
         return fit(fitting).transform(features.iloc[held_out], scores, groups[held_out])
 
-    hidden = not sys.stderr.isatty()
-    with tqdm(total=n_folds + 1, desc="fitting", leave=False, delay=1, disable=hidden) as progress:
+    with tqdm(total=n_folds + 1, desc="fitting", leave=False, delay=1, disable=None) as progress:
         folds = assign_folds(people, rows.scores, _fingerprints(features))
         held_out = cross_fit(folds, rows.scores, score_held_out)
         wrapper = replace(fit(slice(None)), columns=rows.roles)
@@ -96,8 +94,8 @@ def repair_rows(
         verdict, comparison = Verdict("not_needed", "nothing_found"), None
     elif wrapper.fitted.tolerance_met is False:
         verdict = short_of_tolerance(verdict, compared, criterion)
-    keep = force or worth_keeping(verdict, criterion)
-    if force and wrapper.changed and (objection or not worth_keeping(verdict, criterion)):
+    worthwhile = worth_keeping(verdict, criterion)
+    if force and wrapper.changed and (objection or not worthwhile):
         notes.append("Without --force, the scores would have been left unchanged.")
     if not rows.feature_names:
         notes.append(
@@ -105,10 +103,19 @@ def repair_rows(
             "--features all it can split the groups, which often lowers the error."
         )
     repair = Repair(
-        criterion, tolerance, settings.method, verdict, comparison, wrapper.changed, n_folds
+        criterion,
+        tolerance,
+        settings.method,
+        verdict,
+        comparison,
+        wrapper.changed,
+        n_folds,
+        notes=tuple(notes),
+        forced=force,
     )
-    repair = replace(repair, notes=tuple(notes), forced=force)
-    return (wrapper, replace(findings, repair=repair)) if keep else left_unchanged(repair)
+    if force or worthwhile:
+        return wrapper, replace(findings, repair=repair)
+    return left_unchanged(repair)
 
 
 def _fingerprints(features: pd.DataFrame) -> Array | None:

@@ -29,6 +29,11 @@ def softplus(logits: Floats) -> Floats:
     return result
 
 
+def added_loss(before: Floats, after: Floats) -> Floats:
+    """The expected log-loss added by moving a calibrated logit from ``before`` to ``after``."""
+    return softplus(after) - softplus(before) - sigmoid(before) * (after - before)
+
+
 def clipped_logits(scores: Floats, clip: float | None) -> Floats:
     bound = NO_CLIP if clip is None else clip
     return np.clip(logit(scores), -bound, bound)

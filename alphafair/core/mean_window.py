@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from alphafair.arrays import Bools, Floats
-from alphafair.core.correction import logit, sigmoid, softplus
+from alphafair.core.correction import added_loss, logit, sigmoid
 from alphafair.core.rows import blocks
 from alphafair.core.weights import weighted_sum
 
@@ -56,8 +56,7 @@ class MeanCurve:
             reached = np.einsum("msc,c", sigmoid(scaled + middle[..., None]), self._cell_shares)
             short = reached < means[:, None]
             low, high = np.where(short, middle, low), np.where(short, high, middle)
-        after, before = scaled + (low + high)[..., None] / 2, self._centres
-        added = softplus(after) - softplus(before) - sigmoid(before) * (after - before)
+        added = added_loss(self._centres, scaled + (low + high)[..., None] / 2)
         # Where the slope makes no difference, rounding must not choose one other than 1.
         added += 1e-5 * np.abs(np.log(SLOPES))[:, None]
         costs: Floats = np.einsum("msc,c", added, self._cell_mass)

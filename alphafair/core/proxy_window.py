@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.correction import logit, sigmoid, softplus
+from alphafair.core.correction import added_loss, logit, sigmoid
 from alphafair.core.criterion import Quantity
 
 _GRID = 0.01
@@ -56,8 +56,7 @@ def _effects(quantity: Quantity, threshold: float, scale: float) -> tuple[Floats
     before = boundary + scale * _GRID * (np.arange(-_HALF_CELLS, _HALF_CELLS) + 0.5)
     after = before + scale * _SHIFTS[:, None]
     if quantity == "score":
-        loss = softplus(after) - softplus(before) - sigmoid(before) * (after - before)
-        return sigmoid(after), loss
+        return sigmoid(after), added_loss(before, after)
     selected = (after > boundary).astype(np.float64)
     return selected, 2 * (selected - (before > boundary)) * (threshold - sigmoid(before))
 

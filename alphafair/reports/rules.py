@@ -1,10 +1,9 @@
 """A wrapper as a list of rules, one for each leaf, in the user's own column names and values."""
 
-import math
 from dataclasses import dataclass
 from itertools import groupby
 
-from alphafair.core.correction import NO_CLIP
+from alphafair.core.correction import NO_CLIP, logit, sigmoid
 from alphafair.reports.conditions import NamedTree, number_text, printable, score_text
 from alphafair.wrapping.wrapper import Wrapper
 
@@ -141,10 +140,10 @@ def _action(rule: Rule, wrapper: Wrapper) -> str:
 
 def decision_text(rule: Rule, wrapper: Wrapper) -> str:
     """Say which of the original scores get a positive decision in this leaf."""
-    needed = math.log(wrapper.threshold / (1 - wrapper.threshold)) - rule.offset
+    needed = float(logit(wrapper.threshold)) - rule.offset
     bottom, top = sorted((rule.alpha * rule.low, rule.alpha * rule.high))
     if top <= needed or bottom > needed:
         return f"the decision is always {int(bottom > needed)}"
-    score = (1 + math.tanh(needed / rule.alpha / 2)) / 2
+    score = float(sigmoid(needed / rule.alpha))
     point = score_text(score, wrapper.columns.score_range if wrapper.columns else None, 4)
     return f"decision 1 for a score {'above' if rule.alpha > 0 else 'below'} {point}"
