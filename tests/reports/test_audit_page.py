@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from audited_files import audit, biased_frame, fit
 
+from alphafair import AlphaTree
+
 NAMES = ("<b>", "$x$", "a_b%", "=1+1", '"><script>', "{{7*7}}", "日本")
 
 
@@ -71,3 +73,17 @@ def test_an_unchanged_wrapper_and_undefined_rates_make_a_page(tmp_path):
     assert "leaves every score unchanged" in page.text
     assert "as there are no positive rows" in page.text
     assert not re.search(r"\bnan\b", (tmp_path / "r.html").read_text(encoding="utf-8"))
+
+
+def test_rows_that_a_composed_wrapper_did_not_count_are_not_shown_as_0(tmp_path):
+    frame = biased_frame(4_000)
+    fit(frame, tmp_path, "--features", "job")
+    tree = AlphaTree.load(tmp_path / "w.json")
+    other = AlphaTree(method="audacious", iterations=4, sensitive="sex")
+    other.fit(frame[["age", "sex"]], frame.y, scores=frame.score)
+    tree.compose(other).save(tmp_path / "both.json")
+    audit(frame, tmp_path, "--wrapper", tmp_path / "both.json", "--report", tmp_path / "r.html")
+    table = (tmp_path / "r.html").read_text(encoding="utf-8").split('<table class="rules">')[1]
+    counts = re.findall(r'<tr><td class="number">\d+</td><td>.*?</td><td[^>]*>(.*?)</td>', table)
+    assert "0" not in counts
+    assert "–" in counts
