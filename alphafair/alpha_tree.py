@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from alphafair.arrays import Floats, Ints
 from alphafair.core.composition import invert
 from alphafair.criteria import criterion_named
-from alphafair.errors import warn
-from alphafair.wrapping.arguments import (
+from alphafair.data.arguments import (
     UNNAMED_GROUP,
     Columns,
     as_frame,
@@ -24,15 +23,16 @@ from alphafair.wrapping.arguments import (
     has_names,
     typed_features,
 )
-from alphafair.wrapping.composition import compose
-from alphafair.wrapping.features import require_few_features
-from alphafair.wrapping.fitting import fit_wrapper
-from alphafair.wrapping.grouping import find_groups
-from alphafair.wrapping.layout import Layout
-from alphafair.wrapping.screening import screen_features, warn_if_reversed
-from alphafair.wrapping.settings import Settings
-from alphafair.wrapping.storage import load_wrapper, save_wrapper
-from alphafair.wrapping.wrapper import Wrapper
+from alphafair.data.features import require_few_features
+from alphafair.data.grouping import find_groups
+from alphafair.data.layout import Layout
+from alphafair.data.screening import screen_features, warn_if_reversed
+from alphafair.errors import warn
+from alphafair.model.composition import compose
+from alphafair.model.fitting import fit_wrapper
+from alphafair.model.settings import Settings
+from alphafair.model.storage import load_wrapper, save_wrapper
+from alphafair.model.wrapper import Wrapper
 
 
 class AlphaTree(BaseEstimator):  # type: ignore[misc]
@@ -198,7 +198,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
 
     def rules(self) -> str:
         """Each leaf's conditions and correction, as `alphafair explain` prints them."""
-        from alphafair.reports.rules import rules_text
+        from alphafair.reports.explain.rules import rules_text
 
         check_is_fitted(self)
         return rules_text(self._wrapper)

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from alphafair.alpha_tree import AlphaTree
 from alphafair.arrays import Array, Floats
+from alphafair.data.arguments import Columns
 from alphafair.errors import AlphaFairError, listing
-from alphafair.wrapping.arguments import Columns
 
 
 class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -18,8 +18,8 @@ import pandas as pd
 from bench_commands import file_commands, run_commands
 
 from alphafair.arrays import Array
-from alphafair.cli.compose import scored_folds
-from alphafair.cli.overrides import literal, quoted
+from alphafair.experiment.config.compose import scored_folds
+from alphafair.experiment.config.overrides import literal, quoted
 
 METHODS = [("conservative", "cvar"), ("audacious", "cvar"), ("guarded", "cvar")]
 ROUNDS = 3

@@ -20,16 +20,16 @@ from tqdm import tqdm
 from alphafair.arrays import Floats
 from alphafair.atomic import write_text
 from alphafair.baselines import BaselineRows, DerEOO, DerSP
-from alphafair.cli.compose import scored_folds
 from alphafair.criteria import criterion_named
+from alphafair.data.screening import warn_if_reversed
 from alphafair.datasets import load_acs, load_bank
 from alphafair.errors import AlphaFairError
+from alphafair.experiment.config.compose import scored_folds
 from alphafair.experiment.scoring import ScoredFold
+from alphafair.model.fitting import fit_wrapper
+from alphafair.model.settings import Settings
 from alphafair.reports.markup import to_csv, to_terminal
 from alphafair.reports.style import save_for_paper
-from alphafair.wrapping.fitting import fit_wrapper
-from alphafair.wrapping.screening import warn_if_reversed
-from alphafair.wrapping.settings import Settings
 
 DATASETS = {"acs": "ACS", "acs_sample": "Employment", "bank": "Bank", "german": "German"}
 BLACK_BOXES = ("rf", "hgb")

@@ -10,10 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from alphafair.reports import style
-from alphafair.reports.marks import mark
+from alphafair.reports.experiment.marks import mark
+from alphafair.reports.experiment.names import (
+    black_box_label,
+    criterion_label,
+    measure_label,
+    method_label,
+)
+from alphafair.reports.experiment.sheet import Captions, lay_out
 from alphafair.reports.markup import Table, latex_text, markdown_text, to_latex, to_markdown
-from alphafair.reports.names import black_box_label, criterion_label, measure_label, method_label
-from alphafair.reports.sheet import Captions, lay_out
 
 TOLERANCE = 0.02
 BLACK_BOX = "black box"

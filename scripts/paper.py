@@ -15,10 +15,10 @@ from PIL import Image
 
 from alphafair.atomic import atomic_path, write_text
 from alphafair.cli.main import main as alphafair
-from alphafair.cli.overrides import literal, quoted
-from alphafair.reports.claims import check_claims, claims_tables
+from alphafair.experiment.config.overrides import literal, quoted
+from alphafair.reports.experiment.claims import check_claims, claims_tables
+from alphafair.reports.experiment.studies import find_studies
 from alphafair.reports.markup import to_markdown, to_terminal
-from alphafair.reports.studies import find_studies
 from alphafair.results import find_runs
 
 WRAPPERS_AND_CRITERIA = ["wrapper=conservative,audacious,guarded", "criterion=cvar,eoo,sp"]

@@ -18,18 +18,18 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.audit.comparison import compare
-from alphafair.audit.means import Estimate
-from alphafair.audit.measurement import measure
-from alphafair.audit.people import GAP_NAMES, People
-from alphafair.cli.inputs import ScoredRows
-from alphafair.cli.repairing import repair_rows
 from alphafair.criteria import criterion_named
+from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairWarning
 from alphafair.metrics import evaluate
-from alphafair.wrapping.grouping import GroupColumn
-from alphafair.wrapping.settings import Settings
-from alphafair.wrapping.wrapper import ColumnRoles
+from alphafair.model.settings import Settings
+from alphafair.model.wrapper import ColumnRoles
+from alphafair.statistics.comparison import compare
+from alphafair.statistics.means import Estimate
+from alphafair.statistics.measurement import measure
+from alphafair.statistics.people import GAP_NAMES, People
+from alphafair.workflow.inputs import ScoredRows
+from alphafair.workflow.repair import repair_rows
 
 SPREAD = 1.5
 GRID = SPREAD * ndtri((np.arange(1_000) + 0.5) / 1_000)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from alphafair.core.tree import Node, Question, Tree
-from alphafair.wrapping.features import Feature
-from alphafair.wrapping.grouping import GroupColumn, Grouping
-from alphafair.wrapping.proxy import Proxy
-from alphafair.wrapping.wrapper import ColumnRoles, FitRecord, Wrapper
+from alphafair.data.features import Feature
+from alphafair.data.grouping import GroupColumn, Grouping
+from alphafair.model.proxy import Proxy
+from alphafair.model.wrapper import ColumnRoles, FitRecord, Wrapper
 
 ROLES = ColumnRoles("score", "y")
 

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import expit
 
 from alphafair.criteria import criterion_named
-from alphafair.wrapping.fitting import fit_wrapper
-from alphafair.wrapping.grouping import GroupColumn, Grouping
-from alphafair.wrapping.settings import Settings
+from alphafair.data.grouping import GroupColumn, Grouping
+from alphafair.model.fitting import fit_wrapper
+from alphafair.model.settings import Settings
 
 
 @dataclass

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.model.storage import load_wrapper
 from alphafair.results import carry_forward, find_runs, load_run, table_text
-from alphafair.wrapping.storage import load_wrapper
 
 # Written by release 0.1.0. Never write it again: every later release must open it as it is.
 VERSION_1 = Path(__file__).parent / "samples/run-format-1"

@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.cli.scoring import write_fair_scores
-    from alphafair.wrapping.storage import load_wrapper
+    from alphafair.model.storage import load_wrapper
+    from alphafair.workflow.apply import write_fair_scores
 
     refuse_overwrite([arguments.wrapper, arguments.file], [arguments.output])
     tally = write_fair_scores(load_wrapper(arguments.wrapper), arguments)

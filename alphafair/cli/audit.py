@@ -39,11 +39,11 @@ def _page_name(name: str) -> str:
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.atomic import write_text
-    from alphafair.cli.checking import check_wrapper
-    from alphafair.cli.findings import audit_rows, page, printed_form
-    from alphafair.cli.inputs import load_scored_rows
-    from alphafair.wrapping.grouping import find_groups
-    from alphafair.wrapping.storage import load_wrapper
+    from alphafair.data.grouping import find_groups
+    from alphafair.model.storage import load_wrapper
+    from alphafair.workflow.audit import audit_rows, page, printed_form
+    from alphafair.workflow.check import check_wrapper
+    from alphafair.workflow.inputs import load_scored_rows
 
     refuse_overwrite([arguments.file, arguments.wrapper], [arguments.report])
     wrapper = None if arguments.wrapper is None else load_wrapper(arguments.wrapper)

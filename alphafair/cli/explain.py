@@ -7,7 +7,7 @@ from alphafair.cli.options import add_file_arguments, add_score_arguments, refus
 from alphafair.errors import AlphaFairError
 
 if TYPE_CHECKING:
-    from alphafair.wrapping.wrapper import Wrapper
+    from alphafair.model.wrapper import Wrapper
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.reports.rules import rules_text
-    from alphafair.wrapping.storage import load_wrapper
+    from alphafair.model.storage import load_wrapper
+    from alphafair.reports.explain.rules import rules_text
 
     if (arguments.data is None) != (arguments.row is None):
         raise AlphaFairError("To explain a row, give both --data FILE and --row N.")
@@ -33,8 +33,8 @@ def main(arguments: argparse.Namespace) -> int:
     wrapper = load_wrapper(arguments.wrapper)
     text = rules_text(wrapper) if arguments.data is None else _explain_row(wrapper, arguments)
     if arguments.output is not None:
+        from alphafair.reports.explain.tree_drawing import draw_tree
         from alphafair.reports.style import save_figure
-        from alphafair.reports.tree_drawing import draw_tree
 
         save_figure(draw_tree(wrapper, arguments.title), arguments.output)
         text += f"\n\nDrew the tree in {arguments.output}."
@@ -43,11 +43,11 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _explain_row(wrapper: "Wrapper", arguments: argparse.Namespace) -> str:
-    from alphafair.cli.inputs import check_scale
-    from alphafair.cli.scoring import Scorer
-    from alphafair.reports.conditions import number_text
-    from alphafair.reports.row_arithmetic import row_text
-    from alphafair.tables.roles import read_raw_scores
+    from alphafair.data.roles import read_raw_scores
+    from alphafair.reports.explain.conditions import number_text
+    from alphafair.reports.explain.row_arithmetic import row_text
+    from alphafair.workflow.apply import Scorer
+    from alphafair.workflow.inputs import check_scale
 
     scorer = Scorer(wrapper, arguments.data, arguments)
     for rows in scorer.table.chunks(scorer.positions):

@@ -55,9 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.atomic import atomic_path
-    from alphafair.cli.findings import page, printed_form
-    from alphafair.cli.repairing import repair_file
-    from alphafair.wrapping.storage import save_wrapper
+    from alphafair.model.storage import save_wrapper
+    from alphafair.workflow.audit import page, printed_form
+    from alphafair.workflow.repair import repair_file
 
     refuse_overwrite([arguments.file], [arguments.output, arguments.report])
     if Path(arguments.output).suffix.lower() in _TABLES:

@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from alphafair.reports.gallery import write_figures, write_tables, write_trees
-    from alphafair.reports.studies import find_studies
+    from alphafair.reports.experiment.gallery import write_figures, write_tables, write_trees
+    from alphafair.reports.experiment.studies import find_studies
     from alphafair.results import find_runs
 
     directory = Path(arguments.directory).expanduser()

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from alphafair.errors import AlphaFairError
 
 if TYPE_CHECKING:
-    from alphafair.cli.compose import Cell, Composer
-    from alphafair.cli.sweep import Outcome
+    from alphafair.experiment.config.compose import Cell, Composer
+    from alphafair.experiment.config.sweep import Outcome
     from alphafair.experiment.runner import Job
 
 _KEYS = """\
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.cli.compose import composer
+    from alphafair.experiment.config.compose import composer
 
     with composer(arguments.overrides, arguments.multirun, arguments.config_dir) as composing:
         if arguments.cfg:
@@ -66,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _outcomes(composing: "Composer") -> Iterator["Outcome"]:
     """Check every cell, give the faulty ones at once, and then run the rest."""
-    from alphafair.cli.sweep import Outcome, run_here, run_launched
+    from alphafair.experiment.config.sweep import Outcome, run_here, run_launched
 
     jobs: dict[Cell, Job] = {}
     faulty = []

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from alphafair.data.roles import read_labels
+from alphafair.data.values import read_categories, read_numbers
 from alphafair.datasets.aif360_preparation import prepare
 from alphafair.datasets.archives import local_file, open_member, unpacked
 from alphafair.datasets.dataset import Dataset, age_bands, local_title, make_dataset
 from alphafair.datasets.download import cached_download
 from alphafair.errors import AlphaFairError
-from alphafair.tables import ReadOptions, open_table
-from alphafair.tables.roles import read_labels
-from alphafair.tables.values import read_categories, read_numbers
+from alphafair.files import ReadOptions, open_table
 
 URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00222/bank-additional.zip"
 SHA256 = "74adfc578bf77a7ff4bb1ba4a9f8709d9e3c6907342959c2c8416847e0afb4d8"

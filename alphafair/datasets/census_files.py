@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array
+from alphafair.data.roles import Blanks, read_labels
+from alphafair.data.values import read_numbers
 from alphafair.datasets.census_codes import SUCCESSORS
 from alphafair.errors import AlphaFairError
-from alphafair.tables import Chunk, ReadOptions, Table, open_table
-from alphafair.tables.roles import Blanks, read_labels
-from alphafair.tables.values import read_numbers
+from alphafair.files import Chunk, ReadOptions, Table, open_table
 
 TASKS: dict[str, Any] = {
     "income": folktables.ACSIncome,

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array, Ints
+from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError
-from alphafair.wrapping.grouping import GroupColumn
 
 BUNDLED = Path(__file__).with_name("bundled")
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array
+from alphafair.data.grouping import parse_group
+from alphafair.data.roles import Blanks, read_labels
+from alphafair.data.screening import screen_features
+from alphafair.data.spelling import describe_rows
+from alphafair.data.values import read_features
 from alphafair.datasets.dataset import Dataset, make_dataset
 from alphafair.errors import AlphaFairError
-from alphafair.tables import ReadOptions, Table, open_table
-from alphafair.tables.roles import Blanks, read_labels
-from alphafair.tables.values import read_features
-from alphafair.wrapping.grouping import parse_group
-from alphafair.wrapping.screening import screen_features
-from alphafair.wrapping.values import describe_rows
+from alphafair.files import ReadOptions, Table, open_table
 
 # Scaling a feature sums its squares, which must stay finite.
 MAX_MAGNITUDE = 1e100

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Ints
+from alphafair.data.grouping import Grouping, find_groups
+from alphafair.data.spelling import holds_numbers, label_of, match_labels
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.spec import DataSource
 from alphafair.experiment.splits import Split, split_rows
-from alphafair.wrapping.grouping import Grouping, find_groups
-from alphafair.wrapping.values import holds_numbers, label_of, match_labels
 
 MIN_ROWS = 10
 

@@ -20,8 +20,8 @@ from alphafair.experiment.memo import Memo
 from alphafair.experiment.scoring import Part, Rows, ScoredFold
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
-from alphafair.wrapping.fitting import Fit, fit_wrapper
-from alphafair.wrapping.storage import dumps
+from alphafair.model.fitting import Fit, fit_wrapper
+from alphafair.model.storage import dumps
 
 
 @dataclass

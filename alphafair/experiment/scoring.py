@@ -14,8 +14,8 @@ from alphafair.experiment.blackbox import model_inputs
 from alphafair.experiment.data import Data, Table
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import Spec
-from alphafair.wrapping.proxy import Proxy, fit_proxy
-from alphafair.wrapping.settings import Settings
+from alphafair.model.proxy import Proxy, fit_proxy
+from alphafair.model.settings import Settings
 
 # The ``split`` and ``shift`` columns of metrics.csv.
 Part = tuple[str, str | None]

@@ -7,7 +7,7 @@ from typing import Any
 from alphafair.baselines import Baseline
 from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.wrapping.settings import Settings
+from alphafair.model.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from scored_files import ROLES, by_hand, clerks_are_men, make_wrapper, scored_fr
 from alphafair import AlphaTree
 from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question
-from alphafair.tables import delimited, opening
-from alphafair.wrapping.features import Feature
-from alphafair.wrapping.storage import load_wrapper, save_wrapper
+from alphafair.data.features import Feature
+from alphafair.files import delimited, opening
+from alphafair.model.storage import load_wrapper, save_wrapper
 
 FRAME = scored_frame()
 NEW = ["fair_score", "fair_decision", "leaf"]

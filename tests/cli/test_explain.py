@@ -8,7 +8,7 @@ import pytest
 from scored_files import ROLES, by_hand, clerks_are_men, small_wrapper
 
 from alphafair.cli.main import main
-from alphafair.wrapping.storage import save_wrapper
+from alphafair.model.storage import save_wrapper
 
 DATA = "Title\nscore,sex,age,job\n0.8,F,,cook\n\n0.9,f,30,pilot\n0.3,M,50,clerk\n0.3,X,50,cook\n"
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from audited_files import COLUMNS, biased_frame, fit, run, run_json, said, saved
 
-from alphafair.wrapping.storage import load_wrapper
+from alphafair.model.storage import load_wrapper
 
 FRAME = biased_frame()
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
-from alphafair.cli.inputs import load_scored_rows
 from alphafair.cli.main import main
 from alphafair.cli.options import add_column_arguments, refuse_overwrite
+from alphafair.data.grouping import GroupColumn, find_groups
 from alphafair.errors import AlphaFairError, AlphaFairWarning
-from alphafair.wrapping.grouping import GroupColumn, find_groups
-from alphafair.wrapping.storage import load_wrapper
+from alphafair.model.storage import load_wrapper
+from alphafair.workflow.inputs import load_scored_rows
 
 FRAME = scored_frame()
 COLUMNS = "--score score --label y --group sex"

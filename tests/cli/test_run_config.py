@@ -8,7 +8,7 @@ import yaml
 from experiment_runs import applicants, command, on_file
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from alphafair.cli.overrides import protect
+from alphafair.experiment.config.overrides import protect
 from alphafair.results import flattened
 
 MISTAKES = {

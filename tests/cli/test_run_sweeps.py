@@ -84,7 +84,7 @@ def test_a_crash_in_one_cell_stops_no_other(tmp_path, capsys):
 
 KILLED_WHILE_SAVING_THE_SECOND_RUN = """
 import os, shutil, signal, sys
-from alphafair.cli import sweep
+from alphafair.experiment.config import sweep
 from alphafair.cli.main import main
 
 def copy(source, target, seen=[], copyfile=shutil.copyfile):
@@ -169,7 +169,8 @@ def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
 
 def test_a_folder_taken_while_the_run_was_computed_is_left_alone(tmp_path, capsys):
     other = finished(tmp_path / "other", *GERMAN, "seed=2").folder
-    with mock.patch("alphafair.cli.sweep.draw_run", lambda run: other.rename(tmp_path / "run")):
+    drawing = "alphafair.experiment.config.sweep.draw_run"
+    with mock.patch(drawing, lambda run: other.rename(tmp_path / "run")):
         assert main(["run", *GERMAN, f"output={tmp_path}/run"]) == 2
     assert "another config's run" in capsys.readouterr().err
     assert load_run(tmp_path / "run").config["seed"] == 2

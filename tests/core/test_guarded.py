@@ -9,9 +9,9 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss
 from synthetic import fit, make_rows, naive_gap, output, stages
 
-from alphafair.core.mean_window import MeanCurve, mean_lines
-from alphafair.core.newton import MIN_SLOPE, RIDGE, LeafRows, fit_line
-from alphafair.core.rate_window import rate_curve, rate_shifts
+from alphafair.core.guarded.newton import MIN_SLOPE, RIDGE, LeafRows, fit_line
+from alphafair.core.solvers.mean_window import MeanCurve, mean_lines
+from alphafair.core.solvers.rate_window import rate_curve, rate_shifts
 
 GAPS = ["eoo", "sp", "selection_rate", "fpr"]
 seeds = st.integers(0, 10**6)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit, rel_entr
 
 from alphafair.core.correction import clip_scores, correct
-from alphafair.core.leaves import MAX_LOGIT, SCORINGS, leaf_alpha, row_edges
+from alphafair.core.paper.leaves import MAX_LOGIT, SCORINGS, leaf_alpha, row_edges
 
 unit = st.floats(0, 1)
 leaves = st.lists(st.tuples(st.floats(-1, 1), unit), min_size=1, max_size=20).map(

@@ -13,9 +13,9 @@ from alphafair.criteria import CVaR, EqualOpportunity, SelectionRate, Statistica
 from alphafair.criteria.eoo import pushup
 from alphafair.criteria.posterior import naive_bayes_posterior
 from alphafair.criteria.sp import transport
+from alphafair.data.features import find_features
 from alphafair.errors import AlphaFairError
-from alphafair.wrapping.features import find_features
-from alphafair.wrapping.settings import Settings
+from alphafair.model.settings import Settings
 
 POSTERIOR = np.array([0.9, 0.55, 0.45, 0.3, 0.2, 0.1])
 

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from alphafair.data.grouping import find_groups
 from alphafair.datasets import load_file
 from alphafair.errors import AlphaFairError, AlphaFairWarning
-from alphafair.wrapping.grouping import find_groups
 
 RANDOM = np.random.default_rng(0)
 JANUARY, FEBRUARY = pd.Timestamp("2024-01-02"), pd.Timestamp("2024-02-01")

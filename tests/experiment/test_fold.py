@@ -7,10 +7,10 @@ from experiment_runs import GERMAN, applicants, command, finished, on_file
 from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
 from sklearn.metrics import log_loss, roc_auc_score
 
-from alphafair.cli.compose import scored_folds
+from alphafair.experiment.config.compose import scored_folds
 from alphafair.experiment.splits import split_rows
+from alphafair.model.storage import load_wrapper
 from alphafair.results import METRICS
-from alphafair.wrapping.storage import load_wrapper
 
 BASELINES = ["incvar", "dereoo", "dersp", "ost", "rto"]
 

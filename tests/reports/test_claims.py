@@ -5,9 +5,9 @@ from constructed_runs import make_run
 from scipy import stats
 
 from alphafair.errors import AlphaFairError
-from alphafair.reports.claims import check_claims
-from alphafair.reports.evidence import Verdict, paired_interval
-from alphafair.reports.studies import find_studies
+from alphafair.reports.experiment.claims import check_claims
+from alphafair.reports.experiment.evidence import Verdict, paired_interval
+from alphafair.reports.experiment.studies import find_studies
 
 THREE = {"groups": ("young", "middle", "old"), "changes": {"dataset.age_cuts": [25, 50]}}
 SCATTER = np.array([0.03, -0.03, 0.0, 0.02, -0.02])

@@ -12,10 +12,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from scored_files import make_wrapper, small_wrapper
 
 from alphafair.core.tree import Node, Question
+from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError
-from alphafair.reports.rules import decision_text, leaf_rules, rules_text
-from alphafair.reports.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
-from alphafair.wrapping.features import Feature
+from alphafair.reports.explain.rules import decision_text, leaf_rules, rules_text
+from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
 
 FEATURES = [Feature("x"), Feature("kind", ("a", "b", "c"))]
 QUESTIONS = [

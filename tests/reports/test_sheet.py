@@ -1,4 +1,4 @@
-from alphafair.reports.sheet import wrap
+from alphafair.reports.experiment.sheet import wrap
 
 GROUPS = ("age < 25", "25 ≤ age < 50", "age ≥ 50", "sex = F")
 CAPTION = f"15,000 rows, 5 folds. Black box: random forest. Groups: {', '.join(GROUPS)}."

@@ -2,7 +2,7 @@ import pytest
 from constructed_runs import make_run as long_run
 
 from alphafair.errors import AlphaFairWarning
-from alphafair.reports.studies import find_studies
+from alphafair.reports.experiment.studies import find_studies
 
 
 def make_run(*arguments, **options):

@@ -4,8 +4,8 @@ from constructed_runs import make_run
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from alphafair.reports.studies import find_studies
-from alphafair.reports.study_figures import study_figures
+from alphafair.reports.experiment.studies import find_studies
+from alphafair.reports.experiment.study_figures import study_figures
 from alphafair.reports.style import figure_style
 
 

@@ -4,9 +4,9 @@ import io
 import pytest
 from constructed_runs import make_run
 
+from alphafair.reports.experiment.studies import find_studies
+from alphafair.reports.experiment.summary_tables import all_results, study_tables
 from alphafair.reports.markup import Table, latex_text, markdown_text, to_csv, to_latex, to_markdown
-from alphafair.reports.studies import find_studies
-from alphafair.reports.summary_tables import all_results, study_tables
 
 
 def test_every_run_has_its_row_and_shared_levels_stand_once():

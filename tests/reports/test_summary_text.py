@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from constructed_runs import make_run
 
-from alphafair.reports.summary_text import describe
+from alphafair.reports.experiment.summary_text import describe
 
 
 def text_of(wrapper, criterion, results, **options):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from alphafair.cli.compose import composer
+from alphafair.experiment.config.compose import composer
 
 QUICK = ["dataset=german", "n_jobs=1", "baselines=none", "wrapper.iterations=1"]
 

@@ -1,0 +1,1 @@
+"""The guarded wrapper, which is alphafair's extension and no part of the paper."""

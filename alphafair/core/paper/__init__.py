@@ -1,0 +1,1 @@
+"""The paper's grower and its two scorings."""

@@ -1,0 +1,154 @@
+"""TopDown, the paper's Algorithm 1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from alphafair.arrays import Floats, Ints
+from alphafair.core.binning import BinnedTable
+from alphafair.core.correction import clipped_logits
+from alphafair.core.criterion import PaperCriterion, Targets, quantity_sum
+from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
+from alphafair.core.paper.leaves import Scoring, leaf_alpha, row_edges
+from alphafair.core.rows import blocks, divide, rows_by_group
+from alphafair.core.sample import Sample
+from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
+from alphafair.core.tree import Node, Tree
+from alphafair.core.weights import total_weight
+from alphafair.metrics import ratio
+
+MIN_CHILD_SHARE = 0.1
+_MIN_GAIN_PER_ROW = 1e-10
+
+
+@dataclass
+class _Leaf:
+    """A leaf that may still split. ``rows`` are the criterion's counted rows in it."""
+
+    node: int
+    rows: Ints
+    weight: float
+    value_sum: float
+    sums: Floats | None = None
+
+
+def grow_topdown(
+    sample: Sample, criterion: PaperCriterion, scoring: Scoring, clip: float, iterations: int
+) -> Growth:
+    grower = _Grower(sample, criterion, scoring, clip)
+    steps: list[GrowthStep] = []
+    while True:
+        needy = grower.needy()
+        if isinstance(needy, str) or len(steps) == iterations:
+            reason = needy if isinstance(needy, str) else OUT_OF_ITERATIONS
+            break
+        step = next(filter(None, map(grower.advance, needy)), None)
+        if step is None:
+            reason = "no group in need has a leaf left with enough rows and a gain"
+            break
+        steps.append(step)
+    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason)
+
+
+class _Grower:
+    def __init__(
+        self, sample: Sample, criterion: PaperCriterion, scoring: Scoring, clip: float
+    ) -> None:
+        self.sample, self.criterion, self.scoring, self.clip = sample, criterion, scoring, clip
+        self.logits = clipped_logits(sample.scores, clip)
+        # Groups share no rows, so one pair of arrays holds the edges for every group's target.
+        self.edges = np.empty((2, len(self.logits)))
+        members = rows_by_group(sample.groups, sample.n_groups, criterion.counted(sample.labels))
+        self.nodes = [Node(len(rows), low=-clip, high=clip) for rows in members]
+        self.open = [[self._leaf(group, rows)] for group, rows in enumerate(members)]
+        self.started = [False] * sample.n_groups
+        self.weights = np.array([leaves[0].weight for leaves in self.open])
+        self.value_sums = np.array([leaves[0].value_sum for leaves in self.open])
+        self.start = ratio(self.value_sums, self.weights)
+
+    @cached_property
+    def table(self) -> BinnedTable:
+        return BinnedTable(self.sample.columns)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.criterion.targets(self.sample, self.clip, self.start)
+
+    def needy(self) -> list[int] | str:
+        if not self.weights.any():
+            return "the criterion is undefined in every group"
+        values = ratio(self.value_sums, self.weights)
+        return self.criterion.needy(values, self.start, self.weights / self.weights.sum())
+
+    def advance(self, group: int) -> GrowthStep | None:
+        """Take a group's next turn, if it can still change."""
+        if not self.started[group]:
+            self._label_root(group)
+            return GrowthStep("start", group, group)
+        leaves = self.open[group]
+        while leaves and self.sample.columns:
+            leaf = leaves.pop(int(np.argmax([leaf.weight for leaf in leaves])))
+            sums = self._histogram(leaf.rows) if leaf.sums is None else leaf.sums
+            # Rounded, since 0.1 · 300 is just above 30.
+            min_rows = max(MIN_LEAF_ROWS, round(MIN_CHILD_SHARE * len(leaf.rows), 6))
+            split = best_split(self.table, sums, self._merit, min_rows)
+            if split and split.gain > _MIN_GAIN_PER_ROW * leaf.weight:
+                self._split(group, leaf, sums, split)
+                return GrowthStep("split", group, leaf.node)
+        return None
+
+    def _label_root(self, group: int) -> None:
+        self.started[group] = True
+        (root,) = self.open[group]
+        target = self.targets(root.rows)
+        totals = np.zeros(2)
+        for block in blocks(len(root.rows)):
+            rows = root.rows[block]
+            edges = row_edges(self.logits.take(rows) / self.clip, target[block])
+            for side, values in enumerate(edges):
+                if self.sample.weights is not None:
+                    values *= self.sample.weights.take(rows)
+                self.edges[side][rows] = values
+                totals[side] += values.sum()
+        positive, negative = totals / root.weight
+        self.nodes[group].alpha = leaf_alpha(self.scoring, positive, negative, self.clip)
+        self.open[group] = [self._leaf(group, root.rows)]
+        self.value_sums[group] = self.open[group][0].value_sum
+
+    def _split(self, group: int, leaf: _Leaf, sums: Floats, split: Split) -> None:
+        parent = self.nodes[leaf.node]
+        parent.question = split.question
+        parent.yes, parent.no = len(self.nodes), len(self.nodes) + 1
+        values = self.sample.columns[split.question.feature].values
+        sides = divide(leaf.rows, split.question.ask(values[leaf.rows]))
+        children = []
+        for rows, side in zip(sides, (split.yes, split.no), strict=True):
+            positive, negative = side[1:3] / self._weight(side)
+            alpha = leaf_alpha(self.scoring, positive, negative, self.clip)
+            self.nodes.append(Node(len(rows), alpha, low=-self.clip, high=self.clip))
+            children.append(self._leaf(len(self.nodes) - 1, rows))
+        self.value_sums[group] += sum(child.value_sum for child in children) - leaf.value_sum
+        smaller, larger = sorted(children, key=lambda child: len(child.rows))
+        if len(larger.rows) >= 2 * MIN_LEAF_ROWS:
+            smaller.sums = self._histogram(smaller.rows)
+            larger.sums = sums - smaller.sums
+        self.open[group] += [child for child in children if len(child.rows) >= 2 * MIN_LEAF_ROWS]
+
+    def _leaf(self, node: int, rows: Ints) -> _Leaf:
+        alpha = self.nodes[node].alpha
+        value_sum = quantity_sum(self.criterion.quantity, self.sample, rows, self.logits, alpha)
+        return _Leaf(node, rows, total_weight(self.sample.weights, rows), value_sum)
+
+    def _histogram(self, rows: Ints) -> Floats:
+        """Sums in the order: count, e⁺, e⁻ and, only if there are any, weights."""
+        sources = [*self.edges] + ([] if self.sample.weights is None else [self.sample.weights])
+        return histogram(self.table, rows, lambda block: [s.take(rows[block]) for s in sources])
+
+    def _weight(self, sums: Floats) -> Floats:
+        result: Floats = np.maximum(sums[0 if self.sample.weights is None else 3], 1e-100)
+        return result
+
+    def _merit(self, sums: Floats) -> Floats:
+        weight = self._weight(sums)
+        return -weight * self.scoring.entropy(sums[1] / weight, sums[2] / weight)

@@ -1,0 +1,119 @@
+"""A table's columns as the core's features, and back to their own names and categories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from alphafair.core.sample import MISSING, Column
+from alphafair.core.tree import LEAF, Tree
+from alphafair.data.date_numbers import date_numbers
+from alphafair.data.spelling import (
+    describe_rows,
+    find_labels,
+    holds_numbers,
+    is_number,
+    key_of,
+    match_labels,
+    numbers_of,
+    require_columns,
+)
+from alphafair.errors import AlphaFairError, listing, warn
+
+MAX_CATEGORIES = 10_000
+MAX_FEATURES = 2_000
+
+
+@dataclass(frozen=True)
+class Feature:
+    """``categories`` is None for a number or a date."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    date: bool = False
+
+    @property
+    def kind(self) -> Literal["number", "date", "category"]:
+        if self.categories is not None:
+            return "category"
+        return "date" if self.date else "number"
+
+    def encode(self, values: "pd.Series[Any]") -> Column:
+        if self.categories is not None:
+            words = [label for label in self.categories if not is_number(key_of(label))]
+            if words and len(words) == len(self.categories) and _has_numbers(values):
+                warn(
+                    f"Column {self.name!r} holds numbers, but the tree tests it for "
+                    f"{listing(words)}. No row matches: was it recoded?"
+                )
+            return Column(match_labels(values, self.categories), len(self.categories))
+        if values.dtype.kind == "M" and not self.date:
+            raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
+        return Column(date_numbers(values) if self.date else numbers_of(values))
+
+
+def _has_numbers(values: "pd.Series[Any]") -> bool:
+    return holds_numbers(values) and bool(values.notna().any())
+
+
+def require_few_features(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise AlphaFairError(
+            f"There are {count:,} features, and the limit is {MAX_FEATURES:,}. Use fewer."
+        )
+
+
+def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column]]:
+    """Every column as a feature: numeric if its dtype is, and otherwise categorical."""
+    require_few_features(frame.shape[1])
+    features, columns = [], []
+    for name, values in frame.items():
+        if holds_numbers(values):
+            features.append(Feature(str(name), date=values.dtype.kind == "M"))
+            columns.append(_finite_column(values))
+            continue
+        categories, codes = find_labels(values)
+        if len(categories) > MAX_CATEGORIES:
+            raise AlphaFairError(
+                f"The feature {name!r} has {len(categories):,} categories, and the limit is "
+                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare values."
+            )
+        features.append(Feature(str(name), categories))
+        columns.append(Column(codes, len(categories)))
+    return tuple(features), columns
+
+
+def _finite_column(values: "pd.Series[Any]") -> Column:
+    numbers = numbers_of(values)
+    if numbers.dtype.kind == "f" and np.isinf(numbers).any():
+        raise AlphaFairError(
+            f"The feature {values.name!r} is infinite in {describe_rows(np.isinf(numbers))}. "
+            "Give such cells a number, or leave them blank."
+        )
+    return Column(numbers)
+
+
+def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Column]:
+    """New rows, read as the features were at fitting. Columns are matched by name."""
+    require_columns(frame, [feature.name for feature in features])
+    return [feature.encode(frame[feature.name]) for feature in features]
+
+
+def keep_tested(tree: Tree, features: Sequence[Feature]) -> tuple[Tree, tuple[Feature, ...]]:
+    """Drop the features and categories that no node tests.
+
+    New rows then need only those columns, and a saved wrapper lists no other value of the data.
+    """
+    kept: list[Feature] = []
+    index, cut = tree.feature.copy(), tree.cut.copy()
+    for old in np.unique(tree.feature[tree.feature != LEAF]).tolist():
+        feature, nodes = features[old], tree.feature == old
+        index[nodes] = len(kept)
+        if feature.categories is not None:
+            nodes &= tree.cut != MISSING
+            tested, cut[nodes] = np.unique(tree.cut[nodes].astype(int), return_inverse=True)
+            feature = Feature(feature.name, tuple(feature.categories[code] for code in tested))
+        kept.append(feature)
+    return replace(tree, feature=index, cut=cut), tuple(kept)

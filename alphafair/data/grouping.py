@@ -1,0 +1,184 @@
+"""Sensitive groups: the values or bands of one column, or the intersections of several."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alphafair.arrays import Ints
+from alphafair.core.sample import MISSING
+from alphafair.data.spelling import (
+    describe_rows,
+    find_labels,
+    is_number,
+    key_of,
+    label_of,
+    numbers_of,
+    require_columns,
+)
+from alphafair.errors import AlphaFairError, listing
+
+MAX_GROUPS = 200
+UNKNOWN_GROUP = -1
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GroupColumn:
+    """With ``cuts`` the groups are bands of a number, and a cut belongs to the upper band."""
+
+    name: str
+    cuts: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        cuts = tuple(float(cut) for cut in self.cuts)
+        if not all(map(math.isfinite, cuts)) or any(a >= b for a, b in pairwise(cuts)):
+            raise AlphaFairError(
+                f"The cuts of {self.name!r} must be finite and rising, as in 25,50; "
+                f"they are {','.join(f'{cut:g}' for cut in cuts)}."
+            )
+        object.__setattr__(self, "cuts", cuts)
+
+    @property
+    def bands(self) -> tuple[str, ...]:
+        cuts = [label_of(cut) for cut in self.cuts]
+        inner = [f"{low} ≤ {self.name} < {high}" for low, high in pairwise(cuts)]
+        return (f"{self.name} < {cuts[0]}", *inner, f"{self.name} ≥ {cuts[-1]}") if cuts else ()
+
+    def labelled(self, values: "pd.Series[Any]") -> tuple[Key, Ints]:
+        """The labels that the column can take, and each row's index among them."""
+        if self.cuts:
+            numbers = numbers_of(values)
+            labels, codes = self.bands, np.zeros(len(numbers), dtype=np.int16)
+            for cut in self.cuts:
+                codes += numbers >= np.float64(cut)
+            codes[np.isnan(numbers)] = MISSING
+            found: Ints = codes
+        else:
+            labels, found = find_labels(values)
+        if (found == MISSING).any():
+            raise AlphaFairError(
+                f"The group column {self.name!r} is blank in {describe_rows(found == MISSING)}. "
+                "Fill in such rows, or drop them."
+            )
+        return labels, found
+
+
+def parse_group(text: str, columns: Collection[str] = ()) -> GroupColumn:
+    """Read ``sex`` or ``age:25,50``. A text that is one of ``columns`` is a plain name."""
+    name, colon, cuts = text.rpartition(":")
+    if not colon or text in columns:
+        return GroupColumn(text)
+    try:
+        numbers = tuple(float(cut) for cut in cuts.split(","))
+    except ValueError:
+        raise AlphaFairError(
+            f"Cannot read the group {text!r}: write a column's name, or bands such as age:25,50."
+        ) from None
+    return GroupColumn(name, numbers)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """``keys[g]`` holds group g's label in each of the columns. No columns make one group."""
+
+    columns: tuple[GroupColumn, ...]
+    keys: tuple[Key, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(map(self._name, self.keys))
+
+    def _name(self, key: Key) -> str:
+        # Quoted where a label could pass for two, so that no two groups share a name.
+        parts = [
+            label if column.cuts else f"{column.name} = {repr(label) if ambiguous else label}"
+            for column, label in zip(self.columns, key, strict=True)
+            for ambiguous in [len(key) > 1 and " & " in label and " = " in label]
+        ]
+        return " & ".join(parts) or "all rows"
+
+    def encode(self, frame: pd.DataFrame, *, allow_unknown: bool = False) -> Ints:
+        """Each row's group. One not seen before is an error or, if allowed, UNKNOWN_GROUP."""
+        keys, found = _intersect(frame, self.columns)
+        index = {_folded(key): code for code, key in enumerate(self.keys)}
+        codes = np.array([index.get(_folded(key), UNKNOWN_GROUP) for key in keys], dtype=np.int16)
+        unknown = np.flatnonzero(codes == UNKNOWN_GROUP)
+        if len(unknown) and not allow_unknown:
+            counts = np.bincount(found)
+            shown = [
+                f"{self._name(keys[code])} ({counts[code]:,} row{'s' * int(counts[code] > 1)})"
+                for code in unknown[:5]
+            ]
+            raise AlphaFairError(
+                f"The wrapper was not fitted on {', '.join(shown)}"
+                f"{' and more' * (len(unknown) > 5)}. Its groups are {listing(self.names)}."
+            )
+        return codes[found]
+
+
+def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Grouping, Ints]:
+    """The groups that have rows, and each row's group."""
+    names = [column.name for column in columns]
+    if len(set(names)) < len(names):
+        raise AlphaFairError(f"A group column is named twice in {listing(names)}. Name each once.")
+    keys, codes = _intersect(frame, columns)
+    for position, column in enumerate(columns):
+        if not column.cuts:
+            _refuse_raw_values(column.name, {key[position] for key in keys}, len(frame))
+    if len(keys) > MAX_GROUPS:
+        raise AlphaFairError(
+            f"{listing(names)} make {len(keys):,} groups, and the limit is {MAX_GROUPS}. "
+            "Use fewer columns, merge rare values, or cut numbers into bands, as in age:25,50."
+        )
+    return Grouping(tuple(columns), tuple(keys)), codes.astype(np.int16)
+
+
+def _folded(key: Key) -> Key:
+    return tuple(key_of(label) for label in key)
+
+
+def _intersect(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[list[Key], Ints]:
+    """The combinations of labels that occur, in order, and each row's index among them."""
+    require_columns(frame, [column.name for column in columns])
+    keys: list[Key] = [()]
+    codes: Ints = np.zeros(len(frame), dtype=np.int16)
+    for column in columns:
+        labels, found = column.labelled(frame[column.name])
+        size = len(keys) * len(labels)
+        combined = found if len(keys) == 1 else codes.astype(np.int64) * len(labels) + found
+        if size <= 2**15:  # count, rather than sort the rows
+            occupied = np.bincount(combined, minlength=size) > 0
+            present = np.flatnonzero(occupied)
+            codes = (np.cumsum(occupied) - 1).astype(np.int16)[combined]
+        else:
+            present, codes = np.unique(combined, return_inverse=True)
+        pairs = (divmod(code, len(labels)) for code in present.tolist())
+        keys = [(*keys[earlier], labels[label]) for earlier, label in pairs]
+    return keys, codes
+
+
+def _refuse_raw_values(name: str, labels: Collection[str], n_rows: int) -> None:
+    """Refuse an ID or a quantity such as age, but not 50 states under their numeric codes."""
+    count = len(labels)
+    if count > 12 and all(map(is_number, labels)):
+        numbers = np.array([float(label) for label in labels])
+        named_age = re.search(r"(?<![a-z])agep?(?![a-z])", name.casefold())
+        spans_ages = count > 25 and 10 <= numbers.min() <= 30 and numbers.max() <= 120
+        if named_age or spans_ages or count > 64 or (numbers % 1).any():
+            middle = label_of(np.sort(numbers)[count // 2])
+            raise AlphaFairError(
+                f"{name!r} holds {count:,} different numbers, and each would be a group. Cut it "
+                f"into bands, as in {name}:{middle}; if the numbers are codes, give them names."
+            )
+    if count > max(20, n_rows / 2):
+        raise AlphaFairError(
+            f"{name!r} has {count:,} different values in {n_rows:,} rows, like an ID. Group by a "
+            "column with a few values, or by bands of a number, as in age:25,50."
+        )

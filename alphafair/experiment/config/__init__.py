@@ -1,0 +1,1 @@
+"""From Hydra's overrides to checked jobs. No other package imports Hydra."""

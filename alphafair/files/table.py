@@ -1,0 +1,241 @@
+"""A user's table in any format: its column names, its rows in chunks, and where a cell stands."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from alphafair.arrays import Bools, Ints
+from alphafair.errors import AlphaFairError, listing
+from alphafair.files.header import name_key, tidy
+
+# Cells (an Arrow array for each column asked for) and each row's line in the file, if it has one.
+Batch = tuple[list[Any], Ints | None]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user has said about a file. None leaves it to be worked out."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    decimal: str | None = None  # "point" or "comma"
+    dates: str | None = None  # "day-first" or "month-first"
+    full_rows: bool = False  # refuse a short line, as a sign of a file that was cut off
+    prefix: str = "--"  # how messages spell an option: "--" or "dataset."
+
+    def hint(self, option: str, value: str) -> str:
+        """Spell an option as this user would type it."""
+        return f"--{option} {value}" if self.prefix == "--" else f"{self.prefix}{option}={value}"
+
+
+@dataclass(frozen=True)
+class TextLayout:
+    separator: str = ","
+    encoding: str = "utf-8"
+
+
+@dataclass(eq=False)
+class Table:
+    """An opened file. ``batches`` reads the columns at the given positions, from the top."""
+
+    path: str | os.PathLike[str]
+    header: Sequence[str]
+    batches: Callable[[Sequence[int]], Iterator[Batch]]
+    options: ReadOptions
+    layout: TextLayout | None = None  # delimited text only
+    schema: Any = None  # Parquet only
+    notations: dict[tuple[str, int], str | None] = field(default_factory=dict)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [tidy(cell) for cell in self.header]
+
+    @cached_property
+    def _positions_by_key(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            # pandas stores an unnamed index in Parquet under a name of this form.
+            if name and not name.startswith("__index_level_"):
+                positions.setdefault(name_key(name), []).append(position)
+        return positions
+
+    def matching(self, name: str) -> list[int]:
+        """Find a name's positions. Letter case only counts where it tells columns apart."""
+        positions = self._positions_by_key.get(name_key(name), [])
+        return [place for place in positions if self.names[place] == tidy(name)] or positions
+
+    def locate(self, names: Iterable[str]) -> dict[str, int]:
+        """Give each name's position, or refuse with every name that is missing."""
+        found = {name: self.matching(name) for name in names}
+        if missing := [name for name, positions in found.items() if not positions]:
+            present = [name for name in self.names if name]
+            close = [near for name in missing for near in get_close_matches(name, present, 1)]
+            raise AlphaFairError(
+                f"{self.path} has no column {listing(missing, len(missing))}. "
+                f"Its columns are {listing(dict.fromkeys(close + present), 20)}."
+            )
+        for name, positions in found.items():
+            if len(positions) > 1:
+                numbers = " and ".join(str(position + 1) for position in positions[:2])
+                raise AlphaFairError(
+                    f"Columns {numbers} of {self.path} are both named {name!r}. Rename one."
+                )
+        return {name: positions[0] for name, positions in found.items()}
+
+    def other_names(self, taken: Iterable[str]) -> list[str]:
+        """List the other named columns, sorted so that their order in the file changes nothing."""
+        used = {position for name in taken for position in self.matching(name)}
+        named = {position for group in self._positions_by_key.values() for position in group}
+        return sorted({self.names[place] for place in named - used}, key=lambda n: (name_key(n), n))
+
+    def chunks(self, positions: Iterable[int] | None = None) -> Iterator["Chunk"]:
+        chosen = sorted(set(range(len(self.header)) if positions is None else positions))
+        done = 0
+        for cells, lines in self.batches(chosen):
+            if count := len(cells[0]):
+                rows = np.arange(done + 1, done + count + 1)
+                yield Chunk(self, dict(zip(chosen, cells, strict=True)), rows, lines)
+                done += count
+        if not done:
+            raise AlphaFairError(f"{self.path} has a header but no rows.")
+
+    @cached_property
+    def head(self) -> "Chunk":
+        """The first rows of every column."""
+        first = next(self.chunks())
+        return first.select(first.rows <= 200)
+
+    def read(self, names: Iterable[str]) -> "Chunk":
+        """Read every row of the named columns."""
+        parts = list(self.chunks(self.locate(names).values()))
+        cells = {
+            position: pa.chunked_array([part.cells[position] for part in parts])
+            for position in parts[0].cells
+        }
+        lines = [part.lines for part in parts if part.lines is not None]
+        rows = np.concatenate([part.rows for part in parts])
+        return Chunk(self, cells, rows, np.concatenate(lines) if lines else None)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Some rows of a table. ``rows`` counts from 1 below the header, passing over empty rows."""
+
+    table: Table
+    cells: dict[int, Any]
+    rows: Ints
+    lines: Ints | None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, name: str) -> "Column":
+        return Column(self, self.table.locate([name])[name])
+
+    def select(self, keep: Bools) -> "Chunk":
+        return replace(
+            self,
+            cells={position: cells.filter(keep) for position, cells in self.cells.items()},
+            rows=self.rows[keep],
+            lines=None if self.lines is None else self.lines[keep],
+        )
+
+    def place(self, index: int) -> str:
+        """Say where a row stands, for a message."""
+        line = "" if self.lines is None else f" (line {self.lines[index]})"
+        return f"row {self.rows[index]}{line} of {self.table.path}"
+
+
+@dataclass(frozen=True)
+class Column:
+    chunk: Chunk
+    position: int
+
+    @property
+    def table(self) -> Table:
+        return self.chunk.table
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.position]
+
+    @property
+    def cells(self) -> Any:
+        return self.chunk.cells[self.position]
+
+    @cached_property
+    def text(self) -> Any:
+        """The cells as an Arrow array of text, in which a null is an empty string."""
+        try:
+            return pc.fill_null(pc.cast(self.cells, pa.large_string()), "")
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise AlphaFairError(
+                f"Column {self.name!r} of {self.table.path} holds {self.cells.type}, which is "
+                "neither numbers nor text. Leave it out, or keep to Parquet."
+            ) from error
+
+    @cached_property
+    def distinct(self) -> tuple[Any, Ints]:
+        """The distinct texts without stray spaces, and each row's index among them."""
+        text = self.text.combine_chunks() if isinstance(self.text, pa.ChunkedArray) else self.text
+        encoded = pc.dictionary_encode(text)
+        trimmed = pc.utf8_trim_whitespace(pc.replace_substring(encoded.dictionary, "\0", ""))
+        return trimmed, encoded.indices.to_numpy()
+
+    def refuse(self, faulty: Bools, fault: str, fix: str) -> NoReturn:
+        """Raise an error that gives the first faulty cell, its place and how many there are."""
+        first, count = int(faulty.argmax()), int(faulty.sum())
+        more = f" ({count:,} such rows)" if count > 1 else ""
+        raise AlphaFairError(
+            f"Column {self.name!r} holds {listing([self.text[first].as_py()])} in "
+            f"{self.chunk.place(first)}, {fault}{more}.\n{fix}"
+        )
+
+    def notation(self, patterns: dict[str, str]) -> str | None:
+        """Name the pattern that the column's first telling cell matches, in the whole file.
+
+        Looking from the top of the file makes the answer the same for every chunk.
+        """
+        key = ("/".join(patterns), self.position)
+        if key not in self.table.notations:
+            self.table.notations[key] = self._first_match([self.table.head], patterns) or (
+                self._first_match(self.table.chunks([self.position]), patterns)
+            )
+        return self.table.notations[key]
+
+    def _first_match(self, chunks: Iterable[Chunk], patterns: dict[str, str]) -> str | None:
+        for chunk in chunks:
+            text = Column(chunk, self.position).text
+            found = [
+                (pc.index(pc.match_substring_regex(text, pattern), True).as_py(), name)
+                for name, pattern in patterns.items()
+            ]
+            if found := [entry for entry in found if entry[0] >= 0]:
+                return min(found)[1]
+        return None
+
+
+def matches(text: Any, pattern: str) -> Bools:
+    """Test an Arrow array of text against a regular expression in RE2's syntax."""
+    return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
+
+
+def without_empty_rows(cells: list[Any], lines: Ints, positions: Sequence[int]) -> Batch:
+    """Drop the rows that are blank in every column, and keep the columns at ``positions``."""
+    empty = np.ones(len(lines), dtype=bool)
+    for column in cells:
+        if pa.types.is_string(column.type):
+            blank = pc.equal(pc.utf8_trim_whitespace(column), "")
+        else:
+            blank = pc.is_null(column)
+        empty &= np.asarray(blank)
+        if not empty.any():
+            return [cells[position] for position in positions], lines
+    return [cells[position].filter(~empty) for position in positions], lines[~empty]

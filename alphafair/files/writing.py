@@ -1,0 +1,136 @@
+"""Write a table's rows again, chunk by chunk, with some columns added."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from alphafair.atomic import atomic_path
+from alphafair.data.numbers import file_mark
+from alphafair.errors import AlphaFairError
+from alphafair.files.table import Chunk, Column, Table, TextLayout
+
+_COMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": partial(gzip.open, compresslevel=4),
+    ".bz2": bz2.open,
+    ".xz": partial(lzma.open, preset=1),
+}
+_PARQUET = (".parquet", ".pq")
+_NOT_WRITTEN = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".zip", ".zst", ".json", ".feather")
+
+Write = Callable[[Chunk, Sequence[Any]], None]
+
+
+@contextmanager
+def extended_copy(
+    destination: str | os.PathLike[str],
+    source: Table,
+    kept: Sequence[int],
+    added: Mapping[str, Any],
+) -> Iterator[Write]:
+    """Yield a function that takes a chunk of ``source``, and Arrow arrays of the new columns.
+
+    ``kept`` are the positions of the columns to copy, and ``added`` the new ones' names and Arrow
+    types. The file appears only if the block ends without an error.
+    """
+    suffixes = [suffix.lower() for suffix in Path(destination).suffixes[-2:]] or [""]
+    if suffixes[-1] in _NOT_WRITTEN or (suffixes[-1] in _COMPRESSORS and suffixes[0] in _PARQUET):
+        raise AlphaFairError(
+            f"Cannot write {destination}: end the name in .csv, .tsv, .csv.gz or .parquet."
+        )
+    with atomic_path(destination) as scratch:
+        if suffixes[-1] in _PARQUET:
+            with _parquet_copy(scratch, source, kept, added) as write:
+                yield write
+        else:
+            with _COMPRESSORS.get(suffixes[-1], open)(scratch, "wb") as stream:
+                yield _text_copy(stream, source, kept, list(added), suffixes)
+
+
+@contextmanager
+def _parquet_copy(
+    path: Path, source: Table, kept: Sequence[int], added: Mapping[str, Any]
+) -> Iterator[Write]:
+    if source.schema is not None:
+        fields = [source.schema.field(position) for position in kept]
+    else:
+        names = [source.header[position] for position in kept]
+        if len(set(names)) < len(names):
+            raise AlphaFairError(
+                f"Columns of {source.path} share a name, which Parquet does not allow. Write CSV."
+            )
+        cells = [source.head.cells[position] for position in kept]
+        fields = [pa.field(name, column.type) for name, column in zip(names, cells, strict=True)]
+    metadata = None if source.schema is None else source.schema.metadata
+    schema = pa.schema([*fields, *added.items()], metadata)
+    with pq.ParquetWriter(path, schema) as writer:
+
+        def write(rows: Chunk, new: Sequence[Any]) -> None:
+            arrays = [*(rows.cells[position] for position in kept), *new]
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+            # Left to itself, Arrow's allocator holds on to more the longer the file is.
+            pa.default_memory_pool().release_unused()
+
+        yield write
+
+
+def _text_copy(
+    stream: IO[bytes], source: Table, kept: Sequence[int], added: list[str], suffixes: list[str]
+) -> Write:
+    """Keep the input's separator, decimal mark and encoding: what opened it will open this."""
+    layout = source.layout or TextLayout()
+    separator = layout.separator
+    if ".tsv" in suffixes:
+        separator = "\t"
+    elif ".csv" in suffixes and separator == "\t":
+        separator = ","
+    decimal_comma = source.layout is not None and file_mark(source) == "comma"
+    encoder = codecs.getincrementalencoder(layout.encoding)()
+    try:
+        "".join(added).encode(layout.encoding)
+    except UnicodeError as error:
+        raise AlphaFairError(
+            f"The output is {layout.encoding} text like the input, and cannot hold the name "
+            f"{added[0]!r}. Choose another."
+        ) from error
+
+    def write_lines(columns: Sequence[Any]) -> None:
+        cells = [_quoted(column, separator) for column in columns]
+        lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
+        stream.write(encoder.encode(_joined(lines, "\n") + "\n"))
+
+    def write(rows: Chunk, new: Sequence[Any]) -> None:
+        texts = [pc.fill_null(pc.cast(values, pa.large_string()), "") for values in new]
+        if decimal_comma:
+            texts = [pc.replace_substring(text, ".", ",") for text in texts]
+        write_lines([*(Column(rows, position).text for position in kept), *texts])
+
+    names = [*(source.header[position] for position in kept), *added]
+    write_lines([pa.array([name], pa.large_string()) for name in names])
+    return write
+
+
+def _joined(text: Any, between: str) -> str:
+    whole = pa.LargeListArray.from_arrays([0, len(text)], text)
+    return str(pc.binary_join(whole, pa.scalar(between, pa.large_string()))[0].as_py())
+
+
+def _quoted(text: Any, separator: str) -> Any:
+    """Quote the cells that need it. Arrow's own writer would quote every one."""
+    special = ('"', separator, "\n", "\r")
+    whole = _joined(text, "")
+    if not any(character in whole for character in special):
+        return text
+    needy = pc.match_substring_regex(text, rf'["\n\r\x{{{ord(separator):x}}}]')
+    escaped = pc.replace_substring(text, '"', '""')
+    return pc.if_else(needy, pc.replace_substring_regex(escaped, r"(?s)^(.*)$", r'"\1"'), text)

@@ -1,0 +1,1 @@
+"""The fitted wrapper: fitting, routing rows, composing, and the wrapper file."""

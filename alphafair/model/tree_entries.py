@@ -1,0 +1,135 @@
+"""A tree as a list of nodes in the user's own names and values, and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from alphafair.arrays import Ints
+from alphafair.core.correction import NO_CLIP
+from alphafair.core.sample import MISSING
+from alphafair.core.tree import LEAF, Node, Question, Tree
+from alphafair.data.features import Feature
+from alphafair.data.spelling import key_of, label_of
+from alphafair.errors import AlphaFairError
+from alphafair.model.file_schema import (
+    Above,
+    Equals,
+    FeatureEntry,
+    IsMissing,
+    NodeEntry,
+    TreeEntry,
+)
+
+MAX_NODES = 50_000
+_UNCLIPPED = (-NO_CLIP, NO_CLIP)
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise AlphaFairError(fault)
+
+
+def describe_tree(
+    tree: Tree, features: Sequence[Feature], group_of_node: Ints | None = None
+) -> TreeEntry:
+    """With ``group_of_node`` the tree is a proxy, and its leaves name groups."""
+    nodes = []
+    for node in range(len(tree.feature)):
+        content: dict[str, Any]
+        if tree.feature[node] != LEAF:
+            ask = _describe_question(tree.question(node), features)
+            content = {"ask": ask, "yes": int(tree.yes[node]), "no": int(tree.no[node])}
+        elif group_of_node is not None:
+            content = {"group": int(group_of_node[node])}
+        else:
+            bounds = float(tree.low[node]), float(tree.high[node])
+            content = {"alpha": float(tree.alpha[node]), "offset": float(tree.offset[node])}
+            content["clip"] = None if bounds == _UNCLIPPED else bounds
+        nodes.append(NodeEntry(id=node, rows=int(tree.rows[node]), **content))
+    entries = [FeatureEntry(name=feature.name, kind=feature.kind) for feature in features]
+    return TreeEntry(features=entries, nodes=nodes)
+
+
+def _describe_question(
+    question: Question, features: Sequence[Feature]
+) -> Above | Equals | IsMissing:
+    name, categories = features[question.feature].name, features[question.feature].categories
+    if question.cut == (np.inf if categories is None else MISSING):
+        return IsMissing(feature=name)
+    if categories is not None:
+        return Equals(feature=name, value=categories[int(question.cut)])
+    return Above(feature=name, value=question.cut, missing="yes" if question.missing_yes else "no")
+
+
+def build_tree(
+    entry: TreeEntry, roots: Sequence[int], *, proxy: bool = False
+) -> tuple[Tree, tuple[Feature, ...]]:
+    """Check that the nodes form a tree under each root, and build it."""
+    _check_shape(entry.nodes, roots)
+    reader = _QuestionReader(entry.features)
+    nodes = []
+    for item in entry.nodes:
+        node = Node(item.rows)
+        given = {name for name in item.__struct_fields__[2:] if getattr(item, name) is not None}
+        if item.ask is not None:
+            expected = {"ask", "yes", "no"}
+            node.question, node.yes, node.no = reader.read(item.ask), item.yes or 0, item.no or 0
+        elif proxy:
+            expected = {"group"}
+        else:
+            expected = {"alpha", "offset"} | (given & {"clip"})
+            node.alpha, node.offset = item.alpha or 0.0, item.offset or 0.0
+            node.low, node.high = item.clip or _UNCLIPPED
+            require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
+        require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
+        nodes.append(node)
+    return Tree.from_nodes(nodes, roots), reader.features()
+
+
+def _check_shape(nodes: Sequence[NodeEntry], roots: Sequence[int]) -> None:
+    require(len(nodes) <= MAX_NODES, f"it has more than the limit of {MAX_NODES:,} nodes")
+    reached = list(roots)
+    for position, node in enumerate(nodes):
+        require(node.id == position, f"node {position} is numbered {node.id}")
+        children = [child for child in (node.yes, node.no) if child is not None]
+        require(all(child > position for child in children), f"node {position} makes a cycle")
+        reached += children
+    everyone = list(range(len(nodes)))
+    require(sorted(reached) == everyone, "its nodes are not each reached exactly once")
+
+
+class _QuestionReader:
+    """Numbers the features as they are listed, and the categories as they are met."""
+
+    def __init__(self, entries: Sequence[FeatureEntry]) -> None:
+        self._entries = entries
+        self._index = {entry.name: position for position, entry in enumerate(entries)}
+        require(len(self._index) == len(entries), "it lists a feature twice")
+        self._categories: dict[str, dict[str, tuple[int, str]]] = {
+            entry.name: {} for entry in entries if entry.kind == "category"
+        }
+
+    def read(self, ask: Above | Equals | IsMissing) -> Question:
+        require(ask.feature in self._index, f"it tests the unlisted feature {ask.feature!r}")
+        feature, seen = self._index[ask.feature], self._categories.get(ask.feature)
+        if isinstance(ask, IsMissing):
+            if seen is None:
+                return Question(feature, np.inf, missing_yes=True)
+            return Question(feature, float(MISSING), categorical=True)
+        if isinstance(ask, Above):
+            require(seen is None, f"it tests the category {ask.feature!r} as a number")
+            return Question(feature, ask.value, missing_yes=ask.missing == "yes")
+        label = label_of(ask.value)
+        if seen is None or label is None:
+            raise AlphaFairError(f"{ask.feature!r} cannot equal the category {ask.value!r}")
+        code, _ = seen.setdefault(key_of(label), (len(seen), label))
+        return Question(feature, float(code), categorical=True)
+
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(
+            Feature(entry.name, tuple(label for _, label in self._categories[entry.name].values()))
+            if entry.kind == "category"
+            else Feature(entry.name, date=entry.kind == "date")
+            for entry in self._entries
+        )

@@ -1,0 +1,1 @@
+"""What an audit or a repair found, as text, JSON and a page."""

@@ -1,0 +1,1 @@
+"""A wrapper as rules, a drawing, or one row's arithmetic."""

@@ -1,0 +1,217 @@
+"""Draw a wrapper's tree, growing from left to right into a table of its leaves.
+
+Every leaf has a row of its own, and every test sits between its two subtrees. So nothing can
+overlap, and a deep tree needs little more width than a shallow one. All lengths are in points.
+"""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Rectangle
+from matplotlib.textpath import text_to_path
+
+from alphafair.errors import AlphaFairError
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.explain.conditions import NamedTree, printable
+from alphafair.reports.explain.rules import EFFECTS, Rule, leaf_rules, named_trees
+from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
+
+# More would pass the 200 inches that a PDF page may have.
+MAX_DRAWN_LEAVES = 600
+
+# Fill and ink. The fills also differ in lightness, and each leaf names its effect.
+_COLOURS = {
+    "sharpens": (SKY, INK),
+    "dampens": ("#FBD07A", INK),
+    "reverses": ("#8A2B00", "white"),
+    "shifts": ("#DFF3EA", INK),
+    "clips": ("white", GREY),
+    "unchanged": ("white", GREY),
+}
+_FONT, _SMALL_FONT = 7.5, 6.5
+_ROW, _BOX, _PAD, _MARGIN = 20.0, 11.5, 4.0, 8.0
+_LEAF_WIDTH, _COLUMN_GAP = 50.0, 12.0
+_SHORTEST_STEP, _LONGEST_STEP, _TREE_WIDTH = 23.0, 44.0, 170.0
+_MOST_LETTERS = 70
+
+
+@dataclass(frozen=True)
+class _Layout:
+    places: dict[int, tuple[int, float]]  # each node's depth and height on the page
+    headings: list[tuple[str, float]]
+    bottom: float
+
+
+def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
+    rules = {rule.leaf: rule for rule in leaf_rules(wrapper)}
+    if len(rules) > MAX_DRAWN_LEAVES:
+        raise AlphaFairError(
+            f"A drawing holds {MAX_DRAWN_LEAVES} leaves, and this tree has {len(rules):,}. "
+            "Read its rules instead."
+        )
+    named = named_trees(wrapper)[0]
+    title_lines = [_shorten(line, 2 * _MOST_LETTERS) for line in (title or "").splitlines()]
+    top = _ROW * 0.75 * len(title_lines) + _ROW / 2
+    layout = _lay_out(wrapper, top + _ROW)
+    with figure_style():
+        figure = Figure()
+        axes = figure.add_axes((0, 0, 1, 1))
+        axes.set_axis_off()
+        right = [
+            _write(axes, 0, _ROW * (0.3 + 0.75 * number), line, size=9)
+            for number, line in enumerate(title_lines)
+        ]
+        leaves_at = _draw_branches(axes, named, layout, rules)
+        right.append(_draw_leaves(axes, layout, rules, leaves_at, top))
+        notes = _notes(wrapper, list(rules.values()))
+        bottom = layout.bottom + 1.5 * _SMALL_FONT * len(notes)
+        for number, note in enumerate(notes):
+            height = layout.bottom + 1.5 * _SMALL_FONT * number
+            right.append(_write(axes, 0, height, note, size=_SMALL_FONT, color=GREY))
+        axes.set(xlim=(-_MARGIN, max(right) + _MARGIN), ylim=(bottom, -_MARGIN))
+        figure.set_size_inches((max(right) + 2 * _MARGIN) / 72, (bottom + _MARGIN) / 72)
+    return figure
+
+
+def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
+    tree = wrapper.tree
+    places, headings = {}, []
+    for name, root in zip(wrapper.grouping.names, tree.roots, strict=True):
+        headings.append((f"predicted {name}" if wrapper.proxy else name, height))
+        split = tree.feature[root] >= 0
+        height += 0.75 * _ROW * split
+        # In order: a test's yes side, the test itself, then its no side.
+        waiting = [(int(root), 0, False)]
+        while waiting:
+            node, depth, opened = waiting.pop()
+            if opened or tree.feature[node] < 0:
+                places[node] = (depth, height)
+                height += _ROW / 2
+            else:
+                waiting.append((int(tree.no[node]), depth + 1, False))
+                waiting.append((node, depth, True))
+                waiting.append((int(tree.yes[node]), depth + 1, False))
+        height += _ROW * (0.65 if split else 0.5)
+    return _Layout(places, headings, height)
+
+
+def _draw_branches(axes: Axes, named: NamedTree, layout: _Layout, rules: dict[int, Rule]) -> float:
+    """Draw the groups' names and the tests, and say where the leaves can start."""
+    tree = named.tree
+    deepest = max(1, *(depth for depth, _ in layout.places.values()))
+    step = min(_LONGEST_STEP, max(_SHORTEST_STEP, _TREE_WIDTH / deepest))
+    right = [
+        _write(axes, 0, height, _shorten(name, _MOST_LETTERS), weight="bold")
+        for name, height in layout.headings
+    ]
+    tests = {node: place for node, place in layout.places.items() if node not in rules}
+    for node, (depth, height) in tests.items():
+        left = depth * step
+        end = _write(axes, left + _PAD, height, _shorten(named.test(node), _MOST_LETTERS)) + _PAD
+        _box(axes, left, height, end - left, "#F4F4F4", GREY)
+        count = _count(int(tree.rows[node]))
+        right.append(_write(axes, end + _PAD, height, count, size=_SMALL_FONT, color=GREY))
+    leaves_at = max(right) + _COLUMN_GAP
+    lines = []
+    for node, (depth, height) in tests.items():
+        stem = depth * step + _PAD
+        for answer, child in (("yes", int(tree.yes[node])), ("no", int(tree.no[node]))):
+            level = layout.places[child][1]
+            end = leaves_at if child in rules else (depth + 1) * step
+            written = _write(axes, stem + _PAD, level - 0.4, answer, size=6, color=GREY)
+            lines.append([(stem, height), (stem, level), (stem + _PAD - 1, level)])
+            lines.append([(written + 1, level), (end, level)])
+    axes.add_collection(LineCollection(lines, colors=GREY, linewidths=0.6, zorder=0))
+    return leaves_at
+
+
+def _draw_leaves(
+    axes: Axes, layout: _Layout, rules: dict[int, Rule], left: float, top: float
+) -> float:
+    """Draw the table of leaves, and give its right edge."""
+    heights = [layout.places[leaf][1] for leaf in rules]
+    for rule, height in zip(rules.values(), heights, strict=True):
+        fill, ink = _COLOURS[rule.effect]
+        _box(axes, left, height, _LEAF_WIDTH, fill, GREY if fill == "white" else fill)
+        _write(axes, left + _LEAF_WIDTH / 2, height, rule.effect, color=ink, ha="center")
+    columns = {"α": [_decimals(rule.alpha) for rule in rules.values()]}
+    if any(rule.offset for rule in rules.values()):
+        columns["offset"] = [_decimals(rule.offset) for rule in rules.values()]
+    columns["rows"] = [_count(rule.rows) for rule in rules.values()]
+    columns["leaf"] = [str(leaf) for leaf in rules]
+    edge = left + _LEAF_WIDTH
+    for name, cells in columns.items():
+        edge += _COLUMN_GAP + max(_width(cell, _FONT, "bold") for cell in {name, *cells})
+        _write(axes, edge, top, name, ha="right", weight="bold")
+        for cell, height in zip(cells, heights, strict=True):
+            _write(axes, edge, height, cell, ha="right", color=GREY if name == "leaf" else INK)
+    rulers = [height - _ROW / 2 for _, height in layout.headings]
+    axes.hlines(rulers, 0, edge, colors=LIGHT_GREY, linewidth=0.5, zorder=0)
+    return edge
+
+
+def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
+    clipped = "clipped " if any(rule.clipped for rule in rules) else ""
+    offset = " + offset" if any(rule.offset for rule in rules) else ""
+    effects = {rule.effect for rule in rules}
+    notes = [
+        f"logit(fair score) = α × {clipped}logit(score){offset}. Counts are of the fitting rows.",
+        "; ".join(f"{name}: {meaning}" for name, meaning in EFFECTS.items() if name in effects)
+        + ".",
+    ]
+    bounds = {(rule.low, rule.high) for rule in rules}
+    if clipped and len(bounds) == 1:
+        notes.append("The logit is clipped to [{}, {}].".format(*map(_decimals, bounds.pop())))
+    if wrapper.features:
+        notes.append('New categories take "no". So do missing values, unless the test names them.')
+    if wrapper.proxy:
+        notes.append(
+            "Groups are predicted from the features, by the conditions listed in the rules."
+        )
+    return notes
+
+
+def _count(rows: int) -> str:
+    return f"{rows:,}" if rows else "–"
+
+
+def _decimals(value: float) -> str:
+    return f"{value:z.2f}".replace("-", "−")
+
+
+def _shorten(text: str, most: int) -> str:
+    """Cut the middle of a long text, since its start and its end tell most."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def _width(text: str, size: float, weight: str) -> float:
+    font = FontProperties(size=size, weight=weight)
+    with warnings.catch_warnings():
+        # Missing glyphs are reported once, when the figure is saved.
+        warnings.filterwarnings("ignore", "Glyph")
+        return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
+
+
+def _write(
+    axes: Axes,
+    x: float,
+    y: float,
+    text: str,
+    size: float = _FONT,
+    weight: str = "normal",
+    **style: Any,
+) -> float:
+    """Write one line centred on height ``y``, and give the right end of left-aligned text."""
+    axes.text(x, y + 0.34 * size, text, size=size, weight=weight, parse_math=False, **style)
+    return x if "ha" in style else x + _width(text, size, weight)
+
+
+def _box(axes: Axes, left: float, height: float, width: float, fill: str, edge: str) -> None:
+    corner = (left, height - _BOX / 2)
+    axes.add_artist(Rectangle(corner, width, _BOX, facecolor=fill, edgecolor=edge, linewidth=0.5))

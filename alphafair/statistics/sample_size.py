@@ -1,0 +1,52 @@
+"""About how many rows each group needs before a question about a gap can be settled."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtri
+
+from alphafair.statistics.gaps import tukey_z
+from alphafair.statistics.means import Z_95
+from alphafair.statistics.measurement import FEW_ROWS, Audit
+
+_POWER = 0.8
+
+
+def rows_to_detect(audit: Audit, gap: str, size: float) -> dict[int, int]:
+    """To tell a true gap of ``size`` from noise, four times in five."""
+    z = tukey_z(int(audit.rates[gap].defined.sum())) + float(ndtri(_POWER))
+    return _rows_for_variance(audit, gap, (size / z) ** 2)
+
+
+def rows_to_confirm(audit: Audit, gap: str, margin: float) -> dict[int, int]:
+    """To bring the interval's upper end within ``margin`` of the estimate."""
+    return _rows_for_variance(audit, gap, (margin / Z_95) ** 2)
+
+
+def _rows_for_variance(audit: Audit, gap: str, allowed: float) -> dict[int, int]:
+    """The rows in all, for each group that keeps some pair's variance above ``allowed``.
+
+    New rows are supposed to be like the present ones, in their labels and their weights.
+    """
+    groups = np.flatnonzero(audit.rates[gap].defined)
+    rates = audit.rates[gap].of(groups)
+    # As if four more rows were split evenly: 0 out of 3 does not show that a rate is 0.
+    centre = (rates.size * rates.value + 2) / (rates.size + 4)
+    per_row = (rates.size * rates.variance + 1) / (rates.size + 4) + (rates.value - centre) ** 2
+    per_row = np.minimum(per_row, 0.25)
+    variances = per_row / rates.size
+    # Two groups share the allowance, and the second noisiest may leave over some of its half.
+    share = allowed - min(allowed / 2, float(np.sort(variances)[-2]))
+    growth = np.maximum(variances / share, FEW_ROWS / rates.size)
+    needed = {
+        int(group): _round_up(audit.rows[group] * factor)
+        for group, factor in zip(groups, growth, strict=True)
+        if factor > 1 + 1e-9
+    }
+    return dict(sorted(needed.items(), key=lambda item: audit.rows[item[0]] / item[1]))
+
+
+def _round_up(rows: float) -> int:
+    """To two figures, which is all that the estimate is good for."""
+    unit = 10 ** max(math.floor(math.log10(rows)) - 1, 0)
+    return int(math.ceil(round(rows / unit, 6)) * unit)

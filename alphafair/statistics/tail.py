@@ -1,0 +1,132 @@
+"""Intervals for CVaR, the mean log-loss of the worst-served groups, and for its change.
+
+CVaR has a kink wherever groups tie at the edge of the tail, and its estimate is biased upward
+there. So the error is simulated, from the normal law of the groups' losses, about several
+plausible truths: the estimates, those moved toward a tie, and those moved away from one. The
+interval spans them all. The groups' shares are taken as given.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+
+from alphafair.arrays import Floats
+from alphafair.metrics import cvar, row_losses
+from alphafair.statistics.means import Estimate, Means
+from alphafair.statistics.people import People
+
+BETA = 0.9
+_DRAWS = 1_000
+# How far a group's true loss is supposed to lie from its estimate, in standard errors.
+_REACH = 2.5
+# A little over 95%, since losses are skewed.
+_TAILS = (0.02, 0.98)
+
+
+@dataclass(frozen=True)
+class _Losses:
+    """``values`` is (2, groups), before and after; ``covariance`` is (2, 2, groups)."""
+
+    values: Floats
+    covariance: Floats
+    shares: Floats
+
+    def cvar(self, losses: Floats) -> Floats:
+        """Along the last axis."""
+        order = np.argsort(-losses, axis=-1)
+        used = np.minimum(np.cumsum(self.shares[order], axis=-1) / (1 - BETA), 1.0)
+        ranked = np.take_along_axis(losses, order, axis=-1)
+        return np.asarray((np.diff(used, axis=-1, prepend=0.0) * ranked).sum(axis=-1))
+
+    def noise(self) -> Floats:
+        """Errors of the estimates, as (draws, 2, groups)."""
+        first, second = _normal_draws(len(self.shares))
+        before = np.sqrt(self.covariance[0, 0]) * first
+        return np.stack([before, self._slope(0)[1] * before + self._leeway(0) * second], axis=1)
+
+    def truths(self, side: int) -> list[Floats]:
+        """Move one side's losses about the edge of its tail; the other side follows.
+
+        The bias is greatest where one side ties and the other does not, so the other side's tail
+        also draws clear, as far as the pairing allows.
+        """
+        losses = self.values[side]
+        reach = _REACH * np.sqrt(self.covariance[side, side])
+        edge = self._edge(losses)
+        # The group at the edge may itself fall, to meet those below it.
+        levels = losses[edge] - reach[edge] * np.array([0.0, 0.5, 1.0])
+        moves = [np.clip(level - losses, -reach, reach) for level in levels]
+        moves.append(self._apart(losses, reach))
+        truths = [self.values + self._slope(side) * move for move in moves]
+        for truth in truths[:-1]:
+            truth[1 - side] += self._apart(truth[1 - side], _REACH * self._leeway(side))
+        return truths
+
+    def _edge(self, losses: Floats) -> int:
+        """The best-served group that is still in the tail."""
+        order = np.argsort(-losses, kind="stable")
+        filled = np.searchsorted(np.cumsum(self.shares[order]), 1 - BETA - 1e-9)
+        return int(order[filled])
+
+    def _apart(self, losses: Floats, reach: Floats) -> Floats:
+        return np.where(losses >= losses[self._edge(losses)] - 1e-9, reach, -reach)
+
+    def _leeway(self, side: int) -> Floats:
+        """The other side's standard error, once this side is known."""
+        other = 1 - side
+        rest = self.covariance[other, other] - self._slope(side)[other] * self.covariance[0, 1]
+        return np.asarray(np.sqrt(np.maximum(rest, 0.0)))
+
+    def _slope(self, side: int) -> Floats:
+        variance = self.covariance[side, side]
+        return np.asarray(self.covariance[side] / np.where(variance > 0, variance, np.inf))
+
+
+@lru_cache(maxsize=8)
+def _normal_draws(n_groups: int) -> Floats:
+    """A Latin hypercube. Its seed is fixed, so the same rows give the same interval."""
+    quantiles = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    columns = np.broadcast_to(quantiles[:, None], (2, _DRAWS, n_groups))
+    return np.random.default_rng(0).permuted(columns, axis=1)
+
+
+def cvar_interval(people: People, scores: Floats) -> Estimate:
+    losses = people.means(row_losses(people.labels, scores))
+    found = _interval(people.shares, losses, losses, np.zeros(people.n_groups), (0.0, 1.0))
+    return Estimate(found.value, max(found.low, 0.0), found.high)
+
+
+def cvar_change(people: People, before: Floats, after: Floats) -> Estimate:
+    old, new = row_losses(people.labels, before), row_losses(people.labels, after)
+    rise = _squared_error(people.means(new - old))
+    return _interval(people.shares, people.means(old), people.means(new), rise, (-1.0, 1.0))
+
+
+def _squared_error(means: Means) -> Floats:
+    return np.asarray(means.variance / np.maximum(means.size - 1, 0.5))
+
+
+def _interval(
+    shares: Floats, before: Means, after: Means, rise: Floats, signs: tuple[float, float]
+) -> Estimate:
+    """For signs[0] × CVaR before + signs[1] × CVaR after."""
+    old, new = _squared_error(before), _squared_error(after)
+    shared = np.clip((old + new - rise) / 2, -np.sqrt(old * new), np.sqrt(old * new))
+    # Groups meet their random numbers in an order that does not depend on their names.
+    order = np.lexsort(np.round([shares, after.value, before.value], 9))
+    order = order[before.defined[order]]
+    losses = _Losses(
+        np.array([before.value, after.value])[:, order],
+        np.array([[old, shared], [shared, new]])[..., order],
+        shares[order],
+    )
+    value = float(np.dot([cvar(side, losses.shares, BETA) for side in losses.values], signs))
+    sides = [side for side, sign in enumerate(signs) if sign]
+    truths = np.array([losses.values, *(truth for side in sides for truth in losses.truths(side))])
+    truths = truths[:, None, sides]
+    shifts = losses.cvar(truths + losses.noise()[:, sides]) - losses.cvar(truths)
+    errors = shifts @ np.array(signs)[sides]
+    least, most = np.quantile(errors, _TAILS, axis=1)
+    return Estimate(value, value - max(float(most.max()), 0), value - min(float(least.min()), 0))

@@ -1,0 +1,185 @@
+"""Apply a wrapper to a file, one chunk at a time, for `apply` and `explain --row`."""
+
+import argparse
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from tqdm import tqdm
+
+from alphafair.arrays import Bools, Floats, Ints
+from alphafair.data.features import Feature
+from alphafair.data.grouping import UNKNOWN_GROUP, Grouping
+from alphafair.data.roles import Blanks, read_scores
+from alphafair.data.spelling import match_labels
+from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.files import Chunk, Table
+from alphafair.files.writing import extended_copy
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.explain.rules import named_trees
+from alphafair.workflow.inputs import check_scale, open_file, read_groups, read_wrapper_features
+
+NEW_COLUMNS = {"fair_score": pa.float64(), "fair_decision": pa.int64(), "leaf": pa.int64()}
+_UNKNOWN_GROUPS_NAMED = 5
+# A category that so many rows should have is not absent by chance.
+_ROWS_THAT_WOULD_BE_MISSED = 8
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A chunk's results. A row that the wrapper cannot place has leaf −1."""
+
+    frame: pd.DataFrame
+    scores: Floats
+    leaves: Ints
+    fair: Floats
+
+
+class Scorer:
+    """Score the chunks of one file, keeping count of the rows that have to be left as they are."""
+
+    def __init__(self, wrapper: Wrapper, path: str, arguments: argparse.Namespace) -> None:
+        stored = wrapper.columns
+        self.wrapper = wrapper
+        self.score: str = arguments.score or (stored.score if stored else "score")
+        self.score_range = arguments.score_range or (stored.score_range if stored else None)
+        wanted = [self.score, *wrapper.required_columns]
+        self.table = open_file(path, wanted, arguments)
+        self.positions = set(self.table.locate(wanted).values())
+        self.blanks = Blanks()
+        self.unknown_rows = 0
+        self._unknown: Counter[tuple[str, ...]] = Counter()
+        self._first_unknown = ""
+
+    def __call__(self, rows: Chunk) -> Scored:
+        wrapper = self.wrapper
+        scores = read_scores(rows[self.score], self.score_range)
+        sensitive = read_groups(rows, () if wrapper.proxy else wrapper.grouping.columns)
+        columns = read_wrapper_features(rows, wrapper) | sensitive
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
+        usable = ~self.blanks.find(rows, {self.score: scores, **sensitive})
+        leaves = np.full(len(rows), -1)
+        if usable.any():
+            chosen = frame if usable.all() else frame[usable]
+            groups = None if wrapper.proxy else wrapper.grouping.encode(chosen, allow_unknown=True)
+            leaves[usable] = wrapper.leaves(chosen, groups)
+        if (unknown := usable & (leaves == UNKNOWN_GROUP)).any():
+            self._count_unknown(rows, frame, unknown)
+        return Scored(frame, scores, leaves, wrapper.correct(leaves, scores))
+
+    def _count_unknown(self, rows: Chunk, frame: pd.DataFrame, unknown: Bools) -> None:
+        self._first_unknown = self._first_unknown or rows.place(int(unknown.argmax()))
+        self.unknown_rows += int(unknown.sum())
+        labelled = (
+            column.labelled(frame[column.name][unknown]) for column in self.wrapper.grouping.columns
+        )
+        keys = pd.DataFrame(dict(enumerate(np.array(labels)[codes] for labels, codes in labelled)))
+        counts = keys.value_counts(sort=False)
+        for key, count in zip(counts.index, counts.tolist(), strict=True):
+            # Only a few are kept, or a column of IDs would fill the memory.
+            if key in self._unknown or len(self._unknown) < _UNKNOWN_GROUPS_NAMED:
+                self._unknown[key] += count
+
+    def unknown_summary(self) -> str:
+        names = Grouping(self.wrapper.grouping.columns, tuple(self._unknown)).names
+        counts = list(self._unknown.values())
+        parts = [f"{listing([n])} ({_rows(count)})" for n, count in zip(names, counts, strict=True)]
+        if rest := self.unknown_rows - sum(counts):
+            parts.append(f"others ({_rows(rest)})")
+        return ", ".join(parts)
+
+    def refuse_unplaced(self, fix: str) -> None:
+        """Raise if any row so far had a blank or an unknown group."""
+        self.blanks.refuse(fix)
+        if self.unknown_rows:
+            raise AlphaFairError(
+                f"The wrapper was not fitted on {self.unknown_summary()}, first met in "
+                f"{self._first_unknown}. Its groups are {listing(self.wrapper.grouping.names, 4)}."
+                f"\n{fix}"
+            )
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    raised: int = 0
+    lowered: int = 0
+
+
+def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
+    scorer = Scorer(wrapper, arguments.file, arguments)
+    added = {arguments.prefix + name: kind for name, kind in NEW_COLUMNS.items()}
+    kept = _kept_positions(scorer.table, list(added), scorer.positions)
+    tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
+    unmet = _tested_categories(wrapper)
+    with (
+        extended_copy(arguments.output, scorer.table, kept, added) as write,
+        tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
+    ):
+        for rows in scorer.table.chunks():
+            scored = scorer(rows)
+            before, after = scored.scores > wrapper.threshold, scored.fair > wrapper.threshold
+            tally.rows += len(rows)
+            tally.raised += int(np.sum(after & ~before))
+            tally.lowered += int(np.sum(before & ~after))
+            top = np.fmax.reduce(scored.scores, initial=top)
+            empty = [name for name in empty if scored.frame[name].isna().all()]
+            unmet = {
+                feature: share
+                for feature, share in unmet.items()
+                if (match_labels(scored.frame[feature.name], feature.categories or ()) < 0).all()
+            }
+            # After a faulty row, the rest is only read so that the error can give a full count.
+            if arguments.keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
+                blank = np.isnan(scored.fair)
+                fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
+                write(rows, [fair, decisions, pa.array(scored.leaves)])
+            progress.update(len(rows))
+        if not arguments.keep_unknown:
+            scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
+        check_scale(arguments, scorer.score_range, top, tally.rows)
+    if empty:
+        warn(f"No row has a value in {listing(empty)}, so all took the branch for missing values.")
+    for feature, share in unmet.items():
+        if share * tally.rows >= _ROWS_THAT_WOULD_BE_MISSED and feature.name not in empty:
+            warn(
+                f"No row has {listing(feature.categories or ())} in {feature.name!r}, which the "
+                "wrapper tests for. Check that the column is coded as it was at fitting."
+            )
+    if scorer.blanks.count:
+        warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
+    if scorer.unknown_rows:
+        warn(f"Left unchanged, with leaf -1: the unknown {scorer.unknown_summary()}.")
+    return tally
+
+
+def _tested_categories(wrapper: Wrapper) -> dict[Feature, float]:
+    """For each feature, a share of the fitting rows that are known to have a tested category."""
+    shares = {}
+    for owner in filter(None, named_trees(wrapper)):
+        tree = owner.tree
+        for index, feature in enumerate(owner.features):
+            if feature.categories:
+                matched = tree.rows[tree.yes[(tree.feature == index) & (tree.cut >= 0)]]
+                shares[feature] = matched.max(initial=0) / max(wrapper.fitted.rows, 1)
+    return shares
+
+
+def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[int]:
+    """Keep every column, except the results of an earlier `apply`."""
+    clashes = {name: positions for name in added if (positions := table.matching(name))}
+    replaced = {position for positions in clashes.values() for position in positions}
+    if clashes and (len(clashes) < len(added) or replaced & needed):
+        raise AlphaFairError(
+            f"{table.path} already has {listing(clashes)} among its columns. "
+            "Name the new ones apart, for instance with --prefix new_."
+        )
+    if clashes:
+        warn(f"Replaced the earlier {listing(added)}. To keep both, give --prefix new_.")
+    return [position for position in range(len(table.header)) if position not in replaced]
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"

@@ -1,1 +1,0 @@
-"""Wrappers on tables: named columns and groups, fitting, and the wrapper file."""

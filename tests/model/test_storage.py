@@ -1,0 +1,129 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from synthetic import fit, make_rows, output
+
+from alphafair.errors import AlphaFairError
+from alphafair.model.storage import MAX_FILE_BYTES, dumps, load_wrapper, loads, save_wrapper
+from alphafair.model.tree_entries import MAX_NODES
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLE = (SAMPLES / "wrapper_v1.json").read_bytes()
+PEOPLE = pd.DataFrame(
+    {
+        "age": [20, 25, 40, 40, 40, 40],
+        "hours": [50, 50, np.nan, 10, 10, 10],
+        "job": ["nurse", "nurse", "smith", "nurse", None, "new"],
+        "start": "2024-01-16",
+    }
+)
+
+
+@pytest.mark.parametrize("method", ["guarded", "audacious"])
+@pytest.mark.parametrize("proxy", [False, True])
+def test_a_saved_wrapper_gives_identical_scores(method, proxy, tmp_path):
+    rows, new = make_rows(), make_rows(seed=1)
+    rows.features.loc[rows.labels & (np.arange(2000) % 3 == 0), ["job", "income"]] = None
+    wrapper = fit(rows, "cvar", method, proxy=proxy).wrapper
+    save_wrapper(wrapper, tmp_path / "w.json")
+    loaded = load_wrapper(tmp_path / "w.json")
+    assert all((output(loaded, part) == output(wrapper, part)).all() for part in (rows, new))
+    assert dumps(loaded) == dumps(wrapper)
+
+
+def test_format_1_opens_whole():
+    wrapper = loads(SAMPLE, "sample")
+    groups = wrapper.grouping.encode(PEOPLE)
+    assert wrapper.leaves(PEOPLE, groups).tolist() == [0, 2, 2, 4, 6, 8]
+    z = logit(0.8)
+    expected = expit([z + 0.5, 1.5 * z - 0.25, 1.5 * z - 0.25, -1.0, z, 0.5 * z])
+    assert wrapper.transform(PEOPLE, np.full(6, 0.8), groups) == pytest.approx(expected)
+    assert json.loads(dumps(wrapper)) | {"written_by": ""} == json.loads(SAMPLE) | {
+        "written_by": ""
+    }
+
+
+def test_format_1_with_a_proxy_opens_whole():
+    wrapper = load_wrapper(SAMPLES / "wrapper_v1_proxy.json")
+    fair = wrapper.transform(PEOPLE[["hours"]], np.full(6, 0.6), None)
+    assert fair == pytest.approx(expit(logit(0.6) * np.array([2, 2, 0.5, 0.5, 0.5, 0.5])))
+
+
+def edited(path, value):
+    document = place = json.loads(SAMPLE)
+    for key in path[:-1]:
+        place = place[key]
+    place[path[-1]] = value
+    return json.dumps(document).encode()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (edited(["format_version"], 2), "Upgrade alphafair"),
+        (edited(["tree", "nodes", 3, "yes"], 1), "cycle"),
+        (edited(["tree", "nodes", 1, "yes"], 3), "exactly once"),
+        (edited(["tree", "nodes", 1, "yes"], 99), "exactly once"),
+        (edited(["tree", "nodes", 0, "alpha"], float("nan")), "damaged"),
+        (edited(["tree", "nodes", 0, "alpha"], None), "must have just alpha, offset"),
+        (edited(["tree", "nodes", 0, "ofset"], 1), "unknown field"),
+        (edited(["group_columns", 0, "cuts"], [30]), "does not fit 'age'"),
+        (edited(["tree", "nodes"], [{"id": 0, "rows": 0}] * (MAX_NODES + 1)), "limit of 50,000"),
+        (edited(["groups", 0, "values"], ["0" * 10**6 + "x"]), "does not fit 'age'"),
+        (b" " * (MAX_FILE_BYTES + 1), "over 16 MB"),
+        (b'{"a":' + b"[" * 100_000, "damaged"),
+        (b"cos\nsystem\n(S'true'\ntR.", "not a wrapper file"),
+        (SAMPLE[:-20], "damaged"),
+        (b"", "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_the_cause(content, message):
+    with pytest.raises(AlphaFairError, match=message):
+        loads(content, "w.json")
+
+
+def paths(value, path=()):
+    children = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
+    for key, child in children:
+        yield (*path, key)
+        yield from paths(child, (*path, key))
+
+
+def refused_or_usable(content):
+    try:
+        wrapper = loads(content, "w.json")
+        groups = wrapper.grouping.encode(PEOPLE, allow_unknown=True)
+        fair = wrapper.transform(PEOPLE, np.linspace(0, 1, 6), groups)
+    except AlphaFairError as error:
+        return "\n" not in str(error)
+    return ((fair >= 0) & (fair <= 1)).all()
+
+
+junk = st.one_of(
+    st.none(), st.booleans(), st.integers(), st.integers(-1, 9), st.floats(), st.text(max_size=3)
+)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(list(paths(json.loads(SAMPLE)))), junk | st.lists(junk, max_size=2))
+def test_any_changed_value_is_refused_or_harmless(path, value):
+    assert refused_or_usable(edited(path, value))
+
+
+@settings(max_examples=200)
+@given(st.integers(0, len(SAMPLE)), st.integers(0, 3), st.binary(max_size=3))
+def test_any_changed_bytes_are_refused_or_harmless(start, length, replacement):
+    assert refused_or_usable(SAMPLE[:start] + replacement + SAMPLE[start + length :])

@@ -1,0 +1,35 @@
+"""A short run of scripts/simulate_intervals.py."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from alphafair.statistics.people import GAP_NAMES
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "simulate_intervals.py"
+
+
+@pytest.fixture(scope="module")
+def simulate():
+    return runpy.run_path(str(SCRIPT))["simulate"]
+
+
+def pooled(answers, start, names):
+    return np.mean([answer for name in names for answer in answers[f"{start}: {name}"]])
+
+
+def test_without_a_gap_intervals_reach_zero_and_fit_changes_few_files(simulate):
+    answers = simulate(150, seed=0, gap=False, paired=False)
+    for gap in GAP_NAMES:
+        assert pooled(answers, "interval covers", [gap]) >= 0.94
+    assert pooled(answers, "fit changes the scores", [*GAP_NAMES, "cvar"]) <= 0.05
+
+
+def test_with_a_gap_intervals_and_paired_intervals_cover_it(simulate):
+    answers = simulate(100, seed=0, gap=True, fit=False)
+    for gap in GAP_NAMES:
+        assert pooled(answers, "interval covers", [gap]) >= 0.94
+    names = [*GAP_NAMES, "cvar", "error", "log_loss"]
+    assert pooled(answers, "paired interval covers", names) >= 0.94
