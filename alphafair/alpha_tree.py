@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.composition import invert
-from alphafair.criteria import criterion_named
+from alphafair.criteria import parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
     Columns,
@@ -26,6 +26,7 @@ from alphafair.data.arguments import (
 from alphafair.data.features import require_few_features
 from alphafair.data.grouping import find_groups
 from alphafair.data.layout import Layout
+from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.screening import screen_features, warn_if_reversed
 from alphafair.errors import warn
 from alphafair.model.composition import compose
@@ -118,7 +119,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         scaling them all changes nothing.
         """
         settings = Settings(
-            criterion_named(self.criterion, self.tolerance),
+            parse_criteria(self.criterion, self.tolerance),
             self.method,
             self.iterations,
             self.threshold,
@@ -137,7 +138,9 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         )
         warn_if_reversed(labels, values)
         features = screen_features(features, labels)
-        fit = fit_wrapper(features, labels, values, groups, grouping, settings, weights=weights)
+        fit = fit_wrapper(
+            ScoredRows(features, values, labels, (Attribute(grouping, groups),), weights), settings
+        )
         for note in fit.wrapper.fitted.notes:
             warn(note)
         layout = Layout(tuple(frame.columns), has_names(X), sensitive_features is not None)

@@ -20,7 +20,8 @@ from tqdm import tqdm
 from alphafair.arrays import Floats
 from alphafair.atomic import write_text
 from alphafair.baselines import BaselineRows, DerEOO, DerSP
-from alphafair.criteria import criterion_named
+from alphafair.criteria import parse_criteria
+from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.screening import warn_if_reversed
 from alphafair.datasets import load_acs, load_bank
 from alphafair.errors import AlphaFairError
@@ -65,8 +66,11 @@ def our_chances(fold: ScoredFold, setting: Setting) -> dict[str, Floats]:
     """The chance of a positive decision in each test row, by each method that alphafair has."""
     criterion, tolerance = setting
     rows, test, n_groups = fold.wrapper, fold.test, len(fold.grouping.names)
-    settings = Settings(criterion_named(criterion, tolerance))
-    fit = fit_wrapper(rows.features, rows.labels, rows.scores, rows.groups, fold.grouping, settings)
+    settings = Settings(parse_criteria(criterion, tolerance))
+    attributes = (Attribute(fold.grouping, rows.groups),)
+    fit = fit_wrapper(
+        ScoredRows(rows.features, rows.scores, rows.labels == 1, attributes), settings
+    )
     fair = fit.wrapper.transform(test.features, test.scores, test.groups)
     derived = (DerEOO if criterion == "eoo" else DerSP)(tolerance=tolerance)
     predict = derived.fit(BaselineRows(rows.scores, rows.groups, n_groups), rows.labels)

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.criteria import criterion_named
+from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairWarning
 from alphafair.metrics import evaluate
@@ -139,7 +139,7 @@ def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
         dropped=0,
     )
     with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
-        wrapper, findings = repair_rows(rows, Settings(criterion_named(criterion)), "simulated")
+        wrapper, findings = repair_rows(rows, Settings(parse_criteria(criterion)), "simulated")
     yield f"fit changes the scores: {criterion}", wrapper.changed
     if criterion == "cvar" or not world.biases.any() or not findings.repair:
         return

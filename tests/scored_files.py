@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from alphafair.core.constraint import Constraint
 from alphafair.core.tree import Node, Question, Tree
 from alphafair.data.features import Feature
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.model.proxy import Proxy
 from alphafair.model.wrapper import ColumnRoles, FitRecord, Wrapper
+from alphafair.rates import TRUE_POSITIVE
 
 ROLES = ColumnRoles("score", "y")
 
@@ -28,7 +30,16 @@ def scored_frame(rows=60, seed=0):
 
 def make_wrapper(nodes, roots, features=(), groups=("F", "M"), proxy=None, roles=ROLES):
     grouping = Grouping((GroupColumn("sex"),), tuple((name,) for name in groups))
-    record = FitRecord("eoo", "guarded", 0.02, None, 100, 2, "made by hand")
+    record = FitRecord(
+        {"eoo": {}},
+        "guarded",
+        None,
+        100,
+        2,
+        "made by hand",
+        (Constraint(TRUE_POSITIVE, 0.02),),
+        (None,),
+    )
     tree = Tree.from_nodes(nodes, roots)
     return Wrapper(tree, tuple(features), grouping, proxy, 0.5, record, roles)
 

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from alphafair.criteria import criterion_named
+from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import GroupColumn, Grouping
+from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 
@@ -43,19 +44,11 @@ def make_rows(seed=0, n=2000, n_groups=2, bias=1.0, blind=1.0):
 
 
 def fit(rows, criterion="cvar", method="guarded", weights=None, tolerance=None, **settings):
-    if isinstance(criterion, str):
-        criterion = criterion_named(criterion, tolerance)
     keys = tuple((str(group),) for group in range(rows.groups.max() + 1))
-    return fit_wrapper(
-        rows.features,
-        rows.labels,
-        rows.scores,
-        rows.groups,
-        Grouping((GroupColumn("group"),), keys),
-        Settings(criterion, method, **settings),
-        weights=weights,
-        staged=True,
-    )
+    attribute = Attribute(Grouping((GroupColumn("group"),), keys), rows.groups)
+    scored = ScoredRows(rows.features, rows.scores, rows.labels == 1, (attribute,), weights)
+    settings = Settings(parse_criteria(criterion, tolerance), method, **settings)
+    return fit_wrapper(scored, settings, staged=True)
 
 
 def output(fitted, rows):

@@ -1,34 +1,98 @@
-"""The fairness criteria. Each is one small class; see ``alphafair.core.criterion``."""
+"""The fairness criteria. Each is one small class, which turns into constraints on a fit."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
 
 from alphafair.core.criterion import Criterion
+from alphafair.criteria.calibration import Calibration
 from alphafair.criteria.cvar import CVaR
 from alphafair.criteria.eoo import EqualOpportunity
-from alphafair.criteria.gaps import FalsePositiveRate, SelectionRate
+from alphafair.criteria.gaps import (
+    EqualizedOdds,
+    FalsePositiveRate,
+    Gap,
+    ImpactRatio,
+    SelectionRate,
+)
 from alphafair.criteria.sp import StatisticalParity
 from alphafair.errors import AlphaFairError, require_choice
+from alphafair.rates import Rate
 
 __all__ = [
-    "CRITERION_NAMES",
+    "CRITERIA",
     "CVaR",
+    "Calibration",
     "Criterion",
     "EqualOpportunity",
+    "EqualizedOdds",
     "FalsePositiveRate",
+    "Gap",
+    "ImpactRatio",
+    "Rate",
     "SelectionRate",
     "StatisticalParity",
-    "criterion_named",
+    "parse_criteria",
 ]
 
-_GAPS = {
-    kind.name: kind
-    for kind in (EqualOpportunity, StatisticalParity, SelectionRate, FalsePositiveRate)
+CRITERIA: dict[str, type[Any]] = {
+    kind().name: kind
+    for kind in (
+        CVaR,
+        EqualOpportunity,
+        StatisticalParity,
+        SelectionRate,
+        FalsePositiveRate,
+        EqualizedOdds,
+        ImpactRatio,
+        Calibration,
+    )
 }
-CRITERION_NAMES = (CVaR.name, *_GAPS)
+
+# A name, names with commas between them, a criterion, or a list of any of these.
+Criteria = str | Criterion | Sequence[str | Criterion]
+Tolerances = float | Sequence[float] | None
 
 
-def criterion_named(name: str, tolerance: float | None = None) -> Criterion:
-    require_choice("criterion", name, CRITERION_NAMES)
-    if name in _GAPS:
-        return _GAPS[name](tolerance=tolerance)
-    if tolerance is not None:
-        raise AlphaFairError("The criterion cvar is no gap, and takes no tolerance. Leave it out.")
-    return CVaR()
+def parse_criteria(
+    criteria: Criteria, tolerance: Tolerances = None, min_ratio: float | None = None
+) -> tuple[Criterion, ...]:
+    """The criteria as a user names them. ``tolerance`` is one for all the gaps, or one for each."""
+    listed = criteria if isinstance(criteria, list | tuple) else [criteria]
+    items: list[Any] = [
+        part
+        for item in listed
+        for part in (item.lower().replace(" ", "").split(",") if isinstance(item, str) else [item])
+    ]
+    for item in items:
+        if not isinstance(item, Criterion) or isinstance(item, type):
+            require_choice("criterion", item, list(CRITERIA))
+    names = [item if isinstance(item, str) else item.name for item in items]
+    if not names or len(set(names)) < len(names):
+        raise AlphaFairError(f"Name each criterion once, not {','.join(names) or 'none'}.")
+    if min_ratio is not None and ImpactRatio.name not in items:
+        raise AlphaFairError("min_ratio is for the criterion impact_ratio. Leave it out.")
+    gaps = [item for item in items if isinstance(item, str) and issubclass(CRITERIA[item], Gap)]
+    options = {name: [value] for name, value in _tolerances(tolerance, gaps, names).items()}
+    if min_ratio is not None:
+        options[ImpactRatio.name] = [min_ratio]
+    return tuple(
+        CRITERIA[item](*options.get(item, [])) if isinstance(item, str) else item for item in items
+    )
+
+
+def _tolerances(tolerance: Any, gaps: list[str], names: list[str]) -> dict[str, float]:
+    if tolerance is None:
+        return {}
+    if not gaps:
+        raise AlphaFairError(
+            f"The criterion {','.join(names)} is no gap given by name, and takes no tolerance. "
+            "Leave it out."
+        )
+    values: list[Any] = [tolerance] if isinstance(tolerance, Real | str) else list(tolerance)
+    if len(values) not in (1, len(gaps)):
+        raise AlphaFairError(
+            f"There are {len(values)} tolerances for the gaps {','.join(gaps)}. "
+            "Give one for all, or one for each."
+        )
+    return dict(zip(gaps, values * len(gaps), strict=False))

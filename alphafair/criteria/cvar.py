@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats
-from alphafair.core.criterion import Quantity, Targets
+from alphafair.arrays import Floats
+from alphafair.core.constraint import Constraint
+from alphafair.core.criterion import Targets
 from alphafair.core.sample import Sample
 from alphafair.errors import require_number
 from alphafair.metrics import cvar, ratio, tail_weights
@@ -19,7 +20,7 @@ class CVaR:
     """The tail is the worst 1 − ``beta`` of the rows. Growth stops once CVaR is at ``level``."""
 
     name: ClassVar[str] = "cvar"
-    quantity: ClassVar[Quantity] = "loss"
+    rate: ClassVar[None] = None
 
     beta: float = 0.9
     level: float | None = None
@@ -29,19 +30,17 @@ class CVaR:
         if self.level is not None:
             require_number("level", self.level, lambda level: 0 <= level < np.inf, "at least 0")
 
-    def counted(self, labels: Bools) -> None:
-        return None
+    def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
+        return ()
 
-    def allowed_gap(self, guarded: bool) -> None:
-        return None
-
-    def urgency(self, values: Floats, shares: Floats) -> Floats | str:
+    def worth_of_gains(self, values: Floats, shares: Floats) -> Floats | str:
+        """For the guarded grower: what a gain is worth in each group, or why growth ends."""
         if self._level_reached(values, shares):
             return _LEVEL_REACHED
         # The fall in CVaR for each unit of a group's summed loss.
         return np.nan_to_num(ratio(tail_weights(values, shares, self.beta), shares))
 
-    def needy(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
+    def groups_to_grow(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
         if self._level_reached(values, shares):
             return _LEVEL_REACHED
         return [int(group) for group in np.argsort(-values, kind="stable") if shares[group] > 0]

@@ -5,13 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Floats, Ints
 from alphafair.core.criterion import Targets
 from alphafair.core.sample import Sample
 from alphafair.core.weights import weights_of
 from alphafair.criteria.gaps import ReferenceGap
 from alphafair.criteria.posterior import naive_bayes_posterior
 from alphafair.errors import AlphaFairError, require_choice, require_number
+from alphafair.rates import TRUE_POSITIVE
 
 
 def pushup(posterior: Floats, share: float, margin: float, weights: Floats | None = None) -> Floats:
@@ -34,7 +35,7 @@ class EqualOpportunity(ReferenceGap):
     - "constant": ½ + δ on every row, which the authors' code amounts to.
     """
 
-    name: ClassVar[str] = "eoo"
+    rate = TRUE_POSITIVE
     paper_tolerance: ClassVar[float] = 0.05
 
     target: str = "pushup"
@@ -44,9 +45,6 @@ class EqualOpportunity(ReferenceGap):
         super().__post_init__()
         require_choice("target", self.target, ("pushup", "pushup_blackbox", "constant"))
         require_number("k", self.k, lambda k: 1 < k < np.inf, "above 1")
-
-    def counted(self, labels: Bools) -> Bools:
-        return labels
 
     def margin(self) -> float:
         """δ = K·ε / (K − 1), which the paper's recipe needs below ½."""

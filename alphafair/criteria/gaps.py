@@ -1,24 +1,34 @@
-"""Criteria that are a gap: the highest minus the lowest group mean of some quantity."""
+"""Criteria that bound how far a rate may differ between groups."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats
-from alphafair.core.criterion import Quantity
+from alphafair import rates
+from alphafair.arrays import Floats
+from alphafair.core.constraint import Constraint
 from alphafair.errors import require_choice, require_number
 from alphafair.metrics import gap
+from alphafair.rates import Rate
 
 GUARDED_TOLERANCE = 0.02
+FOUR_FIFTHS = 0.8
 
 
 @dataclass(frozen=True)
 class Gap:
-    """``tolerance`` is the gap allowed, or None for the method's default."""
+    """The highest group's rate minus the lowest's must be at most ``tolerance``.
 
-    name: ClassVar[str]
-    quantity: ClassVar[Quantity] = "decision"
+    A new criterion is a subclass that sets ``rate`` to a :class:`Rate`.
+
+    Parameters
+    ----------
+    tolerance : float, optional
+        The gap allowed. None is the method's default: 0.02 for the guarded one.
+    """
+
+    rate: ClassVar[Rate]
     paper_tolerance: ClassVar[float] = GUARDED_TOLERANCE
 
     tolerance: float | None = None
@@ -28,34 +38,61 @@ class Gap:
             wanted = "at least 0 and below 1 (0.02 is two points)"
             require_number("tolerance", self.tolerance, lambda value: 0 <= value < 1, wanted)
 
-    def counted(self, labels: Bools) -> Bools | None:
-        return None
+    @property
+    def name(self) -> str:
+        return self.rate.name
 
     def allowed_gap(self, guarded: bool) -> float:
         if self.tolerance is not None:
             return float(self.tolerance)
         return GUARDED_TOLERANCE if guarded else self.paper_tolerance
 
-    def urgency(self, values: Floats, shares: Floats) -> Floats:
-        # The offsets close the gap. The tree wins back accuracy, which counts the same anywhere.
-        return np.ones(len(shares))
+    def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
+        return (Constraint(self.rate, self.allowed_gap(guarded)),)
 
 
-@dataclass(frozen=True)
 class SelectionRate(Gap):
     """The gap in the share of positive decisions."""
 
-    name: ClassVar[str] = "selection_rate"
+    rate = rates.SELECTION
 
 
-@dataclass(frozen=True)
 class FalsePositiveRate(Gap):
     """The gap in the share of positive decisions among the negative rows."""
 
-    name: ClassVar[str] = "fpr"
+    rate = rates.FALSE_POSITIVE
 
-    def counted(self, labels: Bools) -> Bools:
-        return ~labels
+
+class EqualizedOdds(Gap):
+    """The gaps in the true-positive and the false-positive rate, both at once."""
+
+    name = "equalized_odds"
+
+    def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
+        both = (rates.TRUE_POSITIVE, rates.FALSE_POSITIVE)
+        return tuple(Constraint(rate, self.allowed_gap(guarded)) for rate in both)
+
+
+@dataclass(frozen=True)
+class ImpactRatio:
+    """Every group gets the favourable decision at least ``min_ratio`` times as often as any other.
+
+    Parameters
+    ----------
+    min_ratio : float
+        0.8 is the four-fifths rule.
+    """
+
+    name: ClassVar[str] = "impact_ratio"
+
+    min_ratio: float = FOUR_FIFTHS
+
+    def __post_init__(self) -> None:
+        wanted = "above 0 and at most 1 (0.8 is four fifths)"
+        require_number("min_ratio", self.min_ratio, lambda ratio: 0 < ratio <= 1, wanted)
+
+    def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
+        return (Constraint(rates.favourable_rate(adverse), float(self.min_ratio), "ratio"),)
 
 
 @dataclass(frozen=True)
@@ -76,7 +113,7 @@ class ReferenceGap(Gap):
     def reference(self, start: Floats) -> int:
         return int(np.nanargmax(start) if self.direction == "raise" else np.nanargmin(start))
 
-    def needy(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
+    def groups_to_grow(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
         if np.isnan(gap(values)):
             return "fewer than two groups have rows to compare"
         allowed = self.allowed_gap(guarded=False) if self.early_stop else -1.0
@@ -85,5 +122,5 @@ class ReferenceGap(Gap):
         reference = self.reference(start)
         behind = (values[reference] - values) * (1 if self.direction == "raise" else -1)
         order = np.argsort(-behind, kind="stable").tolist()
-        needy = [group for group in order if abs(behind[group]) > allowed and group != reference]
-        return needy or "every group is within the tolerance of the reference group"
+        apart = [group for group in order if abs(behind[group]) > allowed and group != reference]
+        return apart or "every group is within the tolerance of the reference group"

@@ -5,13 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
-from alphafair.core.criterion import Quantity, Targets
+from alphafair.core.criterion import Targets
 from alphafair.core.sample import Sample
 from alphafair.core.weights import weights_of
 from alphafair.criteria.gaps import ReferenceGap
 from alphafair.errors import require_choice
+from alphafair.rates import MEAN_SCORE, POSITIVES_SCORE, Rate
 
 
 def transport(
@@ -44,8 +45,7 @@ class StatisticalParity(ReferenceGap):
     With ``positives_only`` this is the paper's score-based form of equal opportunity.
     """
 
-    name: ClassVar[str] = "sp"
-    quantity: ClassVar[Quantity] = "score"
+    name = "sp"
     paper_tolerance: ClassVar[float] = 0.01
 
     target: str = "constant"
@@ -55,8 +55,9 @@ class StatisticalParity(ReferenceGap):
         super().__post_init__()
         require_choice("target", self.target, ("constant", "transport"))
 
-    def counted(self, labels: Bools) -> Bools | None:
-        return labels if self.positives_only else None
+    @property
+    def rate(self) -> Rate:  # type: ignore[override]
+        return POSITIVES_SCORE if self.positives_only else MEAN_SCORE
 
     def targets(self, sample: Sample, clip: float, start: Floats) -> Targets:
         reference = self.reference(start)

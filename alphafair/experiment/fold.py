@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
+from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.comparison import baseline_outputs
 from alphafair.experiment.data import Data
@@ -75,16 +76,9 @@ class _Recorder:
         scored, rows = self.scored, self.scored.wrapper
         proxy = scored.proxy_for(self.spec.settings)
         with self._timed("growing"):
-            fit = fit_wrapper(
-                rows.features,
-                rows.labels,
-                rows.scores,
-                rows.groups,
-                scored.grouping,
-                self.spec.settings,
-                proxy=proxy,
-                staged=True,
-            )
+            attributes = (Attribute(scored.grouping, rows.groups),)
+            fitting = ScoredRows(rows.features, rows.scores, rows.labels == 1, attributes)
+            fit = fit_wrapper(fitting, self.spec.settings, proxy=proxy, staged=True)
         with self._timed("logging"):
             self._log_level("blackbox", self.clipped)
             self._log_level("unclipped", [part.scores for part in scored.parts.values()])

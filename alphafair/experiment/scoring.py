@@ -54,7 +54,7 @@ class ScoredFold:
         )
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"])
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
-        self._proxy = self.proxy_for(Settings(CVaR(), "audacious", seed=spec.seed))
+        self._proxy = self.proxy_for(Settings((CVaR(),), "audacious", seed=spec.seed))
         self.wrapper = self._scored(table, self.split.wrapper, "wrapper")
         self.test = self._scored(table, self.split.test, "test")
         # Shifted data is split as the training data is. Should it be the training data itself,

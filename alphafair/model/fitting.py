@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from alphafair.arrays import Array, Bools, Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.criterion import PaperCriterion
 from alphafair.core.growth import Growth, StepKind
 from alphafair.core.guarded.grower import grow_guarded
@@ -16,9 +16,11 @@ from alphafair.core.paper.topdown import grow_topdown
 from alphafair.core.sample import Sample
 from alphafair.core.solvers.tolerance import MIN_COUNTED_ROWS, ToleranceSolver
 from alphafair.core.tree import Node, Tree
+from alphafair.criteria import CVaR
 from alphafair.data.features import Feature, encode_features, find_features, keep_tested
 from alphafair.data.grouping import Grouping
-from alphafair.errors import listing
+from alphafair.data.rows import ScoredRows
+from alphafair.errors import AlphaFairError, listing
 from alphafair.metrics import gap, group_means
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.settings import PAPER_CLIP, Settings
@@ -60,18 +62,13 @@ class Fit:
 
 
 def fit_wrapper(
-    features: pd.DataFrame,
-    labels: Array,
-    scores: Floats,
-    groups: Ints,
-    grouping: Grouping,
-    settings: Settings,
-    *,
-    weights: Floats | None = None,
-    proxy: Proxy | None = None,
-    staged: bool = False,
+    rows: ScoredRows, settings: Settings, *, proxy: Proxy | None = None, staged: bool = False
 ) -> Fit:
-    """``groups`` are the true ones. With ``settings.proxy``, a proxy is fitted unless given."""
+    """With ``settings.proxy``, a proxy is fitted unless given."""
+    features, labels, scores, weights = rows.features, rows.labels, rows.scores, rows.weights
+    grouping, groups = rows.attributes[0]
+    if labels is None:
+        raise AlphaFairError("A fit needs labels.")
     if weights is not None:
         if not weights.all():
             kept = np.flatnonzero(weights)
@@ -103,8 +100,9 @@ def fit_wrapper(
     return Fit(wrapper, growth, staged)
 
 
-def unchanged_wrapper(grouping: Grouping, groups: Ints, settings: Settings, reason: str) -> Wrapper:
+def unchanged_wrapper(rows: ScoredRows, settings: Settings, reason: str) -> Wrapper:
     """A wrapper that leaves every score as it is, and stores why."""
+    grouping, groups = rows.attributes[0]
     counts = np.bincount(groups, minlength=len(grouping.keys))
     tree = Tree.from_nodes([Node(count) for count in counts.tolist()], range(len(counts)))
     record = replace(_record(settings, len(groups), 0, reason), clip=None)
@@ -121,28 +119,32 @@ def _grow(
     sample: Sample, settings: Settings, true_groups: Ints | None, staged: bool
 ) -> tuple[Growth, Bools | None]:
     """The growth and, where offsets were set, which groups were large enough to take part."""
-    criterion, clip = settings.criterion, settings.effective_clip
-    iterations = int(settings.iterations)
+    criterion, clip = settings.criteria[0], settings.effective_clip
+    iterations = int(settings.steps)
     if not settings.guarded:
         recipe, scoring = cast(PaperCriterion, criterion), SCORINGS[settings.method]
         return grow_topdown(sample, recipe, scoring, clip or PAPER_CLIP, iterations), None
     if settings.tolerance is None:
-        return grow_guarded(sample, criterion, clip, iterations), None
-    solver = ToleranceSolver(sample, criterion, settings.tolerance, true_groups)
-    return grow_guarded(sample, criterion, clip, iterations, solver, staged), solver.compared
+        return grow_guarded(sample, cast(CVaR, criterion).worth_of_gains, clip, iterations), None
+    solver = ToleranceSolver(sample, settings.constraints()[0], true_groups)
+    return grow_guarded(sample, None, clip, iterations, solver, staged), solver.compared
 
 
 def _record(settings: Settings, rows: int, iterations: int, reason: str) -> FitRecord:
-    name, clip = settings.criterion.name, settings.effective_clip
-    return FitRecord(name, settings.method, settings.tolerance, clip, rows, iterations, reason)
+    criteria = {criterion.name: dict(vars(criterion)) for criterion in settings.criteria}
+    clip, constraints = settings.effective_clip, settings.constraints()
+    reached = (None,) * len(constraints)
+    return FitRecord(
+        criteria, settings.method, clip, rows, iterations, reason, constraints, reached
+    )
 
 
 def _group_values(sample: Sample, tree: Tree, true_groups: Ints, settings: Settings) -> Floats:
     """Measured on the finished tree's own output, so that the record cannot flatter it."""
     values = tree.correct(tree.route(sample.columns, sample.groups), sample.scores)
-    if settings.criterion.quantity == "decision":
-        values = (values > sample.threshold).astype(np.float64)
-    weights, counted = sample.weights, settings.criterion.counted(sample.labels)
+    rate = settings.constraints()[0].rate
+    values = rate.values(values, sample.labels, sample.threshold)
+    weights, counted = sample.weights, rate.counted(sample.labels)
     if counted is not None:
         weights = counted.astype(np.float64) if weights is None else counted * weights
     return group_means(values, true_groups, sample.n_groups, weights)
@@ -154,7 +156,7 @@ def _judged(
     """Add the gap reached, and a note for whatever kept the tolerance from being met."""
     tolerance, reached = record.tolerance or 0.0, gap(values)
     names = np.array(grouping.names, dtype=object)
-    rows = {"eoo": "positive rows", "fpr": "negative rows"}.get(record.criterion, "rows")
+    rows = record.constraints[0].rate.counted_rows
     undefined, notes = np.isnan(values), []
     if undefined.any():
         notes.append(
@@ -181,4 +183,4 @@ def _judged(
     if np.isnan(reached):
         return replace(record, notes=tuple(notes))
     met = reached <= tolerance + _ROUNDING
-    return replace(record, gap=reached, tolerance_met=met, notes=tuple(notes))
+    return replace(record, reached=(reached,), tolerance_met=met, notes=tuple(notes))

@@ -11,13 +11,14 @@ from msgspec.structs import asdict as entry_fields
 
 from alphafair import __version__
 from alphafair.atomic import write_text
+from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.data.spelling import key_of, label_of
 from alphafair.errors import AlphaFairError
+from alphafair.model import file_schema as schema
 from alphafair.model.proxy import Proxy
 from alphafair.model.tree_entries import build_tree, describe_tree, require
 from alphafair.model.wrapper import ColumnRoles, FitRecord, Wrapper
-from alphafair.wrapping import file_schema as schema
 
 MAX_FILE_BYTES = 16 * 2**20
 # An innermost object, or a node around its question: each goes on one line.
@@ -30,7 +31,9 @@ def dumps(wrapper: Wrapper) -> str:
         format=schema.FORMAT,
         format_version=schema.FORMAT_VERSION,
         written_by=f"alphafair {__version__}",
-        fitted=schema.FittedEntry(**asdict(wrapper.fitted)),
+        fitted=schema.FittedEntry(
+            **{name: getattr(wrapper.fitted, name) for name in schema.FittedEntry.__struct_fields__}
+        ),
         columns=schema.ColumnsEntry(**asdict(wrapper.columns)) if wrapper.columns else None,
         threshold=wrapper.threshold,
         group_columns=[
@@ -104,7 +107,12 @@ def _build(document: schema.WrapperFile) -> Wrapper:
     columns = ColumnRoles(**entry_fields(document.columns)) if document.columns else None
     if columns and columns.score_range:
         require(columns.score_range[0] != columns.score_range[1], "its score range is empty")
-    fitted = FitRecord(**entry_fields(document.fitted))
+    old = entry_fields(document.fitted)
+    criterion, tolerance, gap = old.pop("criterion"), old.pop("tolerance"), old.pop("gap")
+    constraints = parse_criteria(criterion, tolerance)[0].constraints(True, False)
+    fitted = FitRecord(
+        {criterion: {}}, constraints=constraints, reached=(gap,) * len(constraints), **old
+    )
     return Wrapper(tree, features, grouping, proxy, document.threshold, fitted, columns)
 
 

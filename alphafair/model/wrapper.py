@@ -1,10 +1,12 @@
 """A fitted wrapper: an α-tree with the names of its features and groups."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from alphafair.arrays import Floats, Ints
+from alphafair.core.constraint import Constraint
 from alphafair.core.tree import Tree
 from alphafair.data.features import Feature, encode_features
 from alphafair.data.grouping import Grouping
@@ -15,18 +17,53 @@ from alphafair.model.proxy import Proxy
 
 @dataclass(frozen=True)
 class FitRecord:
-    """How a wrapper came about. ``gap`` is the criterion's, on the fitting rows."""
+    """How a wrapper came about. None of it affects a score.
 
-    criterion: str
+    Attributes
+    ----------
+    criteria
+        Each criterion's parameters, by its name.
+    constraints, reached
+        What the criteria asked for, and each one's value on the fitting rows; None if undefined.
+    iterations, most_iterations
+        The steps of growth that were taken, and that each tree was allowed.
+    price
+        The cost of a false positive, that of a false negative being 1 minus it. None where the
+        fit did not decide at a price.
+    """
+
+    criteria: dict[str, dict[str, Any]]
     method: str
-    tolerance: float | None
     clip: float | None
     rows: int
     iterations: int
     stop_reason: str
-    gap: float | None = None
+    constraints: tuple[Constraint, ...] = ()
+    reached: tuple[float | None, ...] = ()
     tolerance_met: bool | None = None
     notes: tuple[str, ...] = ()
+    most_iterations: int | None = None
+    most_trees: int = 1
+    blind: bool = False
+    adverse: bool = False
+    costs: tuple[float, float] | None = None
+    price: float | None = None
+
+    @property
+    def criterion(self) -> str:
+        return ",".join(self.criteria)
+
+    @property
+    def tolerance(self) -> float | None:
+        """The bound on the first gap."""
+        return next((each.bound for each in self.constraints if each.kind == "gap"), None)
+
+    @property
+    def gap(self) -> float | None:
+        """The widest of the constrained gaps, on the fitting rows."""
+        pairs = zip(self.constraints, self.reached, strict=False)
+        gaps = [value for each, value in pairs if each.kind == "gap" and value is not None]
+        return max(gaps, default=None)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,10 @@ import pandas as pd
 from tqdm import tqdm
 
 from alphafair.arrays import Array, Floats, Ints
-from alphafair.criteria import criterion_named
+from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import find_groups
+from alphafair.data.rows import Attribute
+from alphafair.data.rows import ScoredRows as Fitting
 from alphafair.data.screening import screen_features
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.fitting import fit_wrapper, unchanged_wrapper
@@ -31,7 +33,7 @@ from alphafair.workflow.inputs import ScoredRows, load_scored_rows
 
 
 def repair_file(arguments: argparse.Namespace) -> tuple[Wrapper, Findings]:
-    criterion = criterion_named(arguments.criterion, arguments.tolerance)
+    criterion = parse_criteria(arguments.criterion, arguments.tolerance)
     settings = Settings(criterion, arguments.method, arguments.iterations, proxy=arguments.proxy)
     if not arguments.features:
         if arguments.proxy:
@@ -54,12 +56,15 @@ def repair_rows(
     grouping, groups = find_groups(rows.frame, rows.group_columns)
     features = screen_features(rows.frame[list(rows.feature_names)], rows.labels)
     people, findings = audit_rows(rows, grouping, groups, file)
-    criterion, tolerance = settings.criterion.name, settings.tolerance
+    criterion, tolerance = settings.name, settings.tolerance
+    scored = Fitting(
+        features, rows.scores, rows.labels == 1, (Attribute(grouping, groups),), rows.weights
+    )
     objection = reason_to_leave(findings.audit, criterion, tolerance)
 
     def left_unchanged(repair: Repair) -> tuple[Wrapper, Findings]:
         found = replace(findings, repair=replace(repair, changed=False))
-        wrapper = unchanged_wrapper(grouping, groups, settings, reason_unchanged(found))
+        wrapper = unchanged_wrapper(scored, settings, reason_unchanged(found))
         return replace(wrapper, columns=rows.roles), found
 
     n_folds = fold_count(len(groups))
@@ -68,11 +73,7 @@ def repair_rows(
         return left_unchanged(untried)
 
     def fit(chosen: Ints | slice) -> Wrapper:
-        weights = None if rows.weights is None else rows.weights[chosen]
-        table, labels, scores = features.iloc[chosen], rows.labels[chosen], rows.scores[chosen]
-        fitted = fit_wrapper(
-            table, labels, scores, groups[chosen], grouping, settings, weights=weights
-        )
+        fitted = fit_wrapper(scored.take(chosen), settings)
         progress.update()
         return fitted.wrapper
 

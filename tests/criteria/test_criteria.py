@@ -109,12 +109,12 @@ def test_eoo_grows_on_the_positive_rows_of_the_worst_group_and_says_why_it_stopp
         (lambda: EqualOpportunity(target="x"), "choose from pushup"),
         (lambda: EqualOpportunity(k=1), "above 1"),
         (lambda: StatisticalParity(direction="up"), "raise, lower"),
-        (lambda: Settings(SelectionRate(), "audacious"), "Use guarded"),
-        (lambda: Settings(EqualOpportunity(0.25), "audacious"), "below 0.25"),
-        (lambda: Settings(EqualOpportunity(), "audacious", threshold=0.3), "decides at 0.5"),
-        (lambda: Settings(CVaR(), iterations=2.5), "whole number"),
-        (lambda: Settings(CVaR(), clip=0), "clip must be"),
-        (lambda: Settings(CVaR(), threshold="0.5"), "threshold must be"),
+        (lambda: Settings((SelectionRate(),), "audacious"), "Use guarded"),
+        (lambda: Settings((EqualOpportunity(0.25),), "audacious"), "below 0.25"),
+        (lambda: Settings((EqualOpportunity(),), "audacious", threshold=0.3), "decides at 0.5"),
+        (lambda: Settings((CVaR(),), iterations=2.5), "whole number"),
+        (lambda: Settings((CVaR(),), clip=0), "clip must be"),
+        (lambda: Settings((CVaR(),), threshold="0.5"), "threshold must be"),
     ],
 )
 def test_wrong_settings_are_named(make, message):

@@ -3,6 +3,7 @@
 This is alphafair's extension, and no part of the paper.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
 from alphafair.core.correction import NO_CLIP, clipped_logits
-from alphafair.core.criterion import Criterion
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
 from alphafair.core.guarded.newton import RIDGE, LeafRows, fit_line, second_order_gain
 from alphafair.core.guarded.retreat import retreat
@@ -27,6 +27,8 @@ FALSE_ALARM = 0.05
 # In nats: the best of k noise gains averages about ln k plus this.
 _NOISE_MEAN = 0.5
 
+Worth = Callable[[Floats, Floats], Floats | str]
+
 
 @dataclass
 class _Proposal:
@@ -42,7 +44,7 @@ class _Proposal:
 
 def grow_guarded(
     sample: Sample,
-    criterion: Criterion,
+    worth_of_gains: Worth | None,
     clip: float | None,
     iterations: int,
     solver: ToleranceSolver | None = None,
@@ -60,7 +62,7 @@ def grow_guarded(
         if solver and not steps:
             step = GrowthStep("offsets")
         else:
-            outcome = grower.advance(criterion)
+            outcome = grower.advance(worth_of_gains)
             if isinstance(outcome, str):
                 reason = outcome
                 break
@@ -94,10 +96,11 @@ class _Grower:
         # Leaves are searched only once their group is wanted, and never after the last step.
         self.unsearched: list[list[tuple[int, Ints]]] = [[pair] for pair in enumerate(members)]
 
-    def advance(self, criterion: Criterion) -> GrowthStep | str:
+    def advance(self, worth_of_gains: Worth | None) -> GrowthStep | str:
         """Take the best step that beats noise, or say why there is none."""
         shares = self.weights / self.weights.sum()
-        urgency = criterion.urgency(ratio(self.losses, self.weights), shares)
+        losses = ratio(self.losses, self.weights)
+        urgency = worth_of_gains(losses, shares) if worth_of_gains else np.ones(len(shares))
         if isinstance(urgency, str):
             return urgency
         for group in np.flatnonzero(urgency).tolist():

@@ -7,15 +7,15 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
-from alphafair.core.correction import clipped_logits
-from alphafair.core.criterion import PaperCriterion, Targets, quantity_sum
+from alphafair.core.correction import clipped_logits, sigmoid, softplus
+from alphafair.core.criterion import PaperCriterion, Targets
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
 from alphafair.core.paper.leaves import Scoring, leaf_alpha, row_edges
 from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
 from alphafair.core.tree import Node, Tree
-from alphafair.core.weights import total_weight
+from alphafair.core.weights import total_weight, weighted_sum, weights_of
 from alphafair.metrics import ratio
 
 MIN_CHILD_SHARE = 0.1
@@ -39,11 +39,11 @@ def grow_topdown(
     grower = _Grower(sample, criterion, scoring, clip)
     steps: list[GrowthStep] = []
     while True:
-        needy = grower.needy()
-        if isinstance(needy, str) or len(steps) == iterations:
-            reason = needy if isinstance(needy, str) else OUT_OF_ITERATIONS
+        groups = grower.groups_to_grow()
+        if isinstance(groups, str) or len(steps) == iterations:
+            reason = groups if isinstance(groups, str) else OUT_OF_ITERATIONS
             break
-        step = next(filter(None, map(grower.advance, needy)), None)
+        step = next(filter(None, map(grower.advance, groups)), None)
         if step is None:
             reason = "no group in need has a leaf left with enough rows and a gain"
             break
@@ -59,7 +59,8 @@ class _Grower:
         self.logits = clipped_logits(sample.scores, clip)
         # Groups share no rows, so one pair of arrays holds the edges for every group's target.
         self.edges = np.empty((2, len(self.logits)))
-        members = rows_by_group(sample.groups, sample.n_groups, criterion.counted(sample.labels))
+        counted = criterion.rate.counted(sample.labels) if criterion.rate else None
+        members = rows_by_group(sample.groups, sample.n_groups, counted)
         self.nodes = [Node(len(rows), low=-clip, high=clip) for rows in members]
         self.open = [[self._leaf(group, rows)] for group, rows in enumerate(members)]
         self.started = [False] * sample.n_groups
@@ -75,11 +76,11 @@ class _Grower:
     def targets(self) -> Targets:
         return self.criterion.targets(self.sample, self.clip, self.start)
 
-    def needy(self) -> list[int] | str:
+    def groups_to_grow(self) -> list[int] | str:
         if not self.weights.any():
             return "the criterion is undefined in every group"
         values = ratio(self.value_sums, self.weights)
-        return self.criterion.needy(values, self.start, self.weights / self.weights.sum())
+        return self.criterion.groups_to_grow(values, self.start, self.weights / self.weights.sum())
 
     def advance(self, group: int) -> GrowthStep | None:
         """Take a group's next turn, if it can still change."""
@@ -136,9 +137,16 @@ class _Grower:
         self.open[group] += [child for child in children if len(child.rows) >= 2 * MIN_LEAF_ROWS]
 
     def _leaf(self, node: int, rows: Ints) -> _Leaf:
-        alpha = self.nodes[node].alpha
-        value_sum = quantity_sum(self.criterion.quantity, self.sample, rows, self.logits, alpha)
-        return _Leaf(node, rows, total_weight(self.sample.weights, rows), value_sum)
+        sample, rate, value_sum = self.sample, self.criterion.rate, 0.0
+        for block in blocks(len(rows)):
+            part = rows[block]
+            logits, labels = self.nodes[node].alpha * self.logits.take(part), sample.labels[part]
+            if rate is None:
+                values = softplus(logits) - logits * labels
+            else:
+                values = rate.values(sigmoid(logits), labels, sample.threshold)
+            value_sum += weighted_sum(values, weights_of(sample.weights, part))
+        return _Leaf(node, rows, total_weight(sample.weights, rows), value_sum)
 
     def _histogram(self, rows: Ints) -> Floats:
         """Sums in the order: count, e⁺, e⁻ and, only if there are any, weights."""

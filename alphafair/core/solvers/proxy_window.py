@@ -10,7 +10,7 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import added_loss, logit, sigmoid
-from alphafair.core.criterion import Quantity
+from alphafair.rates import Quantity
 
 _GRID = 0.01
 _SHIFTS = np.arange(-600, 601, dtype=np.float64) * _GRID

@@ -6,12 +6,13 @@ from itertools import compress
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.core.criterion import Criterion, quantity_sum
+from alphafair.core.constraint import Constraint
+from alphafair.core.correction import sigmoid
 from alphafair.core.rows import rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.solvers.proxy_window import proxy_shifts
 from alphafair.core.solvers.rate_window import rate_curve, rate_shifts
-from alphafair.core.weights import effective_size, total_weight, weights_of
+from alphafair.core.weights import effective_size, total_weight, weighted_sum, weights_of
 
 # With fewer counted rows a group's rate is mostly chance, and would drag the others along.
 MIN_COUNTED_ROWS = 10
@@ -27,13 +28,13 @@ class ToleranceSolver:
     def __init__(
         self,
         sample: Sample,
-        criterion: Criterion,
-        tolerance: float,
+        constraint: Constraint,
         true_groups: Ints | None = None,
     ) -> None:
-        self._sample, self._quantity, self._tolerance = sample, criterion.quantity, tolerance
+        self._sample, self._rate, self._tolerance = sample, constraint.rate, constraint.bound
+        self._quantity = self._rate.quantity
         self._true_groups = true_groups
-        self._counted = criterion.counted(sample.labels)
+        self._counted = self._rate.counted(sample.labels)
         groups = sample.groups if true_groups is None else true_groups
         self._counted_rows = rows_by_group(groups, sample.n_groups, self._counted)
         weights = sample.weights
@@ -68,8 +69,9 @@ class ToleranceSolver:
         """By how much the compared groups' gap passes the tolerance, once ``lines`` apply."""
         sample = self._sample
         corrected = lines[:, 0][sample.groups] * logits + lines[:, 1][sample.groups]
+        quantities = self._rate.values(sigmoid(corrected), sample.labels, sample.threshold)
         values = [
-            quantity_sum(self._quantity, sample, rows, corrected)
+            weighted_sum(quantities[rows], weights_of(sample.weights, rows))
             / total_weight(sample.weights, rows)
             for rows in compress(self._counted_rows, self.compared)
         ]

@@ -19,8 +19,8 @@ def changed_settings(spec: Spec, defaults: dict[str, Any]) -> dict[str, Any]:
     usual = flattened(defaults)
     usual["wrapper.clip"] = replace(spec.settings, clip=None).effective_clip
     if "tolerance" in spec.config["criterion"] and usual.get("criterion.tolerance") is None:
-        criterion = replace(spec.settings.criterion, tolerance=None)  # type: ignore[type-var]
-        usual["criterion.tolerance"] = replace(spec.settings, criterion=criterion).tolerance
+        criterion = replace(spec.settings.criteria[0], tolerance=None)  # type: ignore[type-var]
+        usual["criterion.tolerance"] = replace(spec.settings, criteria=(criterion,)).tolerance
     return {
         key: value
         for key, value in flattened(spec.config).items()

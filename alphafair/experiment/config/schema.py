@@ -77,7 +77,7 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
     criterion, criterion_config = _built(config["criterion"], "criterion")
     wrapper = dict(config["wrapper"])
     method = wrapper.pop("name", None)
-    fixed = {"criterion": criterion, "method": method, "seed": top.seed}
+    fixed = {"criteria": (criterion,), "method": method, "seed": top.seed}
     wrapper = _arguments(Settings, wrapper, "wrapper.", given=fixed)
     try:
         settings = Settings(**fixed, **wrapper)

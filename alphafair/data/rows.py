@@ -1,0 +1,58 @@
+"""Scored rows: what every fit and every audit starts from, whether from a file or a frame."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import pandas as pd
+
+from alphafair.arrays import Bools, Floats, Ints
+from alphafair.data.grouping import Grouping
+
+
+class Attribute(NamedTuple):
+    """One way to divide the rows into groups, and each row's group."""
+
+    grouping: Grouping
+    groups: Ints
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Validated rows. Every array has shape (n,).
+
+    Attributes
+    ----------
+    features
+        The columns that a tree may test.
+    scores
+        The black box's, from 0 to 1.
+    labels
+        None where the outcomes are not known.
+    attributes
+        At least one: the intersection of the group columns, if any were named, and then each
+        column that is taken on its own.
+    weights
+        Survey weights, or None for equal ones.
+    ids
+        Codes from 0 that are the same for the rows of one person, or None if all are different.
+    """
+
+    features: pd.DataFrame
+    scores: Floats
+    labels: Bools | None
+    attributes: tuple[Attribute, ...]
+    weights: Floats | None = None
+    ids: Ints | None = None
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(
+            self,
+            features=self.features.iloc[rows],
+            scores=self.scores[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            attributes=tuple(
+                Attribute(each.grouping, each.groups[rows]) for each in self.attributes
+            ),
+            weights=None if self.weights is None else self.weights[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
