@@ -1,4 +1,4 @@
-"""A run's folder: what it holds, and how to read it. See docs/run-folder.md for the format."""
+"""A run's folder: what it holds, and how to read it. See docs/reference/run-folder.md for the format."""
 
 import json
 import os

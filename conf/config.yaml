@@ -1,4 +1,4 @@
-# docs/experiments.md describes every key.
+# docs/reference/experiments.md describes every key.
 defaults:
   - dataset: acs_sample
   - blackbox: rf

@@ -1,4 +1,4 @@
-"""Compare the guarded wrapper with fairlearn, OxonFair and error-parity. See docs/comparison.md."""
+"""Compare the guarded wrapper with fairlearn, OxonFair and error-parity. See docs/reference/comparison.md."""
 
 import argparse
 import re

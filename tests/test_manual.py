@@ -1,6 +1,9 @@
 import json
+import os
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +13,8 @@ from alphafair.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
 
 
 def blocks(text, language):
@@ -37,7 +41,7 @@ def test_the_walk_through_and_the_python_examples_run(tmp_path, monkeypatch, cap
     ]
     assert "the error rises from {:.3f} to {:.3f}".format(*errors) in README
 
-    for page in (README, (ROOT / "docs/python-api.md").read_text(encoding="utf-8")):
+    for page in (README, (ROOT / "docs/reference/python-api.md").read_text(encoding="utf-8")):
         names = {}
         exec("\n".join(blocks(page, "python")), names)
         found = pd.Series(names["fair"] > 0.5)[rows.employed == 1].groupby(rows.age < 25).mean()
@@ -54,6 +58,22 @@ def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
     assert "name: acs\n" in capsys.readouterr().out
     assert main([*sweep, "dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
     assert len(list(Path("results/runs").glob("*/metrics.csv"))) == 6
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda page: page.name)
+def test_a_guide_runs_as_typed(guide, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    pattern = r"(?<!<!-- not run -->\n)^```(sh|python)\n(.*?)^```"
+    steps = re.findall(pattern, guide.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    assert steps
+    names = {}
+    for language, block in steps:
+        if language == "python":
+            exec(block, names)
+        else:
+            done = subprocess.run(["sh", "-ec", block], capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

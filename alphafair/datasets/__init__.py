@@ -1,4 +1,4 @@
-"""The datasets that an experiment runs on. See docs/datasets.md."""
+"""The datasets that an experiment runs on. See docs/reference/datasets.md."""
 
 from alphafair.datasets.acs import load_acs
 from alphafair.datasets.acs_sample import acs_sample_table, load_acs_sample

@@ -1,4 +1,4 @@
-"""The wrapper file's layout, format version 1. docs/formats.md describes it.
+"""The wrapper file's layout, format version 1. docs/reference/formats.md describes it.
 
 Stored files must open in every later release: a change here needs a new version, a migration
 in ``storage``, and a sample in the tests.

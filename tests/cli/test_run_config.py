@@ -159,7 +159,7 @@ def test_too_few_rows_are_refused(tmp_path, capsys):
 
 def test_the_manual_has_every_key():
     root = Path(__file__).parents[2]
-    manual = (root / "docs/experiments.md").read_text(encoding="utf-8")
+    manual = (root / "docs/reference/experiments.md").read_text(encoding="utf-8")
     keys = {"folds", "seed", "n_jobs", "output", "overwrite"}
     for path in root.glob("conf/*/*.yaml"):
         group = path.parent.name
