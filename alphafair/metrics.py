@@ -1,9 +1,16 @@
 """Fairness and accuracy of scores, on plain arrays. An undefined value is NaN."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
+from alphafair.rates import POSITIVES_SCORE, STANDARD_RATES, Rate, favourable_rate
 
+# The rates whose gaps are always measured.
+MEASURED_RATES = (*STANDARD_RATES, POSITIVES_SCORE)
+CALIBRATION_BINS = 10
 # As in scikit-learn's log_loss, so that a certain and wrong score has a finite loss.
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -44,6 +51,14 @@ def gap(rates: Floats) -> float:
     return float(np.ptp(defined)) if len(defined) > 1 else np.nan
 
 
+def lowest_over_highest(rates: Floats) -> float:
+    """The lowest of the defined rates over the highest; 1 if all are 0."""
+    if np.isnan(gap(rates)):
+        return np.nan
+    highest = float(np.nanmax(rates))
+    return float(np.nanmin(rates)) / highest if highest else 1.0
+
+
 def tail_weights(losses: Floats, shares: Floats, beta: float) -> Floats:
     """Each group's weight in CVaR: worst first, each takes share / (1 − β) until 1 is used."""
     order = np.argsort(-losses, kind="stable")
@@ -78,10 +93,34 @@ def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
     return float((positives * beaten).sum() / pairs)
 
 
+def calibration_errors(
+    labels: Array, scores: Floats, groups: Ints, n_groups: int, weights: Floats | None = None
+) -> Floats:
+    """Each group's mean distance between score and outcome rate, over ten bins of equal width."""
+    bins = np.minimum((scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+    excess = scores - labels if weights is None else (scores - labels) * weights
+    cells = groups.astype(np.intp) * CALIBRATION_BINS + bins
+    sums = np.bincount(cells, excess, n_groups * CALIBRATION_BINS).reshape(n_groups, -1)
+    return ratio(np.abs(sums).sum(axis=1), np.bincount(groups, weights, n_groups).astype(float))
+
+
 class RunningMetrics:
     """Every metric of one set of rows, updated from only the rows whose score changed.
 
-    With ``randomised``, a score is the chance of a positive decision, and rates are expectations.
+    Parameters
+    ----------
+    labels, groups : arrays of shape (n,)
+        Outcomes of 0 or 1, and groups from 0 to ``n_groups`` − 1.
+    reference : array of shape (n,), optional
+        The scores that ``kl`` measures the distance from.
+    beta : float
+        CVaR's tail is the worst 1 − ``beta`` of the rows.
+    randomised : bool
+        Whether a score is the chance of a positive decision. Rates are then expectations.
+    rates : sequence of Rate
+        More rates whose gaps are wanted, each under its name.
+    adverse : bool
+        Whether ``impact_ratio`` takes a negative decision as the favourable one.
     """
 
     def __init__(
@@ -95,7 +134,11 @@ class RunningMetrics:
         beta: float = 0.9,
         threshold: float = 0.5,
         randomised: bool = False,
+        rates: Sequence[Rate] = (),
+        adverse: bool = False,
     ) -> None:
+        self._groups, self._favourable = groups, favourable_rate(adverse)
+        self._rates = (*MEASURED_RATES, *rates)
         self._labels = np.asarray(labels, dtype=np.float64)
         self._reference, self._weights = reference, weights
         self._beta, self._threshold, self._randomised = beta, threshold, randomised
@@ -139,12 +182,21 @@ class RunningMetrics:
         def distance_from_labels(sums: Floats) -> float:
             return float((sums[:, 0] + mass[:, 1] - sums[:, 1]).sum() / total)
 
+        def group_rates(rate: Rate) -> Floats:
+            counts, constant, slope = rate.coefficients()
+            outputs = score if rate.quantity == "score" else selected
+            return ratio(mass @ constant + outputs @ slope, mass @ counts)
+
+        gaps = {rate.name: gap(group_rates(rate)) for rate in self._rates}
+        miscalibration = calibration_errors(
+            self._labels, scores, self._groups, len(mass), self._weights
+        )
         values = {
+            **gaps,
+            "equalized_odds": float(np.fmax(gaps["eoo"], gaps["fpr"])),
+            "impact_ratio": lowest_over_highest(group_rates(self._favourable)),
+            "calibration": float(np.fmax.reduce(miscalibration)),
             "cvar": cvar(ratio(loss.sum(axis=1), group_mass), group_mass / total, self._beta),
-            "eoo": gap(ratio(selected[:, 1], mass[:, 1])),
-            "sp": gap(ratio(score.sum(axis=1), group_mass)),
-            "selection_rate": gap(ratio(selected.sum(axis=1), group_mass)),
-            "fpr": gap(ratio(selected[:, 0], mass[:, 0])),
             "md": distance_from_labels(score),
             "error": distance_from_labels(selected),
             "log_loss": float(loss.sum() / total),
@@ -153,30 +205,12 @@ class RunningMetrics:
             "kl": abs(round(float(cross_entropy.sum() / total - self._reference_entropy), 12)),
         }
         if self._randomised:
-            values |= dict.fromkeys(("cvar", "log_loss", "kl"), np.nan)
+            values |= dict.fromkeys(("cvar", "log_loss", "kl", "calibration"), np.nan)
         return values
 
 
 def evaluate(
-    labels: Array,
-    scores: Floats,
-    groups: Ints,
-    n_groups: int,
-    *,
-    reference: Floats | None = None,
-    weights: Floats | None = None,
-    beta: float = 0.9,
-    threshold: float = 0.5,
-    randomised: bool = False,
+    labels: Array, scores: Floats, groups: Ints, n_groups: int, **options: Any
 ) -> dict[str, float]:
-    """CVaR, the four gaps, MD, error, log-loss, AUC, and KL(``reference`` ‖ ``scores``)."""
-    return RunningMetrics(
-        labels,
-        groups,
-        n_groups,
-        reference=reference,
-        weights=weights,
-        beta=beta,
-        threshold=threshold,
-        randomised=randomised,
-    ).update(None, scores)
+    """Every metric of ``scores``, by name. ``options`` are those of :class:`RunningMetrics`."""
+    return RunningMetrics(labels, groups, n_groups, **options).update(None, scores)

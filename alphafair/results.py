@@ -1,4 +1,4 @@
-"""A run's folder: what it holds, and how to read it. See docs/reference/run-folder.md for the format."""
+"""A run's folder: what it holds, and how to read it. See docs/reference/run-folder.md."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import msgspec
 import pandas as pd
 
 from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.metrics import MEASURED_RATES
 
 FORMAT_VERSION = 1
 
@@ -21,18 +22,30 @@ FIGURE_FILES = ("figure.pdf", "figure.png")
 # Written last, so a folder without it holds no finished run.
 INFO_FILE = "run.json"
 
-GAPS = ("eoo", "sp", "selection_rate", "fpr")
-METRICS = ("cvar", "eoo", "sp", "md", "error", "log_loss", "kl", "auc", "selection_rate", "fpr")
-METRICS_COLUMNS = (
+GAPS = (*(rate.name for rate in MEASURED_RATES), "equalized_odds")
+# A comparison of groups is noisy on one fold, so these are also measured on all folds at once.
+POOLED = (*GAPS, "impact_ratio", "calibration")
+
+# Every folder has the first columns. Later ones come after them, and read as NaN where absent.
+_FIRST = ("cvar", "eoo", "sp", "md", "error", "log_loss", "kl", "auc", "selection_rate", "fpr")
+_LATER = tuple(name for name in (*POOLED, "bound") if name not in _FIRST)
+_FIRST_METRICS_COLUMNS = (
     *("dataset", "blackbox", "criterion", "method", "fold", "iteration", "split"),
-    *METRICS,
+    *_FIRST,
     *("group", "step", "shift"),
 )
-SUMMARY_COLUMNS = (
+_FIRST_SUMMARY_COLUMNS = (
     "method",
-    *(name + suffix for name in METRICS for suffix in ("", "_std")),
-    *(f"{name}_pooled" for name in GAPS),
+    *(name + suffix for name in _FIRST for suffix in ("", "_std")),
+    *(f"{name}_pooled" for name in POOLED if name in _FIRST),
     "folds",
+)
+METRICS = (*_FIRST, *_LATER)
+METRICS_COLUMNS = (*_FIRST_METRICS_COLUMNS, *_LATER)
+SUMMARY_COLUMNS = (
+    *_FIRST_SUMMARY_COLUMNS,
+    *(name + suffix for name in _LATER for suffix in ("", "_std")),
+    *(f"{name}_pooled" for name in _LATER if name in POOLED),
 )
 
 _TEXT_COLUMNS = ("dataset", "blackbox", "criterion", "method", "split", "group", "step", "shift")
@@ -95,6 +108,7 @@ class _Info(msgspec.Struct):
     changed: dict[str, Any]
     folds: list[_Fold]
     skips: list[_Skip]
+    rates: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -128,6 +142,19 @@ class Run:
     metrics: pd.DataFrame
     summary: pd.DataFrame
 
+    @property
+    def measure(self) -> str:
+        """The column that the run's criterion optimises."""
+        criterion = self.config["criterion"]
+        if criterion.get("positives_only") and self.summary["eoo_score"].notna().any():
+            return "eoo_score"
+        return next(iter(self.own_rates), str(criterion["name"]))
+
+    @property
+    def own_rates(self) -> dict[str, str]:
+        """The column and the title of each rate that a criterion of the user's own added."""
+        return dict(self.info.get("rates", {}))
+
     def wrapper_path(self, fold: int) -> Path:
         """The wrapper fitted in a fold, counting from 0."""
         return wrapper_path(self.folder, fold)
@@ -149,8 +176,8 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
                 f"The run in {folder} has format {info['format_version']}, and this release "
                 f"reads up to {FORMAT_VERSION}. Upgrade alphafair."
             )
-        metrics = _read_table(path / METRICS_FILE, METRICS_COLUMNS)
-        summary = _read_table(path / SUMMARY_FILE, SUMMARY_COLUMNS)
+        metrics = _read_table(path / METRICS_FILE, _FIRST_METRICS_COLUMNS, METRICS_COLUMNS)
+        summary = _read_table(path / SUMMARY_FILE, _FIRST_SUMMARY_COLUMNS, SUMMARY_COLUMNS)
         config = read_config(path)
         msgspec.convert(info, _Info)
         msgspec.convert(config, _Config)
@@ -234,14 +261,14 @@ def table_text(table: pd.DataFrame) -> str:
     return table.assign(**escaped).to_csv(index=False, lineterminator="\n")
 
 
-def _read_table(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
+def _read_table(path: Path, required: tuple[str, ...], columns: tuple[str, ...]) -> pd.DataFrame:
     kinds = dict.fromkeys(columns, "float64")
     kinds |= dict.fromkeys(_TEXT_COLUMNS, "str")
     kinds |= dict.fromkeys(("fold", "folds", "iteration"), "int64")
     table = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
-    if missing := [name for name in columns if name not in table]:
+    if missing := [name for name in required if name not in table]:
         raise ValueError(f"{path.name} lacks the columns {listing(missing, 3)}")
     for name in _TEXT_COLUMNS:
         if name in table:
             table[name] = table[name].str.removeprefix("'")
-    return table[list(columns)]
+    return table.reindex(columns=list(dict.fromkeys([*columns, *table])))

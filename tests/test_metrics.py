@@ -8,6 +8,7 @@ from sklearn import metrics as sk
 from synthetic import make_rows
 
 from alphafair.metrics import RunningMetrics, cvar, evaluate
+from alphafair.rates import Rate
 
 
 @settings(max_examples=6)
@@ -24,6 +25,7 @@ def test_metrics_equal_scikit_learn_and_fairlearn(seed, weighted, threshold):
         reference=reference,
         threshold=threshold,
         weights=weights if weighted else None,
+        rates=[Rate("wrong", "error rate", "mistake")],
     )
     decisions, by = 1 * (scores > threshold), {"sample_weight": weights}
     by_group = by | {"sensitive_features": rows.groups}
@@ -35,12 +37,19 @@ def test_metrics_equal_scikit_learn_and_fairlearn(seed, weighted, threshold):
         sample_params=by,
     )
     kept = np.clip(scores, 2**-52, 1 - 2**-52)
-    del found["cvar"]
+    del found["cvar"], found["calibration"]
+    members = [rows.groups == group for group in range(3)]
+    errors = [np.average((y != decisions)[at], weights=weights[at]) for at in members]
+    positives = [np.average(scores[at], weights=(weights * y)[at]) for at in members]
     assert found == pytest.approx(
         {
             "eoo": fair.true_positive_rate_difference(y, decisions, **by_group),
             "fpr": fair.false_positive_rate_difference(y, decisions, **by_group),
             "selection_rate": fair.demographic_parity_difference(y, decisions, **by_group),
+            "equalized_odds": fair.equalized_odds_difference(y, decisions, **by_group),
+            "impact_ratio": fair.demographic_parity_ratio(y, decisions, **by_group),
+            "wrong": np.ptp(errors),
+            "eoo_score": np.ptp(positives),
             "sp": means.difference(),
             "md": sk.mean_absolute_error(y, scores, **by),
             "error": sk.zero_one_loss(y, decisions, **by),
@@ -79,3 +88,9 @@ def test_randomised_rules_are_scored_in_expectation_and_undefined_values_are_nan
     assert (found["eoo"], found["error"]) == pytest.approx((0.3, 0.2))
     assert np.isnan([found["cvar"], found["log_loss"], found["kl"]]).all()
     assert np.isnan(evaluate(np.array([1, 1, 0, 0]), np.full(4, 0.7), groups, 2)["eoo"])
+
+
+def test_calibration_is_the_worst_groups_distance_from_its_outcomes():
+    labels, groups = np.array([1, 0, 0, 0, 1, 1, 0]), np.array([0, 0, 0, 0, 1, 1, 1])
+    scores = np.array([0.25, 0.25, 0.25, 0.25, 1.0, 0.92, 0.31])
+    assert evaluate(labels, scores, groups, 3)["calibration"] == pytest.approx((0.08 + 0.31) / 3)

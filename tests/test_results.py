@@ -28,6 +28,13 @@ def test_a_folder_of_format_1_opens():
     assert load_wrapper(run.wrapper_path(1)).grouping.names == tuple(run.info["data"]["groups"])
 
 
+def test_metrics_that_a_folder_lacks_are_undefined():
+    run = load_run(VERSION_1)
+    assert run.metrics[["eoo_score", "bound"]].isna().all(axis=None)
+    assert run.summary[["eoo_score_pooled", "impact_ratio"]].isna().all(axis=None)
+    assert run.measure == "cvar"
+
+
 def test_a_later_format_is_refused(copy):
     (copy / "run.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(AlphaFairError, match="Upgrade"):

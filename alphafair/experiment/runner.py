@@ -66,6 +66,7 @@ class Runner(ExitStack):
             warn(f"Redoing the run in {destination.folder}, as its {changed} changed.")
         folds = self._folds(job, data)
         info |= {"changed": spec.changed, **_findings(folds)}
+        info["rates"] = {rate.name: rate.title for rate in spec.own_rates}
         info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)
         for message in info["warnings"]:
             warn(message)

@@ -8,20 +8,21 @@ import pandas as pd
 from alphafair.experiment.fold import FoldResult
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import evaluate
-from alphafair.results import GAPS, METRICS, METRICS_COLUMNS, SUMMARY_COLUMNS
+from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, SUMMARY_COLUMNS
 
 
 def metrics_table(spec: Spec, folds: Sequence[FoldResult]) -> pd.DataFrame:
     records = pd.DataFrame([record for fold in folds for record in fold.records])
     names = {key: spec.config[key]["name"] for key in ("dataset", "blackbox", "criterion")}
-    return records.assign(**names).reindex(columns=list(METRICS_COLUMNS))
+    own = [rate.name for rate in spec.own_rates]
+    return records.assign(**names).reindex(columns=[*METRICS_COLUMNS, *own])
 
 
 def summary_table(
     spec: Spec, folds: Sequence[FoldResult], metrics: pd.DataFrame, n_groups: int
 ) -> pd.DataFrame:
     last = metrics[metrics["split"] == "test"].drop_duplicates(["method", "fold"], keep="last")
-    rows = []
+    own, rows = [rate.name for rate in spec.own_rates], []
     for method in ("blackbox", "unclipped", spec.settings.method, *spec.baselines):
         finished = [fold for fold in folds if method in fold.test_outputs]
         if not finished:
@@ -38,10 +39,10 @@ def summary_table(
         rows.append(
             {
                 "method": method,
-                **{name: values[name].mean() for name in METRICS},
-                **{f"{name}_std": values[name].std() for name in METRICS},
-                **{f"{gap}_pooled": pooled[gap] for gap in GAPS},
+                **{name: values[name].mean() for name in (*METRICS, *own)},
+                **{f"{name}_std": values[name].std() for name in (*METRICS, *own)},
+                **{f"{name}_pooled": pooled[name] for name in (*POOLED, *own)},
                 "folds": len(finished),
             }
         )
-    return pd.DataFrame(rows, columns=list(SUMMARY_COLUMNS))
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*SUMMARY_COLUMNS, *rows[0]])))
