@@ -175,7 +175,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         """Each row's leaf, as ``rules`` numbers them; −1 for an allowed unknown group."""
         check_is_fitted(self)
         n_rows = len(as_frame(sensitive_features if X is None else X, None))
-        return self._leaves(X, n_rows, sensitive_features, allow_unknown_groups)
+        return self._leaves(X, n_rows, sensitive_features, allow_unknown_groups)[:, 0]
 
     def inverse_transform(
         self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None
@@ -184,7 +184,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         values = as_scores(scores, self._wrapper.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown=False)
-        return invert(self._wrapper.tree, leaves, values)
+        return invert(self._wrapper.trees[0], leaves[:, 0], values)
 
     def compose(self, then: "AlphaTree") -> "AlphaTree":
         """One fitted tree that gives the same scores as this one followed by ``then``."""

@@ -1,10 +1,12 @@
 """A small file of scores, and wrappers made by hand, for the tests of files and explanations."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from alphafair.core.constraint import Constraint
-from alphafair.core.tree import Node, Question, Tree
+from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.model.proxy import Proxy
@@ -41,7 +43,7 @@ def make_wrapper(nodes, roots, features=(), groups=("F", "M"), proxy=None, roles
         (None,),
     )
     tree = Tree.from_nodes(nodes, roots)
-    return Wrapper(tree, tuple(features), grouping, proxy, 0.5, record, roles)
+    return Wrapper((tree,), tuple(features), grouping, proxy, 0.5, record, roles)
 
 
 def small_wrapper(**changes):
@@ -55,6 +57,25 @@ def small_wrapper(**changes):
         Node(20, alpha=-1.0, low=-1.0, high=1.0),
     ]
     return make_wrapper(nodes, [0, 1], [Feature("age"), Feature("job", ("cook",))], **changes)
+
+
+def chain_wrapper(blind=False):
+    """`small_wrapper`, then a tree for all rows that tests a set, then a table by group."""
+    small = small_wrapper()
+    jobs = category_question(1, [-1, 0, 1])
+    nodes = [Node(100, question=jobs, yes=1, no=2), Node(70, alpha=0.8, offset=0.3), Node(30)]
+    by_job = Tree.from_nodes(nodes, [0])
+    features = (Feature("age"), Feature("job", ("cook", "médecin")))
+    if blind:
+        nodes = [
+            Node(100, question=Question(0, 45.0), yes=1, no=2),
+            Node(45, offset=-0.4),
+            Node(55),
+        ]
+        trees = (by_job, Tree.from_nodes(nodes, [0]))
+        return replace(small, trees=trees, features=features, grouping=Grouping((), ((),)))
+    by_group = Tree.from_nodes([Node(60, offset=-0.25), Node(40)], [0, 1])
+    return replace(small, trees=(*small.trees, by_job, by_group), features=features)
 
 
 def clerks_are_men():

@@ -6,6 +6,7 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import is_identity, logit, sigmoid
+from alphafair.core.sample import UNSEEN
 from alphafair.core.tree import LEAF, Node, Question, Tree
 from alphafair.errors import AlphaFairError
 
@@ -57,7 +58,7 @@ def _implied_answer(question: Question, path: Path) -> bool | None:
     cuts = np.array([question.cut, *(asked.cut for asked, _ in earlier)])
     # One value of each kind that these tests can tell apart.
     if question.categorical:
-        values = np.r_[cuts, cuts.max() + 1]
+        values = np.r_[*(asked.codes for asked, _ in earlier), question.codes, UNSEEN]
     else:
         finite = cuts[np.isfinite(cuts)]
         values = np.r_[finite, np.nextafter(finite.max(initial=0.0), np.inf), np.nan]

@@ -1,15 +1,15 @@
 """A fitted α-tree as flat arrays, and the routing of rows through it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.correction import NO_CLIP, correct, is_identity
 from alphafair.core.rows import blocks, divide, rows_by_group
-from alphafair.core.sample import Column
+from alphafair.core.sample import MISSING, Column
 
 LEAF = -1
 
@@ -18,15 +18,24 @@ class Question(NamedTuple):
     """A node's test.
 
     Numeric: is the value above ``cut``? A missing one answers ``missing_yes``, so an infinite
-    cut asks only whether it is missing. Categorical: does the code equal ``cut``?
+    cut asks only whether it is missing. Categorical: is the code among ``members``,
+    which may include MISSING, or, if there are none, does it equal ``cut``?
     """
 
     feature: int
     cut: float
     categorical: bool = False
     missing_yes: bool = False
+    members: tuple[int, ...] = ()
+
+    @property
+    def codes(self) -> tuple[int, ...]:
+        """The categories that answer yes; none for a numeric test."""
+        return (self.members or (int(self.cut),)) if self.categorical else ()
 
     def ask(self, values: Array) -> Bools:
+        if self.members:
+            return np.isin(values, self.members)
         if self.categorical:
             return np.equal(values, int(self.cut))
         # As float64, or numpy would round the cut to the precision of a float32 column.
@@ -35,6 +44,18 @@ class Question(NamedTuple):
 
 
 NO_QUESTION = Question(LEAF, 0.0)
+
+
+def category_question(feature: int, codes: Iterable[int]) -> Question:
+    """Ask whether a feature's category is one of ``codes``."""
+    members = tuple(sorted(set(codes)))
+    return Question(feature, float(members[0]), True, members=members if len(members) > 1 else ())
+
+
+def _question_fields(questions: Sequence[Question]) -> dict[str, Any]:
+    columns = dict(zip(Question._fields, zip(*questions, strict=True), strict=True))
+    members = np.fromiter(columns.pop("members"), dtype=object)
+    return {"members": members} | {name: np.array(each) for name, each in columns.items()}
 
 
 @dataclass
@@ -53,7 +74,9 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """One root for each group. The other arrays are indexed by node; children follow parents.
+    """One root for all rows, or one for each group.
+
+    The other arrays are indexed by node; children follow parents.
 
     A leaf (``feature`` is LEAF) gives logit η_f = alpha · clip(logit η_u, low, high) + offset.
     Bounds are kept by leaf so that two trees compose exactly into one.
@@ -64,6 +87,7 @@ class Tree:
     cut: Floats
     categorical: Bools
     missing_yes: Bools
+    members: Array  # of tuples
     yes: Ints
     no: Ints
     rows: Ints
@@ -74,10 +98,7 @@ class Tree:
 
     @classmethod
     def from_nodes(cls, nodes: Sequence[Node], roots: Sequence[int]) -> "Tree":
-        questions = {
-            name: np.array([getattr(node.question, name) for node in nodes])
-            for name in Question._fields
-        }
+        questions = _question_fields([node.question for node in nodes])
         others = {
             field.name: np.array([getattr(node, field.name) for node in nodes], dtype=field.type)
             for field in fields(Node)
@@ -91,7 +112,27 @@ class Tree:
             float(self.cut[node]),
             bool(self.categorical[node]),
             bool(self.missing_yes[node]),
+            self.members[node],
         )
+
+    @property
+    def questions(self) -> dict[int, Question]:
+        """Each inner node's test."""
+        return {node: self.question(node) for node in np.flatnonzero(self.feature != LEAF).tolist()}
+
+    def renumbered(
+        self, features: Mapping[int, int], codes: Mapping[int, Mapping[int, int]]
+    ) -> "Tree":
+        """The same tests, where feature f is ``features[f]`` and its code c is ``codes[f][c]``."""
+        questions = [NO_QUESTION] * len(self.feature)
+        for node, old in self.questions.items():
+            new = [code if code == MISSING else codes[old.feature][code] for code in old.codes]
+            questions[node] = (
+                category_question(features[old.feature], new)
+                if old.categorical
+                else old._replace(feature=features[old.feature])
+            )
+        return replace(self, **_question_fields(questions))
 
     @property
     def leaves(self) -> Ints:
@@ -111,6 +152,8 @@ class Tree:
     def route(self, columns: Sequence[Column], groups: Ints) -> Ints:
         """Each row's leaf, or −1 where its group is −1."""
         leaves = np.full(len(groups), LEAF, dtype=np.int32)
+        if len(self.roots) == 1:
+            groups = np.minimum(groups, 0)
         # Larger than a cache block, since each node costs a few calls in every block.
         step = 262_144
         for start in range(0, len(groups), step):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.core.sample import MISSING, Column
-from alphafair.core.tree import LEAF, Tree
+from alphafair.core.tree import Tree
 from alphafair.data.date_numbers import date_numbers
 from alphafair.data.spelling import (
     describe_rows,
@@ -33,6 +33,7 @@ class Feature:
     name: str
     categories: tuple[str, ...] | None = None
     date: bool = False
+    range: tuple[float, float] | None = None  # the lowest and highest number at fitting
 
     @property
     def kind(self) -> Literal["number", "date", "category"]:
@@ -101,19 +102,23 @@ def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Co
     return [feature.encode(frame[feature.name]) for feature in features]
 
 
-def keep_tested(tree: Tree, features: Sequence[Feature]) -> tuple[Tree, tuple[Feature, ...]]:
-    """Drop the features and categories that no node tests.
+def keep_tested(
+    trees: Sequence[Tree], features: Sequence[Feature]
+) -> tuple[tuple[Tree, ...], tuple[Feature, ...]]:
+    """Drop the features and categories that no node of a chain tests.
 
     New rows then need only those columns, and a saved wrapper lists no other value of the data.
     """
+    tested: dict[int, set[int]] = {}
+    for tree in trees:
+        for question in tree.questions.values():
+            tested.setdefault(question.feature, set()).update(set(question.codes) - {MISSING})
     kept: list[Feature] = []
-    index, cut = tree.feature.copy(), tree.cut.copy()
-    for old in np.unique(tree.feature[tree.feature != LEAF]).tolist():
-        feature, nodes = features[old], tree.feature == old
-        index[nodes] = len(kept)
+    index, codes = {}, {}
+    for old in sorted(tested):
+        feature, index[old] = features[old], len(kept)
+        codes[old] = {code: new for new, code in enumerate(sorted(tested[old]))}
         if feature.categories is not None:
-            nodes &= tree.cut != MISSING
-            tested, cut[nodes] = np.unique(tree.cut[nodes].astype(int), return_inverse=True)
-            feature = Feature(feature.name, tuple(feature.categories[code] for code in tested))
+            feature = replace(feature, categories=tuple(feature.categories[c] for c in codes[old]))
         kept.append(feature)
-    return replace(tree, feature=index, cut=cut), tuple(kept)
+    return tuple(tree.renumbered(index, codes) for tree in trees), tuple(kept)

@@ -5,20 +5,19 @@ from dataclasses import replace
 from itertools import product
 
 from alphafair.core.composition import compose_trees
-from alphafair.core.sample import MISSING
-from alphafair.core.tree import LEAF, Tree
+from alphafair.core.tree import Tree
 from alphafair.data.features import Feature, keep_tested
 from alphafair.data.grouping import MAX_GROUPS, Grouping
 from alphafair.data.spelling import key_of
 from alphafair.errors import AlphaFairError
-from alphafair.model.proxy import Proxy
-from alphafair.model.tree_entries import MAX_NODES, describe_tree
+from alphafair.model.storage import describe_proxy
+from alphafair.model.tree_entries import MAX_NODES
 from alphafair.model.wrapper import Wrapper
 
 
 def compose(first: Wrapper, second: Wrapper) -> Wrapper:
     """``second`` applied to the output of ``first``. Decisions use the second's threshold."""
-    if _described(first.proxy) != _described(second.proxy) or (
+    if describe_proxy(first.proxy) != describe_proxy(second.proxy) or (
         first.proxy and first.grouping != second.grouping
     ):
         raise AlphaFairError(
@@ -41,12 +40,13 @@ def compose(first: Wrapper, second: Wrapper) -> Wrapper:
         ),
     )
     return Wrapper(
-        *keep_tested(tree, features), grouping, first.proxy, second.threshold, record, first.columns
+        *keep_tested([tree], features),
+        grouping,
+        first.proxy,
+        second.threshold,
+        record,
+        first.columns,
     )
-
-
-def _described(proxy: Proxy | None) -> object:
-    return proxy and describe_tree(proxy.tree, proxy.features, proxy.group_of_node)
 
 
 def _joint_grouping(first: Grouping, second: Grouping) -> tuple[Grouping, list[tuple[int, int]]]:
@@ -90,14 +90,10 @@ def _joint_features(features: Sequence[Feature]) -> list[Feature]:
 
 
 def _renumbered(wrapper: Wrapper, joint: Sequence[Feature]) -> Tree:
-    tree = wrapper.tree
-    names = [feature.name for feature in joint]
-    index, cut = tree.feature.copy(), tree.cut.copy()
-    for node, old in enumerate(tree.feature.tolist()):
-        if old != LEAF:
-            feature = wrapper.features[old]
-            index[node] = names.index(feature.name)
-            if feature.categories is not None and cut[node] != MISSING:
-                labels = [key_of(label) for label in joint[index[node]].categories or ()]
-                cut[node] = labels.index(key_of(feature.categories[int(cut[node])]))
-    return replace(tree, feature=index, cut=cut)
+    position = {feature.name: index for index, feature in enumerate(joint)}
+    index, codes = {}, {}
+    for old, feature in enumerate(wrapper.features):
+        index[old] = position[feature.name]
+        new = {key_of(label): code for code, label in enumerate(joint[index[old]].categories or ())}
+        codes[old] = dict(enumerate(new[key_of(label)] for label in feature.categories or ()))
+    return wrapper.trees[0].renumbered(index, codes)

@@ -1,18 +1,22 @@
-"""The wrapper file's layout, format version 1. docs/reference/formats.md describes it.
+"""The wrapper file's layout, format version 2. docs/reference/formats.md describes it.
 
 Stored files must open in every later release: a change here needs a new version, a migration
-in ``storage``, and a sample in the tests.
+like ``format_1``, and a sample in the tests. That holds for the dataclasses named below too.
 """
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from alphafair.model.snapshot import Snapshot
+from alphafair.model.wrapper import ColumnRoles, FitRecord
+
 FORMAT = "alphafair wrapper"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Bounded = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Threshold = Annotated[float, Meta(gt=0, lt=1)]
 
 
 class Header(Struct):
@@ -37,8 +41,17 @@ class Equals(Part, tag_field="test", tag="equals"):
     value: str
 
 
+class OneOf(Part, tag_field="test", tag="one_of"):
+    feature: str
+    values: Annotated[tuple[str, ...], Meta(min_length=1)]
+    missing: Literal["yes", "no"]
+
+
 class IsMissing(Part, tag_field="test", tag="is_missing"):
     feature: str
+
+
+Ask = Above | Equals | OneOf | IsMissing
 
 
 class NodeEntry(Part):
@@ -46,7 +59,7 @@ class NodeEntry(Part):
 
     id: Count
     rows: Count
-    ask: Above | Equals | IsMissing | None = None
+    ask: Ask | None = None
     yes: Count | None = None
     no: Count | None = None
     alpha: Bounded | None = None
@@ -58,9 +71,15 @@ class NodeEntry(Part):
 class FeatureEntry(Part):
     name: str
     kind: Literal["number", "date", "category"]
+    range: tuple[float, float] | None = None
 
 
 class TreeEntry(Part):
+    roots: list[Count]
+    nodes: list[NodeEntry]
+
+
+class ProxyEntry(Part):
     features: list[FeatureEntry]
     nodes: list[NodeEntry]
 
@@ -71,40 +90,21 @@ class GroupColumnEntry(Part):
     cut_belongs_to: Literal["upper band"] | None = None
 
 
-class GroupEntry(Part):
-    values: tuple[str, ...]
-    root: Count
-
-
-class FittedEntry(Part):
-    criterion: Literal["cvar", "eoo", "sp", "selection_rate", "fpr"]
-    method: Literal["guarded", "conservative", "audacious"]
-    tolerance: Annotated[float, Meta(ge=0, lt=1)] | None
-    clip: Annotated[float, Meta(gt=0)] | None
-    rows: Count
-    iterations: Count
-    stop_reason: str
-    gap: float | None
-    tolerance_met: bool | None
-    notes: tuple[str, ...]
-
-
-class ColumnsEntry(Part):
-    score: str
-    label: str
-    positive: str | None
-    weight: str | None
-    score_range: tuple[float, float] | None
+class GroupingEntry(Part):
+    columns: list[GroupColumnEntry]
+    groups: list[tuple[str, ...]]
 
 
 class WrapperFile(Part):
     format: str
     format_version: int
     written_by: str
-    fitted: FittedEntry
-    columns: ColumnsEntry | None
-    threshold: Annotated[float, Meta(gt=0, lt=1)]
-    group_columns: list[GroupColumnEntry]
-    groups: list[GroupEntry]
-    tree: TreeEntry
-    proxy: TreeEntry | None
+    fitted: FitRecord
+    columns: ColumnRoles | None
+    threshold: Threshold
+    attributes: Annotated[list[GroupingEntry], Meta(min_length=1)]
+    grouping: GroupingEntry
+    features: list[FeatureEntry]
+    trees: Annotated[list[TreeEntry], Meta(min_length=1)]
+    proxy: ProxyEntry | None
+    snapshot: Snapshot | None = None

@@ -94,9 +94,9 @@ def fit_wrapper(
     if settings.tolerance is not None:
         values = _group_values(sample, growth.tree, groups, settings)
         record = _judged(record, values, compared, grouping, proxy is not None)
-    grown, tested = keep_tested(growth.grown, found)
+    (grown,), tested = keep_tested([growth.grown], found)
     growth = replace(growth, grown=grown)
-    wrapper = Wrapper(growth.tree, tested, grouping, proxy, sample.threshold, record)
+    wrapper = Wrapper((growth.tree,), tested, grouping, proxy, sample.threshold, record)
     return Fit(wrapper, growth, staged)
 
 
@@ -112,7 +112,7 @@ def unchanged_wrapper(rows: ScoredRows, settings: Settings, reason: str) -> Wrap
     if settings.proxy:
         everyone = Tree.from_nodes([Node(len(groups))], [0])
         proxy = Proxy(everyone, features, np.array([counts.argmax()], dtype=np.int16))
-    return Wrapper(tree, features, grouping, proxy, float(settings.threshold), record)
+    return Wrapper((tree,), features, grouping, proxy, float(settings.threshold), record)
 
 
 def _grow(

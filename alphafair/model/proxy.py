@@ -71,7 +71,8 @@ def fit_proxy(
     model.fit(design.matrix(slice(None), np.float32), np.argsort(by_size)[groups], weights)
     predicted = by_size[model.classes_[model.tree_.value[:, 0].argmax(axis=1)]]
     tree, group_of_node = _convert(model.tree_, design, [bounds for _, bounds in binned], predicted)
-    return Proxy(*keep_tested(tree, found), group_of_node)
+    (tree,), tested = keep_tested([tree], found)
+    return Proxy(tree, tested, group_of_node)
 
 
 def _convert(

@@ -2,58 +2,82 @@
 
 import os
 import re
-from dataclasses import asdict
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict as entry_fields
 
 from alphafair import __version__
 from alphafair.atomic import write_text
-from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.data.spelling import key_of, label_of
 from alphafair.errors import AlphaFairError
 from alphafair.model import file_schema as schema
+from alphafair.model import format_1
 from alphafair.model.proxy import Proxy
-from alphafair.model.tree_entries import build_tree, describe_tree, require
-from alphafair.model.wrapper import ColumnRoles, FitRecord, Wrapper
+from alphafair.model.tree_entries import build_trees, describe_features, describe_nodes, require
+from alphafair.model.wrapper import Wrapper
 
 MAX_FILE_BYTES = 16 * 2**20
-# An innermost object, or a node around its question: each goes on one line.
-_LISTED_OBJECT = re.compile(r"^( {4,})\{\n.*?\n\1\}", re.MULTILINE | re.DOTALL)
 
 
 def dumps(wrapper: Wrapper) -> str:
-    proxy = wrapper.proxy
+    """The text of a wrapper file, in the newest format."""
     document = schema.WrapperFile(
         format=schema.FORMAT,
         format_version=schema.FORMAT_VERSION,
         written_by=f"alphafair {__version__}",
-        fitted=schema.FittedEntry(
-            **{name: getattr(wrapper.fitted, name) for name in schema.FittedEntry.__struct_fields__}
-        ),
-        columns=schema.ColumnsEntry(**asdict(wrapper.columns)) if wrapper.columns else None,
+        fitted=wrapper.fitted,
+        columns=wrapper.columns,
         threshold=wrapper.threshold,
-        group_columns=[
-            schema.GroupColumnEntry(
-                name=column.name,
-                cuts=column.cuts,
-                cut_belongs_to="upper band" if column.cuts else None,
+        attributes=[_describe_grouping(each) for each in wrapper.attributes],
+        grouping=_describe_grouping(wrapper.grouping),
+        features=describe_features(wrapper.features),
+        trees=[
+            schema.TreeEntry(
+                roots=tree.roots.tolist(), nodes=describe_nodes(tree, wrapper.features)
             )
-            for column in wrapper.grouping.columns
+            for tree in wrapper.trees
         ],
-        groups=[
-            schema.GroupEntry(values=key, root=root)
-            for key, root in zip(wrapper.grouping.keys, wrapper.tree.roots.tolist(), strict=True)
-        ],
-        tree=describe_tree(wrapper.tree, wrapper.features),
-        proxy=describe_tree(proxy.tree, proxy.features, proxy.group_of_node) if proxy else None,
+        proxy=describe_proxy(wrapper.proxy),
+        snapshot=wrapper.snapshot,
     )
-    encoded = msgspec.json.encode(document, enc_hook=np.generic.item)
-    text = msgspec.json.format(encoded, indent=2).decode()
-    return _LISTED_OBJECT.sub(lambda m: m[1] + msgspec.json.format(m[0], indent=0), text) + "\n"
+    return _laid_out(msgspec.to_builtins(document, enc_hook=_as_plain_data)) + "\n"
+
+
+def _as_plain_data(value: object) -> object:
+    """A criterion's parameter may be any object, such as a classifier: store its description."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
+
+
+def _laid_out(value: object, indent: str = "") -> str:
+    """JSON with a line for each node, feature or constraint, for people to read and compare."""
+    inner = indent + "  "
+    if isinstance(value, dict) and value and (len(indent) <= 2 or "nodes" in value):
+        lines = [f"{inner}{_laid_out(key)}: {_laid_out(it, inner)}" for key, it in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(value, list | tuple) and value and isinstance(value[0], dict):
+        return "[\n" + ",\n".join(inner + _laid_out(item, inner) for item in value) + f"\n{indent}]"
+    return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
+
+
+def describe_proxy(proxy: Proxy | None) -> schema.ProxyEntry | None:
+    if proxy is None:
+        return None
+    nodes = describe_nodes(proxy.tree, proxy.features, proxy.group_of_node)
+    return schema.ProxyEntry(features=describe_features(proxy.features), nodes=nodes)
+
+
+def _describe_grouping(grouping: Grouping) -> schema.GroupingEntry:
+    columns = [
+        schema.GroupColumnEntry(
+            name=column.name, cuts=column.cuts, cut_belongs_to="upper band" if column.cuts else None
+        )
+        for column in grouping.columns
+    ]
+    return schema.GroupingEntry(columns=columns, groups=list(grouping.keys))
 
 
 def save_wrapper(wrapper: Wrapper, path: str | os.PathLike[str]) -> None:
@@ -82,7 +106,9 @@ def loads(content: bytes, source: str) -> Wrapper:
         header = msgspec.json.decode(text, type=schema.Header)
         require(header.format == schema.FORMAT, f"its format is {header.format[:40]!r}")
         require(header.format_version >= 1, f"no format version {header.format_version} exists")
-        if header.format_version <= schema.FORMAT_VERSION:
+        if header.format_version == 1:
+            return _build(format_1.migrate(text))
+        if header.format_version == schema.FORMAT_VERSION:
             return _build(msgspec.json.decode(text, type=schema.WrapperFile))
     except (msgspec.DecodeError, UnicodeError, RecursionError, AlphaFairError) as error:
         fault = " ".join(str(error).split())[:200].rstrip(".")
@@ -96,30 +122,39 @@ def loads(content: bytes, source: str) -> Wrapper:
 
 
 def _build(document: schema.WrapperFile) -> Wrapper:
-    grouping = _build_grouping(document)
-    tree, features = build_tree(document.tree, [group.root for group in document.groups])
-    proxy = None
-    if document.proxy:
-        proxy_tree, proxy_features = build_tree(document.proxy, [0], proxy=True)
-        named = [node.group or 0 for node in document.proxy.nodes]
-        require(max(named) < len(grouping.keys), "its proxy names a group that it lacks")
-        proxy = Proxy(proxy_tree, proxy_features, np.array(named, dtype=np.int16))
-    columns = ColumnRoles(**entry_fields(document.columns)) if document.columns else None
+    grouping = _build_grouping(document.grouping)
+    attributes = tuple(map(_build_grouping, document.attributes))
+    require(
+        all(len(tree.roots) in (1, len(grouping.keys)) for tree in document.trees),
+        "a tree needs one root, or one for each group",
+    )
+    trees, features = build_trees(document.trees, document.features)
+    fitted, columns = document.fitted, document.columns
+    require(
+        all(0 <= each.attribute < len(attributes) for each in fitted.constraints),
+        "a constraint names an attribute that it lacks",
+    )
     if columns and columns.score_range:
         require(columns.score_range[0] != columns.score_range[1], "its score range is empty")
-    old = entry_fields(document.fitted)
-    criterion, tolerance, gap = old.pop("criterion"), old.pop("tolerance"), old.pop("gap")
-    constraints = parse_criteria(criterion, tolerance)[0].constraints(True, False)
-    fitted = FitRecord(
-        {criterion: {}}, constraints=constraints, reached=(gap,) * len(constraints), **old
+    proxy = _build_proxy(document.proxy, len(grouping.keys)) if document.proxy else None
+    threshold, snapshot = document.threshold, document.snapshot
+    return Wrapper(
+        trees, features, grouping, proxy, threshold, fitted, columns, attributes, snapshot
     )
-    return Wrapper(tree, features, grouping, proxy, document.threshold, fitted, columns)
 
 
-def _build_grouping(document: schema.WrapperFile) -> Grouping:
-    require(0 < len(document.groups) <= MAX_GROUPS, f"it needs from 1 to {MAX_GROUPS} groups")
-    columns = tuple(GroupColumn(entry.name, entry.cuts) for entry in document.group_columns)
-    keys = tuple(group.values for group in document.groups)
+def _build_proxy(entry: schema.ProxyEntry, n_groups: int) -> Proxy:
+    whole = schema.TreeEntry(roots=[0], nodes=entry.nodes)
+    (tree,), features = build_trees([whole], entry.features, proxy=True)
+    named = [node.group or 0 for node in entry.nodes]
+    require(max(named) < n_groups, "its proxy names a group that it lacks")
+    return Proxy(tree, features, np.array(named, dtype=np.int16))
+
+
+def _build_grouping(entry: schema.GroupingEntry) -> Grouping:
+    require(0 < len(entry.groups) <= MAX_GROUPS, f"it needs from 1 to {MAX_GROUPS} groups")
+    columns = tuple(GroupColumn(column.name, column.cuts) for column in entry.columns)
+    keys = tuple(entry.groups)
     require(all(len(key) == len(columns) for key in keys), "a group lacks a column's value")
     for column, labels in zip(columns, zip(*keys, strict=True), strict=True):
         possible = column.bands or {label_of(label) for label in labels}

@@ -8,16 +8,18 @@ import numpy as np
 from alphafair.arrays import Ints
 from alphafair.core.correction import NO_CLIP
 from alphafair.core.sample import MISSING
-from alphafair.core.tree import LEAF, Node, Question, Tree
+from alphafair.core.tree import LEAF, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.spelling import key_of, label_of
 from alphafair.errors import AlphaFairError
 from alphafair.model.file_schema import (
     Above,
+    Ask,
     Equals,
     FeatureEntry,
     IsMissing,
     NodeEntry,
+    OneOf,
     TreeEntry,
 )
 
@@ -30,9 +32,13 @@ def require(holds: object, fault: str) -> None:
         raise AlphaFairError(fault)
 
 
-def describe_tree(
+def describe_features(features: Sequence[Feature]) -> list[FeatureEntry]:
+    return [FeatureEntry(name=each.name, kind=each.kind, range=each.range) for each in features]
+
+
+def describe_nodes(
     tree: Tree, features: Sequence[Feature], group_of_node: Ints | None = None
-) -> TreeEntry:
+) -> list[NodeEntry]:
     """With ``group_of_node`` the tree is a proxy, and its leaves name groups."""
     nodes = []
     for node in range(len(tree.feature)):
@@ -47,27 +53,33 @@ def describe_tree(
             content = {"alpha": float(tree.alpha[node]), "offset": float(tree.offset[node])}
             content["clip"] = None if bounds == _UNCLIPPED else bounds
         nodes.append(NodeEntry(id=node, rows=int(tree.rows[node]), **content))
-    entries = [FeatureEntry(name=feature.name, kind=feature.kind) for feature in features]
-    return TreeEntry(features=entries, nodes=nodes)
+    return nodes
 
 
-def _describe_question(
-    question: Question, features: Sequence[Feature]
-) -> Above | Equals | IsMissing:
+def _describe_question(question: Question, features: Sequence[Feature]) -> Ask:
     name, categories = features[question.feature].name, features[question.feature].categories
-    if question.cut == (np.inf if categories is None else MISSING):
-        return IsMissing(feature=name)
-    if categories is not None:
-        return Equals(feature=name, value=categories[int(question.cut)])
-    return Above(feature=name, value=question.cut, missing="yes" if question.missing_yes else "no")
+    if categories is None:
+        if question.cut == np.inf:
+            return IsMissing(feature=name)
+        missing = question.missing_yes
+        return Above(feature=name, value=question.cut, missing="yes" if missing else "no")
+    values = tuple(sorted(categories[code] for code in question.codes if code != MISSING))
+    if len(question.codes) > 1:
+        missing = MISSING in question.codes
+        return OneOf(feature=name, values=values, missing="yes" if missing else "no")
+    return Equals(feature=name, value=values[0]) if values else IsMissing(feature=name)
 
 
-def build_tree(
-    entry: TreeEntry, roots: Sequence[int], *, proxy: bool = False
-) -> tuple[Tree, tuple[Feature, ...]]:
-    """Check that the nodes form a tree under each root, and build it."""
-    _check_shape(entry.nodes, roots)
-    reader = _QuestionReader(entry.features)
+def build_trees(
+    entries: Sequence[TreeEntry], features: Sequence[FeatureEntry], *, proxy: bool = False
+) -> tuple[tuple[Tree, ...], tuple[Feature, ...]]:
+    """Check that the nodes form a tree under each root, and build the trees and their features."""
+    reader = _QuestionReader(features)
+    return tuple(_build_tree(entry, reader, proxy) for entry in entries), reader.features()
+
+
+def _build_tree(entry: TreeEntry, reader: "_QuestionReader", proxy: bool) -> Tree:
+    _check_shape(entry.nodes, entry.roots)
     nodes = []
     for item in entry.nodes:
         node = Node(item.rows)
@@ -84,7 +96,7 @@ def build_tree(
             require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
         require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
         nodes.append(node)
-    return Tree.from_nodes(nodes, roots), reader.features()
+    return Tree.from_nodes(nodes, entry.roots)
 
 
 def _check_shape(nodes: Sequence[NodeEntry], roots: Sequence[int]) -> None:
@@ -110,7 +122,7 @@ class _QuestionReader:
             entry.name: {} for entry in entries if entry.kind == "category"
         }
 
-    def read(self, ask: Above | Equals | IsMissing) -> Question:
+    def read(self, ask: Ask) -> Question:
         require(ask.feature in self._index, f"it tests the unlisted feature {ask.feature!r}")
         feature, seen = self._index[ask.feature], self._categories.get(ask.feature)
         if isinstance(ask, IsMissing):
@@ -120,16 +132,18 @@ class _QuestionReader:
         if isinstance(ask, Above):
             require(seen is None, f"it tests the category {ask.feature!r} as a number")
             return Question(feature, ask.value, missing_yes=ask.missing == "yes")
-        label = label_of(ask.value)
-        if seen is None or label is None:
-            raise AlphaFairError(f"{ask.feature!r} cannot equal the category {ask.value!r}")
-        code, _ = seen.setdefault(key_of(label), (len(seen), label))
-        return Question(feature, float(code), categorical=True)
+        codes = [MISSING] if isinstance(ask, OneOf) and ask.missing == "yes" else []
+        for value in ask.values if isinstance(ask, OneOf) else [ask.value]:
+            label = label_of(value)
+            if seen is None or label is None:
+                raise AlphaFairError(f"{ask.feature!r} cannot equal the category {value!r}")
+            codes.append(seen.setdefault(key_of(label), (len(seen), label))[0])
+        return category_question(feature, codes)
 
     def features(self) -> tuple[Feature, ...]:
         return tuple(
             Feature(entry.name, tuple(label for _, label in self._categories[entry.name].values()))
             if entry.kind == "category"
-            else Feature(entry.name, date=entry.kind == "date")
+            else Feature(entry.name, date=entry.kind == "date", range=entry.range)
             for entry in self._entries
         )

@@ -1,18 +1,22 @@
-"""A fitted wrapper: an α-tree with the names of its features and groups."""
+"""A fitted wrapper: a chain of α-trees with the names of its features and groups."""
 
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Floats, Ints
+from alphafair.core import chain
 from alphafair.core.constraint import Constraint
+from alphafair.core.sample import Column
 from alphafair.core.tree import Tree
 from alphafair.data.features import Feature, encode_features
 from alphafair.data.grouping import Grouping
 from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError
 from alphafair.model.proxy import Proxy
+from alphafair.model.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -68,26 +72,60 @@ class FitRecord:
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The columns of the file that a command fitted the wrapper on."""
+    """What the columns meant in the file that a command fitted the wrapper on.
+
+    Attributes
+    ----------
+    missing
+        Further spellings of a blank.
+    reference
+        Pairs of a column and a value, which name the groups that ratios are taken against.
+    select
+        The share of rows that the threshold was chosen to select.
+    """
 
     score: str
-    label: str
+    label: str | None = None
     positive: str | None = None
     weight: str | None = None
     score_range: tuple[float, float] | None = None
+    id: str | None = None
+    missing: tuple[str, ...] = ()
+    reference: tuple[tuple[str, str], ...] = ()
+    select: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Wrapper:
-    """``features`` are only those that the tree tests. A decision is ``score > threshold``."""
+    """A fitted correction. A decision is positive where a score is above ``threshold``.
 
-    tree: Tree
+    Attributes
+    ----------
+    trees
+        A chain, applied in order. Each has one root, or one for each group of ``grouping``.
+    features
+        Only those that some tree tests.
+    grouping
+        How rows are routed to roots. A blind wrapper's has no columns.
+    proxy
+        Predicts the group of ``grouping``, so that new rows need not state it.
+    attributes
+        The groupings that were constrained, as ``Constraint.attribute`` numbers them. By default
+        ``grouping`` alone.
+    """
+
+    trees: tuple[Tree, ...]
     features: tuple[Feature, ...]
     grouping: Grouping
     proxy: Proxy | None
     threshold: float
     fitted: FitRecord
     columns: ColumnRoles | None = None
+    attributes: tuple[Grouping, ...] = ()
+    snapshot: Snapshot | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "attributes", tuple(self.attributes) or (self.grouping,))
 
     @property
     def all_features(self) -> tuple[Feature, ...]:
@@ -104,23 +142,30 @@ class Wrapper:
 
     @property
     def changed(self) -> bool:
-        return self.tree.changed
+        return any(tree.changed for tree in self.trees)
 
     def tree_groups(self, frame: pd.DataFrame, groups: Ints | None) -> Ints:
-        """The groups that choose a root: with a proxy the predicted ones, whatever is given."""
+        """The groups that choose a root. A proxy or a blind wrapper ignores those given."""
         if self.proxy:
             return self.proxy.predict(frame)
+        if not self.grouping.columns:
+            return np.zeros(len(frame), dtype=np.int8)
         if groups is None:
             raise AlphaFairError("This wrapper has no proxy, so it needs each row's group.")
         return groups
 
     def leaves(self, frame: pd.DataFrame, groups: Ints | None) -> Ints:
-        require_columns(frame, self.feature_columns)
-        columns = encode_features(frame, self.features)
-        return self.tree.route(columns, self.tree_groups(frame, groups))
+        """Each row's leaf in each tree, of shape (n, trees); −1 where its group is −1."""
+        return chain.route(self.trees, *self._encoded(frame, groups))
 
     def correct(self, leaves: Ints, scores: Floats) -> Floats:
-        return self.tree.correct(leaves, scores)
+        """The fair scores of rows that are in these ``leaves``."""
+        return chain.correct(self.trees, leaves, scores)
 
     def transform(self, frame: pd.DataFrame, scores: Floats, groups: Ints | None) -> Floats:
-        return self.correct(self.leaves(frame, groups), scores)
+        """The fair scores. ``groups`` are numbered as in ``grouping``."""
+        return chain.transform(self.trees, *self._encoded(frame, groups), scores)
+
+    def _encoded(self, frame: pd.DataFrame, groups: Ints | None) -> tuple[list[Column], Ints]:
+        require_columns(frame, self.feature_columns)
+        return encode_features(frame, self.features), self.tree_groups(frame, groups)

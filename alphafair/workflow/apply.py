@@ -60,14 +60,14 @@ class Scorer:
         columns = read_wrapper_features(rows, wrapper) | sensitive
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
         usable = ~self.blanks.find(rows, {self.score: scores, **sensitive})
-        leaves = np.full(len(rows), -1)
+        leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
             groups = None if wrapper.proxy else wrapper.grouping.encode(chosen, allow_unknown=True)
             leaves[usable] = wrapper.leaves(chosen, groups)
-        if (unknown := usable & (leaves == UNKNOWN_GROUP)).any():
+        if (unknown := usable & (leaves[:, 0] == UNKNOWN_GROUP)).any():
             self._count_unknown(rows, frame, unknown)
-        return Scored(frame, scores, leaves, wrapper.correct(leaves, scores))
+        return Scored(frame, scores, leaves[:, 0], wrapper.correct(leaves, scores))
 
     def _count_unknown(self, rows: Chunk, frame: pd.DataFrame, unknown: Bools) -> None:
         self._first_unknown = self._first_unknown or rows.place(int(unknown.argmax()))

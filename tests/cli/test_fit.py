@@ -89,11 +89,11 @@ def test_order_group_names_and_the_scale_of_weights_change_nothing(tmp_path):
     frame = FRAME.assign(score=FRAME.score.round(2), w=FRAME.age % 5 + 1)
     options = ("--weight", "w", "--features", "all")
     first = fit(frame, tmp_path, *options)
-    first_tree = load_wrapper(tmp_path / "w.json").tree
+    first_tree = load_wrapper(tmp_path / "w.json").trees[0]
     moved = frame.sample(frac=1, random_state=0).iloc[:, ::-1].replace({"F": "Z", "cook": "baker"})
     second = fit(moved.eval("w = w * 100"), tmp_path, *options)
     assert first["verdict"] == second["verdict"]
-    second_tree = load_wrapper(tmp_path / "w.json").tree
+    second_tree = load_wrapper(tmp_path / "w.json").trees[0]
     assert sorted(second_tree.offset) == pytest.approx(sorted(first_tree.offset), abs=1e-5)
     for name, change in first["change"].items():
         assert second["change"][name] == pytest.approx(change, abs=1e-7)

@@ -151,7 +151,7 @@ def test_growth_is_undone_where_it_puts_the_tolerance_out_of_reach():
 def test_flat_scores_keep_their_slope():
     rows = make_rows(blind=0, bias=3)
     rows = rows.but(scores=expit(logit(rows.scores) / 100))
-    tree = fit(rows, "sp", tolerance=0.001, iterations=1).wrapper.tree
+    tree = fit(rows, "sp", tolerance=0.001, iterations=1).wrapper.trees[0]
     assert tree.alpha.tolist() == [1, 1]
     assert tree.offset[0] > 0 > tree.offset[1]
 
@@ -202,7 +202,7 @@ def test_order_within_a_leaf_is_kept_even_where_scores_point_the_wrong_way(seed)
     rows = rows.but(scores=np.where(rows.features.job == "smith", 1 - rows.scores, rows.scores))
     rows = rows.take(np.argsort(rows.scores))
     wrapper = fit(rows, "eoo").wrapper
-    leaves, fair = wrapper.leaves(rows.features, rows.groups), output(wrapper, rows)
+    leaves, fair = wrapper.leaves(rows.features, rows.groups)[:, 0], output(wrapper, rows)
     assert all((np.diff(fair[leaves == leaf]) > 0).all() for leaf in set(leaves))
 
 

@@ -29,7 +29,7 @@ def tree_entropy(method, leaves, scores, target, clip=1):
 def test_a_grown_tree_has_the_leaves_and_the_bound_of_the_paper(method, seed):
     rows = make_rows(seed, n=800, n_groups=1)
     wrapper = fit(rows, method=method, iterations=8).wrapper
-    leaves, tree = wrapper.leaves(rows.features, rows.groups), wrapper.tree
+    leaves, tree = wrapper.leaves(rows.features, rows.groups)[:, 0], wrapper.trees[0]
     z = np.clip(logit(rows.scores), -1, 1)
     for leaf in tree.leaves:
         inside = leaves == leaf
@@ -87,7 +87,7 @@ def test_theorem_3_entropy_falls_toward_zero_on_separable_rows(method):
     for iterations in range(1, 8):
         leaves = fit(rows, method=method, iterations=iterations).wrapper.leaves(
             rows.features, rows.groups
-        )
+        )[:, 0]
         entropies.append(tree_entropy(method, leaves, rows.scores, labels))
     assert entropies == sorted(entropies, reverse=True)
     assert entropies[0] > 0.6
@@ -116,8 +116,8 @@ def test_figure_2_three_leaves_dampen_reverse_and_sharpen():
     labels = np.tile(np.arange(10) < 7, 300)
     rows = Rows(features, labels, expit(np.array([0.7, -1.5, 0.8])[region]), np.zeros(3000, int))
     fitted = fit(rows, method="conservative", clip=0.8, iterations=3)
-    leaves = fitted.wrapper.leaves(features, rows.groups)
-    dampening, reversing, sharpening = fitted.wrapper.tree.alpha[leaves[::1000]]
+    leaves = fitted.wrapper.leaves(features, rows.groups)[:, 0]
+    dampening, reversing, sharpening = fitted.wrapper.trees[0].alpha[leaves[::1000]]
     assert reversing < 0 < dampening < 1 < sharpening
     losses = [
         [log_loss(labels[region == r], scores[region == r]) for r in range(3)]
@@ -137,10 +137,10 @@ def test_weights_act_as_copies(method):
         output(fit(copied, method=method, iterations=1), rows)
     )
     wrapper = fit(rows, method=method, weights=weights, iterations=4).wrapper
-    inside = wrapper.leaves(rows.features, rows.groups) == wrapper.tree.leaves[-1]
+    inside = wrapper.leaves(rows.features, rows.groups)[:, 0] == wrapper.trees[0].leaves[-1]
     edges = row_edges(np.clip(logit(rows.scores[inside]), -1, 1), rows.labels[inside])
     expected = leaf_alpha(SCORINGS[method], *np.average(edges, 1, weights[inside]), 1)
-    assert wrapper.tree.alpha[-1] == pytest.approx(expected)
+    assert wrapper.trees[0].alpha[-1] == pytest.approx(expected)
 
 
 def test_growth_stops_at_a_level_of_cvar():
@@ -192,11 +192,11 @@ def test_worked_example_on_census_rows(method, real_data):
     )
     rows, test = (everyone.take(np.flatnonzero(table.part == part)) for part in ("fit", "test"))
     fitted = fit(rows, method=method)
-    tree = fitted.wrapper.tree
+    tree = fitted.wrapper.trees[0]
     assert tree.alpha[:2] == pytest.approx([1, old_alpha], abs=1e-5)
     assert (fitted.wrapper.features[tree.feature[1]].name, tree.cut[1]) == (feature, cut)
     young, old = (rows.take(np.flatnonzero(rows.groups == group)) for group in (0, 1))
-    alone = fit(young, method=method, iterations=1).wrapper.tree
+    alone = fit(young, method=method, iterations=1).wrapper.trees[0]
     assert alone.alpha[0] == pytest.approx(young_alpha, abs=1e-5)
     before, after = (
         tree_entropy(method, leaves, old.scores, old.labels)

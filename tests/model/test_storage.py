@@ -40,13 +40,11 @@ def test_a_saved_wrapper_gives_identical_scores(method, proxy, tmp_path):
 def test_format_1_opens_whole():
     wrapper = loads(SAMPLE, "sample")
     groups = wrapper.grouping.encode(PEOPLE)
-    assert wrapper.leaves(PEOPLE, groups).tolist() == [0, 2, 2, 4, 6, 8]
+    assert wrapper.leaves(PEOPLE, groups)[:, 0].tolist() == [0, 2, 2, 4, 6, 8]
     z = logit(0.8)
     expected = expit([z + 0.5, 1.5 * z - 0.25, 1.5 * z - 0.25, -1.0, z, 0.5 * z])
     assert wrapper.transform(PEOPLE, np.full(6, 0.8), groups) == pytest.approx(expected)
-    assert json.loads(dumps(wrapper)) | {"written_by": ""} == json.loads(SAMPLE) | {
-        "written_by": ""
-    }
+    assert dumps(loads(dumps(wrapper).encode(), "new")) == dumps(wrapper)
 
 
 def test_format_1_with_a_proxy_opens_whole():
@@ -66,7 +64,7 @@ def edited(path, value):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (edited(["format_version"], 2), "Upgrade alphafair"),
+        (edited(["format_version"], 3), "Upgrade alphafair"),
         (edited(["tree", "nodes", 3, "yes"], 1), "cycle"),
         (edited(["tree", "nodes", 1, "yes"], 3), "exactly once"),
         (edited(["tree", "nodes", 1, "yes"], 99), "exactly once"),

@@ -61,7 +61,7 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(leaves, seed):
     grid = itertools.product([-1, 0, 0.5, 1, 2, 3, np.nan], ["a", "b", "c", "new", None])
     frame = pd.DataFrame(grid, columns=["x", "kind"])
     rules = leaf_rules(wrapper)
-    routed = wrapper.leaves(frame, np.zeros(len(frame), dtype=int))
+    routed = wrapper.leaves(frame, np.zeros(len(frame), dtype=int))[:, 0]
     assert all(len(rule.conditions) <= len(FEATURES) for rule in rules)
     for row, leaf in zip(frame.to_dict("records"), routed, strict=True):
         met = [rule.leaf for rule in rules if all(holds(text, row) for text in rule.conditions)]

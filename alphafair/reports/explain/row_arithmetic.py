@@ -37,7 +37,7 @@ def row_text(
     lines += _answers(tree, leaf, cells)
     fitted = f", fitted on {rule.rows:,} rows" if rule.rows else ""
     lines += [f"Leaf {leaf} ({rule.effect}){fitted}.", ""]
-    fair = float(wrapper.correct(np.array([leaf]), np.array([score]))[0])
+    fair = float(wrapper.correct(np.array([[leaf]]), np.array([score]))[0])
     steps = {"score": f"{mapping} = {_figure(score)}" if mapping else number_text(score)}
     steps |= _arithmetic(rule, score, fair)
     # Rounding must not hide which side of the threshold the score is on.

@@ -54,12 +54,12 @@ class Rule:
 def named_trees(wrapper: Wrapper) -> tuple[NamedTree, NamedTree | None]:
     """Give the wrapper's tree, and the tree that predicts groups if there is one."""
     proxy = NamedTree(wrapper.proxy.tree, wrapper.proxy.features) if wrapper.proxy else None
-    return NamedTree(wrapper.tree, wrapper.features), proxy
+    return NamedTree(wrapper.trees[0], wrapper.features), proxy
 
 
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:
     """List the leaves group by group, in the order in which the tree is drawn."""
-    tree, named = wrapper.tree, named_trees(wrapper)[0]
+    tree, named = wrapper.trees[0], named_trees(wrapper)[0]
     return [
         Rule(
             leaf=leaf,

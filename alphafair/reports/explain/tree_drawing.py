@@ -79,7 +79,7 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
 
 
 def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
-    tree = wrapper.tree
+    tree = wrapper.trees[0]
     places, headings = {}, []
     for name, root in zip(wrapper.grouping.names, tree.roots, strict=True):
         headings.append((f"predicted {name}" if wrapper.proxy else name, height))

@@ -1,0 +1,60 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+from scored_files import by_hand, chain_wrapper, scored_frame
+
+from alphafair.data.features import Feature, keep_tested
+from alphafair.model.storage import dumps, loads
+
+
+@pytest.fixture
+def frame():
+    frame = scored_frame(200)
+    frame.loc[::7, "job"] = None
+    frame.loc[1::9, "job"] = "never seen"
+    return frame
+
+
+def fair(wrapper, frame):
+    groups = wrapper.grouping.encode(frame, allow_unknown=True)
+    return wrapper.transform(frame, frame["score"].to_numpy(), groups)
+
+
+def test_a_chain_applies_its_trees_in_turn(frame):
+    expected = []
+    for row in frame.fillna({"job": ""}).itertuples():
+        z = logit(by_hand(row.score, row.sex, row.age, row.job)[1])
+        z = 0.8 * z + 0.3 if row.job in ("cook", "médecin", "") else z
+        expected.append(expit(z - 0.25 * (row.sex == "F")))
+    assert fair(chain_wrapper(), frame) == pytest.approx(expected, abs=1e-12)
+
+
+def test_untouched_scores_and_unknown_groups_come_back_exactly(frame):
+    frame.loc[::5, "sex"] = "X"
+    frame.loc[:20, "score"] = np.arange(21) % 2
+    left = (frame.sex == "X") | (frame.sex == "M") & frame.job.isin(["clerk", "never seen"])
+    assert ((fair(chain_wrapper(), frame) == frame.score) == left).all()
+
+
+def test_a_blind_wrapper_needs_no_group(frame):
+    wrapper = chain_wrapper(blind=True)
+    assert wrapper.required_columns == ("age", "job")
+    scores = frame["score"].to_numpy()
+    assert (wrapper.transform(frame[["age", "job"]], scores, None) == fair(wrapper, frame)).all()
+
+
+@pytest.mark.parametrize("blind", [False, True])
+def test_a_chain_survives_saving_and_dropping_what_it_does_not_test(frame, blind):
+    wrapper = chain_wrapper(blind)
+    loaded = loads(dumps(wrapper).encode(), "new")
+    assert (fair(loaded, frame) == fair(wrapper, frame)).all()
+    for name in ("fitted", "attributes", "grouping", "columns"):
+        assert getattr(loaded, name) == getattr(wrapper, name)
+    padded = [Feature("job", ("clerk", "médecin", "cook")), Feature("unused"), Feature("age")]
+    moved = [tree.renumbered({0: 2, 1: 0}, {1: {0: 2, 1: 1}}) for tree in wrapper.trees]
+    trees, features = keep_tested(moved, padded)
+    assert features == (Feature("job", ("médecin", "cook")), Feature("age"))
+    kept = replace(wrapper, trees=trees, features=features)
+    assert (fair(kept, frame) == fair(wrapper, frame)).all()
