@@ -160,14 +160,14 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         rows as they are.
         """
         check_is_fitted(self)
-        values = as_scores(scores, self._wrapper.threshold)
+        values = as_scores(scores, self.wrapper_.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown_groups)
-        return self._wrapper.correct(leaves, values)
+        return self.wrapper_.correct(leaves, values)
 
     def predict(self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None) -> Ints:
         """The fair decisions: 1 where the fair probability is above the threshold, else 0."""
         fair = self.transform(X, scores=scores, sensitive_features=sensitive_features)
-        return (fair > self._wrapper.threshold).astype(np.int64)
+        return (fair > self.wrapper_.threshold).astype(np.int64)
 
     def apply(
         self, X: Any, *, sensitive_features: Any = None, allow_unknown_groups: bool = False
@@ -182,42 +182,44 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
     ) -> Floats:
         """From fair ``scores`` back to the black box's, as clipped."""
         check_is_fitted(self)
-        values = as_scores(scores, self._wrapper.threshold)
+        values = as_scores(scores, self.wrapper_.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown=False)
-        return invert(self._wrapper.trees[0], leaves[:, 0], values)
+        return invert(self.wrapper_.trees[0], leaves[:, 0], values)
 
     def compose(self, then: "AlphaTree") -> "AlphaTree":
         """One fitted tree that gives the same scores as this one followed by ``then``."""
         check_is_fitted(self)
         check_is_fitted(then)
-        shared = set(self._wrapper.grouping.columns) & set(then._wrapper.grouping.columns)
+        shared = set(self.wrapper_.grouping.columns) & set(then.wrapper_.grouping.columns)
         if then is not self and any(column.name.startswith(UNNAMED_GROUP) for column in shared):
             warn(
                 "Both trees were fitted on unnamed sensitive_features, which are taken to be the "
                 "same attribute. If they are not, fit each on a named Series."
             )
         layout = self._layout if self._layout == then._layout else Layout()
-        return self._around(compose(self._wrapper, then._wrapper), layout)
+        wrapper = compose(self.wrapper_, then.wrapper_)
+        return self.from_wrapper(wrapper)._adopt(wrapper, layout)
 
     def rules(self) -> str:
         """Each leaf's conditions and correction, as `alphafair explain` prints them."""
         from alphafair.reports.explain.rules import rules_text
 
         check_is_fitted(self)
-        return rules_text(self._wrapper)
+        return rules_text(self.wrapper_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a wrapper file, which the commands read too."""
         check_is_fitted(self)
-        save_wrapper(self._wrapper, path)
+        save_wrapper(self.wrapper_, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a wrapper file from ``save``, `alphafair fit` or `alphafair run`."""
-        return cls._around(load_wrapper(path), Layout())
+        return cls.from_wrapper(load_wrapper(path))
 
     @classmethod
-    def _around(cls, wrapper: Wrapper, layout: Layout) -> Self:
+    def from_wrapper(cls, wrapper: Wrapper) -> Self:
+        """The estimator round a fitted wrapper, which ``wrapper_`` gives back."""
         record = wrapper.fitted
         tree = cls(
             record.criterion,
@@ -227,17 +229,17 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
             clip=record.clip,
             proxy=wrapper.proxy is not None,
         )
-        return tree._adopt(wrapper, layout)
+        return tree._adopt(wrapper, Layout())
 
     def _adopt(self, wrapper: Wrapper, layout: Layout) -> Self:
-        self._wrapper, self._layout = wrapper, layout
+        self.wrapper_, self._layout = wrapper, layout
         self.groups_ = wrapper.grouping.names
         self.gap_, self.tolerance_met_ = wrapper.fitted.gap, wrapper.fitted.tolerance_met
         self.n_iter_, self.stop_reason_ = wrapper.fitted.iterations, wrapper.fitted.stop_reason
         return self
 
     def _leaves(self, X: Any, n_rows: int, sensitive_features: Any, allow_unknown: bool) -> Ints:
-        wrapper, frame = self._wrapper, self._layout.features(X, n_rows)
+        wrapper, frame = self.wrapper_, self._layout.features(X, n_rows)
         if wrapper.proxy:
             return wrapper.leaves(frame, None)
         source = self._layout.sensitive(frame, sensitive_features, wrapper.grouping)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.core import chain
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Column
@@ -157,6 +158,16 @@ class Wrapper:
     def leaves(self, frame: pd.DataFrame, groups: Ints | None) -> Ints:
         """Each row's leaf in each tree, of shape (n, trees); −1 where its group is −1."""
         return chain.route(self.trees, *self._encoded(frame, groups))
+
+    def leaf_labels(self, leaves: Ints) -> Array:
+        """Each row's ``leaf`` in an output: a number for one tree, and text like 3-7-2 for a chain.
+
+        A row that was not placed gets −1, or that as text.
+        """
+        if len(self.trees) == 1:
+            return leaves[:, 0]
+        text = pc.binary_join_element_wise(*(pc.cast(each, "string") for each in leaves.T), "-")
+        return np.where(leaves[:, 0] < 0, "-1", text.to_numpy(zero_copy_only=False))
 
     def correct(self, leaves: Ints, scores: Floats) -> Floats:
         """The fair scores of rows that are in these ``leaves``."""

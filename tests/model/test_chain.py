@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from scored_files import by_hand, chain_wrapper, scored_frame
+from scored_files import by_hand, chain_wrapper, scored_frame, small_wrapper
 
 from alphafair.data.features import Feature, keep_tested
 from alphafair.model.storage import dumps, loads
@@ -58,3 +58,9 @@ def test_a_chain_survives_saving_and_dropping_what_it_does_not_test(frame, blind
     assert features == (Feature("job", ("médecin", "cook")), Feature("age"))
     kept = replace(wrapper, trees=trees, features=features)
     assert (fair(kept, frame) == fair(wrapper, frame)).all()
+
+
+def test_a_chains_leaf_is_text_and_one_trees_a_number():
+    leaves = np.array([[4, 1, 0], [-1, -1, -1]])
+    assert chain_wrapper().leaf_labels(leaves).tolist() == ["4-1-0", "-1"]
+    assert small_wrapper().leaf_labels(leaves[:, :1]).tolist() == [4, -1]
