@@ -19,16 +19,14 @@ from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.criteria import parse_criteria
-from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairWarning
 from alphafair.metrics import evaluate
 from alphafair.model.settings import Settings
-from alphafair.model.wrapper import ColumnRoles
 from alphafair.statistics.comparison import compare
 from alphafair.statistics.means import Estimate
 from alphafair.statistics.measurement import measure
 from alphafair.statistics.people import GAP_NAMES, People
-from alphafair.workflow.inputs import ScoredRows
+from alphafair.workflow.inputs import read_inputs
 from alphafair.workflow.repair import repair_rows
 
 SPREAD = 1.5
@@ -127,19 +125,20 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
 
 def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
     sample, population = world.sample, world.population
-    rows = ScoredRows(
-        frame=pd.DataFrame({"group": sample.groups}),
-        feature_names=(),
-        scores=expit(sample.logits),
-        labels=sample.labels,
-        weights=sample.weights,
-        group_columns=(GroupColumn("group"),),
-        roles=ColumnRoles("score", "label"),
-        threshold=0.5,
-        dropped=0,
+    rows = read_inputs(
+        {
+            "group": sample.groups,
+            "score": expit(sample.logits),
+            "y": sample.labels,
+            "w": sample.weights,
+        },
+        score="score",
+        label="y",
+        group="group",
+        weight=None if sample.weights is None else "w",
     )
     with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
-        wrapper, findings = repair_rows(rows, Settings(parse_criteria(criterion)), "simulated")
+        wrapper, findings = repair_rows(rows, Settings(parse_criteria(criterion)))
     yield f"fit changes the scores: {criterion}", wrapper.changed
     if criterion == "cvar" or not world.biases.any() or not findings.repair:
         return

@@ -2,7 +2,12 @@
 
 import argparse
 
-from alphafair.cli.options import add_file_arguments, add_score_arguments, refuse_overwrite
+from alphafair.cli.options import (
+    add_file_arguments,
+    add_score_arguments,
+    input_keywords,
+    refuse_overwrite,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,10 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
-    from alphafair.workflow.apply import write_fair_scores
+    from alphafair.workflow.apply import Scorer, write_fair_scores
 
     refuse_overwrite([arguments.wrapper, arguments.file], [arguments.output])
-    tally = write_fair_scores(load_wrapper(arguments.wrapper), arguments)
+    scorer = Scorer(load_wrapper(arguments.wrapper), arguments.file, **input_keywords(arguments))
+    tally = write_fair_scores(
+        scorer, arguments.output, keep_unknown=arguments.keep_unknown, prefix=arguments.prefix
+    )
     print(
         f"Wrote {tally.rows:,} rows to {arguments.output}. Decisions changed: "
         f"{tally.raised:,} from 0 to 1, {tally.lowered:,} from 1 to 0."

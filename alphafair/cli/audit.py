@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from alphafair.cli.options import add_column_arguments, refuse_overwrite
+from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_column_arguments(parser)
+    add_column_arguments(parser, auditing=True)
     repair = parser.add_argument_group("checking a repair")
     repair.add_argument(
         "--wrapper",
@@ -39,19 +39,18 @@ def _page_name(name: str) -> str:
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.atomic import write_text
-    from alphafair.data.grouping import find_groups
     from alphafair.model.storage import load_wrapper
     from alphafair.workflow.audit import audit_rows, page, printed_form
     from alphafair.workflow.check import check_wrapper
-    from alphafair.workflow.inputs import load_scored_rows
+    from alphafair.workflow.inputs import read_inputs
 
     refuse_overwrite([arguments.file, arguments.wrapper], [arguments.report])
     wrapper = None if arguments.wrapper is None else load_wrapper(arguments.wrapper)
-    rows = load_scored_rows(arguments, wrapper=wrapper)
+    rows = read_inputs(arguments.file, wrapper=wrapper, **input_keywords(arguments))
     if wrapper:
         findings = check_wrapper(wrapper, rows, arguments)
     else:
-        _, findings = audit_rows(rows, *find_groups(rows.frame, rows.group_columns), arguments.file)
+        _, findings = audit_rows(rows)
     text = printed_form(findings, arguments)
     if arguments.report is not None:
         write_text(arguments.report, page(findings, wrapper))

@@ -3,7 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from alphafair.cli.options import add_file_arguments, add_score_arguments, refuse_overwrite
+from alphafair.cli.options import (
+    add_file_arguments,
+    add_score_arguments,
+    input_keywords,
+    refuse_overwrite,
+)
 from alphafair.errors import AlphaFairError
 
 if TYPE_CHECKING:
@@ -49,7 +54,7 @@ def _explain_row(wrapper: "Wrapper", arguments: argparse.Namespace) -> str:
     from alphafair.workflow.apply import Scorer
     from alphafair.workflow.inputs import check_scale
 
-    scorer = Scorer(wrapper, arguments.data, arguments)
+    scorer = Scorer(wrapper, arguments.data, **input_keywords(arguments))
     for rows in scorer.table.chunks(scorer.positions):
         if rows.rows[-1] >= arguments.row:
             break
@@ -61,7 +66,7 @@ def _explain_row(wrapper: "Wrapper", arguments: argparse.Namespace) -> str:
     scored = scorer(row)
     scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
     score, mapping = float(scored.scores[0]), None
-    check_scale(arguments, scorer.score_range, score, 1)
+    check_scale(scorer.score_range, scorer.range_stated, score, 1)
     if scorer.score_range:
         written = number_text(read_raw_scores(row[scorer.score], scorer.score_range)[0])
         low, high = map(number_text, scorer.score_range)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from alphafair.cli.audit import add_output_arguments
-from alphafair.cli.options import add_column_arguments, refuse_overwrite
+from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
 from alphafair.errors import AlphaFairError
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
@@ -65,7 +65,7 @@ def main(arguments: argparse.Namespace) -> int:
             f"Cannot write {arguments.output}: `fit` saves a wrapper, so end the name in .json. "
             "`alphafair apply` then writes the repaired scores."
         )
-    wrapper, findings = repair_file(arguments)
+    wrapper, findings = repair_file(arguments, input_keywords(arguments))
     text = printed_form(findings, arguments)
     if arguments.report is None:
         save_wrapper(wrapper, arguments.output)

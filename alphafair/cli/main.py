@@ -24,7 +24,23 @@ COMMANDS = {
 }
 
 
+class _StoreOnce(argparse.Action):
+    """Store a value, where argparse would let a second one replace the first in silence."""
+
+    given = False
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: str | None = None) -> None:
+        if option and self.given:
+            parser.error(f"{option} is given twice, and takes one value")
+        self.given = True
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         raise AlphaFairError(f"{message}. See `{self.prog} --help`.")
 

@@ -8,7 +8,7 @@ import pandas as pd
 from alphafair.arrays import Bools, Floats
 from alphafair.data.labels import LABEL_PAIRS, POSITIVE_LABELS
 from alphafair.data.numbers import NO_VALUE
-from alphafair.data.values import Values, read_numbers
+from alphafair.data.values import read_numbers
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files.header import name_key
 from alphafair.files.table import Chunk, Column, matches
@@ -44,7 +44,7 @@ def read_weights(column: Column) -> Floats:
     return weights
 
 
-def read_labels(column: Column, positive: object = None) -> Floats:
+def read_labels(column: Column, positive: object = None, role: str = "label") -> Floats:
     """Read labels as 1 for the positive value, 0 for the other, and NaN where blank."""
     text, codes = column.distinct
     wanted = None if positive is None else _label_key(str(positive))
@@ -55,6 +55,8 @@ def read_labels(column: Column, positive: object = None) -> Floats:
     if wanted is not None and len(set(keys[~blank])) < 2:
         blank &= (keys != "none") & (keys != wanted)
     values = dict(zip(keys[~blank], np.array(spellings, dtype=object)[~blank], strict=True))
+    if role == "decision" and any(set(values) <= pair for pair in LABEL_PAIRS):
+        wanted = None
     shown = listing(sorted(values.values()))
     if len(values) > 2:
         counts = pd.Series(np.bincount(codes)[~blank]).groupby(keys[~blank]).sum()
@@ -62,17 +64,17 @@ def read_labels(column: Column, positive: object = None) -> Floats:
         column.refuse(
             odd[codes],
             f"so it has {len(values):,} values: {shown}",
-            "A label has two. Correct the others, or name another column.",
+            f"A {role} has two. Correct the others, or name another column.",
         )
     option = column.table.options.hint("positive", "VALUE")
     if wanted is None and not any(set(values) <= pair for pair in LABEL_PAIRS):
         raise AlphaFairError(
-            f"The labels in column {column.name!r} are {shown}. "
+            f"The {role}s in column {column.name!r} are {shown}. "
             f"Name the one that a high score predicts with {option}."
         )
     if wanted is not None and values and wanted not in values:
         raise AlphaFairError(
-            f"No label in column {column.name!r} is {str(positive)!r}: they are {shown}. "
+            f"No {role} in column {column.name!r} is {str(positive)!r}: they are {shown}. "
             f"Name one of those with {option}."
         )
     positives = POSITIVE_LABELS if wanted is None else {wanted}
@@ -95,8 +97,8 @@ class Blanks:
         self.columns: dict[str, None] = {}
         self._first = ""
 
-    def find(self, rows: Chunk, required: Mapping[str, Values]) -> Bools:
-        masks = {name: np.asarray(pd.isna(values)) for name, values in required.items()}
+    def find(self, rows: Chunk, masks: Mapping[str, Bools]) -> Bools:
+        """Count the rows that are blank in any column, given each column's blank rows."""
         blank: Bools = np.logical_or.reduce(list(masks.values()))
         if blank.any() and not self.count:
             first = int(blank.argmax())

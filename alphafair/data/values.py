@@ -103,3 +103,13 @@ def read_group(column: Column, *, banded: bool) -> Values:
     if blank.any() and matches(head, r"^\s*-?\d+\s*$").any():
         return names.remove_categories(names.categories[blank])
     return names
+
+
+def read_periods(column: Column) -> pd.Categorical:
+    """Read dates as their months, such as 2024-01, and anything else as names."""
+    dates = parse_dates(column)
+    if dates.stray.any():
+        return read_categories(column)
+    codes, seconds = pd.factorize(dates.values)
+    months = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(str)
+    return pd.Categorical(months).take(codes, allow_fill=True)

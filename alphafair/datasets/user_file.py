@@ -88,7 +88,7 @@ def _read(
     labels = read_labels(rows[label], positive)
     columns = read_features(rows, [*sensitive, *others], categorical)
     blanks = Blanks()
-    blanks.find(rows, {label: labels, **{name: columns[name] for name in sensitive}})
+    blanks.find(rows, {name: pd.isna((columns | {label: labels})[name]) for name in named})
     blanks.refuse("Fill in or remove those rows.")
     frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)))
     return frame.dropna(axis="columns", how="all"), labels

@@ -28,6 +28,7 @@ class ReadOptions:
     decimal: str | None = None  # "point" or "comma"
     dates: str | None = None  # "day-first" or "month-first"
     full_rows: bool = False  # refuse a short line, as a sign of a file that was cut off
+    missing: tuple[str, ...] = ()  # further spellings of a blank
     prefix: str = "--"  # how messages spell an option: "--" or "dataset."
 
     def hint(self, option: str, value: str) -> str:

@@ -1,8 +1,10 @@
 """Apply a wrapper to a file, one chunk at a time, for `apply` and `explain --row`."""
 
-import argparse
+import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,11 +17,11 @@ from alphafair.data.grouping import UNKNOWN_GROUP, Grouping
 from alphafair.data.roles import Blanks, read_scores
 from alphafair.data.spelling import match_labels
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.files import Chunk, Table
+from alphafair.files import Chunk, ReadOptions, Table, open_table
 from alphafair.files.writing import extended_copy
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.explain.rules import named_trees
-from alphafair.workflow.inputs import check_scale, open_file, read_groups, read_wrapper_features
+from alphafair.workflow.inputs import check_scale, read_groups, read_wrapper_features
 
 NEW_COLUMNS = {"fair_score": pa.float64(), "fair_decision": pa.int64(), "leaf": pa.int64()}
 _UNKNOWN_GROUPS_NAMED = 5
@@ -40,13 +42,24 @@ class Scored:
 class Scorer:
     """Score the chunks of one file, keeping count of the rows that have to be left as they are."""
 
-    def __init__(self, wrapper: Wrapper, path: str, arguments: argparse.Namespace) -> None:
+    def __init__(
+        self,
+        wrapper: Wrapper,
+        path: str | os.PathLike[str],
+        *,
+        score: str | None = None,
+        score_range: tuple[float, float] | None = None,
+        missing: Sequence[str] | None = None,
+        **reading: Any,
+    ) -> None:
         stored = wrapper.columns
         self.wrapper = wrapper
-        self.score: str = arguments.score or (stored.score if stored else "score")
-        self.score_range = arguments.score_range or (stored.score_range if stored else None)
+        self.score: str = score or (stored.score if stored else "score")
+        self.range_stated = score_range is not None
+        self.score_range = score_range or (stored.score_range if stored else None)
         wanted = [self.score, *wrapper.required_columns]
-        self.table = open_file(path, wanted, arguments)
+        blanks = tuple(missing or (stored.missing if stored else ()))
+        self.table = open_table(path, wanted, ReadOptions(missing=blanks, **reading))
         self.positions = set(self.table.locate(wanted).values())
         self.blanks = Blanks()
         self.unknown_rows = 0
@@ -59,7 +72,8 @@ class Scorer:
         sensitive = read_groups(rows, () if wrapper.proxy else wrapper.grouping.columns)
         columns = read_wrapper_features(rows, wrapper) | sensitive
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
-        usable = ~self.blanks.find(rows, {self.score: scores, **sensitive})
+        required = {self.score: scores, **sensitive}
+        usable = ~self.blanks.find(rows, {name: pd.isna(each) for name, each in required.items()})
         leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
@@ -108,14 +122,17 @@ class Tally:
     lowered: int = 0
 
 
-def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
-    scorer = Scorer(wrapper, arguments.file, arguments)
-    added = {arguments.prefix + name: kind for name, kind in NEW_COLUMNS.items()}
+def write_fair_scores(
+    scorer: Scorer, output: str | os.PathLike[str], *, keep_unknown: bool = False, prefix: str = ""
+) -> Tally:
+    """Copy the scorer's file to ``output``, with the new columns."""
+    wrapper = scorer.wrapper
+    added = {prefix + name: kind for name, kind in NEW_COLUMNS.items()}
     kept = _kept_positions(scorer.table, list(added), scorer.positions)
     tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
     unmet = _tested_categories(wrapper)
     with (
-        extended_copy(arguments.output, scorer.table, kept, added) as write,
+        extended_copy(output, scorer.table, kept, added) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
     ):
         for rows in scorer.table.chunks():
@@ -132,14 +149,14 @@ def write_fair_scores(wrapper: Wrapper, arguments: argparse.Namespace) -> Tally:
                 if (match_labels(scored.frame[feature.name], feature.categories or ()) < 0).all()
             }
             # After a faulty row, the rest is only read so that the error can give a full count.
-            if arguments.keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
+            if keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
                 blank = np.isnan(scored.fair)
                 fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
                 write(rows, [fair, decisions, pa.array(scored.leaves)])
             progress.update(len(rows))
-        if not arguments.keep_unknown:
+        if not keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
-        check_scale(arguments, scorer.score_range, top, tally.rows)
+        check_scale(scorer.score_range, scorer.range_stated, top, tally.rows)
     if empty:
         warn(f"No row has a value in {listing(empty)}, so all took the branch for missing values.")
     for feature, share in unmet.items():

@@ -2,10 +2,7 @@
 
 import argparse
 import json
-from pathlib import Path
 
-from alphafair.arrays import Ints
-from alphafair.data.grouping import Grouping
 from alphafair.data.screening import warn_if_reversed
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.as_json import findings_json
@@ -13,15 +10,15 @@ from alphafair.reports.audit.text import findings_text
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import measure
 from alphafair.statistics.people import People
-from alphafair.workflow.inputs import ScoredRows
+from alphafair.workflow.inputs import Inputs
 
 
-def audit_rows(
-    rows: ScoredRows, grouping: Grouping, groups: Ints, file: str
-) -> tuple[People, Findings]:
+def audit_rows(inputs: Inputs) -> tuple[People, Findings]:
+    rows = inputs.rows
+    grouping, groups = rows.attributes[0]
     warn_if_reversed(rows.labels, rows.scores)
-    people = People.of(rows.labels, groups, len(grouping.keys), rows.weights, rows.threshold)
-    roles = rows.roles
+    people = People.of(rows.labels * 1, groups, len(grouping.keys), rows.weights, inputs.threshold)
+    roles = inputs.roles
     columns = {
         "score": roles.score,
         "score range": roles.score_range and "{:g} to {:g}".format(*roles.score_range),
@@ -31,11 +28,11 @@ def audit_rows(
         "weight": roles.weight,
     }
     return people, Findings(
-        source=Path(file).name,
+        source=inputs.source,
         columns={role: name for role, name in columns.items() if name},
         names=grouping.names,
-        threshold=rows.threshold,
-        dropped=rows.dropped,
+        threshold=inputs.threshold,
+        dropped=inputs.dropped,
         audit=measure(people, rows.scores),
         score_range=roles.score_range,
     )

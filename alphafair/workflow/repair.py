@@ -9,9 +9,6 @@ from tqdm import tqdm
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.criteria import parse_criteria
-from alphafair.data.grouping import find_groups
-from alphafair.data.rows import Attribute
-from alphafair.data.rows import ScoredRows as Fitting
 from alphafair.data.screening import screen_features
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.fitting import fit_wrapper, unchanged_wrapper
@@ -29,10 +26,10 @@ from alphafair.statistics.verdict import (
     worth_keeping,
 )
 from alphafair.workflow.audit import audit_rows
-from alphafair.workflow.inputs import ScoredRows, load_scored_rows
+from alphafair.workflow.inputs import Inputs, read_inputs
 
 
-def repair_file(arguments: argparse.Namespace) -> tuple[Wrapper, Findings]:
+def repair_file(arguments: argparse.Namespace, keywords: dict) -> tuple[Wrapper, Findings]:
     criterion = parse_criteria(arguments.criterion, arguments.tolerance)
     settings = Settings(criterion, arguments.method, arguments.iterations, proxy=arguments.proxy)
     if not arguments.features:
@@ -40,32 +37,26 @@ def repair_file(arguments: argparse.Namespace) -> tuple[Wrapper, Findings]:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
         if arguments.ignore or arguments.categorical:
             warn("--ignore and --categorical do nothing without --features.")
-    rows = load_scored_rows(
-        arguments,
-        features=arguments.features,
-        ignore=arguments.ignore,
-        categorical=arguments.categorical,
-    )
+    rows = read_inputs(arguments.file, hide_groups=arguments.proxy, **keywords)
     settings = replace(settings, threshold=rows.threshold)
-    return repair_rows(rows, settings, arguments.file, force=arguments.force)
+    return repair_rows(rows, settings, force=arguments.force)
 
 
 def repair_rows(
-    rows: ScoredRows, settings: Settings, file: str, *, force: bool = False
+    inputs: Inputs, settings: Settings, *, force: bool = False
 ) -> tuple[Wrapper, Findings]:
-    grouping, groups = find_groups(rows.frame, rows.group_columns)
-    features = screen_features(rows.frame[list(rows.feature_names)], rows.labels)
-    people, findings = audit_rows(rows, grouping, groups, file)
+    rows = inputs.rows
+    groups = rows.attributes[0].groups
+    features = screen_features(rows.features, rows.labels)
+    people, findings = audit_rows(inputs)
     criterion, tolerance = settings.name, settings.tolerance
-    scored = Fitting(
-        features, rows.scores, rows.labels == 1, (Attribute(grouping, groups),), rows.weights
-    )
+    scored = replace(rows, features=features)
     objection = reason_to_leave(findings.audit, criterion, tolerance)
 
     def left_unchanged(repair: Repair) -> tuple[Wrapper, Findings]:
         found = replace(findings, repair=replace(repair, changed=False))
         wrapper = unchanged_wrapper(scored, settings, reason_unchanged(found))
-        return replace(wrapper, columns=rows.roles), found
+        return replace(wrapper, columns=inputs.roles), found
 
     n_folds = fold_count(len(groups))
     if objection and not force:
@@ -86,7 +77,7 @@ def repair_rows(
     with tqdm(total=n_folds + 1, desc="fitting", leave=False, delay=1, disable=None) as progress:
         folds = assign_folds(people, rows.scores, _fingerprints(features))
         held_out = cross_fit(folds, rows.scores, score_held_out)
-        wrapper = replace(fit(slice(None)), columns=rows.roles)
+        wrapper = replace(fit(slice(None)), columns=inputs.roles)
     compared = compare(people, rows.scores, held_out, findings.audit)
     verdict = judge(compared, criterion, tolerance)
     comparison: Comparison | None = compared
@@ -98,7 +89,7 @@ def repair_rows(
     worthwhile = worth_keeping(verdict, criterion)
     if force and wrapper.changed and (objection or not worthwhile):
         notes.append("Without --force, the scores would have been left unchanged.")
-    if not rows.feature_names:
+    if rows.features.columns.empty:
         notes.append(
             "With no features, the tree has one leaf for each group. With --features A,B or "
             "--features all it can split the groups, which often lowers the error."

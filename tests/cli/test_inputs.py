@@ -10,11 +10,11 @@ import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
 from alphafair.cli.main import main
-from alphafair.cli.options import add_column_arguments, refuse_overwrite
-from alphafair.data.grouping import GroupColumn, find_groups
+from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
+from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import load_wrapper
-from alphafair.workflow.inputs import load_scored_rows
+from alphafair.workflow.inputs import read_inputs
 
 FRAME = scored_frame()
 COLUMNS = "--score score --label y --group sex"
@@ -27,7 +27,7 @@ def load(tmp_path):
         parser = argparse.ArgumentParser()
         add_column_arguments(parser)
         arguments = parser.parse_args([str(tmp_path / "in.csv"), *options.split()])
-        return load_scored_rows(arguments, **keywords)
+        return read_inputs(arguments.file, **input_keywords(arguments), **keywords)
 
     return load
 
@@ -40,30 +40,33 @@ def with_cells(column, cells):
 
 def test_only_the_named_columns_are_read(load):
     rows = load(with_cells("age", {0: "unreadable"}))
-    assert list(rows.frame) == ["sex"]
-    assert rows.scores.tolist() == FRAME["score"].tolist()
-    assert rows.labels.tolist() == FRAME["y"].tolist()
+    assert rows.rows.features.columns.empty
+    assert rows.rows.scores.tolist() == FRAME["score"].tolist()
+    assert rows.rows.labels.tolist() == FRAME["y"].tolist()
 
 
 def test_all_features_are_the_columns_without_a_role(load):
     frame = FRAME.assign(w=2, note="x", empty="").iloc[:, ::-1]
     rows = load(frame, COLUMNS + " --weight W", features="all", ignore="NOTE", categorical=["age"])
-    assert rows.feature_names == ("age", "job")
-    assert rows.frame["age"].dtype == "category"
-    assert set(rows.weights) == {2}
+    assert tuple(rows.rows.features) == ("age", "job")
+    assert rows.rows.features["age"].dtype == "category"
+    assert set(rows.rows.weights) == {2}
 
 
 def test_names_with_commas_and_colons_are_found_whole(load):
     frame = FRAME.rename(columns={"job": "job,now", "sex": "q:1"})
     rows = load(frame, "--score score --label y --group Q:1 --group age:25", features="job,now")
-    assert rows.group_columns == (GroupColumn("Q:1"), GroupColumn("age", (25,)))
-    assert rows.feature_names == ("job,now",)
+    assert rows.rows.attributes[0].grouping.columns == (
+        GroupColumn("Q:1"),
+        GroupColumn("age", (25,)),
+    )
+    assert tuple(rows.rows.features) == ("job,now",)
 
 
 def test_two_group_columns_are_not_joined_as_text(load):
     frame = FRAME[:2].assign(sex=["a,b", "a"], job=["c", "b,c"])
     rows = load(frame, COLUMNS + " --group job")
-    assert set(find_groups(rows.frame, rows.group_columns)[0].keys) == {("a,b", "c"), ("a", "b,c")}
+    assert set(rows.rows.attributes[0].grouping.keys) == {("a,b", "c"), ("a", "b,c")}
 
 
 @pytest.mark.parametrize("column", ["score", "y", "sex"])
@@ -75,15 +78,15 @@ def test_blanks_are_counted_or_dropped(load, column):
         rows = load(frame, COLUMNS + " --drop-blanks", features="age")
     kept = FRAME.drop([4, 9])
     assert rows.dropped == 2
-    assert rows.scores.tolist() == kept["score"].tolist()
-    assert rows.frame.to_dict("list") == kept[["age", "sex"]].to_dict("list")
+    assert rows.rows.scores.tolist() == kept["score"].tolist()
+    assert rows.rows.features.to_dict("list") == kept[["age"]].to_dict("list")
 
 
 @pytest.mark.parametrize("sign", ["", "%"])
 def test_a_score_range_maps_scores_and_a_threshold(load, sign):
     frame = FRAME.assign(score=[f"{100 * score:.1f}{sign}" for score in FRAME["score"]])
     rows = load(frame, COLUMNS + " --score-range 0,100 --threshold 60")
-    np.testing.assert_allclose(rows.scores, FRAME["score"], rtol=1e-15)
+    np.testing.assert_allclose(rows.rows.scores, FRAME["score"], rtol=1e-15)
     assert rows.threshold == 0.6
     assert load(frame, COLUMNS + " --score-range 0,100 --threshold 0.6").threshold == 0.6
 
@@ -96,7 +99,7 @@ def test_a_score_range_maps_scores_and_a_threshold(load, sign):
         (with_cells("age", {2: -1}), COLUMNS + " --weight age", {}, "'-1' in row 3 .* weight"),
         (FRAME.assign(w=0), COLUMNS + " --weight w", {}, "Every weight"),
         (FRAME.assign(y=""), COLUMNS + " --drop-blanks", {}, "No row .* is left"),
-        (FRAME, "--score score", {}, "--label and --group"),
+        (FRAME, "--score score", {}, "--group"),
         (FRAME, COLUMNS + " --group Y", {}, "named twice"),
         (FRAME, COLUMNS + " --threshold 50", {}, "between 0 and 1"),
         (FRAME, COLUMNS + " --threshold nan", {}, "between 0 and 1"),
@@ -112,8 +115,8 @@ def test_mistakes_are_named(load, frame, options, keywords, message):
 def test_columns_default_to_the_wrappers(load):
     wrapper = small_wrapper(roles=replace(ROLES, positive="0"))
     rows = load(FRAME.rename(columns={"score": "new"}), "--score new", wrapper=wrapper)
-    assert set(rows.frame) == {"sex", "age", "job"}
-    assert rows.labels.tolist() == (1 - FRAME["y"]).tolist()
+    assert set(rows.wrapper_columns) == {"sex", "age", "job"}
+    assert rows.rows.labels.tolist() == (1 - FRAME["y"]).tolist()
 
 
 def test_an_output_may_not_be_an_input_under_another_name(tmp_path):
