@@ -99,7 +99,7 @@ def test_the_check_counts_what_apply_does(tmp_path, wrapper):
     for key, turn in (("to_positive", 1), ("to_negative", -1)):
         expected = (turned == turn).groupby(applied.sex).sum()
         assert [group[key] for group in found["decisions"]] == list(expected)
-    after = run_json("audit", tmp_path / "out.csv", *COLUMNS, "--score", "fair_score")
+    after = run_json("audit", tmp_path / "out.csv", *COLUMNS[2:], "--score", "fair_score")
     assert found["after"]["gaps"]["eoo"] == after["gaps"]["eoo"]
     assert found["gaps"] == audit(FRAME, tmp_path)["gaps"]
 

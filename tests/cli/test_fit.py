@@ -162,9 +162,9 @@ def test_a_mistake_leaves_every_file_as_it_was(tmp_path, monkeypatch, options, w
     saved(FRAME[:60], tmp_path)
     (tmp_path / "w.json").write_text("last month's")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    code, out, err = run(
-        "fit", "scores.csv", *COLUMNS, "--criterion", "eoo", "--output", "w.json", *options
-    )
+    usual = {"--criterion": "eoo", "--output": "w.json"}
+    rest = [word for pair in usual.items() if pair[0] not in options for word in pair]
+    code, out, err = run("fit", "scores.csv", *COLUMNS, *rest, *options)
     assert (code, out) == (2, "")
     assert words in err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
