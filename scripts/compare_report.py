@@ -18,7 +18,7 @@ from alphafair.reports.experiment.names import (
     method_label,
 )
 from alphafair.reports.experiment.sheet import Captions, lay_out
-from alphafair.reports.markup import Table, latex_text, markdown_text, to_latex, to_markdown
+from alphafair.reports.markup import TextTable, latex_text, markdown_text, to_latex, to_markdown
 
 TOLERANCE = 0.02
 BLACK_BOX = "black box"
@@ -35,12 +35,12 @@ _LOOKS: dict[str, dict[str, Any]] = {
 _BLACK_BOX_LOOK: dict[str, Any] = {"color": style.GREY, "linewidth": 0.8}
 
 
-def tables(results: pd.DataFrame, criterion: str) -> list[Table]:
+def tables(results: pd.DataFrame, criterion: str) -> list[TextTable]:
     """The methods' figures, then ours against each peer in error and in the gap."""
     rows = results[(results["criterion"] == criterion) & (results["tolerance"] == TOLERANCE)]
     subject = f"{criterion_label(criterion)} at tolerance {TOLERANCE}"
 
-    def table(caption: str, methods: list[str], form: str) -> Table:
+    def table(caption: str, methods: list[str], form: str) -> TextTable:
         body = [
             [
                 str(dataset),
@@ -50,7 +50,7 @@ def tables(results: pd.DataFrame, criterion: str) -> list[Table]:
             for (dataset, black_box), case in rows.groupby(_CASE, sort=False)
         ]
         headings = [name if name == OURS else method_label(name) for name in methods]
-        return Table(f"{subject}: {caption}", ["data", "model", *headings], body, 2)
+        return TextTable(f"{subject}: {caption}", ["data", "model", *headings], body, 2)
 
     everyone = list(rows["method"].unique())
     found = [table("pooled test gap / test error", everyone, "{gap:.3f} / {error:.4f}")]
@@ -61,7 +61,7 @@ def tables(results: pd.DataFrame, criterion: str) -> list[Table]:
     return found
 
 
-def tally(results: pd.DataFrame) -> Table:
+def tally(results: pd.DataFrame) -> TextTable:
     rows = results[(results["tolerance"] == TOLERANCE) & results["method"].isin(PEERS)]
     body = [
         [
@@ -75,7 +75,7 @@ def tally(results: pd.DataFrame) -> Table:
         for (criterion, peer), cases in rows.groupby(["criterion", "method"], sort=False)
     ]
     caption = f"Guarded's wins / ties / losses at tolerance {TOLERANCE}"
-    return Table(caption, ["criterion", "against", "in error", "in gap"], body, 2)
+    return TextTable(caption, ["criterion", "against", "in error", "in gap"], body, 2)
 
 
 def data_note(results: pd.DataFrame) -> str:
@@ -86,11 +86,11 @@ def data_note(results: pd.DataFrame) -> str:
     )
 
 
-def markdown(results: pd.DataFrame, chosen: list[Table]) -> str:
+def markdown(results: pd.DataFrame, chosen: list[TextTable]) -> str:
     return "\n".join([markdown_text(data_note(results)), "", *map(to_markdown, chosen)])
 
 
-def latex(results: pd.DataFrame, chosen: list[Table]) -> str:
+def latex(results: pd.DataFrame, chosen: list[TextTable]) -> str:
     return "\n".join([latex_text(data_note(results)), "", *map(to_latex, chosen)])
 
 

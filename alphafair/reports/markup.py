@@ -1,11 +1,15 @@
 """Tables as CSV, Markdown, LaTeX and terminal columns, in which users' text stays text."""
 
 import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import pandas as pd
+if TYPE_CHECKING:
+    import pandas as pd
 
+TERMINAL_WIDTH = 96
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$&]|<(?! )|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {
@@ -29,13 +33,14 @@ _LATEX = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Table:
-    """The first ``text_columns`` columns hold words, and the rest figures."""
+class TextTable:
+    """Cells as text. The first ``text_columns`` columns hold words, and the rest figures."""
 
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
+    notes: Sequence[str] = ()
 
 
 def markdown_text(text: str) -> str:
@@ -47,21 +52,22 @@ def latex_text(text: str) -> str:
     return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def to_csv(frame: "pd.DataFrame") -> str:
     """Text that a spreadsheet would run as a formula is put behind an apostrophe."""
     texts = frame.select_dtypes(exclude="number").astype("str")
     safe = texts.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
     return frame.assign(**safe).to_csv(index=False, lineterminator="\n", float_format="%.6g")
 
 
-def to_markdown(table: Table) -> str:
+def to_markdown(table: TextTable) -> str:
     rule = ["---" if i < table.text_columns else "--:" for i in range(len(table.header))]
     header, *body = [list(map(markdown_text, row)) for row in (table.header, *table.rows)]
     lines = [f"| {' | '.join(cells)} |" for cells in (header, rule, *body)]
-    return "\n".join([f"**{markdown_text(table.caption)}**", "", *lines, ""])
+    notes = [f"\n{markdown_text(note)}" for note in table.notes]
+    return "\n".join([f"**{markdown_text(table.caption)}**", "", *lines, *notes, ""])
 
 
-def to_latex(table: Table) -> str:
+def to_latex(table: TextTable) -> str:
     """A table that needs the booktabs and longtable packages."""
     alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
     header, *body = [
@@ -74,22 +80,50 @@ def to_latex(table: Table) -> str:
         rf"\begin{{longtable}}{{@{{}}{alignment}@{{}}}}",
         rf"\caption{{{latex_text(table.caption)}}} \\",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{longtable}}",
+        r"\end{longtable}",
+        *(rf"\noindent {latex_text(note)}\par" for note in table.notes),
+        "}",
     ]
     return "\n".join([*lines, ""])
 
 
-def to_terminal(table: Table) -> str:
-    rows = [table.header, *table.rows]
+def to_terminal(table: TextTable) -> str:
+    """The caption, then the columns and the notes, indented."""
+    body = [list(map(printable, row)) for row in table.rows]
+    # Headings take several lines, so that they are no wider than their cells need.
+    headings = [
+        wrap(heading, width=max([6, *(len(row[i]) for row in body)])).split("\n")
+        for i, heading in enumerate(table.header)
+    ]
+    depth = max(map(len, headings))
+    padded = [[""] * (depth - len(lines)) + lines for lines in headings]
+    rows = [*zip(*padded, strict=True), *body]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
-        "  ".join(
-            cell.ljust(width) if i < table.text_columns else cell.rjust(width)
+        "".join(
+            "  " + (cell.ljust(width) if i < table.text_columns else cell.rjust(width))
             for i, (cell, width) in enumerate(zip(row, widths, strict=True))
         ).rstrip()
         for row in rows
     ]
-    return "\n".join([table.caption, "", *lines])
+    return "\n".join([wrap(table.caption), *lines, *(wrap(note, "  ") for note in table.notes)])
+
+
+def wrap(text: str, bullet: str = "", width: int = TERMINAL_WIDTH) -> str:
+    """A paragraph that breaks between words only, and hangs from ``bullet``."""
+    return textwrap.fill(
+        printable(text),
+        width,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def printable(text: str) -> str:
+    """Spell out line breaks and terminal codes, which a user's names and values may hold."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def _one_line(text: str) -> str:

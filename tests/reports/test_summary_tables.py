@@ -6,7 +6,14 @@ from constructed_runs import make_run
 
 from alphafair.reports.experiment.studies import find_studies
 from alphafair.reports.experiment.summary_tables import all_results, study_tables
-from alphafair.reports.markup import Table, latex_text, markdown_text, to_csv, to_latex, to_markdown
+from alphafair.reports.markup import (
+    TextTable,
+    latex_text,
+    markdown_text,
+    to_csv,
+    to_latex,
+    to_markdown,
+)
 
 
 def test_every_run_has_its_row_and_shared_levels_stand_once():
@@ -56,6 +63,6 @@ def test_no_csv_cell_starts_a_formula(title):
 )
 def test_users_text_stays_text(typed, markdown, latex):
     assert (markdown_text(typed), latex_text(typed)) == (markdown, latex)
-    table = Table(typed, [typed], [[typed]])
+    table = TextTable(typed, [typed], [[typed]])
     assert to_markdown(table).count(markdown) == 3
     assert to_latex(table).count(latex) == 3

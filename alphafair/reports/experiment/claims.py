@@ -9,7 +9,7 @@ from alphafair.errors import AlphaFairError, listing
 from alphafair.reports.experiment.evidence import Verdict, all_of, any_of, is_below, paired_interval
 from alphafair.reports.experiment.names import measure_label, method_label
 from alphafair.reports.experiment.studies import Comparison, Study
-from alphafair.reports.markup import Table
+from alphafair.reports.markup import TextTable
 from alphafair.results import Run
 
 # The paper gives no figures for "much worse", "a large cost" or "on a par", so these are ours.
@@ -75,17 +75,17 @@ def check_claims(studies: Sequence[Study]) -> list[Claim]:
     ]
 
 
-def claims_tables(claims: Sequence[Claim]) -> list[Table]:
+def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
     """The verdicts, then the comparisons behind them."""
     numbered = [(str(number), claim) for number, claim in enumerate(claims, start=1)]
     return [
-        Table(
+        TextTable(
             "The paper's claims",
             ["", "claim", "verdict"],
             [[number, claim.text, claim.verdict] for number, claim in numbered],
             text_columns=3,
         ),
-        Table(
+        TextTable(
             "The evidence: means over folds on test rows, and a 95% interval of the difference. "
             "Claim 7 needs only one case of each kind, so its intervals hold jointly.",
             ["", "what the claim needs", "verdict", "figures"],

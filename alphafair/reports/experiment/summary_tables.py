@@ -7,7 +7,7 @@ import pandas as pd
 
 from alphafair.reports.experiment.names import measure_label, method_label
 from alphafair.reports.experiment.studies import Comparison, Study, spell
-from alphafair.reports.markup import Table
+from alphafair.reports.markup import TextTable
 from alphafair.results import GAPS, METRICS, Run
 
 _SHOWN = ("md", "error", "log_loss")
@@ -34,7 +34,7 @@ def all_results(studies: Sequence[Study]) -> pd.DataFrame:
     ).pipe(_labels_first)
 
 
-def study_tables(study: Study) -> list[Table]:
+def study_tables(study: Study) -> list[TextTable]:
     """A table for each criterion, and another for its shifted data if there is any."""
     tables = []
     for criterion in study.main_comparisons:
@@ -46,7 +46,7 @@ def study_tables(study: Study) -> list[Table]:
     return tables
 
 
-def _table(caption: str, criterion: str, rows: pd.DataFrame) -> Table:
+def _table(caption: str, criterion: str, rows: pd.DataFrame) -> TextTable:
     # The black box and the baselines come again with each setting of the wrappers.
     rows = rows[rows["is_wrapper"] | ~rows.duplicated(["method", criterion, *_SHOWN])]
     pooled = [f"{criterion}_pooled"] if criterion in GAPS else []
@@ -62,7 +62,7 @@ def _table(caption: str, criterion: str, rows: pd.DataFrame) -> Table:
         ]
         for _, row in rows.assign(method=rows["method"].map(method_label)).iterrows()
     ]
-    return Table(caption, [*header, *map(measure_label, _SHOWN)], body, len(labels))
+    return TextTable(caption, [*header, *map(measure_label, _SHOWN)], body, len(labels))
 
 
 def _results(comparison: Comparison) -> pd.DataFrame:

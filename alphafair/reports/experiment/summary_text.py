@@ -13,7 +13,7 @@ from alphafair.reports.experiment.studies import (
     wrapper_name,
 )
 from alphafair.reports.experiment.summary_tables import figure_text, on_shift, with_spread
-from alphafair.reports.markup import Table, to_terminal
+from alphafair.reports.markup import TextTable, to_terminal
 from alphafair.results import GAPS, Run
 
 MOST_EXTRA_ERROR = 0.05
@@ -59,7 +59,7 @@ def _harms(run: Run) -> list[str]:
     return found
 
 
-def _table(run: Run) -> Table:
+def _table(run: Run) -> TextTable:
     criterion = criterion_name(run)
     measures = dict.fromkeys(
         ("cvar", "eoo", "sp", criterion, "md", "error", "log_loss", "auc", "kl")
@@ -79,7 +79,7 @@ def _table(run: Run) -> Table:
         f"{spell(chosen)}. Test rows: mean over folds ± standard deviation."
     )
     header = ["method", *measures, *(f"{gap}_pooled" for gap in pooled)]
-    return Table(caption, header, [cells(row) for _, row in run.summary.iterrows()])
+    return TextTable(caption, header, [cells(row) for _, row in run.summary.iterrows()])
 
 
 def _outcome(run: Run) -> list[str]:
