@@ -4,6 +4,8 @@ defaults:
   - blackbox: rf
   - wrapper: audacious
   - criterion: cvar
+  # What +experiment=NAME sets for this criterion alone, in experiment/NAME/CRITERION.yaml.
+  - optional experiment@criterion: ${oc.select:experiment,none}/${criterion}
   - baselines: auto
   - engine: local
   - override hydra/hydra_logging: none

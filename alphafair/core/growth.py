@@ -18,12 +18,17 @@ OUT_OF_ITERATIONS = "the iteration limit was reached"
 
 
 class GrowthStep(NamedTuple):
-    """One iteration. Under a tolerance, ``lines`` holds each group's slope and offset after it."""
+    """One iteration. Under a tolerance, ``lines`` holds each group's slope and offset after it.
+
+    With the paper's scorings, ``bound`` is the entropy of the group's tree after it, which bounds
+    that group's log-loss against its target on the fitting rows (Theorems 1 and 4).
+    """
 
     kind: StepKind
     group: int | None = None
     node: int = 0
     lines: Floats | None = None
+    bound: float | None = None
 
 
 @dataclass(frozen=True)

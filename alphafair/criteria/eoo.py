@@ -1,7 +1,7 @@
 """Equal opportunity: the gap in true-positive rates, equation (16)."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from alphafair.core.criterion import Targets
 from alphafair.core.sample import Sample
 from alphafair.core.weights import weights_of
 from alphafair.criteria.gaps import ReferenceGap
-from alphafair.criteria.posterior import naive_bayes_posterior
+from alphafair.criteria.posterior import estimate_posterior
 from alphafair.errors import AlphaFairError, require_choice, require_number
 from alphafair.rates import TRUE_POSITIVE
 
@@ -28,11 +28,25 @@ def pushup(posterior: Floats, share: float, margin: float, weights: Floats | Non
 
 @dataclass(frozen=True)
 class EqualOpportunity(ReferenceGap):
-    """``k`` is the paper's K, and ``target`` one of:
+    """The gap in true-positive rates. All but ``tolerance`` shape the paper's scorings only.
 
-    - "pushup": of a naive Bayes posterior, as in the paper's text.
-    - "pushup_blackbox": of the unclipped black box, which is far safer.
-    - "constant": ½ + δ on every row, which the authors' code amounts to.
+    Parameters
+    ----------
+    tolerance : float, optional
+        The gap allowed, ε. By default 0.05 for the paper's scorings, and 0.02 for guarded.
+    direction : {"raise", "lower"}
+        Raise the groups toward the highest, or lower them toward the lowest.
+    early_stop : bool
+        Stop growing once the gap is within the tolerance.
+    target : {"pushup", "pushup_blackbox", "constant"}
+        What the positive rows are fitted to: the pushup of ``posterior``, as in the paper's text;
+        the pushup of the unclipped black box, which is far safer; or ½ + δ on every row, which
+        the authors' code amounts to.
+    k : float
+        The paper's K, above 1. The margin is δ = K·ε / (K − 1).
+    posterior : scikit-learn classifier, optional
+        Estimates the true posterior η* for "pushup". By default Gaussian naive Bayes. A copy is
+        fitted, with seed 0 if it has none. A wrapper file keeps only its description.
     """
 
     rate = TRUE_POSITIVE
@@ -40,11 +54,18 @@ class EqualOpportunity(ReferenceGap):
 
     target: str = "pushup"
     k: float = 2.0
+    posterior: Any = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("target", self.target, ("pushup", "pushup_blackbox", "constant"))
         require_number("k", self.k, lambda k: 1 < k < np.inf, "above 1")
+        # Text is the description that a wrapper file keeps.
+        if not (isinstance(self.posterior, str | None) or hasattr(self.posterior, "predict_proba")):
+            raise AlphaFairError(
+                "posterior must be a classifier that gives probabilities (predict_proba), "
+                f"not {self.posterior!r}."
+            )
 
     def margin(self) -> float:
         """δ = K·ε / (K − 1), which the paper's recipe needs below ½."""
@@ -62,7 +83,8 @@ class EqualOpportunity(ReferenceGap):
             return lambda rows: np.full(len(rows), 0.5 + (margin if raising else -margin))
         rate = float(start[self.reference(start)])
         share = (rate if raising else 1 - rate) + margin / self.k
-        posterior = naive_bayes_posterior(sample) if self.target == "pushup" else sample.scores.take
+        estimated = self.target == "pushup"
+        posterior = estimate_posterior(sample, self.posterior) if estimated else sample.scores.take
 
         def target(rows: Ints) -> Floats:
             weights = weights_of(sample.weights, rows)

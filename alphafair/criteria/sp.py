@@ -40,9 +40,18 @@ def _distribution(scores: Floats, weights: Floats | None) -> tuple[Floats, Ints,
 
 @dataclass(frozen=True)
 class StatisticalParity(ReferenceGap):
-    """The target is the reference group's mean score ("constant") or its quantiles ("transport").
+    """The gap in mean scores, which is not the gap in decisions (see SelectionRate).
 
-    With ``positives_only`` this is the paper's score-based form of equal opportunity.
+    Parameters
+    ----------
+    tolerance : float, optional
+        The gap allowed. By default 0.01 for the paper's scorings, and 0.02 for guarded.
+    direction, early_stop
+        As for :class:`EqualOpportunity`.
+    target : {"constant", "transport"}
+        What the paper's scorings fit: the reference group's mean score, or its quantiles.
+    positives_only : bool
+        Compare the positive rows alone: the paper's score-based form of equal opportunity.
     """
 
     name = "sp"

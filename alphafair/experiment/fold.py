@@ -118,7 +118,7 @@ class _Recorder:
             reference=reference,
             **self.spec.metric_options,
         )
-        steps = [{}, *({"group": step.group, "step": step.kind} for step in fit.steps)]
+        steps = [{}, *({"group": s.group, "step": s.kind, "bound": s.bound} for s in fit.steps)]
         stages = fit.staged_scores(rows.features, rows.scores, rows.groups)
         for iteration, (step, (changed, scores)) in enumerate(zip(steps, stages, strict=True)):
             values = {**running.update(changed, scores), **step}

@@ -32,6 +32,7 @@ _ROUNDING = 1e-9
 class Step(NamedTuple):
     group: str | None
     kind: StepKind
+    bound: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Fit:
         """``steps[i]`` is iteration i + 1."""
         names = self.wrapper.grouping.names
         return [
-            Step(None if step.group is None else names[step.group], step.kind)
+            Step(None if step.group is None else names[step.group], step.kind, step.bound)
             for step in self.growth.steps
         ]
 
@@ -123,7 +124,8 @@ def _grow(
     iterations = int(settings.steps)
     if not settings.guarded:
         recipe, scoring = cast(PaperCriterion, criterion), SCORINGS[settings.method]
-        return grow_topdown(sample, recipe, scoring, clip or PAPER_CLIP, iterations), None
+        options = (clip or PAPER_CLIP, iterations, int(settings.min_leaf), settings.edges)
+        return grow_topdown(sample, recipe, scoring, *options), None
     if settings.tolerance is None:
         return grow_guarded(sample, cast(CVaR, criterion).worth_of_gains, clip, iterations), None
     solver = ToleranceSolver(sample, settings.constraints()[0], true_groups)

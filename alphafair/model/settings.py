@@ -7,14 +7,13 @@ import numpy as np
 from alphafair.core.constraint import Constraint
 from alphafair.core.correction import NO_CLIP
 from alphafair.core.criterion import Criterion, PaperCriterion
-from alphafair.core.paper.leaves import SCORINGS
+from alphafair.core.paper.leaves import EDGES, SCORINGS
 from alphafair.core.splitting import MIN_LEAF_ROWS
 from alphafair.criteria import EqualOpportunity
 from alphafair.errors import AlphaFairError, require_choice, require_number
 from alphafair.rates import SELECTION
 
 METHODS = ("guarded", *SCORINGS)
-EDGES = ("paper", "released")
 MAX_ITERATIONS = 4_096
 MAX_TREES = 256
 PAPER_CLIP = 1.0
@@ -63,7 +62,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, METHODS)
-        require_choice("edges", self.edges, EDGES)
+        require_choice("edges", self.edges, list(EDGES))
         _require_count("trees", self.trees, 1, MAX_TREES)
         _require_count("iterations", self.steps, 0, MAX_ITERATIONS)
         _require_count("min_leaf", self.min_leaf, 1, 10**9)

@@ -6,3 +6,5 @@ target: pushup
 direction: raise
 k: 2.0
 early_stop: true
+posterior:  # any scikit-learn classifier; the pushup starts from its probabilities
+  _target_: sklearn.naive_bayes.GaussianNB

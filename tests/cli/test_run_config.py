@@ -161,7 +161,7 @@ def test_the_manual_has_every_key():
     root = Path(__file__).parents[2]
     manual = (root / "docs/reference/experiments.md").read_text(encoding="utf-8")
     keys = {"folds", "seed", "n_jobs", "output", "overwrite"}
-    for path in root.glob("conf/*/*.yaml"):
+    for path in set(root.glob("conf/*/*.yaml")) - set(root.glob("conf/experiment/*")):
         group = path.parent.name
         keys |= {f"{group}.{key}" for key in flattened(yaml.safe_load(path.read_bytes()))}
     internal = ("name", "_target_", "criteria", "defaults")

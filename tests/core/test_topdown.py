@@ -207,3 +207,43 @@ def test_worked_example_on_census_rows(method, real_data):
         scores = stages(fitted, part)
         found = [evaluate(part.labels, scores[i], part.groups, 2)["cvar"] for i in (0, 1, 32)]
         assert found == pytest.approx(expected, abs=1e-5)
+
+
+@scorings
+@pytest.mark.parametrize("criterion", ["cvar", "sp"])
+def test_each_step_reports_the_entropy_that_bounds_its_groups_loss(method, criterion):
+    rows = make_rows(bias=2)
+    fitted = fit(rows, criterion, method, iterations=6)
+    clipped, *staged = stages(fitted, rows)
+    target = rows.labels if criterion == "cvar" else np.full(2000, clipped[rows.groups == 1].mean())
+    for step, scores in zip(fitted.growth.steps, staged, strict=True):
+        inside = rows.groups == step.group
+        t, fair = 1.0 * target[inside], scores[inside]
+        assert -np.mean(xlogy(t, fair) + xlogy(1 - t, 1 - fair)) <= step.bound + 1e-3
+    leaves = fitted.wrapper.leaves(rows.features, rows.groups).ravel()[inside]
+    assert step.bound == pytest.approx(tree_entropy(method, leaves, rows.scores[inside], t))
+
+
+@pytest.mark.parametrize("min_leaf", [5, 200])
+def test_min_leaf_is_the_floor_on_a_leafs_rows(min_leaf):
+    rows = make_rows(n=600, n_groups=1)
+    tree = fit(rows, method="audacious", iterations=200, min_leaf=min_leaf).growth.tree
+    assert min_leaf <= tree.rows[tree.leaves].min() < 2 * min_leaf
+
+
+def test_the_released_edges_differ_only_for_audacious_scoring_of_a_soft_target():
+    rows = make_rows(bias=2)
+    for method, criterion, same in [
+        ("audacious", "cvar", True),
+        ("conservative", "sp", True),
+        ("audacious", "sp", False),
+    ]:
+        paper, released = (
+            output(fit(rows, criterion, method, iterations=4, edges=edges), rows)
+            for edges in ("paper", "released")
+        )
+        assert np.allclose(paper, released) == same
+    root = fit(rows, "sp", "audacious", iterations=1, edges="released").growth.tree.alpha[0]
+    z = np.clip(logit(rows.scores), -1, 1)
+    edge = (2 * expit(z[rows.groups == 1]).mean() - 1) * z[rows.groups == 0]
+    assert root == pytest.approx(np.log(edge[edge > 0].sum() / -edge[edge < 0].sum()))

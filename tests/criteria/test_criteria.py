@@ -4,14 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import LinearSVC
 from synthetic import fit, make_rows, naive_gap, output
 
 from alphafair.core import rows as row_sets
 from alphafair.core.sample import Sample
 from alphafair.criteria import CVaR, EqualOpportunity, SelectionRate, StatisticalParity
 from alphafair.criteria.eoo import pushup
-from alphafair.criteria.posterior import naive_bayes_posterior
+from alphafair.criteria.posterior import estimate_posterior
 from alphafair.criteria.sp import transport
 from alphafair.data.features import find_features
 from alphafair.errors import AlphaFairError
@@ -66,7 +69,25 @@ def test_the_posterior_is_scikit_learns_naive_bayes(monkeypatch):
     design = pd.get_dummies(rows.features.assign(group=rows.groups.astype(str)), dtype=float)
     design = design.fillna(design.mean())
     expected = GaussianNB().fit(design, rows.labels).predict_proba(design)[:, 1]
-    assert naive_bayes_posterior(sample)(np.arange(1000)) == pytest.approx(expected)
+    assert estimate_posterior(sample)(np.arange(1000)) == pytest.approx(expected)
+    exact = LogisticRegression(solver="newton-cholesky")
+    found = estimate_posterior(sample, exact)(np.arange(1000))
+    assert found == pytest.approx(exact.fit(design, rows.labels).predict_proba(design)[:, 1])
+
+
+def test_any_classifier_can_estimate_the_posterior_and_gives_the_same_fit_twice():
+    rows, forest = make_rows(bias=2), RandomForestClassifier(5, max_depth=3)
+    usual, first, second = (
+        output(fit(rows, EqualOpportunity(posterior=model), "conservative"), rows)
+        for model in (None, forest, forest)
+    )
+    assert (first == second).all()
+    assert not np.allclose(first, usual)
+    assert not hasattr(forest, "estimators_")
+    with pytest.raises(AlphaFairError, match="predict_proba"):
+        EqualOpportunity(posterior=LinearSVC())
+    with pytest.raises(AlphaFairError, match="LogisticRegression could not be fitted"):
+        fit(rows, EqualOpportunity(posterior=LogisticRegression(C=-1)), "conservative")
 
 
 @pytest.mark.parametrize("method", ["conservative", "audacious"])

@@ -18,6 +18,15 @@ def row_edges(z: Floats, target: Floats) -> tuple[Floats, Floats]:
     return positive, np.abs(z) - positive
 
 
+def released_row_edges(z: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """The same as the authors' code has it, which agrees only for a target of 0 or 1."""
+    edge = (2 * target - 1) * z
+    return np.maximum(edge, 0.0), np.maximum(-edge, 0.0)
+
+
+EDGES = {"paper": row_edges, "released": released_row_edges}
+
+
 def binary_entropy(p: Floats) -> Floats:
     p = np.clip(p, 0.0, 1.0)
     result: Floats = -p * np.log(p + _TINY) - (1 - p) * np.log(1 - p + _TINY)

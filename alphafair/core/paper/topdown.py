@@ -9,8 +9,8 @@ from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
 from alphafair.core.correction import clipped_logits, sigmoid, softplus
 from alphafair.core.criterion import PaperCriterion, Targets
-from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
-from alphafair.core.paper.leaves import Scoring, leaf_alpha, row_edges
+from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, StepKind
+from alphafair.core.paper.leaves import EDGES, Scoring, leaf_alpha
 from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
@@ -23,7 +23,7 @@ _MIN_GAIN_PER_ROW = 1e-10
 
 
 @dataclass
-class _Leaf:
+class _OpenLeaf:
     """A leaf that may still split. ``rows`` are the criterion's counted rows in it."""
 
     node: int
@@ -34,9 +34,26 @@ class _Leaf:
 
 
 def grow_topdown(
-    sample: Sample, criterion: PaperCriterion, scoring: Scoring, clip: float, iterations: int
+    sample: Sample,
+    criterion: PaperCriterion,
+    scoring: Scoring,
+    clip: float,
+    iterations: int,
+    min_leaf: int = MIN_LEAF_ROWS,
+    edges: str = "paper",
 ) -> Growth:
-    grower = _Grower(sample, criterion, scoring, clip)
+    """Grow a tree with a root for each group, one label or split at a time.
+
+    Parameters
+    ----------
+    clip : float
+        The paper's B.
+    min_leaf : int
+        The fewest of the criterion's counted rows that a split may leave in a child.
+    edges : {"paper", "released"}
+        e⁺ and e⁻ as in the paper's equations, or as in the authors' code.
+    """
+    grower = _TopDown(sample, criterion, scoring, clip, min_leaf, edges)
     steps: list[GrowthStep] = []
     while True:
         groups = grower.groups_to_grow()
@@ -51,10 +68,17 @@ def grow_topdown(
     return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason)
 
 
-class _Grower:
+class _TopDown:
     def __init__(
-        self, sample: Sample, criterion: PaperCriterion, scoring: Scoring, clip: float
+        self,
+        sample: Sample,
+        criterion: PaperCriterion,
+        scoring: Scoring,
+        clip: float,
+        min_leaf: int,
+        edges: str,
     ) -> None:
+        self.min_leaf, self.edge_form = min_leaf, edges
         self.sample, self.criterion, self.scoring, self.clip = sample, criterion, scoring, clip
         self.logits = clipped_logits(sample.scores, clip)
         # Groups share no rows, so one pair of arrays holds the edges for every group's target.
@@ -63,7 +87,8 @@ class _Grower:
         members = rows_by_group(sample.groups, sample.n_groups, counted)
         self.nodes = [Node(len(rows), low=-clip, high=clip) for rows in members]
         self.open = [[self._leaf(group, rows)] for group, rows in enumerate(members)]
-        self.started = [False] * sample.n_groups
+        # The entropy of each group that has had its first turn.
+        self.entropies: dict[int, float] = {}
         self.weights = np.array([leaves[0].weight for leaves in self.open])
         self.value_sums = np.array([leaves[0].value_sum for leaves in self.open])
         self.start = ratio(self.value_sums, self.weights)
@@ -84,29 +109,33 @@ class _Grower:
 
     def advance(self, group: int) -> GrowthStep | None:
         """Take a group's next turn, if it can still change."""
-        if not self.started[group]:
+        if group not in self.entropies:
             self._label_root(group)
-            return GrowthStep("start", group, group)
+            return self._step("start", group, group)
         leaves = self.open[group]
         while leaves and self.sample.columns:
             leaf = leaves.pop(int(np.argmax([leaf.weight for leaf in leaves])))
             sums = self._histogram(leaf.rows) if leaf.sums is None else leaf.sums
             # Rounded, since 0.1 · 300 is just above 30.
-            min_rows = max(MIN_LEAF_ROWS, round(MIN_CHILD_SHARE * len(leaf.rows), 6))
+            min_rows = max(self.min_leaf, round(MIN_CHILD_SHARE * len(leaf.rows), 6))
             split = best_split(self.table, sums, self._merit, min_rows)
             if split and split.gain > _MIN_GAIN_PER_ROW * leaf.weight:
                 self._split(group, leaf, sums, split)
-                return GrowthStep("split", group, leaf.node)
+                return self._step("split", group, leaf.node)
         return None
 
+    def _step(self, kind: StepKind, group: int, node: int) -> GrowthStep:
+        # The theorems are about the paper's edges: with the released ones, entropy bounds nothing.
+        bound = self.entropies[group] if self.edge_form == "paper" else None
+        return GrowthStep(kind, group, node, bound=bound)
+
     def _label_root(self, group: int) -> None:
-        self.started[group] = True
         (root,) = self.open[group]
         target = self.targets(root.rows)
         totals = np.zeros(2)
         for block in blocks(len(root.rows)):
             rows = root.rows[block]
-            edges = row_edges(self.logits.take(rows) / self.clip, target[block])
+            edges = EDGES[self.edge_form](self.logits.take(rows) / self.clip, target[block])
             for side, values in enumerate(edges):
                 if self.sample.weights is not None:
                     values *= self.sample.weights.take(rows)
@@ -114,10 +143,11 @@ class _Grower:
                 totals[side] += values.sum()
         positive, negative = totals / root.weight
         self.nodes[group].alpha = leaf_alpha(self.scoring, positive, negative, self.clip)
+        self.entropies[group] = float(self.scoring.entropy(positive, negative))
         self.open[group] = [self._leaf(group, root.rows)]
         self.value_sums[group] = self.open[group][0].value_sum
 
-    def _split(self, group: int, leaf: _Leaf, sums: Floats, split: Split) -> None:
+    def _split(self, group: int, leaf: _OpenLeaf, sums: Floats, split: Split) -> None:
         parent = self.nodes[leaf.node]
         parent.question = split.question
         parent.yes, parent.no = len(self.nodes), len(self.nodes) + 1
@@ -130,13 +160,14 @@ class _Grower:
             self.nodes.append(Node(len(rows), alpha, low=-self.clip, high=self.clip))
             children.append(self._leaf(len(self.nodes) - 1, rows))
         self.value_sums[group] += sum(child.value_sum for child in children) - leaf.value_sum
+        self.entropies[group] -= split.gain / float(self.weights[group])
         smaller, larger = sorted(children, key=lambda child: len(child.rows))
-        if len(larger.rows) >= 2 * MIN_LEAF_ROWS:
+        if len(larger.rows) >= 2 * self.min_leaf:
             smaller.sums = self._histogram(smaller.rows)
             larger.sums = sums - smaller.sums
-        self.open[group] += [child for child in children if len(child.rows) >= 2 * MIN_LEAF_ROWS]
+        self.open[group] += [child for child in children if len(child.rows) >= 2 * self.min_leaf]
 
-    def _leaf(self, node: int, rows: Ints) -> _Leaf:
+    def _leaf(self, node: int, rows: Ints) -> _OpenLeaf:
         sample, rate, value_sum = self.sample, self.criterion.rate, 0.0
         for block in blocks(len(rows)):
             part = rows[block]
@@ -146,7 +177,7 @@ class _Grower:
             else:
                 values = rate.values(sigmoid(logits), labels, sample.threshold)
             value_sum += weighted_sum(values, weights_of(sample.weights, part))
-        return _Leaf(node, rows, total_weight(sample.weights, rows), value_sum)
+        return _OpenLeaf(node, rows, total_weight(sample.weights, rows), value_sum)
 
     def _histogram(self, rows: Ints) -> Floats:
         """Sums in the order: count, e⁺, e⁻ and, only if there are any, weights."""

@@ -184,8 +184,13 @@ def _baselines(section: Config, criterion: str) -> tuple[dict[str, Baseline], Co
 def _built(section: Config, key: str) -> tuple[Any, Config]:
     target = _target(section, key)
     arguments = _arguments(target, _settings_of(section), f"{key}.")
+    nested = {
+        name: _built(value, f"{key}.{name}")[0]
+        for name, value in arguments.items()
+        if isinstance(value, dict) and "_target_" in value
+    }
     try:
-        return target(**arguments), {**section, **arguments}
+        return target(**arguments | nested), {**section, **arguments}
     except AlphaFairError as error:
         raise AlphaFairError(str(error) if key in str(error) else f"{key}: {error}") from error
 

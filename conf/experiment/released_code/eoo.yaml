@@ -1,0 +1,2 @@
+target: constant
+early_stop: false
