@@ -18,8 +18,9 @@ import pandas as pd
 from bench_commands import file_commands, run_commands
 
 from alphafair.arrays import Array
-from alphafair.experiment.config.compose import scored_folds
+from alphafair.experiment import scored_folds
 from alphafair.experiment.config.overrides import literal, quoted
+from alphafair.experiment.scoring import groups_of, labels_of
 
 METHODS = [("conservative", "cvar"), ("audacious", "cvar"), ("guarded", "cvar")]
 ROUNDS = 3
@@ -37,7 +38,7 @@ class Rows:
     @classmethod
     def of_first_fold(cls, overrides: Sequence[str]) -> "Rows":
         rows = scored_folds(overrides)[0].wrapper
-        return cls(rows.features, rows.labels, rows.scores, rows.groups)
+        return cls(rows.features, labels_of(rows), rows.scores, groups_of(rows))
 
     def resampled(self, size: int) -> "Rows":
         drawn = np.random.default_rng(0).integers(len(self.labels), size=size)

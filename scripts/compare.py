@@ -21,12 +21,11 @@ from alphafair.arrays import Floats
 from alphafair.atomic import write_text
 from alphafair.baselines import BaselineRows, DerEOO, DerSP
 from alphafair.criteria import parse_criteria
-from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.screening import warn_if_reversed
 from alphafair.datasets import load_acs, load_bank
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.config.compose import scored_folds
-from alphafair.experiment.scoring import ScoredFold
+from alphafair.experiment import scored_folds
+from alphafair.experiment.scoring import ScoredFold, groups_of, labels_of
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 from alphafair.reports.markup import to_csv, to_terminal
@@ -67,17 +66,14 @@ def our_chances(fold: ScoredFold, setting: Setting) -> dict[str, Floats]:
     criterion, tolerance = setting
     rows, test, n_groups = fold.wrapper, fold.test, len(fold.grouping.names)
     settings = Settings(parse_criteria(criterion, tolerance))
-    attributes = (Attribute(fold.grouping, rows.groups),)
-    fit = fit_wrapper(
-        ScoredRows(rows.features, rows.scores, rows.labels == 1, attributes), settings
-    )
-    fair = fit.wrapper.transform(test.features, test.scores, test.groups)
+    fit = fit_wrapper(rows, settings)
+    fair = fit.wrapper.transform(test.features, test.scores, groups_of(test))
     derived = (DerEOO if criterion == "eoo" else DerSP)(tolerance=tolerance)
-    predict = derived.fit(BaselineRows(rows.scores, rows.groups, n_groups), rows.labels)
+    predict = derived.fit(BaselineRows(rows.scores, groups_of(rows), n_groups), labels_of(rows))
     return {
         report.BLACK_BOX: (test.scores > settings.threshold).astype(np.float64),
         OURS: (fair > settings.threshold).astype(np.float64),
-        derived.name: predict(BaselineRows(test.scores, test.groups, n_groups)),
+        derived.name: predict(BaselineRows(test.scores, groups_of(test), n_groups)),
     }
 
 
@@ -88,12 +84,12 @@ def compare_on(dataset: str, path: str | None, black_box: str, python: str) -> l
         folds = scored_folds([*overrides, f"dataset.path={path}"] if path else overrides)
         ours = [[our_chances(fold, setting) for fold in folds] for setting in SETTINGS]
     theirs = {peer: compare_peers.ask(peer, folds, SETTINGS, python) for peer in PEERS}
-    labels = np.concatenate([fold.test.labels for fold in folds])
-    groups = np.concatenate([fold.test.groups for fold in folds])
-    fold_of_row = np.repeat(range(len(folds)), [len(fold.test.labels) for fold in folds])
+    labels = np.concatenate([labels_of(fold.test) for fold in folds])
+    groups = np.concatenate([groups_of(fold.test) for fold in folds])
+    fold_of_row = np.repeat(range(len(folds)), [len(labels_of(fold.test)) for fold in folds])
     # Only guarded could recover from such a black box, which would flatter it.
     warn_if_reversed(labels, np.concatenate([fold.test.scores for fold in folds]))
-    case = {"dataset": DATASETS[dataset], "title": folds[0].table.title, "rows": len(labels)}
+    case = {"dataset": DATASETS[dataset], "title": folds[0].title, "rows": len(labels)}
 
     records = []
     for number, (criterion, tolerance) in enumerate(SETTINGS):

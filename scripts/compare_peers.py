@@ -13,7 +13,7 @@ from alphafair.arrays import Array, Floats
 from alphafair.cache import cache_folder
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.memo import Memo
-from alphafair.experiment.scoring import ScoredFold
+from alphafair.experiment.scoring import ScoredFold, groups_of, labels_of
 
 PEERS = {"fairlearn": "0.15.0", "OxonFair": "0.3", "error-parity": "0.3.12"}
 WORKER = Path(__file__).resolve().with_name("compare_worker.py")
@@ -50,8 +50,8 @@ def pose(folds: Sequence[ScoredFold], settings: Sequence[Setting]) -> dict[str, 
     for part, rows in parts.items():
         question[f"{part}_folds"] = np.repeat(range(len(rows)), [len(r.scores) for r in rows])
         question[f"{part}_scores"] = np.concatenate([r.scores for r in rows])
-        question[f"{part}_groups"] = np.concatenate([r.groups for r in rows], dtype=np.int64)
-    question["fitting_labels"] = np.concatenate([fold.wrapper.labels for fold in folds])
+        question[f"{part}_groups"] = np.concatenate([groups_of(r) for r in rows], dtype=np.int64)
+    question["fitting_labels"] = np.concatenate([labels_of(fold.wrapper) for fold in folds])
     return question
 
 

@@ -1,1 +1,28 @@
-"""The paper's experiment: from a validated spec to a run's folder, with no knowledge of Hydra."""
+"""The paper's experiment. Only ``config`` knows of Hydra."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from alphafair.experiment.scoring import ScoredFold
+
+__all__ = ["scored_folds"]
+
+
+def scored_folds(overrides: Sequence[str]) -> list["ScoredFold"]:
+    """Each fold's rows with the black box's scores, exactly as `alphafair run` has them.
+
+    Parameters
+    ----------
+    overrides : sequence of str
+        What would follow `alphafair run`, such as ``["dataset=german", "blackbox=hgb"]``.
+
+    Returns
+    -------
+    list of ScoredFold
+        Each has ``wrapper``, the rows to fit a method on, and ``test``.
+    """
+    # Imported here, so that a worker process need not load Hydra.
+    from alphafair.experiment.config.compose import scored_folds
+
+    return scored_folds(overrides)

@@ -7,7 +7,7 @@ from alphafair.baselines import Baseline, BaselineRows
 from alphafair.core.correction import clip_scores
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.blackbox import encoder_for, model_inputs
-from alphafair.experiment.scoring import Rows, ScoredFold
+from alphafair.experiment.scoring import WRAPPER, Part, ScoredFold, labels_of
 from alphafair.experiment.spec import Spec
 
 
@@ -26,18 +26,19 @@ def baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
 def _post_processed(baseline: Baseline, fold: ScoredFold, clip: float | None) -> list[Floats]:
     """Fit on what the wrapper is fitted on, knowing of the groups what it knows."""
     # A proxy may never guess some group, and the baseline need not hear of one that has no rows.
-    present = np.unique(fold.wrapper.known_groups)
+    present = np.unique(fold.known_groups[WRAPPER])
 
-    def seen(rows: Rows) -> BaselineRows:
-        if (unseen := np.setdiff1d(rows.known_groups, present)).size:
+    def seen(part: Part) -> BaselineRows:
+        rows, known = fold.parts[part], fold.known_groups[part]
+        if (unseen := np.setdiff1d(known, present)).size:
             raise AlphaFairError(
                 f"The wrapper's rows have none of {fold.grouping.names[unseen[0]]}."
             )
         scores = rows.scores if clip is None else clip_scores(rows.scores, clip)
-        return BaselineRows(scores, np.searchsorted(present, rows.known_groups), len(present), None)
+        return BaselineRows(scores, np.searchsorted(present, known), len(present), None)
 
-    predict = baseline.fit(seen(fold.wrapper), fold.wrapper.labels)
-    return [predict(seen(rows)) for rows in fold.parts.values()]
+    predict = baseline.fit(seen(WRAPPER), labels_of(fold.wrapper))
+    return [predict(seen(part)) for part in fold.parts]
 
 
 def _in_processed(baseline: Baseline, fold: ScoredFold) -> list[Floats]:
@@ -53,7 +54,7 @@ def _in_processed(baseline: Baseline, fold: ScoredFold) -> list[Floats]:
     rows = seen(encoder.transform(inputs), fold.table.groups[training])
     predict = baseline.fit(rows, fold.table.labels[training])
     outputs = []
-    for part in fold.parts.values():
-        inputs = model_inputs(part.features, part.known_groups, fold.n_groups)
-        outputs.append(predict(seen(encoder.transform(inputs), part.known_groups)))
+    for part, known in fold.known_groups.items():
+        inputs = model_inputs(fold.parts[part].features, known, fold.n_groups)
+        outputs.append(predict(seen(encoder.transform(inputs), known)))
     return outputs

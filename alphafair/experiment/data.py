@@ -14,13 +14,15 @@ from alphafair.data.spelling import holds_numbers, label_of, match_labels
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.spec import DataSource
-from alphafair.experiment.splits import Split, split_rows
+from alphafair.experiment.splits import Partition, split_rows
 
 MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
-class Table:
+class GroupedDataset:
+    """A dataset whose sensitive columns have become each row's group."""
+
     title: str
     checksum: str
     features: pd.DataFrame
@@ -32,7 +34,7 @@ class Table:
         """What tells this table from any other: its rows, and how they are grouped."""
         return [self.checksum, hashlib.sha256(self.groups.astype(np.int64).tobytes()).hexdigest()]
 
-    def split(self, folds: int, seed: int, fold: int) -> Split:
+    def split(self, folds: int, seed: int, fold: int) -> Partition:
         rows, needed = len(self.labels), max(folds, MIN_ROWS)
         if rows < needed:
             raise AlphaFairError(
@@ -49,18 +51,13 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Data:
-    table: Table
+class RunData:
+    table: GroupedDataset
     grouping: Grouping
-    shifts: dict[str, Table]
-
-    def __sizeof__(self) -> int:
-        # By this joblib knows to send it to Dask's workers directly, not inside each task.
-        tables = (self.table, *self.shifts.values())
-        return sum(int(table.features.memory_usage().sum()) for table in tables)
+    shifts: dict[str, GroupedDataset]
 
 
-def load_data(source: DataSource) -> Data:
+def load_data(source: DataSource) -> RunData:
     # First, so that a mistyped target is not found only after a download.
     targets = {
         name: shifted_arguments(source.name, source.arguments, target)
@@ -70,14 +67,16 @@ def load_data(source: DataSource) -> Data:
     grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
     if len(grouping.names) == 1:
         warn(f"Every row is in the group {grouping.names[0]!r}, so there is no gap to measure.")
-    table = Table(dataset.title, dataset.checksum, dataset.features, dataset.labels, groups)
+    table = GroupedDataset(
+        dataset.title, dataset.checksum, dataset.features, dataset.labels, groups
+    )
     shifts = {}
     for name, arguments in targets.items():
         try:
             shifts[name] = _aligned(source.loader(**arguments), table, grouping)
         except AlphaFairError as error:
             raise AlphaFairError(f"Cannot shift to {name}: {error}") from error
-    return Data(table, grouping, shifts)
+    return RunData(table, grouping, shifts)
 
 
 def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
@@ -89,7 +88,7 @@ def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
     return {PurePath(*path.parts[-depth:]).as_posix(): target for path, target in paths.items()}
 
 
-def _aligned(shifted: Dataset, training: Table, grouping: Grouping) -> Table:
+def _aligned(shifted: Dataset, training: GroupedDataset, grouping: Grouping) -> GroupedDataset:
     columns = training.features.columns
     if missing := [name for name in columns if name not in shifted.features]:
         raise AlphaFairError(f"it lacks the training data's columns {listing(missing)}.")
@@ -103,9 +102,11 @@ def _aligned(shifted: Dataset, training: Table, grouping: Grouping) -> Table:
     for name in training.features.select_dtypes("category"):
         features[name] = _respelled(features[name], training.features[name].cat.categories)
     groups = grouping.encode(shifted.sensitive)
-    table = Table(shifted.title, shifted.checksum, features, shifted.labels, groups)
+    table = GroupedDataset(shifted.title, shifted.checksum, features, shifted.labels, groups)
     # The training rows in another order would be split otherwise, and so leak into the test.
-    if len(groups) == len(training.groups) and np.array_equal(_bag(table), _bag(training)):
+    if len(groups) == len(training.groups) and np.array_equal(
+        _row_hashes(table), _row_hashes(training)
+    ):
         return replace(training, title=shifted.title)
     return table
 
@@ -124,7 +125,7 @@ def _respelled(column: "pd.Series[Any]", known: pd.Index) -> pd.Categorical:
     return pd.Categorical(own.map({old: known[at] if at >= 0 else old for old, at in pairs}))
 
 
-def _bag(table: Table) -> Ints:
+def _row_hashes(table: GroupedDataset) -> Ints:
     rows = table.features.reset_index(drop=True)
     whole = pd.concat([rows, pd.Series(table.labels), pd.Series(table.groups)], axis="columns")
     return np.sort(pd.util.hash_pandas_object(whole, index=False).to_numpy())

@@ -1,17 +1,23 @@
 """Where folds are computed: in this machine's processes, or on a Dask cluster."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import joblib
 
 from alphafair.cache import cache_folder
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.versions import versions
+
+# Given a function, its large argument and a count, this yields function(argument, k) for each k
+# below the count, in any order.
+FoldMap = Callable[[Callable[[Any, int], Any], Any, int], Iterator[Any]]
 
 
 @dataclass(frozen=True)
@@ -25,10 +31,16 @@ class LocalEngine:
         return cache_folder().resolve()
 
     @contextmanager
-    def started(self) -> Iterator[joblib.Parallel]:
+    def started(self) -> Iterator[FoldMap]:
         with joblib.parallel_config("loky", inner_max_num_threads=1):
-            parallel = _parallel(self.workers, max_nbytes=None)
-        yield parallel
+            parallel = joblib.Parallel(
+                self.workers,
+                return_as="generator_unordered",
+                batch_size=1,
+                pre_dispatch="all",
+                max_nbytes=None,
+            )
+        yield lambda work, data, n: parallel(joblib.delayed(work)(data, k) for k in range(n))
 
 
 @dataclass(frozen=True)
@@ -48,18 +60,11 @@ class DaskEngine:
         return None if self.address else cache_folder().resolve()
 
     @contextmanager
-    def started(self) -> Iterator[joblib.Parallel]:
-        from distributed import Client, LocalCluster
-        from joblib._dask import DaskDistributedBackend
-
-        class Backend(DaskDistributedBackend):  # type: ignore[misc]
-            def effective_n_jobs(self, n_jobs: int) -> int:
-                # Told of a single core, joblib would pass the cluster over and compute here.
-                return max(int(super().effective_n_jobs(n_jobs)), 2)
-
+    def started(self) -> Iterator[FoldMap]:
+        distributed = import_module("distributed")
         with ExitStack() as stack:
             scheduler = self.address or stack.enter_context(
-                LocalCluster(  # type: ignore[no-untyped-call]
+                distributed.LocalCluster(
                     n_workers=self.workers,
                     threads_per_worker=1,
                     host="127.0.0.1",
@@ -69,7 +74,7 @@ class DaskEngine:
                 )
             )
             try:
-                client = Client(scheduler, timeout=self.timeout)  # type: ignore[no-untyped-call]
+                client = distributed.Client(scheduler, timeout=self.timeout)
             except (OSError, ValueError) as error:
                 raise AlphaFairError(
                     f"No Dask scheduler answered at {self.address}. Check engine.address, "
@@ -85,16 +90,17 @@ class DaskEngine:
                 ) from error
             if self.address:
                 _require_same_code(client.run(versions, on_error="return"))
-            yield _parallel(-1, backend=Backend(client=client))
+
+            def fold_map(work: Callable[[Any, int], Any], data: Any, count: int) -> Iterator[Any]:
+                # Sent to each worker once, and not inside each task.
+                shared = client.scatter(data, broadcast=True, hash=False)
+                tasks = [client.submit(work, shared, k, pure=False) for k in range(count)]
+                return (task.result() for task in distributed.as_completed(tasks))
+
+            yield fold_map
 
 
 Engine = LocalEngine | DaskEngine
-
-
-def _parallel(workers: int, **options: object) -> joblib.Parallel:
-    return joblib.Parallel(
-        workers, return_as="generator_unordered", batch_size=1, pre_dispatch="all", **options
-    )
 
 
 def _require_same_code(workers: dict[str, object]) -> None:

@@ -13,12 +13,12 @@ from threadpoolctl import threadpool_limits
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.comparison import baseline_outputs
-from alphafair.experiment.data import Data
+from alphafair.experiment.data import RunData
 from alphafair.experiment.memo import Memo
-from alphafair.experiment.scoring import Part, Rows, ScoredFold
+from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.model.fitting import Fit, fit_wrapper
@@ -41,7 +41,7 @@ class FoldResult:
     seconds: dict[str, float] = field(default_factory=dict)
 
 
-def run_fold(spec: Spec, data: Data, fold: int, memo: Memo) -> FoldResult:
+def run_fold(spec: Spec, data: RunData, fold: int, memo: Memo) -> FoldResult:
     # One thread: the workers already fill the cores, and a sum that is split between threads
     # would make the last digits depend on n_jobs.
     with (
@@ -57,11 +57,11 @@ def run_fold(spec: Spec, data: Data, fold: int, memo: Memo) -> FoldResult:
 
 
 class _Recorder:
-    def __init__(self, spec: Spec, data: Data, fold: int, memo: Memo) -> None:
+    def __init__(self, spec: Spec, data: RunData, fold: int, memo: Memo) -> None:
         start = time.perf_counter()
         self.spec = spec
         self.scored = scored = ScoredFold(spec, data, fold, memo)
-        self.result = FoldResult(fold, scored.test.labels, scored.test.groups)
+        self.result = FoldResult(fold, labels_of(scored.test), groups_of(scored.test))
         self.result.seconds = {
             "training": scored.training_seconds,
             "scoring": time.perf_counter() - start - scored.training_seconds,
@@ -76,9 +76,7 @@ class _Recorder:
         scored, rows = self.scored, self.scored.wrapper
         proxy = scored.proxy_for(self.spec.settings)
         with self._timed("growing"):
-            attributes = (Attribute(scored.grouping, rows.groups),)
-            fitting = ScoredRows(rows.features, rows.scores, rows.labels == 1, attributes)
-            fit = fit_wrapper(fitting, self.spec.settings, proxy=proxy, staged=True)
+            fit = fit_wrapper(rows, self.spec.settings, proxy=proxy, staged=True)
         with self._timed("logging"):
             self._log_level("blackbox", self.clipped)
             self._log_level("unclipped", [part.scores for part in scored.parts.values()])
@@ -100,9 +98,9 @@ class _Recorder:
         parts = self.scored.parts.items()
         for (part, rows), output, reference in zip(parts, outputs, self.clipped, strict=True):
             values = evaluate(
-                rows.labels,
+                labels_of(rows),
                 output,
-                rows.groups,
+                groups_of(rows),
                 self.scored.n_groups,
                 reference=reference,
                 randomised=randomised,
@@ -110,16 +108,16 @@ class _Recorder:
             )
             self._record(method, part, 0, values, output)
 
-    def _log_iterations(self, fit: Fit, part: Part, rows: Rows, reference: Floats) -> None:
+    def _log_iterations(self, fit: Fit, part: Part, rows: ScoredRows, reference: Floats) -> None:
         running = RunningMetrics(
-            rows.labels,
-            rows.groups,
+            labels_of(rows),
+            groups_of(rows),
             self.scored.n_groups,
             reference=reference,
             **self.spec.metric_options,
         )
         steps = [{}, *({"group": s.group, "step": s.kind, "bound": s.bound} for s in fit.steps)]
-        stages = fit.staged_scores(rows.features, rows.scores, rows.groups)
+        stages = fit.staged_scores(rows.features, rows.scores, groups_of(rows))
         for iteration, (step, (changed, scores)) in enumerate(zip(steps, stages, strict=True)):
             values = {**running.update(changed, scores), **step}
             self._record(self.spec.settings.method, part, iteration, values, scores)
@@ -141,8 +139,8 @@ class _Recorder:
     def _facts(self, fit: Fit) -> dict[str, Any]:
         scored, rows, fitted = self.scored, self.scored.wrapper, fit.wrapper.fitted
         proxy, test = fit.wrapper.proxy, scored.test
-        guessed_right = proxy and float(np.mean(proxy.predict(test.features) == test.groups))
-        positives = rows.groups[rows.labels == 1]
+        guessed_right = proxy and float(np.mean(proxy.predict(test.features) == groups_of(test)))
+        positives = groups_of(rows)[labels_of(rows) == 1]
         return {
             "fold": self.result.fold,
             "iterations": len(fit.steps),
@@ -150,7 +148,7 @@ class _Recorder:
             "tolerance_met": fitted.tolerance_met,
             "notes": list(fitted.notes),
             "rows": {name: len(part) for name, part in vars(scored.split).items()},
-            "group_rows": np.bincount(rows.groups, minlength=self.scored.n_groups).tolist(),
+            "group_rows": np.bincount(groups_of(rows), minlength=self.scored.n_groups).tolist(),
             "group_positives": np.bincount(positives, minlength=self.scored.n_groups).tolist(),
             "proxy_accuracy": guessed_right,
         }

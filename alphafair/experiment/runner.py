@@ -3,22 +3,22 @@
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import joblib
 import msgspec
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from alphafair import results
 from alphafair.atomic import write_text
 from alphafair.cache import cache_folder
 from alphafair.errors import AlphaFairError, warn
-from alphafair.experiment.data import Data, Table, load_data
-from alphafair.experiment.engines import Engine
+from alphafair.experiment.data import GroupedDataset, RunData, load_data
+from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import Destination, checksums
 from alphafair.experiment.memo import Memo
@@ -45,9 +45,9 @@ class Runner(ExitStack):
         super().__init__()
         self._draw = draw
         self._on_fold = on_fold
-        self._engine: tuple[Engine, joblib.Parallel] | None = None
+        self._engine: tuple[Engine, FoldMap] | None = None
         # Only the latest data is held, so that a sweep needs no more memory than its largest run.
-        self._loaded: tuple[DataSource, Data | AlphaFairError] | None = None
+        self._loaded: tuple[DataSource, RunData | AlphaFairError] | None = None
 
     def run(self, job: Job) -> tuple[results.Run, bool]:
         """Return the run, and whether it was found finished."""
@@ -78,7 +78,7 @@ class Runner(ExitStack):
                 destination.receive(Path(scratch))
                 return results.load_run(destination.folder), False
 
-    def _data(self, source: DataSource) -> Data:
+    def _data(self, source: DataSource) -> RunData:
         if self._loaded is None or self._loaded[0] != source:
             self._loaded = None
             try:
@@ -90,19 +90,20 @@ class Runner(ExitStack):
             raise self._loaded[1]
         return self._loaded[1]
 
-    def _folds(self, job: Job, data: Data) -> list[FoldResult]:
+    def _folds(self, job: Job, data: RunData) -> list[FoldResult]:
         if self._engine is None or self._engine[0] != job.engine:
             self._engine = None
             self.close()
             self._engine = (job.engine, self.enter_context(job.engine.started()))
         memo = Memo(job.engine.cache(), (versions(),))
-        tasks = (joblib.delayed(_attempt)(job.spec, data, k, memo) for k in range(job.spec.folds))
         outcomes = {}
         try:
-            for fold, outcome in self._engine[1](tasks):
+            for fold, outcome in self._engine[1](
+                partial(_attempt, job.spec, memo), data, job.spec.folds
+            ):
                 outcomes[fold] = outcome
                 self._on_fold()
-        except TerminatedWorkerError as error:
+        except BrokenExecutor as error:
             raise AlphaFairError(
                 "A worker process was killed, most likely for lack of memory. Lower n_jobs."
             ) from error
@@ -129,7 +130,7 @@ class Runner(ExitStack):
 
 
 def _attempt(
-    spec: Spec, data: Data, fold: int, memo: Memo
+    spec: Spec, memo: Memo, data: RunData, fold: int
 ) -> tuple[int, FoldResult | AlphaFairError]:
     # Returned, not raised: joblib would restart its workers, and report whichever fold came first.
     try:
@@ -142,10 +143,10 @@ def _write_info(folder: Path, info: dict[str, Any]) -> None:
     write_text(folder / results.INFO_FILE, json.dumps(info, indent=2, ensure_ascii=False) + "\n")
 
 
-def _provenance(data: Data) -> dict[str, Any]:
+def _provenance(data: RunData) -> dict[str, Any]:
     """What must be unchanged, besides the config, for a finished run to be reused."""
 
-    def described(table: Table) -> dict[str, Any]:
+    def described(table: GroupedDataset) -> dict[str, Any]:
         return {"title": table.title, "checksum": table.checksum, "rows": len(table.labels)}
 
     return {

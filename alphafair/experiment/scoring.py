@@ -1,7 +1,6 @@
 """One fold's rows with the black box's scores, trained at most once for any number of runs."""
 
 import time
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +9,9 @@ from sklearn.pipeline import Pipeline
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
+from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.experiment.blackbox import model_inputs
-from alphafair.experiment.data import Data, Table
+from alphafair.experiment.data import GroupedDataset, RunData
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import Spec
 from alphafair.model.proxy import Proxy, fit_proxy
@@ -19,33 +19,39 @@ from alphafair.model.settings import Settings
 
 # The ``split`` and ``shift`` columns of metrics.csv.
 Part = tuple[str, str | None]
+WRAPPER: Part = ("wrapper", None)
+TEST: Part = ("test", None)
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Rows that the black box has not seen.
+def groups_of(rows: ScoredRows) -> Ints:
+    """An experiment has one attribute."""
+    return rows.attributes[0].groups
 
-    ``groups`` are the true ones, by which every method is measured. ``known_groups`` are what the
-    black box and the baselines are told of them: the same, or the proxy's guess. ``index``
-    numbers the rows in their data, and ``scores`` are unclipped.
-    """
 
-    index: Ints
-    features: pd.DataFrame
-    labels: Ints
-    groups: Ints
-    known_groups: Ints
-    scores: Floats
+def labels_of(rows: ScoredRows) -> Ints:
+    return np.array(rows.labels, dtype=np.int64)
 
 
 class ScoredFold:
-    """A fold's ``wrapper`` and ``test`` rows, and the test rows of each of its ``shifts``."""
+    """One fold's rows that the black box has not seen, with its unclipped scores.
 
-    def __init__(self, spec: Spec, data: Data, fold: int, memo: Memo) -> None:
-        table = data.table
-        self.grouping = data.grouping
+    Attributes
+    ----------
+    wrapper, test : ScoredRows
+        The rows that a method is fitted on, and those that it is judged on.
+    split : Partition
+        Their row numbers in the dataset.
+    parts
+        Every set of rows that is measured: those two, and the test rows of each shift.
+    known_groups
+        What the black box and the baselines are told of each part's groups: the true ones, or
+        the proxy's guess. Every method is measured by the true ones.
+    """
+
+    def __init__(self, spec: Spec, data: RunData, fold: int, memo: Memo) -> None:
+        self.table = table = data.table
+        self.title, self.grouping = table.title, data.grouping
         self.n_groups = len(data.grouping.names)
-        self.table = table
         self.split = table.split(spec.folds, spec.seed, fold)
         self.training_seconds = 0.0
         self._spec = spec
@@ -55,22 +61,15 @@ class ScoredFold:
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"])
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
         self._proxy = self.proxy_for(Settings((CVaR(),), "audacious", seed=spec.seed))
-        self.wrapper = self._scored(table, self.split.wrapper, "wrapper")
-        self.test = self._scored(table, self.split.test, "test")
+        self.parts: dict[Part, ScoredRows] = {}
+        self.known_groups: dict[Part, Ints] = {}
+        self.wrapper = self._add(WRAPPER, table, self.split.wrapper)
+        self.test = self._add(TEST, table, self.split.test)
         # Shifted data is split as the training data is. Should it be the training data itself,
         # its test rows are then the fold's own, and no training row is scored.
-        self.shifts: dict[str, Rows] = {}
         for name, shifted in data.shifts.items():
-            rows = shifted.split(spec.folds, spec.seed, fold).test
-            self.shifts[name] = self._scored(shifted, rows, "test")
+            self._add(("shift", name), shifted, shifted.split(spec.folds, spec.seed, fold).test)
         self.shift_identities = [shifted.identity for shifted in data.shifts.values()]
-
-    @property
-    def parts(self) -> dict[Part, Rows]:
-        """Every set of rows that is measured."""
-        parts: dict[Part, Rows] = {("wrapper", None): self.wrapper, ("test", None): self.test}
-        parts.update((("shift", name), rows) for name, rows in self.shifts.items())
-        return parts
 
     def proxy_for(self, settings: Settings) -> Proxy | None:
         """Fitted on the black box's rows, so that it errs on the wrapper's as on new ones."""
@@ -103,13 +102,15 @@ class ScoredFold:
     def _model(self) -> Pipeline:
         return self.scores_memo.remember("blackboxes", self._train)
 
-    def _scored(self, table: Table, rows: Ints, part: str) -> Rows:
+    def _add(self, part: Part, table: GroupedDataset, rows: Ints) -> ScoredRows:
         features, groups = table.features_at(rows), table.groups[rows]
-        known = self._known_groups(features, groups)
+        self.known_groups[part] = known = self._known_groups(features, groups)
 
         def predict() -> Floats:
             chances = self._model.predict_proba(model_inputs(features, known, self.n_groups))
             return np.array(chances[:, 1], dtype=np.float64)
 
-        scores = self.scores_memo.given(table.identity, part).remember("scores", predict)
-        return Rows(rows, features, table.labels[rows], groups, known, scores)
+        memo = self.scores_memo.given(table.identity, part == WRAPPER)
+        scores, labels = memo.remember("scores", predict), table.labels[rows] == 1
+        self.parts[part] = ScoredRows(features, scores, labels, (Attribute(self.grouping, groups),))
+        return self.parts[part]

@@ -10,7 +10,7 @@ from alphafair.arrays import Ints
 
 
 @dataclass(frozen=True)
-class Split:
+class Partition:
     """Row numbers, ascending."""
 
     blackbox: Ints
@@ -18,10 +18,10 @@ class Split:
     test: Ints
 
 
-def split_rows(rows: int, folds: int, seed: int, fold: int) -> Split:
+def split_rows(rows: int, folds: int, seed: int, fold: int) -> Partition:
     """One fold's rows. They depend on nothing else, so all runs on the same data are paired."""
     splitter = KFold(folds, shuffle=True, random_state=seed)
     training, test = next(islice(splitter.split(np.arange(rows)), fold, None))
     # KFold returns rows in file order, and files are often sorted: shuffle before halving.
     blackbox, wrapper = train_test_split(training, test_size=0.5, random_state=seed)
-    return Split(np.sort(blackbox), np.sort(wrapper), test)
+    return Partition(np.sort(blackbox), np.sort(wrapper), test)

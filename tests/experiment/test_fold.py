@@ -7,7 +7,7 @@ from experiment_runs import GERMAN, applicants, command, finished, on_file
 from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
 from sklearn.metrics import log_loss, roc_auc_score
 
-from alphafair.experiment.config.compose import scored_folds
+from alphafair.experiment import scored_folds
 from alphafair.experiment.splits import split_rows
 from alphafair.model.storage import load_wrapper
 from alphafair.results import METRICS
@@ -58,7 +58,9 @@ def test_the_summary_is_what_the_saved_wrappers_do_to_the_test_rows(hiring):
     run, folds = hiring
     tests = [fold.test for fold in folds]
     fair = [
-        load_wrapper(run.wrapper_path(k)).transform(rows.features, rows.scores, rows.groups)
+        load_wrapper(run.wrapper_path(k)).transform(
+            rows.features, rows.scores, rows.attributes[0].groups
+        )
         for k, rows in enumerate(tests)
     ]
     row = run.summary.set_index("method").loc["audacious"]
@@ -67,7 +69,7 @@ def test_the_summary_is_what_the_saved_wrappers_do_to_the_test_rows(hiring):
         assert row[name] == pytest.approx(np.mean(by_fold))
         assert row[f"{name}_std"] == pytest.approx(np.std(by_fold, ddof=1))
     labels = np.concatenate([rows.labels for rows in tests])
-    groups = {"sensitive_features": np.concatenate([rows.groups for rows in tests])}
+    groups = {"sensitive_features": np.concatenate([rows.attributes[0].groups for rows in tests])}
     decisions = (np.concatenate(fair) > 0.5).astype(int)
     eoo = equal_opportunity_difference(labels, decisions, **groups)
     selection = demographic_parity_difference(labels, decisions, **groups)
@@ -84,7 +86,7 @@ def test_randomised_baselines_are_scored_in_expectation(hiring):
 
 def test_each_groups_rows_and_positives_are_recorded(hiring):
     run, folds = hiring
-    facts, rows = run.info["folds"][1], applicants().iloc[folds[1].wrapper.index]
+    facts, rows = run.info["folds"][1], applicants().iloc[folds[1].split.wrapper]
     assert facts["group_rows"] == rows.groupby("sex").size().tolist()
     assert facts["group_positives"] == rows.groupby("sex")["hired"].sum().tolist()
 
@@ -226,7 +228,7 @@ def test_a_baseline_that_declines_is_recorded_and_the_rest_go_on(tmp_path):
 
 def test_another_seed_gives_other_folds():
     first, second = (scored_folds([*GERMAN, f"seed={seed}"])[0] for seed in (1, 2))
-    assert first.test.index.tolist() != second.test.index.tolist()
+    assert first.split.test.tolist() != second.split.test.tolist()
 
 
 def test_california_reaches_the_cvar_of_the_authors_code(tmp_path, real_data):

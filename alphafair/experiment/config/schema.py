@@ -151,13 +151,17 @@ def _blackbox(section: Config) -> BlackBox:
     estimator = target(**_arguments(target, values, "blackbox.", unchecked=values))
     if not hasattr(estimator, "predict_proba") and not folds:
         raise AlphaFairError("This black box gives no probabilities. Set calibration_folds to 5.")
-    if hasattr(estimator, "_parameter_constraints"):
+    _check_parameters(estimator)
+    return BlackBox(estimator, folds)
+
+
+def _check_parameters(estimator: Any) -> None:
+    """By scikit-learn's private check: its public one is ``fit``, which comes after a download."""
+    if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
         try:
-            # scikit-learn would check these only at fit, after the data has been downloaded.
             estimator._validate_params()
         except ValueError as error:
             raise AlphaFairError(f"blackbox: {error}") from error
-    return BlackBox(estimator, folds)
 
 
 def _baselines(section: Config, criterion: str) -> tuple[dict[str, Baseline], Config]:
