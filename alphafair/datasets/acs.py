@@ -5,18 +5,21 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 from folktables import state_list
-from folktables.load_acs import _STATE_CODES
 
+from alphafair.arrays import Array
 from alphafair.datasets.archives import local_file, open_member, unpacked
 from alphafair.datasets.census_codes import in_words
 from alphafair.datasets.census_files import TASKS, read_task
-from alphafair.datasets.dataset import Dataset, age_bands, local_title, make_dataset
+from alphafair.datasets.dataset import BUNDLED, Dataset, age_bands, local_title, make_dataset
 from alphafair.datasets.download import cached_download
 from alphafair.errors import AlphaFairError, require_choice, warn
 
 URL = "https://www2.census.gov/programs-surveys/acs/data/pums/{year}/1-Year/csv_p{state}.zip"
+PAPERS_ROWS = BUNDLED / "acs_income_CA_2015.csv.gz"
 _PAPERS_STATE, _PAPERS_YEAR = "CA", 2015
+_STATES = sorted({*state_list, "DC"})  # the Census publishes DC, which folktables leaves out
 _FIRST_YEAR = 2014
 
 
@@ -28,32 +31,55 @@ def load_acs(
     path: str | Path | None = None,
     age_cuts: Sequence[float] = (25,),
 ) -> Dataset:
-    """One state and year, downloaded once, or else the raw file or extract at ``path``."""
+    """One state and year of the American Community Survey.
+
+    The defaults are the paper's data, which is bundled. Any other is downloaded once.
+
+    Parameters
+    ----------
+    task : str
+        One of folktables' tasks, which chooses the rows, the features and the label.
+    state, year
+        A two-letter code, and a year from 2014.
+    path : path, optional
+        A raw person file or an extract of one, used in place of ``state`` and ``year``.
+    age_cuts : sequence of float
+        The ages at which a new group begins.
+    """
     task, state = task.lower(), state.upper()
     require_choice("dataset.task", task, tuple(TASKS))
-    require_choice("dataset.state", state, sorted(state_list))
+    require_choice("dataset.state", state, _STATES)
     groups = age_bands(age_cuts)
     subject = f"ACS {task.replace('_', ' ').title()}"
-    if path is None:
+    title = f"{subject}, {state} {year}"
+    is_papers = (state, year) == (_PAPERS_STATE, _PAPERS_YEAR)
+    if path is not None:
+        # Nothing proves which state and year a local file holds, so its title claims neither.
+        title = local_title(subject, path)
+        if not is_papers:
+            warn(
+                "dataset.state and dataset.year have no effect: every row of dataset.path is used."
+            )
+        codes, labels = _read(local_file(path), r".*\.csv", task)
+    elif is_papers and task == "income":
+        codes = pd.read_csv(PAPERS_ROWS)
+        labels = codes.pop("label").to_numpy()
+    else:
         member = _member_name(state, year)
         file = cached_download(
             URL.format(year=year, state=state.lower()),
             f"acs/{year}/csv_p{state.lower()}.zip",
             partial(_check_archive, member=member),
         )
-        title = f"{subject}, {state} {year}"
-    else:
-        # Nothing proves which state and year a local file holds, so its title claims neither.
-        file, member, title = local_file(path), r".*\.csv", local_title(subject, path)
-        if (state, year) != (_PAPERS_STATE, _PAPERS_YEAR):
-            warn(
-                "dataset.state and dataset.year have no effect: every row of dataset.path is used."
-            )
-    with unpacked(file, member) as table:
-        codes, labels = read_task(table, task)
+        codes, labels = _read(file, member, task)
     # The paper's code takes the relationship for a number.
     features = in_words(codes, keep_numeric=["RELP"] if task == "income" else [])
     return make_dataset("acs", title, features, labels, groups)
+
+
+def _read(file: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
+    with unpacked(file, member) as table:
+        return read_task(table, task)
 
 
 def _member_name(state: str, year: int) -> str:
@@ -63,7 +89,7 @@ def _member_name(state: str, year: int) -> str:
             "which the Census made no regular one-year release."
         )
     if year >= 2017:
-        return re.escape(f"psam_p{_STATE_CODES[state]}.csv")
+        return r"psam_p\d\d\.csv"  # the digits are the state's FIPS code
     return re.escape(f"ss{year % 100}p{state.lower()}.csv")
 
 

@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -27,29 +27,24 @@ def local_file(path: str | Path) -> Path:
 
 
 @contextmanager
-def open_member(archive: Path, pattern: str) -> Iterator[IO[bytes]]:
-    """Open the one file whose name matches. Reading it to its end checks its CRC."""
+def open_member(archive: Path, pattern: str, inner: str = "") -> Iterator[IO[bytes]]:
+    """Open the one file whose name matches. Reading it to its end checks its CRC.
+
+    If the archive holds another archive named ``inner``, the file is taken from that one.
+    """
     try:
-        with zipfile.ZipFile(archive) as opened:
-            files = [entry for entry in opened.infolist() if not _is_clutter(entry)]
-            found = [
-                entry
-                for entry in files
-                if re.fullmatch(pattern, PurePosixPath(entry.filename).name, re.IGNORECASE)
-            ]
-            if len(found) != 1:
-                names = listing(entry.filename for entry in found or files) or "nothing"
-                raise AlphaFairError(f"it should hold one table of this dataset, but has {names}")
-            if found[0].file_size > MAX_MEMBER_BYTES:
-                raise AlphaFairError(f"it unpacks to more than {MAX_MEMBER_BYTES:,} bytes")
-            with opened.open(found[0]) as member:
-                yield member
+        with ExitStack() as stack:
+            opened = stack.enter_context(zipfile.ZipFile(archive))
+            if inner and _matching(opened, inner):
+                nested = stack.enter_context(_open_only(opened, inner))
+                opened = stack.enter_context(zipfile.ZipFile(nested))
+            yield stack.enter_context(_open_only(opened, pattern))
     except _UNREADABLE as error:
         raise AlphaFairError("it is cut short, damaged, or no plain zip archive") from error
 
 
 @contextmanager
-def unpacked(file: Path, pattern: str) -> Iterator[Path]:
+def unpacked(file: Path, pattern: str, inner: str = "") -> Iterator[Path]:
     """Yield a zip archive's table as a scratch file, and any other file as it is."""
     if file.suffix.lower() != ".zip":
         yield file
@@ -57,7 +52,7 @@ def unpacked(file: Path, pattern: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "table"
         try:
-            with open_member(file, pattern) as member, table.open("wb") as output:
+            with open_member(file, pattern, inner) as member, table.open("wb") as output:
                 shutil.copyfileobj(member, output)
         except (AlphaFairError, OSError) as error:
             raise AlphaFairError(
@@ -70,6 +65,18 @@ def unpacked(file: Path, pattern: str) -> Iterator[Path]:
             raise AlphaFairError(str(error).replace(str(table), str(file))) from error
 
 
-def _is_clutter(entry: zipfile.ZipInfo) -> bool:
-    # macOS adds a hidden twin of every file.
-    return entry.is_dir() or PurePosixPath(entry.filename).name.startswith(".")
+def _open_only(archive: zipfile.ZipFile, pattern: str) -> IO[bytes]:
+    found = _matching(archive, pattern)
+    if len(found) != 1:
+        names = listing(entry.filename for entry in found or _matching(archive, ".+")) or "nothing"
+        raise AlphaFairError(f"it should hold one table of this dataset, but has {names}")
+    if found[0].file_size > MAX_MEMBER_BYTES:
+        raise AlphaFairError(f"it unpacks to more than {MAX_MEMBER_BYTES:,} bytes")
+    return archive.open(found[0])
+
+
+def _matching(archive: zipfile.ZipFile, pattern: str) -> list[zipfile.ZipInfo]:
+    # Not the hidden twin that macOS adds of every file.
+    visible = re.compile(rf"(?!\.){pattern}", re.IGNORECASE)
+    files = (entry for entry in archive.infolist() if not entry.is_dir())
+    return [entry for entry in files if visible.fullmatch(PurePosixPath(entry.filename).name)]

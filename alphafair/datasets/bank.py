@@ -15,12 +15,13 @@ from alphafair.datasets.download import cached_download
 from alphafair.errors import AlphaFairError
 from alphafair.files import ReadOptions, open_table
 
-URL = "https://archive.ics.uci.edu/ml/machine-learning-databases/00222/bank-additional.zip"
+URL = "https://archive.ics.uci.edu/static/public/222/bank+marketing.zip"
 SHA256 = "74adfc578bf77a7ff4bb1ba4a9f8709d9e3c6907342959c2c8416847e0afb4d8"
 COMPLETE_ROWS = 30_488
 FINGERPRINT = "e3e3ef0ab78a391f"  # of the complete rows
 
 _MEMBER = r"bank-additional-full\.csv"
+_INNER_ARCHIVE = r"bank-additional\.zip"  # UCI's zip holds this one, which it once served alone
 _CLIENT = ["job", "marital", "education", "default", "housing", "loan"]
 _CALL = ["contact", "month", "day_of_week"]
 _CAMPAIGN = ["duration", "campaign", "pdays", "previous"]
@@ -37,7 +38,7 @@ def load_bank(*, path: str | Path | None = None, age_cuts: Sequence[float] = (25
         file = cached_download(URL, "bank-additional.zip", _check_archive)
     else:
         file, title = local_file(path), local_title(title, path)
-    with unpacked(file, _MEMBER) as table:
+    with unpacked(file, _MEMBER, _INNER_ARCHIVE) as table:
         rows = _read(table)
     complete = rows.dropna()
     if len(complete) != COMPLETE_ROWS:
@@ -75,6 +76,6 @@ def _read(file: Path) -> pd.DataFrame:
 
 
 def _check_archive(archive: Path) -> None:
-    with open_member(archive, _MEMBER) as content:
+    with open_member(archive, _MEMBER, _INNER_ARCHIVE) as content:
         if hashlib.sha256(content.read()).hexdigest() != SHA256:
             raise AlphaFairError("its checksum is not that of the published table")

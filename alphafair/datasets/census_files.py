@@ -74,7 +74,7 @@ def _read_extract(table: Table, task: str) -> tuple[pd.DataFrame, Array]:
             "Use dataset=file for any other table."
         ) from error
     blanks = Blanks()
-    blanks.find(rows, {label: labels})
+    blanks.find(rows, {label: np.isnan(labels)})
     blanks.refuse("Fill in or remove those rows.")
     return _codes(rows, problem.features).fillna(0), labels
 

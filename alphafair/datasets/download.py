@@ -6,6 +6,8 @@ from pathlib import Path
 import requests
 from filelock import FileLock
 from tqdm import tqdm
+from urllib3 import Retry
+from urllib3.exceptions import ReadTimeoutError
 
 from alphafair.atomic import atomic_path
 from alphafair.cache import cache_folder
@@ -13,6 +15,17 @@ from alphafair.errors import AlphaFairError
 
 TIMEOUT = (5.0, 30.0)  # seconds to connect, and of silence afterwards
 MAX_BYTES = 2**30  # the largest state's archive is under a tenth of this
+# A 5xx often passes. No connection, or silence, is reported at once.
+RETRY = Retry(
+    total=3,
+    connect=0,
+    read=False,
+    other=0,
+    status_forcelist=range(500, 600),
+    backoff_factor=1,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
 
 
 def cached_download(url: str, name: str, check: Callable[[Path], None]) -> Path:
@@ -34,13 +47,17 @@ def cached_download(url: str, name: str, check: Callable[[Path], None]) -> Path:
     except (OSError, AlphaFairError) as error:
         raise AlphaFairError(
             f"Cannot download {url}: {_reason(error)}.\nSave that file as {target}, name a copy "
-            "with dataset.path=FILE, or use the bundled dataset=acs_sample or dataset=german."
+            "with dataset.path=FILE, or use bundled data: dataset=acs as it comes, acs_sample or "
+            "german."
         ) from error
     return target
 
 
 def _fetch(url: str, destination: Path, label: str) -> None:
-    with requests.get(url, stream=True, timeout=TIMEOUT) as response:
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=RETRY))
+    with session, session.get(url, stream=True, timeout=TIMEOUT) as response:
         if not response.ok:
             raise AlphaFairError(f"the server answered {response.status_code} {response.reason}")
         length = response.headers.get("Content-Length", "")
@@ -61,6 +78,9 @@ def _reason(error: Exception) -> str:
             return "the secure connection failed; check the certificates of any proxy"
         case requests.Timeout():
             return "the server did not answer in time"
+        # requests reports silence in the middle of a body as a ConnectionError.
+        case requests.ConnectionError(args=(ReadTimeoutError(), *_)):
+            return f"the download stalled: the server sent nothing for {TIMEOUT[1]:g} seconds"
         case requests.ConnectionError():
             return "there is no connection to the server"
         case requests.exceptions.ChunkedEncodingError():

@@ -1,8 +1,9 @@
+# With these defaults it is the paper's data, which is bundled. Any other is downloaded.
 name: acs
 _target_: alphafair.datasets.load_acs
 task: income
 state: CA
 year: 2015
-path: null  # a raw Census person file or an ACSIncome extract, in place of the download
+path: null  # a raw Census person file or an ACSIncome extract, in place of state and year
 age_cuts: [25]
 shift_to: []  # years, states, STATE:YEAR or local files

@@ -15,6 +15,9 @@ class Publisher(BaseHTTPRequestHandler):
         if self.path not in server.files:
             self.send_error(404)
             return
+        if server.failures:
+            self.send_error(server.failures.pop(0))
+            return
         if server.silent:
             server.closing.wait(10)
             return
@@ -24,6 +27,9 @@ class Publisher(BaseHTTPRequestHandler):
             self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content[: len(content) // 2] if server.cuts_off else content)
+        if server.stalls:
+            self.wfile.flush()
+            server.closing.wait(10)
 
     def log_message(self, *arguments):
         pass
@@ -35,12 +41,13 @@ def publisher(monkeypatch, tmp_path):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Publisher)
     server.files, server.requests, server.closing = {}, [], threading.Event()
     server.cuts_off, server.silent, server.states_length = False, False, True
+    server.failures, server.stalls = [], False
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.cache = tmp_path / "cache"
     monkeypatch.setenv("ALPHAFAIR_CACHE", str(server.cache))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(acs, "URL", server.url + "/{year}/csv_p{state}.zip")
-    monkeypatch.setattr(bank, "URL", server.url + "/bank-additional.zip")
+    monkeypatch.setattr(bank, "URL", server.url + "/bank+marketing.zip")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.closing.set()

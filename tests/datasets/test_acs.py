@@ -42,10 +42,10 @@ def as_codes(dataset):
 def test_a_download_gives_the_rows_of_folktables_own_loader(
     task, publisher, zipped, folktables_rows
 ):
-    archive = zipped({"ss15pca.csv": raw_text(), "ACS2015_PUMS_README.pdf": "%PDF"})
-    publisher.files["/2015/csv_pca.zip"] = archive
+    archive = zipped({"ss15pmi.csv": raw_text(), "ACS2015_PUMS_README.pdf": "%PDF"})
+    publisher.files["/2015/csv_pmi.zip"] = archive
     features, labels, _ = TASKS[task].df_to_numpy(folktables_rows)
-    dataset = load_acs(task=task)
+    dataset = load_acs(task=task, state="MI")
     assert dataset.features.shape[1] == features.shape[1] - 1
     np.testing.assert_array_equal(as_codes(dataset)[TASKS[task].features], features)
     np.testing.assert_array_equal(dataset.labels, labels)
@@ -57,10 +57,10 @@ def test_income_has_the_papers_columns(extract, tmp_path):
     assert list(features.select_dtypes("number")) == ["SCHL", "OCCP", "POBP", "RELP", "WKHP"]
 
 
-@pytest.mark.parametrize(("year", "member"), [(2016, "ss16pmi.csv"), (2017, "psam_p26.csv")])
+@pytest.mark.parametrize(("year", "member"), [(2016, "ss16pdc.csv"), (2017, "psam_p11.csv")])
 def test_other_states_and_years(year, member, publisher, zipped):
-    publisher.files[f"/{year}/csv_pmi.zip"] = zipped({member: raw_text()})
-    assert load_acs(state="mi", year=year).title == f"ACS Income, MI {year}"
+    publisher.files[f"/{year}/csv_pdc.zip"] = zipped({member: raw_text()})
+    assert load_acs(state="dc", year=year).title == f"ACS Income, DC {year}"
 
 
 def test_renamed_columns_keep_their_meaning(publisher, zipped):
@@ -172,3 +172,22 @@ def test_the_california_sample(real_data):
     dataset, plain = load_acs(path=path), pd.read_csv(path)
     np.testing.assert_array_equal(dataset.labels, plain.pop("label"))
     np.testing.assert_array_equal(as_codes(dataset)[plain.columns], plain)
+
+
+def test_the_papers_data_is_bundled_and_no_other(publisher):
+    dataset = load_acs()
+    assert (dataset.title, len(dataset.labels)) == ("ACS Income, CA 2015", 187_475)
+    assert dataset.labels.mean() == pytest.approx(0.366, abs=5e-4)
+    assert (dataset.sensitive["age"] < 25).mean() == pytest.approx(0.129, abs=5e-4)
+    assert not publisher.requests
+    with pytest.raises(AlphaFairError, match="404"):
+        load_acs(task="employment")
+
+
+def test_the_bundled_rows_are_folktables_of_the_whole_state(real_data):
+    path = real_data("pums_CA_2015_12cols.csv.gz")
+    features, labels, _ = folktables.ACSIncome.df_to_numpy(pd.read_csv(path))
+    dataset = load_acs()
+    np.testing.assert_array_equal(as_codes(dataset)[folktables.ACSIncome.features], features)
+    np.testing.assert_array_equal(dataset.labels, labels)
+    assert dataset.checksum == load_acs(path=path).checksum

@@ -1,4 +1,3 @@
-import hashlib
 import zipfile
 
 import pandas as pd
@@ -17,29 +16,23 @@ pdays;previous;poutcome;emp.var.rate;cons.price.idx;cons.conf.idx;euribor3m;nr.e
 """
 
 
-def test_a_download_is_prepared(publisher, zipped, monkeypatch):
-    monkeypatch.setattr(bank, "SHA256", hashlib.sha256(CALLS.encode()).hexdigest())
-    monkeypatch.setattr(bank, "COMPLETE_ROWS", 2)
-    monkeypatch.setattr(bank, "fingerprint", lambda rows: bank.FINGERPRINT)
-    publisher.files["/bank-additional.zip"] = zipped(
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_table_is_found_in_either_of_ucis_archives(nested, zipped, tmp_path):
+    content = zipped(
         {MEMBER: CALLS, "bank-additional/bank-additional.csv": "", f"__MACOSX/._{MEMBER}x": ""}
     )
-    dataset = load_bank()
-    assert dataset.title == "Bank Marketing"
-    assert list(dataset.labels) == [1, 0]
-    assert list(dataset.sensitive["age"]) == [24, 63]
-    assert list(dataset.features["education"]) == ["basic.9y", "basic.4y"]
-    assert list(dataset.features["euribor3m"]) == [4.857, 0.7]
+    if nested:
+        content = zipped({"bank.zip": zipped({"bank.csv": ""}), "bank-additional.zip": content})
+    (tmp_path / "bank.zip").write_bytes(content)
+    with pytest.raises(AlphaFairError, match="has 3 rows, 2 of them complete"):
+        load_bank(path=tmp_path / "bank.zip")
 
 
-def test_another_table_is_not_taken_for_the_published_one(publisher, zipped, tmp_path):
-    publisher.files["/bank-additional.zip"] = zipped({MEMBER: CALLS})
+def test_another_download_is_not_taken_for_the_published_one(publisher, zipped):
+    publisher.files["/bank+marketing.zip"] = zipped({MEMBER: CALLS})
     with pytest.raises(AlphaFairError, match="checksum"):
         load_bank()
     assert not list(publisher.cache.rglob("*.zip"))
-    (tmp_path / "bank.csv").write_text(CALLS)
-    with pytest.raises(AlphaFairError, match="has 3 rows, 2 of them complete"):
-        load_bank(path=tmp_path / "bank.csv")
 
 
 def test_edited_values_are_noticed(tmp_path, monkeypatch):
@@ -49,9 +42,9 @@ def test_edited_values_are_noticed(tmp_path, monkeypatch):
         load_bank(path=tmp_path / "bank.csv")
 
 
-def test_the_published_file(publisher, real_data, tmp_path):
+def test_the_published_file(publisher, real_data, zipped, tmp_path):
     archive = real_data("bank-additional.zip")
-    publisher.files["/bank-additional.zip"] = archive.read_bytes()
+    publisher.files["/bank+marketing.zip"] = zipped({archive.name: archive.read_bytes()})
     dataset = load_bank()
     assert len(dataset.labels) == 30_488
     assert (dataset.sensitive["age"] < 25).sum() == 864

@@ -16,7 +16,7 @@ def german():
 
 
 def test_the_bundle_is_small_and_german_is_as_published():
-    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 1_500_000
+    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 2_500_000
     checksum = hashlib.sha256(GERMAN.encode()).hexdigest()
     assert checksum == "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871"
 

@@ -7,25 +7,25 @@ from census_people import raw_text
 from alphafair.datasets import acs, download, load_acs
 from alphafair.errors import AlphaFairError
 
-ADDRESS = "/2015/csv_pca.zip"
+ADDRESS = "/2016/csv_pca.zip"
 
 
 @pytest.fixture(autouse=True)
 def archive(publisher, zipped):
-    publisher.files[ADDRESS] = zipped({"ss15pca.csv": raw_text()})
+    publisher.files[ADDRESS] = zipped({"ss16pca.csv": raw_text()})
     return publisher.files[ADDRESS]
 
 
 def assert_refused(publisher, message):
     with pytest.raises(AlphaFairError, match=message):
-        load_acs()
+        load_acs(year=2016)
     assert not list(publisher.cache.rglob("*.zip"))
 
 
 def test_concurrent_and_later_loads_share_one_download(publisher, capfd):
     with ThreadPoolExecutor(3) as pool:
-        checksums = set(pool.map(lambda _: load_acs().checksum, range(3)))
-    assert checksums == {load_acs().checksum}
+        checksums = set(pool.map(lambda _: load_acs(year=2016).checksum, range(3)))
+    assert checksums == {load_acs(year=2016).checksum}
     assert publisher.requests == [ADDRESS]
     assert capfd.readouterr() == ("", "")
 
@@ -35,7 +35,7 @@ def test_a_cut_off_download_is_noticed_and_can_be_retried(states_length, publish
     publisher.cuts_off, publisher.states_length = True, states_length
     assert_refused(publisher, "cut short")
     publisher.cuts_off = False
-    assert load_acs().title == "ACS Income, CA 2015"
+    assert load_acs(year=2016).title == "ACS Income, CA 2016"
 
 
 def test_wrong_content_is_never_cached(publisher, archive, zipped):
@@ -67,20 +67,35 @@ def test_sizes_are_limited(publisher, monkeypatch):
 
 
 def test_the_offline_error_gives_a_place_for_the_file_that_works(publisher, archive, monkeypatch):
-    target = publisher.cache / "downloads" / "acs" / "2015" / "csv_pca.zip"
+    target = publisher.cache / "downloads" / "acs" / "2016" / "csv_pca.zip"
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/csv_pca.zip"
         monkeypatch.setattr(acs, "URL", url)
         with pytest.raises(AlphaFairError) as refusal:
-            load_acs()
+            load_acs(year=2016)
         for part in (url, str(target), "dataset.path", "acs_sample", "german"):
             assert part in str(refusal.value)
         target.write_bytes(archive)
-        assert load_acs().title == "ACS Income, CA 2015"
+        assert load_acs(year=2016).title == "ACS Income, CA 2016"
 
 
 def test_a_cache_that_cannot_be_written_is_explained(publisher):
     publisher.cache.write_text("a file, not a folder")
     with pytest.raises(AlphaFairError, match="ALPHAFAIR_CACHE"):
-        load_acs()
+        load_acs(year=2016)
+
+
+def test_a_stall_is_not_called_no_connection(publisher, monkeypatch):
+    publisher.cuts_off = publisher.stalls = True
+    monkeypatch.setattr(download, "TIMEOUT", (5, 0.3))
+    assert_refused(publisher, "stalled")
+
+
+def test_a_server_error_is_retried_a_few_times(publisher, monkeypatch):
+    monkeypatch.setattr(download, "RETRY", download.RETRY.new(backoff_factor=0))
+    publisher.failures = [503] * 9
+    assert_refused(publisher, "503")
+    assert len(publisher.requests) == 4
+    publisher.failures = [500, 502, 524]
+    assert load_acs(year=2016).title == "ACS Income, CA 2016"
