@@ -1,6 +1,6 @@
 """A fitted α-tree as flat arrays, and the routing of rows through it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -44,6 +44,39 @@ class Question(NamedTuple):
 
 
 NO_QUESTION = Question(LEAF, 0.0)
+# The tests on the way to a node, each with its answer.
+Path = tuple[tuple[Question, bool], ...]
+
+
+class Correction(NamedTuple):
+    """What a leaf does: logit η_f = alpha · clip(logit η_u, low, high) + offset."""
+
+    alpha: float = 1.0
+    offset: float = 0.0
+    low: float = -NO_CLIP
+    high: float = NO_CLIP
+
+    @property
+    def clipped(self) -> bool:
+        return self.low > -NO_CLIP or self.high < NO_CLIP
+
+    @property
+    def changes(self) -> bool:
+        return not is_identity(*self)
+
+    def apply(self, logit: float) -> float:
+        return self.alpha * min(max(logit, self.low), self.high) + self.offset
+
+    def then(self, other: "Correction") -> "Correction":
+        """This correction followed by another, as one (Lemma 1). The other's clip narrows this."""
+        if not (self.changes and other.changes):
+            return self if self.changes else other
+        if self.alpha == 0:
+            return self._replace(offset=other.apply(self.offset))
+        floor, ceiling = sorted((bound - self.offset) / self.alpha for bound in other[2:])
+        low, high = (min(max(bound, floor), ceiling) for bound in self[2:])
+        offset = other.alpha * self.offset + other.offset
+        return Correction(other.alpha * self.alpha, offset, low, high)
 
 
 def category_question(feature: int, codes: Iterable[int]) -> Question:
@@ -78,8 +111,8 @@ class Tree:
 
     The other arrays are indexed by node; children follow parents.
 
-    A leaf (``feature`` is LEAF) gives logit η_f = alpha · clip(logit η_u, low, high) + offset.
-    Bounds are kept by leaf so that two trees compose exactly into one.
+    A leaf (``feature`` is LEAF) makes a `Correction`. Its bounds are kept by leaf so that two trees
+    compose exactly into one.
     """
 
     roots: Ints
@@ -114,6 +147,23 @@ class Tree:
             bool(self.missing_yes[node]),
             self.members[node],
         )
+
+    def correction(self, node: int) -> Correction:
+        return Correction(*(float(getattr(self, name)[node]) for name in Correction._fields))
+
+    def root(self, group: int) -> int:
+        return int(self.roots[group if len(self.roots) > 1 else 0])
+
+    def paths(self, root: int) -> Iterator[tuple[int, Path]]:
+        """Each leaf below ``root`` with its path, the yes side first."""
+        waiting: list[tuple[int, Path]] = [(root, ())]
+        while waiting:
+            node, path = waiting.pop()
+            if self.feature[node] == LEAF:
+                yield node, path
+            else:
+                waiting.append((int(self.no[node]), (*path, (self.question(node), False))))
+                waiting.append((int(self.yes[node]), (*path, (self.question(node), True))))
 
     @property
     def questions(self) -> dict[int, Question]:

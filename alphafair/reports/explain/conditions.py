@@ -1,16 +1,12 @@
 """A tree's tests in the user's own words: one at a time, or merged along a path."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from alphafair.core.sample import MISSING
-from alphafair.core.tree import Tree
+from alphafair.core.tree import Path, Question
 from alphafair.data.date_numbers import date_text
 from alphafair.data.features import Feature
-
-# Each node that was tested on the way to a leaf, and whether the answer was yes.
-Path = tuple[tuple[int, bool], ...]
 
 
 def printable(text: str) -> str:
@@ -31,79 +27,54 @@ def score_text(score: float, score_range: tuple[float, float] | None, digits: in
     return f"{score:.{digits}g} ({low + score * (high - low):g} in the file)"
 
 
-@dataclass(frozen=True)
-class NamedTree:
-    """A tree with the features that it tests."""
-
-    tree: Tree
-    features: Sequence[Feature]
-
-    def paths(self, root: int) -> Iterator[tuple[int, Path]]:
-        """Give each leaf below ``root`` with its path, the yes side first."""
-        waiting: list[tuple[int, Path]] = [(root, ())]
-        while waiting:
-            node, path = waiting.pop()
-            if self.tree.feature[node] < 0:
-                yield node, path
-            else:
-                waiting.append((int(self.tree.no[node]), (*path, (node, False))))
-                waiting.append((int(self.tree.yes[node]), (*path, (node, True))))
-
-    def feature_at(self, node: int) -> Feature:
-        return self.features[int(self.tree.feature[node])]
-
-    def value_text(self, feature: Feature, value: float) -> str:
-        dated = feature.date and math.isfinite(value)
-        return date_text(value) if dated else number_text(value)
-
-    def test(self, node: int) -> str:
-        """Word a node's test, so that whatever it does not name takes the no branch."""
-        return self.conditions(((node, True),))[0]
-
-    def conditions(self, path: Path) -> tuple[str, ...]:
-        """Merge a path into one condition for each feature."""
-        by_feature: dict[Feature, list[tuple[int, bool]]] = {}
-        for step in path:
-            by_feature.setdefault(self.feature_at(step[0]), []).append(step)
-        return tuple(self._condition(feature, steps) for feature, steps in by_feature.items())
-
-    def _condition(self, feature: Feature, steps: list[tuple[int, bool]]) -> str:
-        name = printable(feature.name)
-        takes_missing = all(self._missing_answer(node) == yes for node, yes in steps)
-        passed = [float(self.tree.cut[node]) for node, yes in steps if yes]
-        failed = [float(self.tree.cut[node]) for node, yes in steps if not yes]
-        if feature.categories is None:
-            low, high = max(passed, default=-math.inf), min(failed, default=math.inf)
-            values = self._interval(feature, low, high) if low < high else None
-        else:
-            values = _membership(feature.categories, name, passed, failed)
-        if values is None:
-            return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
-        return f"{values} (or is missing)" if takes_missing else values
-
-    def _missing_answer(self, node: int) -> bool:
-        question = self.tree.question(node)
-        return question.cut == MISSING if question.categorical else question.missing_yes
-
-    def _interval(self, feature: Feature, low: float, high: float) -> str:
-        name = printable(feature.name)
-        above, up_to = self.value_text(feature, low), self.value_text(feature, high)
-        if high == math.inf:
-            return f"{name} is not missing" if low == -math.inf else f"{name} > {above}"
-        return f"{name} ≤ {up_to}" if low == -math.inf else f"{above} < {name} ≤ {up_to}"
+def question_text(question: Question, features: Sequence[Feature]) -> str:
+    """Word a test, so that whatever it does not name takes the no branch."""
+    return _condition(features[question.feature], ((question, True),))
 
 
-def _membership(
-    categories: Sequence[str], name: str, passed: list[float], failed: list[float]
-) -> str | None:
-    """Word which categories pass, or give None if none does. A cut of -1 asks "is it missing?"."""
-    if passed:
-        possible = len(set(passed)) == 1 and passed[0] >= 0 and passed[0] not in failed
-        return f"{name} = {printable(categories[int(passed[0])])}" if possible else None
-    excluded = [printable(categories[int(cut)]) for cut in failed if cut >= 0]
-    if not excluded:
-        return f"{name} is not missing"
-    if len(excluded) == 1:
-        return f"{name} ≠ {excluded[0]}"
-    quoted = [f'"{value}"' if "," in value else value for value in excluded]
-    return f"{name} is none of {{{', '.join(quoted)}}}"
+def conditions(path: Path, features: Sequence[Feature]) -> tuple[str, ...]:
+    """Merge a path into one condition for each feature that it tests."""
+    tested = dict.fromkeys(question.feature for question, _ in path)
+    return tuple(
+        _condition(features[index], tuple(step for step in path if step[0].feature == index))
+        for index in tested
+    )
+
+
+def _condition(feature: Feature, path: Path) -> str:
+    name = printable(feature.name)
+    takes_missing = all(
+        (MISSING in question.codes or question.missing_yes) == answer for question, answer in path
+    )
+    values = (_interval if feature.categories is None else _membership)(feature, name, path)
+    if values is None:
+        return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
+    return f"{values} (or is missing)" if takes_missing else values
+
+
+def _interval(feature: Feature, name: str, path: Path) -> str | None:
+    """Word which numbers pass, or give None if none does."""
+    low = max((question.cut for question, yes in path if yes), default=-math.inf)
+    high = min((question.cut for question, yes in path if not yes), default=math.inf)
+    if low >= high:
+        return None
+    write = date_text if feature.date else number_text
+    if high == math.inf:
+        return f"{name} is not missing" if low == -math.inf else f"{name} > {write(low)}"
+    if low == -math.inf:
+        return f"{name} ≤ {write(high)}"
+    return f"{write(low)} < {name} ≤ {write(high)}"
+
+
+def _membership(feature: Feature, name: str, path: Path) -> str | None:
+    """Word which categories pass, or give None if none does."""
+    required = [set(question.codes) for question, yes in path if yes]
+    excluded = {code for question, yes in path if not yes for code in question.codes}
+    codes = set.intersection(*required) - excluded if required else excluded
+    labels = sorted(printable((feature.categories or ())[code]) for code in codes - {MISSING})
+    if not labels:
+        return None if required else f"{name} is not missing"
+    if len(labels) == 1:
+        return f"{name} {'=' if required else '≠'} {labels[0]}"
+    quoted = [f'"{label}"' if "," in label else label for label in labels]
+    return f"{name} is {'one' if required else 'none'} of {{{', '.join(quoted)}}}"

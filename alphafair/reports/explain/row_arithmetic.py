@@ -1,15 +1,16 @@
 """One row's way through a wrapper, in steps that a person can check with a calculator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from alphafair.core.correction import logit
-from alphafair.data.features import encode_features
+from alphafair.core.tree import Tree
+from alphafair.data.features import Feature, encode_features
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import NamedTree, number_text, printable
-from alphafair.reports.explain.rules import Rule, leaf_rules, named_trees
+from alphafair.reports.explain.conditions import number_text, printable, question_text
+from alphafair.reports.explain.rules import Rule, leaf_rules
 
 
 def row_text(
@@ -25,16 +26,19 @@ def row_text(
     ``row`` holds its typed values, and ``cells`` the same as the file spells them. ``score`` is
     between 0 and 1, and ``mapping`` the sum that brought it there, if one was needed.
     """
-    tree, proxy = named_trees(wrapper)
+    proxy = wrapper.proxy
     rule = next(rule for rule in leaf_rules(wrapper) if rule.leaf == leaf)
     if proxy is None:
         given = ", ".join(_cell(column.name, cells) for column in wrapper.grouping.columns)
         lines = [f"Group: {rule.group}" + (f"   ({given})" if given else "")]
     else:
         reached = proxy.tree.route(encode_features(row, proxy.features), np.zeros(1, dtype=int))
-        lines = ["Predicting the group:", *_answers(proxy, int(reached[0]), cells)]
+        lines = [
+            "Predicting the group:",
+            *_answers(proxy.tree, proxy.features, int(reached[0]), cells),
+        ]
         lines.append(f"Predicted group: {rule.group}")
-    lines += _answers(tree, leaf, cells)
+    lines += _answers(wrapper.trees[0], wrapper.features, leaf, cells)
     fitted = f", fitted on {rule.rows:,} rows" if rule.rows else ""
     lines += [f"Leaf {leaf} ({rule.effect}){fitted}.", ""]
     fair = float(wrapper.correct(np.array([[leaf]]), np.array([score]))[0])
@@ -52,13 +56,14 @@ def row_text(
     return "\n".join([*lines, *(f"  {name:<{width}} = {step}" for name, step in steps.items())])
 
 
-def _answers(named: NamedTree, leaf: int, cells: Mapping[str, str]) -> list[str]:
-    root = named.tree.roots[named.tree.group_of_node()[leaf]]
-    path = next(path for node, path in named.paths(int(root)) if node == leaf)
+def _answers(
+    tree: Tree, features: Sequence[Feature], leaf: int, cells: Mapping[str, str]
+) -> list[str]:
+    path = dict(tree.paths(tree.root(tree.group_of_node()[leaf])))[leaf]
     return [
-        f"  {named.test(node)}?  {'yes' if yes else 'no'}   "
-        f"({_cell(named.feature_at(node).name, cells)})"
-        for node, yes in path
+        f"  {question_text(question, features)}?  {'yes' if yes else 'no'}   "
+        f"({_cell(features[question.feature].name, cells)})"
+        for question, yes in path
     ]
 
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from alphafair.core.correction import NO_CLIP, logit, sigmoid
+from alphafair.core.correction import logit, sigmoid
+from alphafair.core.tree import Correction
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import NamedTree, number_text, printable, score_text
+from alphafair.reports.explain.conditions import conditions, number_text, printable, score_text
 
 # What a leaf can do to scores, and what that means.
 EFFECTS = {
@@ -36,8 +37,12 @@ class Rule:
     high: float
 
     @property
+    def correction(self) -> Correction:
+        return Correction(self.alpha, self.offset, self.low, self.high)
+
+    @property
     def clipped(self) -> bool:
-        return self.low > -NO_CLIP or self.high < NO_CLIP
+        return self.correction.clipped
 
     @property
     def effect(self) -> str:
@@ -51,39 +56,29 @@ class Rule:
         return " and ".join(self.conditions) or "every row"
 
 
-def named_trees(wrapper: Wrapper) -> tuple[NamedTree, NamedTree | None]:
-    """Give the wrapper's tree, and the tree that predicts groups if there is one."""
-    proxy = NamedTree(wrapper.proxy.tree, wrapper.proxy.features) if wrapper.proxy else None
-    return NamedTree(wrapper.trees[0], wrapper.features), proxy
-
-
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:
     """List the leaves group by group, in the order in which the tree is drawn."""
-    tree, named = wrapper.trees[0], named_trees(wrapper)[0]
+    tree, features = wrapper.trees[0], wrapper.features
     return [
         Rule(
-            leaf=leaf,
-            group=printable(group),
-            conditions=named.conditions(path),
-            rows=int(tree.rows[leaf]),
-            alpha=float(tree.alpha[leaf]),
-            offset=float(tree.offset[leaf]),
-            low=float(tree.low[leaf]),
-            high=float(tree.high[leaf]),
+            leaf,
+            printable(group),
+            conditions(path, features),
+            int(tree.rows[leaf]),
+            *tree.correction(leaf),
         )
-        for group, root in zip(wrapper.grouping.names, tree.roots, strict=True)
-        for leaf, path in named.paths(int(root))
+        for group, root in zip(wrapper.grouping.names, tree.roots.tolist(), strict=True)
+        for leaf, path in tree.paths(root)
     ]
 
 
 def proxy_rules(wrapper: Wrapper) -> list[tuple[str, str]]:
     """List each predicted group with a condition that leads to it; nothing without a proxy."""
-    named = named_trees(wrapper)[1]
-    if named is None or wrapper.proxy is None:
+    if (proxy := wrapper.proxy) is None:
         return []
     found = [
-        (int(wrapper.proxy.group_of_node[leaf]), " and ".join(named.conditions(path)))
-        for leaf, path in named.paths(int(named.tree.roots[0]))
+        (int(proxy.group_of_node[leaf]), " and ".join(conditions(path, proxy.features)))
+        for leaf, path in proxy.tree.paths(proxy.tree.root(0))
     ]
     names = wrapper.grouping.names
     return [(printable(names[group]), when or "every row") for group, when in sorted(found)]

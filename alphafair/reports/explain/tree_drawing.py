@@ -17,8 +17,8 @@ from matplotlib.textpath import text_to_path
 
 from alphafair.errors import AlphaFairError
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import NamedTree, printable
-from alphafair.reports.explain.rules import EFFECTS, Rule, leaf_rules, named_trees
+from alphafair.reports.explain.conditions import printable, question_text
+from alphafair.reports.explain.rules import EFFECTS, Rule, leaf_rules
 from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
 
 # More would pass the 200 inches that a PDF page may have.
@@ -54,7 +54,6 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
             f"A drawing holds {MAX_DRAWN_LEAVES} leaves, and this tree has {len(rules):,}. "
             "Read its rules instead."
         )
-    named = named_trees(wrapper)[0]
     title_lines = [_shorten(line, 2 * _MOST_LETTERS) for line in (title or "").splitlines()]
     top = _ROW * 0.75 * len(title_lines) + _ROW / 2
     layout = _lay_out(wrapper, top + _ROW)
@@ -66,7 +65,7 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
             _write(axes, 0, _ROW * (0.3 + 0.75 * number), line, size=9)
             for number, line in enumerate(title_lines)
         ]
-        leaves_at = _draw_branches(axes, named, layout, rules)
+        leaves_at = _draw_branches(axes, wrapper, layout, rules)
         right.append(_draw_leaves(axes, layout, rules, leaves_at, top))
         notes = _notes(wrapper, list(rules.values()))
         bottom = layout.bottom + 1.5 * _SMALL_FONT * len(notes)
@@ -100,9 +99,9 @@ def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
     return _Layout(places, headings, height)
 
 
-def _draw_branches(axes: Axes, named: NamedTree, layout: _Layout, rules: dict[int, Rule]) -> float:
+def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout, rules: dict[int, Rule]) -> float:
     """Draw the groups' names and the tests, and say where the leaves can start."""
-    tree = named.tree
+    tree = wrapper.trees[0]
     deepest = max(1, *(depth for depth, _ in layout.places.values()))
     step = min(_LONGEST_STEP, max(_SHORTEST_STEP, _TREE_WIDTH / deepest))
     right = [
@@ -112,7 +111,8 @@ def _draw_branches(axes: Axes, named: NamedTree, layout: _Layout, rules: dict[in
     tests = {node: place for node, place in layout.places.items() if node not in rules}
     for node, (depth, height) in tests.items():
         left = depth * step
-        end = _write(axes, left + _PAD, height, _shorten(named.test(node), _MOST_LETTERS)) + _PAD
+        test = _shorten(question_text(tree.question(node), wrapper.features), _MOST_LETTERS)
+        end = _write(axes, left + _PAD, height, test) + _PAD
         _box(axes, left, height, end - left, "#F4F4F4", GREY)
         count = _count(int(tree.rows[node]))
         right.append(_write(axes, end + _PAD, height, count, size=_SMALL_FONT, color=GREY))
@@ -164,7 +164,7 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
         "; ".join(f"{name}: {meaning}" for name, meaning in EFFECTS.items() if name in effects)
         + ".",
     ]
-    bounds = {(rule.low, rule.high) for rule in rules}
+    bounds = {rule.correction[2:] for rule in rules}
     if clipped and len(bounds) == 1:
         notes.append("The logit is clipped to [{}, {}].".format(*map(_decimals, bounds.pop())))
     if wrapper.features:
