@@ -184,7 +184,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         values = as_scores(scores, self.wrapper_.threshold)
         leaves = self._leaves(X, len(values), sensitive_features, allow_unknown=False)
-        return invert(self.wrapper_.trees[0], leaves[:, 0], values)
+        return invert(self.wrapper_.trees, leaves, values)
 
     def compose(self, then: "AlphaTree") -> "AlphaTree":
         """One fitted tree that gives the same scores as this one followed by ``then``."""
@@ -202,7 +202,7 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
 
     def rules(self) -> str:
         """Each leaf's conditions and correction, as `alphafair explain` prints them."""
-        from alphafair.reports.explain.rules import rules_text
+        from alphafair.reports.explain.terminal import rules_text
 
         check_is_fitted(self)
         return rules_text(self.wrapper_)

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
-    from alphafair.reports.explain.rules import rules_text
+    from alphafair.reports.explain.terminal import rules_text
 
     if (arguments.data is None) != (arguments.row is None):
         raise AlphaFairError("To explain a row, give both --data FILE and --row N.")
@@ -49,7 +49,6 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _explain_row(wrapper: "Wrapper", arguments: argparse.Namespace) -> str:
     from alphafair.data.roles import read_raw_scores
-    from alphafair.reports.explain.conditions import number_text
     from alphafair.reports.explain.row_arithmetic import row_text
     from alphafair.workflow.apply import Scorer
     from alphafair.workflow.inputs import check_scale
@@ -65,12 +64,10 @@ def _explain_row(wrapper: "Wrapper", arguments: argparse.Namespace) -> str:
     row = rows.select(rows.rows == arguments.row)
     scored = scorer(row)
     scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
-    score, mapping = float(scored.scores[0]), None
+    score = float(scored.scores[0])
     check_scale(scorer.score_range, scorer.range_stated, score, 1)
     if scorer.score_range:
-        written = number_text(read_raw_scores(row[scorer.score], scorer.score_range)[0])
-        low, high = map(number_text, scorer.score_range)
-        mapping = f"({written} - {low}) / ({high} - {low})".replace("- -", "+ ")
+        score = float(read_raw_scores(row[scorer.score], scorer.score_range)[0])
     cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
-    steps = row_text(wrapper, scored.frame, cells, score, int(scored.leaves[0]), mapping)
+    steps = row_text(wrapper, scored.frame, cells, score, scorer.score_range)
     return f"R{row.place(0)[1:]}\n{steps}"

@@ -1,4 +1,4 @@
-"""Two trees as one (Lemma 1), and a tree's inverse."""
+"""Two trees as one (Lemma 1), and a chain's inverse."""
 
 from collections.abc import Sequence
 
@@ -13,23 +13,20 @@ from alphafair.errors import AlphaFairError
 
 def compose_trees(
     first: Tree, second: Tree, pairs: Sequence[tuple[int, int]], max_nodes: int
-) -> Tree:
+) -> Tree | None:
     """The tree that applies ``first`` and then ``second``, with a root for each pair of groups.
 
     Both must number features and categories alike. A node that needs both trees' tests has
-    no known row count, and gets 0.
+    no known row count, and gets 0. None means that the tree would have over ``max_nodes``.
     """
     nodes: list[Node] = []
     pending: list[tuple[int, int, Path]] = [
-        (int(first.roots[one]), int(second.roots[other]), ()) for one, other in pairs
+        (first.root(one), second.root(other), ()) for one, other in pairs
     ]
     rows_known = [len(first.roots) == len(pairs)] * len(pairs)
     for position, (one, other, path) in enumerate(pending):
         if len(pending) > max_nodes:
-            raise AlphaFairError(
-                f"The composed tree would pass the limit of {max_nodes:,} nodes. "
-                "Apply the two wrappers in turn instead."
-            )
+            return None
         in_first = first.feature[one] != LEAF
         while not in_first and second.feature[other] != LEAF:
             answer = implied_answer(second.question(other), path)
@@ -67,12 +64,15 @@ def implied_answer(question: Question, path: Path) -> bool | None:
     return bool(answers.pop()) if len(answers) == 1 else None
 
 
-def invert(tree: Tree, leaves: Ints, corrected: Floats) -> Floats:
-    """The clipped scores that ``tree`` turned into ``corrected``."""
-    alpha = tree.alpha[leaves]
-    if not alpha.all():
-        raise AlphaFairError(
-            f"Leaf {leaves[alpha == 0][0]} has α = 0. It gives all its rows one score, "
-            "which cannot be undone."
-        )
-    return sigmoid((logit(corrected) - tree.offset[leaves]) / alpha)
+def invert(trees: Sequence[Tree], leaves: Ints, corrected: Floats) -> Floats:
+    """The scores, as clipped, that a chain turned into ``corrected`` in these ``leaves``."""
+    logits = logit(corrected)
+    for position, tree in reversed(list(enumerate(trees))):
+        nodes = leaves[:, position]
+        if len(flat := nodes[tree.alpha[nodes] == 0]):
+            raise AlphaFairError(
+                f"Leaf {flat[0]}{f' of tree {position + 1}' * (len(trees) > 1)} has α = 0. "
+                "It gives all its rows one score, which cannot be undone."
+            )
+        logits = (logits - tree.offset[nodes]) / tree.alpha[nodes]
+    return sigmoid(logits)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from alphafair.core.composition import compose_trees
-from alphafair.core.tree import Tree
+from alphafair.core.tree import Node, Tree
 from alphafair.data.features import Feature, keep_tested
 from alphafair.data.grouping import MAX_GROUPS, Grouping
 from alphafair.data.spelling import key_of
@@ -16,36 +16,65 @@ from alphafair.model.wrapper import Wrapper
 
 
 def compose(first: Wrapper, second: Wrapper) -> Wrapper:
-    """``second`` applied to the output of ``first``. Decisions use the second's threshold."""
-    if describe_proxy(first.proxy) != describe_proxy(second.proxy) or (
-        first.proxy and first.grouping != second.grouping
+    """``second`` applied to the output of ``first``. Decisions use the second's threshold.
+
+    Two single trees are multiplied out into one, unless that would be too large. Otherwise the
+    result is a chain of all their trees.
+    """
+    readers = [each for each in (first, second) if each.grouping.columns or each.proxy]
+    proxy = next((each.proxy for each in readers if each.proxy), None)
+    if proxy and any(
+        describe_proxy(each.proxy) != describe_proxy(proxy) or each.grouping != readers[0].grouping
+        for each in readers
     ):
         raise AlphaFairError(
-            "Wrappers with proxy groups compose only if both have the same proxy. "
-            "Apply these two in turn instead."
+            "A wrapper with proxy groups composes only with a blind one, or one that has the same "
+            "proxy. Apply these two in turn instead."
         )
     grouping, pairs = _joint_grouping(first.grouping, second.grouping)
     features = _joint_features([*first.features, *second.features])
-    tree = compose_trees(
-        _renumbered(first, features), _renumbered(second, features), pairs, MAX_NODES
-    )
+    trees = _joint_trees(_renumbered(first, features), _renumbered(second, features), pairs)
     record = replace(
         second.fitted,
         clip=first.fitted.clip,
         iterations=first.fitted.iterations + second.fitted.iterations,
+        blind=first.fitted.blind and second.fitted.blind,
         notes=(
             f"Composed of a {first.fitted.method} wrapper for {first.fitted.criterion} and then "
             f"a {second.fitted.method} one for {second.fitted.criterion}, whose gap is the one "
-            "given. Where both trees' tests lead to a node, its rows were not counted.",
+            "given. A node that neither had on its own has no count of rows.",
         ),
     )
-    return Wrapper(
-        *keep_tested([tree], features),
-        grouping,
-        first.proxy,
-        second.threshold,
-        record,
-        first.columns,
+    # The record's constraints are the second's, and so are the attributes that they number.
+    attributes = second.attributes if second.attributes[0].columns else first.attributes
+    chain = keep_tested(trees, features)
+    return Wrapper(*chain, grouping, proxy, second.threshold, record, first.columns, attributes)
+
+
+def _joint_trees(
+    first: Sequence[Tree], second: Sequence[Tree], pairs: Sequence[tuple[int, int]]
+) -> list[Tree]:
+    if len(first) == len(second) == 1 and (
+        single := compose_trees(first[0], second[0], pairs, MAX_NODES)
+    ):
+        return [single]
+    return [
+        _with_roots_for(tree, groups)
+        for trees, groups in zip((first, second), zip(*pairs, strict=True), strict=True)
+        for tree in trees
+    ]
+
+
+def _with_roots_for(tree: Tree, groups: Sequence[int]) -> Tree:
+    """The tree with a copy of the right root for each joint group, given as its own ``groups``."""
+    if len(tree.roots) == 1:
+        return tree
+    identity = Tree.from_nodes([Node(0)], [0])
+    if copied := compose_trees(tree, identity, [(group, 0) for group in groups], MAX_NODES):
+        return copied
+    raise AlphaFairError(
+        f"A composed tree would pass the limit of {MAX_NODES:,} nodes. "
+        "Apply the two wrappers in turn instead."
     )
 
 
@@ -89,11 +118,12 @@ def _joint_features(features: Sequence[Feature]) -> list[Feature]:
     return list(joint.values())
 
 
-def _renumbered(wrapper: Wrapper, joint: Sequence[Feature]) -> Tree:
+def _renumbered(wrapper: Wrapper, joint: Sequence[Feature]) -> list[Tree]:
+    """A wrapper's trees, with features and categories numbered as in ``joint``."""
     position = {feature.name: index for index, feature in enumerate(joint)}
     index, codes = {}, {}
     for old, feature in enumerate(wrapper.features):
         index[old] = position[feature.name]
         new = {key_of(label): code for code, label in enumerate(joint[index[old]].categories or ())}
         codes[old] = dict(enumerate(new[key_of(label)] for label in feature.categories or ()))
-    return wrapper.trees[0].renumbered(index, codes)
+    return [tree.renumbered(index, codes) for tree in wrapper.trees]

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TERMINAL_WIDTH = 96
+# Python calls these unprintable, but they are part of words: the zero-width non-joiner and joiner
+# (Persian, Hindi), and the no-break and ideographic spaces.
+_SPELLING_MARKS = "\u200c\u200d\u00a0\u202f\u3000"
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$&]|<(?! )|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {
@@ -123,7 +126,10 @@ def wrap(text: str, bullet: str = "", width: int = TERMINAL_WIDTH) -> str:
 
 def printable(text: str) -> str:
     """Spell out line breaks and terminal codes, which a user's names and values may hold."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(
+        letter if letter.isprintable() or letter in _SPELLING_MARKS else repr(letter)[1:-1]
+        for letter in text
+    )
 
 
 def _one_line(text: str) -> str:

@@ -20,7 +20,6 @@ from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk, ReadOptions, Table, open_table
 from alphafair.files.writing import extended_copy
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.rules import named_trees
 from alphafair.workflow.inputs import check_scale, read_groups, read_wrapper_features
 
 NEW_COLUMNS = {"fair_score": pa.float64(), "fair_decision": pa.int64(), "leaf": pa.int64()}
@@ -175,9 +174,9 @@ def write_fair_scores(
 def _tested_categories(wrapper: Wrapper) -> dict[Feature, float]:
     """For each feature, a share of the fitting rows that are known to have a tested category."""
     shares = {}
-    for owner in filter(None, named_trees(wrapper)):
-        tree = owner.tree
-        for index, feature in enumerate(owner.features):
+    proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
+    for tree, features in [(wrapper.trees[0], wrapper.features), *proxy]:
+        for index, feature in enumerate(features):
             if feature.categories:
                 matched = tree.rows[tree.yes[(tree.feature == index) & (tree.cut >= 0)]]
                 shares[feature] = matched.max(initial=0) / max(wrapper.fitted.rows, 1)

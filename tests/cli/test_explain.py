@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from scored_files import ROLES, by_hand, clerks_are_men, small_wrapper
+from scored_files import ROLES, by_hand, chain_wrapper, clerks_are_men, small_wrapper
 
 from alphafair.cli.main import main
 from alphafair.model.storage import save_wrapper
@@ -18,8 +18,8 @@ def explain(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("in.csv").write_text(DATA)
 
-    def explain(options="", code=0, **changes):
-        save_wrapper(small_wrapper(**changes), "w.json")
+    def explain(options="", code=0, wrapper=None, **changes):
+        save_wrapper(wrapper or small_wrapper(**changes), "w.json")
         assert main(["explain", "w.json", *options.split()]) == code
         printed = capsys.readouterr()
         return printed.err if code else printed.out
@@ -51,6 +51,24 @@ def test_a_rows_arithmetic_can_be_redone_from_the_page(explain, row, values, pat
         redone = eval(expression.replace("×", "*"), {"ln": math.log, "exp": math.exp})
         assert redone == pytest.approx(float(result), rel=1e-4)
     assert float(sums[-1][1]) == pytest.approx(fair, rel=1e-5)
+
+
+def test_a_row_is_followed_through_every_tree_of_a_chain(explain):
+    text = explain("--data in.csv --row 1", wrapper=chain_wrapper())
+    assert re.findall(r"Tree (\d)\n(?:.*\?.*\n)*  Leaf (\d)", text) == [
+        ("1", "2"),
+        ("2", "1"),
+        ("3", "0"),
+    ]
+    assert "job is one of {cook, médecin} (or is missing)?  yes   (job is cook)" in text
+    fair_logit = 0.8 * (2 * math.log(4) + 0.5) + 0.3 - 0.25
+    assert f"- 0.25 = {fair_logit:.6g}" in text
+    assert "Tree 2, all rows\n  leaf 1: job is one of" in explain(wrapper=chain_wrapper())
+
+
+def test_a_blind_wrapper_says_so_and_shows_no_group(explain):
+    assert "It is blind: it was fitted for sex" in explain(wrapper=chain_wrapper(blind=True))
+    assert "sex" not in explain("--data in.csv --row 4", wrapper=chain_wrapper(blind=True))
 
 
 def test_a_score_range_is_the_first_step(explain):

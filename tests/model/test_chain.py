@@ -3,9 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import expit, logit
-from scored_files import by_hand, chain_wrapper, scored_frame, small_wrapper
+from scored_files import by_hand, chain_wrapper, clerks_are_men, scored_frame, small_wrapper
 
+from alphafair import AlphaFairError
+from alphafair.core.composition import invert
 from alphafair.data.features import Feature, keep_tested
+from alphafair.data.grouping import GroupColumn, Grouping
+from alphafair.model.composition import compose
 from alphafair.model.storage import dumps, loads
 
 
@@ -64,3 +68,40 @@ def test_a_chains_leaf_is_text_and_one_trees_a_number():
     leaves = np.array([[4, 1, 0], [-1, -1, -1]])
     assert chain_wrapper().leaf_labels(leaves).tolist() == ["4-1-0", "-1"]
     assert small_wrapper().leaf_labels(leaves[:, :1]).tolist() == [4, -1]
+
+
+BY_AGE = Grouping((GroupColumn("age", (40,)),), (("age < 40",), ("age ≥ 40",)))
+WRAPPERS = {
+    "tree": small_wrapper(),
+    "chain": chain_wrapper(),
+    "chain by age": replace(chain_wrapper(), grouping=BY_AGE, attributes=(BY_AGE,)),
+    "blind": chain_wrapper(blind=True),
+    "one set": replace(chain_wrapper(), trees=chain_wrapper().trees[1:2]),
+}
+
+
+@pytest.mark.parametrize("first", WRAPPERS)
+@pytest.mark.parametrize("second", WRAPPERS)
+def test_composed_chains_equal_the_two_in_turn(frame, first, second):
+    first, second = WRAPPERS[first], WRAPPERS[second]
+    both = loads(dumps(compose(first, second)).encode(), "new")
+    in_turn = fair(second, frame.assign(score=fair(first, frame)))
+    assert fair(both, frame) == pytest.approx(in_turn, abs=1e-9)
+    assert both.attributes == second.attributes
+    count = len(first.trees) + len(second.trees)
+    assert len(both.trees) == (1 if count == 2 else count)
+
+
+def test_a_proxy_composes_with_a_blind_wrapper_only(frame):
+    first, blind = small_wrapper(proxy=clerks_are_men()), WRAPPERS["blind"]
+    in_turn = fair(blind, frame.assign(score=fair(first, frame)))
+    assert fair(compose(first, blind), frame) == pytest.approx(in_turn)
+    with pytest.raises(AlphaFairError, match="same proxy"):
+        compose(first, small_wrapper())
+
+
+def test_a_chain_is_inverted_up_to_its_clips(frame):
+    wrapper = chain_wrapper()
+    leaves = wrapper.leaves(frame, wrapper.grouping.encode(frame))
+    clipped = np.where(leaves[:, 0] == 5, frame.score.clip(expit(-1), expit(1)), frame.score)
+    assert invert(wrapper.trees, leaves, fair(wrapper, frame)) == pytest.approx(clipped)

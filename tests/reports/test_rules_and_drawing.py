@@ -9,12 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from scored_files import make_wrapper, small_wrapper
+from scored_files import ROLES, by_hand, chain_wrapper, make_wrapper, small_wrapper
 
-from alphafair.core.tree import Node, Question
+from alphafair.core.tree import Correction, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError
-from alphafair.reports.explain.rules import decision_text, leaf_rules, rules_text
+from alphafair.reports.explain.conditions import shortened
+from alphafair.reports.explain.row_arithmetic import worked_example
+from alphafair.reports.explain.rules import decision_text, leaf_rules, pass_mark, ranking_note
+from alphafair.reports.explain.terminal import rules_text
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
 
 FEATURES = [Feature("x"), Feature("kind", ("a", "b", "c"))]
@@ -26,6 +29,7 @@ QUESTIONS = [
     ),
     Question(0, math.inf, missing_yes=True),
     *(Question(1, float(code), categorical=True) for code in (-1, 0, 1, 2)),
+    *(category_question(1, codes) for codes in ([0, 1], [-1, 2], [-1, 1, 2])),
 ]
 
 
@@ -51,7 +55,9 @@ def holds(condition, row):
     if condition.endswith(("missing", "any value")):
         return "is not missing" in condition
     if "kind" in condition:
-        return (value in re.findall(r"\b[abc]\b", condition)) == (" = " in condition)
+        return (value in re.findall(r"\b[abc]\b", condition)) == (
+            " = " in condition or " one of" in condition
+        )
     return eval(condition.replace("≤", "<="), {"x": value})
 
 
@@ -72,8 +78,8 @@ def test_effects_and_decision_points():
     wrapper = small_wrapper()
     rules = leaf_rules(wrapper)
     assert [(rule.leaf, rule.effect, decision_text(rule, wrapper)) for rule in rules] == [
-        (2, "sharpens", f"decision 1 for a score above {1 / (1 + math.exp(0.25)):.4g}"),
-        (4, "dampens", f"decision 1 for a score above {1 / (1 + math.exp(-2)):.4g}"),
+        (2, "sharpens", "decision 1 for a score above 0.4378"),
+        (4, "dampens", "decision 1 for a score above 0.8807"),
         (5, "reverses", "decision 1 for a score below 0.5"),
         (1, "unchanged", "decision 1 for a score above 0.5"),
     ]
@@ -87,8 +93,9 @@ def test_effects_and_decision_points():
         random_wrapper(33, 1, ["F", "M", "W" * 90], [Feature("W" * 90), FEATURES[1]]),
         random_wrapper(33, 2, chain=True),
         random_wrapper(55, 3, [f"g{number}" for number in range(50)]),
+        chain_wrapper(),
     ],
-    ids=["one leaf", "long names", "one chain", "50 groups"],
+    ids=["one leaf", "long names", "deep", "50 groups", "three trees"],
 )
 def test_no_text_overlaps_or_leaves_the_page(wrapper):
     figure = draw_tree(wrapper, "A title")
@@ -103,9 +110,9 @@ def test_no_text_overlaps_or_leaves_the_page(wrapper):
 
 
 def test_users_text_stays_text():
-    names = ["<b>", r"$\x$", "a_b%", "=1+1", "a\x1b[2Jb"]
-    wrapper = random_wrapper(5, 0, names)
-    shown = [f"sex = {name}" for name in [*names[:4], r"a\x1b[2Jb"]]
+    names = ["<b>", r"$\x$", "a_b%", "=1+1", "می\u200cشود", "a\x1b[2Jb"]
+    wrapper = random_wrapper(6, 0, names)
+    shown = [f"sex = {name}" for name in [*names[:5], r"a\x1b[2Jb"]]
     figure = draw_tree(wrapper)
     # Mathtext would fail on \x, also outside our own style.
     FigureCanvasAgg(figure).draw()
@@ -116,3 +123,56 @@ def test_users_text_stays_text():
 def test_a_tree_too_large_for_a_page_is_refused():
     with pytest.raises(AlphaFairError, match="Read its rules"):
         draw_tree(random_wrapper(MAX_DRAWN_LEAVES + 1, 0))
+
+
+@given(st.sampled_from([-2.0, 0.3, 1.0, 4.0]), st.floats(-3, 3), st.sampled_from([9, 550]))
+def test_a_pass_mark_divides_the_vendors_scores_as_the_wrapper_does(alpha, offset, span):
+    roles = replace(ROLES, score_range=(1.0, 1.0 + span))
+    wrapper = make_wrapper([Node(9, alpha, round(offset, 5))], [0], groups=["F"], roles=roles)
+    mark = float(pass_mark(leaf_rules(wrapper)[0].correction, wrapper))
+    points = np.arange(1, span + 2)
+    fair = wrapper.correct(np.zeros((len(points), 1), int), (points - 1) / span)
+    assert ((fair > 0.5) == (points > mark if alpha > 0 else points < mark)).all()
+
+
+def test_a_pass_mark_just_below_a_whole_score_is_not_rounded_up_to_it():
+    wrapper = small_wrapper(roles=replace(ROLES, score_range=(0.0, 10.0)))
+    assert pass_mark(Correction(offset=1e-6), wrapper) == "4.999"
+
+
+def test_the_worked_example_is_a_real_path_whose_decision_changes():
+    example = worked_example(small_wrapper(roles=replace(ROLES, score_range=(300.0, 850.0))))
+    assert "sex = F and age ≤ 30 and job = cook. A score of 680 " in example.sentence
+    fair = by_hand(380 / 550, "F", 20, "cook")[1]
+    assert f"{fair:.4g}, and the decision changes from 1 to 0" in example.sentence
+    assert worked_example(make_wrapper([Node(1), Node(1)], [0, 1])) is None
+
+
+def test_a_chains_example_takes_leaves_that_one_row_can_reach_together():
+    small = small_wrapper()
+    nodes = [Node(100, question=Question(0, 45.0), yes=1, no=2), Node(90, offset=0.1), Node(10)]
+    example = worked_example(replace(small, trees=(*small.trees, Tree.from_nodes(nodes, [0]))))
+    assert "age ≤ 30 and job = cook" in example.sentence
+    assert [name for name in example.steps if "tree" in name] == ["after tree 1"]
+
+
+def test_large_offsets_are_called_a_ranking_unless_they_recalibrate():
+    wrapper = make_wrapper([Node(9, offset=-2.5), Node(9, offset=1.0)], [0, 1])
+    assert ranking_note(wrapper).startswith("In leaf 0, the odds")
+    assert ranking_note(small_wrapper()) is None
+    assert ranking_note(replace(wrapper, fitted=replace(wrapper.fitted, constraints=()))) is None
+
+
+def test_long_names_that_differ_in_the_middle_stay_distinct():
+    names = [f"{'Visits in the last year ' * 3}{to}{' for any reason' * 4}" for to in ("GP", "ER")]
+    wrapper = random_wrapper(12, 0, names, [Feature(names[0]), Feature(names[1], ("a", "b", "c"))])
+    texts = [text.get_text() for text in draw_tree(wrapper).axes[0].texts]
+    for start in ("sex = Visits", "Visits"):
+        assert {"GP" in text for text in texts if text.startswith(start)} == {True, False}
+    assert max(len(text) for text in texts if "Visits" in text) < 100
+
+
+@given(st.lists(st.text("ab", max_size=30), unique=True, max_size=6))
+def test_shortened_texts_are_as_distinct_as_they_were(middles):
+    texts = [f"{'x' * 20}{middle}{'a' * 20}" for middle in middles]
+    assert len(set(shortened(texts, 16).values())) == len(texts)

@@ -1,69 +1,152 @@
 """One row's way through a wrapper, in steps that a person can check with a calculator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
 
+from alphafair.core.composition import implied_answer
 from alphafair.core.correction import logit
-from alphafair.core.tree import Tree
+from alphafair.core.tree import LEAF, Correction, Path, Tree
 from alphafair.data.features import Feature, encode_features
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import number_text, printable, question_text
-from alphafair.reports.explain.rules import Rule, leaf_rules
+from alphafair.reports.explain.conditions import conditions, number_text, question_text
+from alphafair.reports.explain.rules import (
+    LARGE_ODDS_FACTOR,
+    deciding_score,
+    effect_of,
+    moves_far,
+    outcome_text,
+    score_scale,
+)
+from alphafair.reports.markup import printable
+
+
+@dataclass(frozen=True)
+class Example:
+    """A made-up person: what happens to their score in a sentence, and each sum by its name."""
+
+    sentence: str
+    steps: dict[str, str]
 
 
 def row_text(
     wrapper: Wrapper,
     row: pd.DataFrame,
     cells: Mapping[str, str],
-    score: float,
-    leaf: int,
-    mapping: str | None = None,
+    raw: float,
+    scale: tuple[float, float] | None,
 ) -> str:
-    """Explain one row.
+    """Explain one row: its path through every tree, and the arithmetic of its fair score.
 
-    ``row`` holds its typed values, and ``cells`` the same as the file spells them. ``score`` is
-    between 0 and 1, and ``mapping`` the sum that brought it there, if one was needed.
+    Parameters
+    ----------
+    row
+        The row's values, in the columns that the wrapper reads.
+    cells
+        The same, as the file spells them.
+    raw, scale
+        The row's score in the file, and the scores there that stand for 0 and 1.
     """
-    proxy = wrapper.proxy
-    rule = next(rule for rule in leaf_rules(wrapper) if rule.leaf == leaf)
-    if proxy is None:
-        given = ", ".join(_cell(column.name, cells) for column in wrapper.grouping.columns)
-        lines = [f"Group: {rule.group}" + (f"   ({given})" if given else "")]
+    lines = []
+    if proxy := wrapper.proxy:
+        group = int(proxy.predict(row)[0])
+        leaf = int(proxy.tree.route(encode_features(row, proxy.features), np.zeros(1, int))[0])
+        lines += ["Predicting the group:", *_answers(proxy.tree, 0, leaf, proxy.features, cells)]
+        lines.append(printable(f"Predicted group: {wrapper.grouping.names[group]}"))
     else:
-        reached = proxy.tree.route(encode_features(row, proxy.features), np.zeros(1, dtype=int))
-        lines = [
-            "Predicting the group:",
-            *_answers(proxy.tree, proxy.features, int(reached[0]), cells),
-        ]
-        lines.append(f"Predicted group: {rule.group}")
-    lines += _answers(wrapper.trees[0], wrapper.features, leaf, cells)
-    fitted = f", fitted on {rule.rows:,} rows" if rule.rows else ""
-    lines += [f"Leaf {leaf} ({rule.effect}){fitted}.", ""]
-    fair = float(wrapper.correct(np.array([[leaf]]), np.array([score]))[0])
-    steps = {"score": f"{mapping} = {_figure(score)}" if mapping else number_text(score)}
-    steps |= _arithmetic(rule, score, fair)
-    # Rounding must not hide which side of the threshold the score is on.
-    write = number_text if _figure(fair) == _figure(wrapper.threshold) else _figure
-    shown, threshold = write(fair), write(wrapper.threshold)
-    above = fair > wrapper.threshold
-    steps["fair_decision"] = (
-        f"{int(above)}, as {shown} is {'above' if above else 'not above'} {threshold} "
-        f"(the score alone gives {int(score > wrapper.threshold)})"
+        group = int(wrapper.grouping.encode(row)[0])
+        if given := ", ".join(_cell(column.name, cells) for column in wrapper.grouping.columns):
+            lines.append(printable(f"Group: {wrapper.grouping.names[group]}") + f"   ({given})")
+    leaves = wrapper.leaves(row, np.array([group]))[0].tolist()
+    chain = len(leaves) > 1
+    for number, (tree, leaf) in enumerate(zip(wrapper.trees, leaves, strict=True), 1):
+        fitted = f", fitted on {tree.rows[leaf]:,} rows" if tree.rows[leaf] else ""
+        lines += [f"Tree {number}"] * chain + _answers(tree, group, leaf, wrapper.features, cells)
+        lines.append(f"{'  ' * chain}Leaf {leaf} ({effect_of(tree.correction(leaf))}){fitted}.")
+    lines += ["", *aligned(_steps(wrapper, leaves, raw, scale or (0.0, 1.0)))]
+    whole = _whole_correction(wrapper, leaves)
+    if (scale or (0.0, 1.0)) == score_scale(wrapper):
+        lines += ["", f"For rows on this path, {outcome_text(whole, wrapper)}."]
+    if moves_far(whole, wrapper):
+        lines.append(
+            f"The path changes the odds at the threshold more than {LARGE_ODDS_FACTOR}-fold, so "
+            "this fair_score is a ranking and no probability."
+        )
+    return "\n".join(lines)
+
+
+def worked_example(wrapper: Wrapper) -> Example | None:
+    """Follow a made-up person through the rule that does most. None if no rule changes a score.
+
+    Where it can be, the person's score is one whose decision the wrapper changes.
+    """
+    if not wrapper.changed:
+        return None
+    group, leaves, path = _typical_path(wrapper)
+    low, high = score_scale(wrapper)
+    threshold = wrapper.threshold
+    whole = _whole_correction(wrapper, leaves)
+    if (mark := deciding_score(whole, threshold)) is None:
+        mark = float(whole.apply(0.0) <= logit(threshold))
+    ends = sorted(low + score * (high - low) for score in (threshold, mark))
+    # The roundest number between the old pass mark and the new one.
+    rounded = [round(sum(ends) / 2, digits) for digits in range(9)]
+    raw = next((each for each in rounded if ends[0] < each < ends[1]), round(ends[1], 4))
+    score = (raw - low) / (high - low)
+    fair = float(wrapper.correct(np.array([leaves]), np.array([score]))[0])
+    named = [printable(wrapper.grouping.names[group])] if wrapper.grouping.columns else []
+    traits = [f"predicted {name}" if wrapper.proxy else name for name in named]
+    traits += conditions(path, wrapper.features)
+    before, after = int(score > threshold), int(fair > threshold)
+    who = f"a person for whom {' and '.join(traits)}" if traits else "anyone"
+    decision = f"stays {after}" if before == after else f"changes from {before} to {after}"
+    sentence = (
+        f"Take {who}. A score of {number_text(raw)} becomes a fair score of {fair:.4g}, "
+        f"and the decision {decision}."
     )
-    width = max(map(len, steps))
-    return "\n".join([*lines, *(f"  {name:<{width}} = {step}" for name, step in steps.items())])
+    return Example(sentence, _steps(wrapper, leaves, raw, (low, high)))
+
+
+def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:
+    """A group, a leaf in each tree that one row can reach together, and the tests on the way."""
+    start = float(logit(wrapper.threshold))
+
+    def weight(tree: Tree, leaf: int) -> tuple[bool, float]:
+        moved = abs(tree.correction(leaf).apply(start) - start)
+        return tree.correction(leaf).changes, moved * max(int(tree.rows[leaf]), 1)
+
+    main, leaf = max(
+        ((tree, leaf) for tree in wrapper.trees for leaf in tree.leaves.tolist()),
+        key=lambda pair: weight(*pair),
+    )
+    group = int(main.group_of_node()[leaf])
+    path, leaves = dict(main.paths(main.root(group)))[leaf], []
+    for tree in wrapper.trees:
+        node = tree.root(group)
+        while tree.feature[node] != LEAF:
+            question, yes, no = tree.question(node), int(tree.yes[node]), int(tree.no[node])
+            if (answer := implied_answer(question, path)) is None:
+                answer = bool(tree.rows[yes] >= tree.rows[no])
+                path = (*path, (question, answer))
+            node = yes if answer else no
+        leaves.append(node)
+    return group, leaves, path
+
+
+def _whole_correction(wrapper: Wrapper, leaves: Sequence[int]) -> Correction:
+    return reduce(Correction.then, map(Tree.correction, wrapper.trees, leaves))
 
 
 def _answers(
-    tree: Tree, features: Sequence[Feature], leaf: int, cells: Mapping[str, str]
+    tree: Tree, group: int, leaf: int, features: Sequence[Feature], cells: Mapping[str, str]
 ) -> list[str]:
-    path = dict(tree.paths(tree.root(tree.group_of_node()[leaf])))[leaf]
     return [
         f"  {question_text(question, features)}?  {'yes' if yes else 'no'}   "
         f"({_cell(features[question.feature].name, cells)})"
-        for question, yes in path
+        for question, yes in dict(tree.paths(tree.root(group)))[leaf]
     ]
 
 
@@ -71,22 +154,57 @@ def _cell(name: str, cells: Mapping[str, str]) -> str:
     return printable(f"{name} is {cells[name] or 'blank'}")
 
 
-def _arithmetic(rule: Rule, score: float, fair: float) -> dict[str, str]:
-    if rule.effect == "unchanged":
-        return {"fair_score": f"{_figure(fair)}, as this leaf changes nothing"}
-    raw = float(logit(score))
-    steps = {"logit": f"ln({_figure(score)} / {_figure(1 - score)}) = {_figure(raw)}"}
-    clipped = min(max(raw, rule.low), rule.high)
-    if rule.clipped or clipped != raw:
-        bounds = f"[{_figure(rule.low)}, {_figure(rule.high)}]"
-        steps["clipped logit"] = f"{_figure(raw)} kept within {bounds} = {_figure(clipped)}"
-    corrected = rule.alpha * clipped + rule.offset
-    steps["fair logit"] = (
-        f"α × logit + offset = {_figure(rule.alpha)} × {_figure(clipped)} "
-        f"{'-' if rule.offset < 0 else '+'} {_figure(abs(rule.offset))} = {_figure(corrected)}"
+def _steps(
+    wrapper: Wrapper, leaves: Sequence[int], raw: float, scale: tuple[float, float]
+) -> dict[str, str]:
+    """Each sum on the way from a score in the file to the decision."""
+    score = (raw - scale[0]) / (scale[1] - scale[0])
+    fair = float(wrapper.correct(np.array([leaves]), np.array([score]))[0])
+    steps = {"score": number_text(raw)}
+    if scale != (0, 1):
+        low, high = map(number_text, scale)
+        mapping = f"({steps['score']} - {low}) / ({high} - {low})".replace("- -", "+ ")
+        steps["score"] = f"{mapping} = {_figure(score)}"
+    steps |= _arithmetic(list(map(Tree.correction, wrapper.trees, leaves)), score, fair)
+    # Rounding must not hide which side of the threshold the score is on.
+    write = number_text if _figure(fair) == _figure(wrapper.threshold) else _figure
+    above = fair > wrapper.threshold
+    steps["fair_decision"] = (
+        f"{int(above)}, as {write(fair)} is {'above' if above else 'not above'} "
+        f"{write(wrapper.threshold)} (the score alone gives {int(score > wrapper.threshold)})"
     )
-    steps["fair_score"] = f"1 / (1 + exp({_figure(-corrected)})) = {_figure(fair)}"
     return steps
+
+
+def _arithmetic(corrections: Sequence[Correction], score: float, fair: float) -> dict[str, str]:
+    chain = len(corrections) > 1
+    if not any(each.changes for each in corrections):
+        reason = "these leaves change" if chain else "this leaf changes"
+        return {"fair_score": f"{_figure(fair)}, as {reason} nothing"}
+    value = float(logit(score))
+    steps = {"logit": f"ln({_figure(score)} / {_figure(1 - score)}) = {_figure(value)}"}
+    for number, each in enumerate(corrections, 1):
+        if not each.changes:
+            continue
+        clipped = min(max(value, each.low), each.high)
+        if each.clipped or clipped != value:
+            steps[f"clipped for tree {number}" if chain else "clipped logit"] = (
+                f"{_figure(value)} kept within [{_figure(each.low)}, {_figure(each.high)}] "
+                f"= {_figure(clipped)}"
+            )
+        value = each.apply(value)
+        steps[f"after tree {number}" if chain else "fair logit"] = (
+            f"α × logit + offset = {_figure(each.alpha)} × {_figure(clipped)} "
+            f"{'-' if each.offset < 0 else '+'} {_figure(abs(each.offset))} = {_figure(value)}"
+        )
+    steps["fair_score"] = f"1 / (1 + exp({_figure(-value)})) = {_figure(fair)}"
+    return steps
+
+
+def aligned(steps: Mapping[str, str]) -> list[str]:
+    """Give a line for each step, with the equals signs below each other."""
+    width = max(map(len, steps))
+    return [f"  {name:<{width}} = {step}" for name, step in steps.items()]
 
 
 def _figure(value: float) -> str:

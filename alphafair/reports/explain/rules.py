@@ -1,12 +1,14 @@
 """A wrapper as a list of rules, one for each leaf, in the user's own column names and values."""
 
+import math
 from dataclasses import dataclass
-from itertools import groupby
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from alphafair.core.correction import logit, sigmoid
-from alphafair.core.tree import Correction
+from alphafair.core.tree import Correction, Tree
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import conditions, number_text, printable, score_text
+from alphafair.reports.explain.conditions import conditions, number_text
+from alphafair.reports.markup import printable
 
 # What a leaf can do to scores, and what that means.
 EFFECTS = {
@@ -19,21 +21,39 @@ EFFECTS = {
 }
 BRANCH_NOTE = (
     "A missing value meets only the conditions that say so. A category that was not seen in "
-    'fitting meets every "≠" and "is none of", and no "=".'
+    'fitting meets every "≠" and "is none of", and no "=" or "is one of".'
 )
+ALL_ROWS = "all rows"
+# Multiplying the odds by more than this takes a score of 0.5 beyond 0.83.
+LARGE_ODDS_FACTOR = 5
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A leaf: the rows that reach it, and what happens to their scores."""
+    """A leaf: the rows that reach it, and what happens to their scores.
 
+    Attributes
+    ----------
+    tree
+        The tree's place in the chain, from 1.
+    group
+        The group's name, or `ALL_ROWS` in a tree with one root.
+    conditions
+        All of them hold. With none, the rule covers the whole group.
+    rows
+        The fitting rows that reached it, or 0 where that is unknown, as in a composed wrapper.
+    low, high
+        The bounds that the logit is clipped to.
+    """
+
+    tree: int
     leaf: int
     group: str
-    conditions: tuple[str, ...]  # all hold; none means the whole group
-    rows: int  # 0 where it is unknown, as in a composed wrapper
+    conditions: tuple[str, ...]
+    rows: int
     alpha: float
     offset: float
-    low: float  # the bounds that logit(score) is clipped to
+    low: float
     high: float
 
     @property
@@ -47,28 +67,35 @@ class Rule:
     @property
     def effect(self) -> str:
         """One of `EFFECTS`."""
-        if self.alpha != 1:
-            return "sharpens" if self.alpha > 1 else "dampens" if self.alpha >= 0 else "reverses"
-        return "shifts" if self.offset else "clips" if self.clipped else "unchanged"
+        return effect_of(self.correction)
 
     @property
     def when(self) -> str:
         return " and ".join(self.conditions) or "every row"
 
 
+def effect_of(correction: Correction) -> str:
+    """Name what a correction does, by one of `EFFECTS`."""
+    if (alpha := correction.alpha) != 1:
+        return "sharpens" if alpha > 1 else "dampens" if alpha >= 0 else "reverses"
+    return "shifts" if correction.offset else "clips" if correction.clipped else "unchanged"
+
+
+def root_names(wrapper: Wrapper, tree: Tree) -> dict[int, str]:
+    """Name the rows that start at each of a tree's roots."""
+    names = wrapper.grouping.names
+    shared = len(tree.roots) < len(names)
+    return dict(zip(tree.roots.tolist(), [ALL_ROWS] if shared else names, strict=True))
+
+
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:
-    """List the leaves group by group, in the order in which the tree is drawn."""
-    tree, features = wrapper.trees[0], wrapper.features
+    """List the leaves tree by tree and group by group, in the order in which they are drawn."""
     return [
-        Rule(
-            leaf,
-            printable(group),
-            conditions(path, features),
-            int(tree.rows[leaf]),
-            *tree.correction(leaf),
-        )
-        for group, root in zip(wrapper.grouping.names, tree.roots.tolist(), strict=True)
+        Rule(number, leaf, printable(group), when, int(tree.rows[leaf]), *tree.correction(leaf))
+        for number, tree in enumerate(wrapper.trees, 1)
+        for root, group in root_names(wrapper, tree).items()
         for leaf, path in tree.paths(root)
+        for when in [conditions(path, wrapper.features)]
     ]
 
 
@@ -84,61 +111,68 @@ def proxy_rules(wrapper: Wrapper) -> list[tuple[str, str]]:
     return [(printable(names[group]), when or "every row") for group, when in sorted(found)]
 
 
-def rules_text(wrapper: Wrapper) -> str:
-    """Describe the whole wrapper for a terminal."""
-    rules = leaf_rules(wrapper)
-    lines = _introduction(wrapper)
-    heading = "Predicted group" if wrapper.proxy else "Group"
-    for group, members in groupby(rules, lambda rule: rule.group):
-        lines += ["", f"{heading} {group}"]
-        for rule in members:
-            lines.append(f"  leaf {rule.leaf}: {rule.when}")
-            lines.append(f"      {_action(rule, wrapper)}")
-    if predictions := proxy_rules(wrapper):
-        lines += ["", "The group is not read from the file, but predicted from these conditions."]
-        for group, cases in groupby(predictions, lambda prediction: prediction[0]):
-            lines += ["", f"Predicted as {group}", *(f"  {when}" for _, when in cases)]
-    if wrapper.feature_columns:
-        lines += ["", BRANCH_NOTE.replace(". A", ".\nA")]
-    return "\n".join(lines)
+def score_scale(wrapper: Wrapper) -> tuple[float, float]:
+    """The scores in the user's file that stand for 0 and 1."""
+    return (wrapper.columns and wrapper.columns.score_range) or (0.0, 1.0)
 
 
-def _introduction(wrapper: Wrapper) -> list[str]:
-    fitted = wrapper.fitted
-    tolerance = "" if fitted.tolerance is None else f", tolerance {fitted.tolerance:g}"
-    lines = [
-        f"Wrapper for {fitted.criterion} ({fitted.method}{tolerance}), "
-        f"fitted on {fitted.rows:,} rows.",
-        *([] if wrapper.changed else ["It leaves every score unchanged."]),
-        f"Why fitting stopped: {fitted.stop_reason}",
-        *fitted.notes,
-        "",
-    ]
-    if wrapper.columns and wrapper.columns.score_range:
-        low, high = map(number_text, wrapper.columns.score_range)
-        lines.append(f"Scores are first mapped from {low} to {high} onto 0 to 1, as used below.")
-    lines += [
-        "In each leaf, logit(fair_score) = α × logit(score) + offset,",
-        f"and fair_decision is 1 where fair_score is above {wrapper.threshold:g}.",
-    ]
-    return [printable(line) for line in lines]
+def deciding_score(correction: Correction, threshold: float) -> float | None:
+    """The score from 0 to 1 at which the decision changes, or None if it never does."""
+    needed = float(logit(threshold))
+    bottom, top = sorted(map(correction.apply, (-math.inf, math.inf)))
+    if top <= needed or bottom > needed:
+        return None
+    return float(sigmoid((needed - correction.offset) / correction.alpha))
 
 
-def _action(rule: Rule, wrapper: Wrapper) -> str:
-    parts = [f"{rule.rows:,} rows; " * (rule.rows > 0) + rule.effect]
-    if rule.effect != "unchanged":
-        parts[0] += f": α = {rule.alpha:.6g}, offset = {rule.offset:.6g}"
-    if rule.clipped:
-        parts.append(f"logit(score) is first clipped to [{rule.low:.6g}, {rule.high:.6g}]")
-    return "; ".join([*parts, decision_text(rule, wrapper)])
+def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
+    """Write the score at which the decision changes, on the scale of the user's file.
+
+    It is rounded away from the scores that get a positive decision, so that a score with no more
+    digits than it has is on the right side of it. None means that all get the same decision.
+    """
+    if (score := deciding_score(correction, wrapper.threshold)) is None:
+        return None
+    low, high = score_scale(wrapper)
+    step = Decimal(1).scaleb(Decimal(f"{score * (high - low):.12g}").adjusted() - 3)
+    mark = Decimal(f"{low + score * (high - low):.12g}")
+    rounding = ROUND_FLOOR if correction.alpha > 0 else ROUND_CEILING
+    return number_text(float((mark / step).to_integral_value(rounding) * step))
+
+
+def outcome_text(correction: Correction, wrapper: Wrapper) -> str:
+    """Say which of the user's own scores get a positive decision after this correction."""
+    if (mark := pass_mark(correction, wrapper)) is None:
+        return f"the decision is always {int(correction.apply(0.0) > logit(wrapper.threshold))}"
+    return f"decision 1 for a score {'above' if correction.alpha > 0 else 'below'} {mark}"
 
 
 def decision_text(rule: Rule, wrapper: Wrapper) -> str:
-    """Say which of the original scores get a positive decision in this leaf."""
-    needed = float(logit(wrapper.threshold)) - rule.offset
-    bottom, top = sorted((rule.alpha * rule.low, rule.alpha * rule.high))
-    if top <= needed or bottom > needed:
-        return f"the decision is always {int(bottom > needed)}"
-    score = float(sigmoid(needed / rule.alpha))
-    point = score_text(score, wrapper.columns.score_range if wrapper.columns else None, 4)
-    return f"decision 1 for a score {'above' if rule.alpha > 0 else 'below'} {point}"
+    """Give a rule's pass mark. In a chain, that is the one it would set if it stood alone."""
+    return "on its own, " * (len(wrapper.trees) > 1) + outcome_text(rule.correction, wrapper)
+
+
+def moves_far(correction: Correction, wrapper: Wrapper) -> bool:
+    """Whether a correction that closes a gap changes the odds at the threshold by much."""
+    start = float(logit(wrapper.threshold))
+    far = abs(correction.apply(start) - start) > math.log(LARGE_ODDS_FACTOR)
+    return far and bool(wrapper.fitted.constraints)
+
+
+def ranking_note(wrapper: Wrapper) -> str | None:
+    """Name the rules whose offsets are so large that the fair score is no probability."""
+    chain = len(wrapper.trees) > 1
+    names = [
+        f"leaf {leaf}" + f" of tree {number}" * chain
+        for number, tree in enumerate(wrapper.trees, 1)
+        for leaf in tree.leaves.tolist()
+        if moves_far(tree.correction(leaf), wrapper)
+    ]
+    if not names:
+        return None
+    rest = f" and {len(names) - 6:,} more" * (len(names) > 6)
+    return (
+        f"In {', '.join(names[:6])}{rest}, the odds of a score at the threshold change more than "
+        f"{LARGE_ODDS_FACTOR}-fold. Use the fair score there to rank and to decide, and do not "
+        "read it as a probability."
+    )

@@ -5,7 +5,8 @@ overlap, and a deep tree needs little more width than a shallow one. All lengths
 """
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -15,10 +16,20 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
+from alphafair.core.tree import LEAF, Correction, Tree
 from alphafair.errors import AlphaFairError
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import printable, question_text
-from alphafair.reports.explain.rules import EFFECTS, Rule, leaf_rules
+from alphafair.reports.explain.conditions import question_text, shortened
+from alphafair.reports.explain.rules import (
+    ALL_ROWS,
+    EFFECTS,
+    Rule,
+    leaf_rules,
+    outcome_text,
+    pass_mark,
+    root_names,
+)
+from alphafair.reports.markup import printable
 from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
 
 # More would pass the 200 inches that a PDF page may have.
@@ -37,24 +48,30 @@ _FONT, _SMALL_FONT = 7.5, 6.5
 _ROW, _BOX, _PAD, _MARGIN = 20.0, 11.5, 4.0, 8.0
 _LEAF_WIDTH, _COLUMN_GAP = 50.0, 12.0
 _SHORTEST_STEP, _LONGEST_STEP, _TREE_WIDTH = 23.0, 44.0, 170.0
-_MOST_LETTERS = 70
+_MOST_LETTERS, _MOST_LETTERS_OF_A_NAME = 70, 44
+
+
+# A node of a chain: the number of its tree, from 1, and its own.
+_NodeKey = tuple[int, int]
 
 
 @dataclass(frozen=True)
 class _Layout:
-    places: dict[int, tuple[int, float]]  # each node's depth and height on the page
+    places: dict[_NodeKey, tuple[int, float]]  # each node's depth and height on the page
     headings: list[tuple[str, float]]
     bottom: float
 
 
 def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
-    rules = {rule.leaf: rule for rule in leaf_rules(wrapper)}
-    if len(rules) > MAX_DRAWN_LEAVES:
+    """Draw every tree of a wrapper, one below the other."""
+    if (count := sum(len(tree.leaves) for tree in wrapper.trees)) > MAX_DRAWN_LEAVES:
         raise AlphaFairError(
-            f"A drawing holds {MAX_DRAWN_LEAVES} leaves, and this tree has {len(rules):,}. "
+            f"A drawing holds {MAX_DRAWN_LEAVES} leaves, and this wrapper has {count:,}. "
             "Read its rules instead."
         )
-    title_lines = [_shorten(line, 2 * _MOST_LETTERS) for line in (title or "").splitlines()]
+    rules = {(rule.tree, rule.leaf): rule for rule in leaf_rules(wrapper)}
+    lines = [printable(line) for line in (title or "").splitlines()]
+    title_lines = list(map(shortened(lines, 2 * _MOST_LETTERS).__getitem__, lines))
     top = _ROW * 0.75 * len(title_lines) + _ROW / 2
     layout = _lay_out(wrapper, top + _ROW)
     with figure_style():
@@ -65,8 +82,8 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
             _write(axes, 0, _ROW * (0.3 + 0.75 * number), line, size=9)
             for number, line in enumerate(title_lines)
         ]
-        leaves_at = _draw_branches(axes, wrapper, layout, rules)
-        right.append(_draw_leaves(axes, layout, rules, leaves_at, top))
+        leaves_at = _draw_branches(axes, wrapper, layout)
+        right.append(_draw_leaves(axes, wrapper, layout, rules, leaves_at, top))
         notes = _notes(wrapper, list(rules.values()))
         bottom = layout.bottom + 1.5 * _SMALL_FONT * len(notes)
         for number, note in enumerate(notes):
@@ -78,51 +95,71 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
 
 
 def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
-    tree = wrapper.trees[0]
     places, headings = {}, []
-    for name, root in zip(wrapper.grouping.names, tree.roots, strict=True):
-        headings.append((f"predicted {name}" if wrapper.proxy else name, height))
-        split = tree.feature[root] >= 0
-        height += 0.75 * _ROW * split
-        # In order: a test's yes side, the test itself, then its no side.
-        waiting = [(int(root), 0, False)]
-        while waiting:
-            node, depth, opened = waiting.pop()
-            if opened or tree.feature[node] < 0:
-                places[node] = (depth, height)
+    short = shortened(wrapper.grouping.names, _MOST_LETTERS)
+    for number, tree in enumerate(wrapper.trees, 1):
+        for root, name in root_names(wrapper, tree).items():
+            predicted = "predicted " * bool(wrapper.proxy and name != ALL_ROWS)
+            place = f"tree {number}: " * (len(wrapper.trees) > 1)
+            headings.append((place + predicted + printable(short.get(name, name)), height))
+            split = tree.feature[root] != LEAF
+            height += 0.75 * _ROW * split
+            for node, depth in _top_to_bottom(tree, root):
+                places[number, node] = (depth, height)
                 height += _ROW / 2
-            else:
-                waiting.append((int(tree.no[node]), depth + 1, False))
-                waiting.append((node, depth, True))
-                waiting.append((int(tree.yes[node]), depth + 1, False))
-        height += _ROW * (0.65 if split else 0.5)
+            height += _ROW * (0.65 if split else 0.5)
     return _Layout(places, headings, height)
 
 
-def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout, rules: dict[int, Rule]) -> float:
+def _top_to_bottom(tree: Tree, root: int) -> Iterator[tuple[int, int]]:
+    """Each node with its depth: a test's yes side, the test itself, and then its no side."""
+    waiting = [(root, 0, False)]
+    while waiting:
+        node, depth, opened = waiting.pop()
+        if opened or tree.feature[node] == LEAF:
+            yield node, depth
+        else:
+            waiting.append((int(tree.no[node]), depth + 1, False))
+            waiting.append((node, depth, True))
+            waiting.append((int(tree.yes[node]), depth + 1, False))
+
+
+def _test_texts(wrapper: Wrapper) -> dict[_NodeKey, str]:
+    """Each test in words, with long names cut short, and the members of a long set counted."""
+    names = shortened((feature.name for feature in wrapper.features), _MOST_LETTERS_OF_A_NAME)
+    features = []
+    for feature in wrapper.features:
+        short = shortened(feature.categories or (), _MOST_LETTERS_OF_A_NAME)
+        labels = feature.categories and tuple(short[label] for label in feature.categories)
+        features.append(replace(feature, name=names[feature.name], categories=labels))
+    return {
+        (number, node): question_text(question, features, _MOST_LETTERS_OF_A_NAME)
+        for number, tree in enumerate(wrapper.trees, 1)
+        for node, question in tree.questions.items()
+    }
+
+
+def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout) -> float:
     """Draw the groups' names and the tests, and say where the leaves can start."""
-    tree = wrapper.trees[0]
     deepest = max(1, *(depth for depth, _ in layout.places.values()))
     step = min(_LONGEST_STEP, max(_SHORTEST_STEP, _TREE_WIDTH / deepest))
-    right = [
-        _write(axes, 0, height, _shorten(name, _MOST_LETTERS), weight="bold")
-        for name, height in layout.headings
-    ]
-    tests = {node: place for node, place in layout.places.items() if node not in rules}
-    for node, (depth, height) in tests.items():
+    right = [_write(axes, 0, height, name, weight="bold") for name, height in layout.headings]
+    tests = _test_texts(wrapper)
+    for (number, node), test in tests.items():
+        depth, height = layout.places[number, node]
         left = depth * step
-        test = _shorten(question_text(tree.question(node), wrapper.features), _MOST_LETTERS)
         end = _write(axes, left + _PAD, height, test) + _PAD
         _box(axes, left, height, end - left, "#F4F4F4", GREY)
-        count = _count(int(tree.rows[node]))
+        count = _count(int(wrapper.trees[number - 1].rows[node]))
         right.append(_write(axes, end + _PAD, height, count, size=_SMALL_FONT, color=GREY))
     leaves_at = max(right) + _COLUMN_GAP
     lines = []
-    for node, (depth, height) in tests.items():
+    for number, node in tests:
+        tree, (depth, height) = wrapper.trees[number - 1], layout.places[number, node]
         stem = depth * step + _PAD
         for answer, child in (("yes", int(tree.yes[node])), ("no", int(tree.no[node]))):
-            level = layout.places[child][1]
-            end = leaves_at if child in rules else (depth + 1) * step
+            level = layout.places[number, child][1]
+            end = (depth + 1) * step if (number, child) in tests else leaves_at
             written = _write(axes, stem + _PAD, level - 0.4, answer, size=6, color=GREY)
             lines.append([(stem, height), (stem, level), (stem + _PAD - 1, level)])
             lines.append([(written + 1, level), (end, level)])
@@ -131,7 +168,12 @@ def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout, rules: dict[in
 
 
 def _draw_leaves(
-    axes: Axes, layout: _Layout, rules: dict[int, Rule], left: float, top: float
+    axes: Axes,
+    wrapper: Wrapper,
+    layout: _Layout,
+    rules: dict[_NodeKey, Rule],
+    left: float,
+    top: float,
 ) -> float:
     """Draw the table of leaves, and give its right edge."""
     heights = [layout.places[leaf][1] for leaf in rules]
@@ -142,8 +184,10 @@ def _draw_leaves(
     columns = {"α": [_decimals(rule.alpha) for rule in rules.values()]}
     if any(rule.offset for rule in rules.values()):
         columns["offset"] = [_decimals(rule.offset) for rule in rules.values()]
+    if _has_pass_marks(wrapper):
+        columns["pass mark"] = [_mark(rule, wrapper) for rule in rules.values()]
     columns["rows"] = [_count(rule.rows) for rule in rules.values()]
-    columns["leaf"] = [str(leaf) for leaf in rules]
+    columns["leaf"] = [str(leaf) for _, leaf in rules]
     edge = left + _LEAF_WIDTH
     for name, cells in columns.items():
         edge += _COLUMN_GAP + max(_width(cell, _FONT, "bold") for cell in {name, *cells})
@@ -159,14 +203,20 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
     clipped = "clipped " if any(rule.clipped for rule in rules) else ""
     offset = " + offset" if any(rule.offset for rule in rules) else ""
     effects = {rule.effect for rule in rules}
+    formula = f"logit(fair score) = α × {clipped}logit(score){offset}."
+    if len(wrapper.trees) > 1:
+        formula = f"From logit(score), each tree in turn takes α × {clipped}logit{offset}."
     notes = [
-        f"logit(fair score) = α × {clipped}logit(score){offset}. Counts are of the fitting rows.",
+        f"{formula} Counts are of the fitting rows.",
         "; ".join(f"{name}: {meaning}" for name, meaning in EFFECTS.items() if name in effects)
         + ".",
     ]
     bounds = {rule.correction[2:] for rule in rules}
     if clipped and len(bounds) == 1:
         notes.append("The logit is clipped to [{}, {}].".format(*map(_decimals, bounds.pop())))
+    if _has_pass_marks(wrapper):
+        before = pass_mark(Correction(), wrapper)
+        notes.append(f"Pass mark: the original scores that get decision 1. It was > {before}.")
     if wrapper.features:
         notes.append('New categories take "no". So do missing values, unless the test names them.')
     if wrapper.proxy:
@@ -176,18 +226,24 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
     return notes
 
 
+def _has_pass_marks(wrapper: Wrapper) -> bool:
+    """Not in a chain, where no one leaf sets them, nor in the paper's own figures."""
+    return len(wrapper.trees) == 1 and wrapper.fitted.method == "guarded"
+
+
+def _mark(rule: Rule, wrapper: Wrapper) -> str:
+    mark = pass_mark(rule.correction, wrapper)
+    if mark is None:
+        return f"always {outcome_text(rule.correction, wrapper)[-1]}"
+    return f"{'>' if rule.alpha > 0 else '<'} {mark}"
+
+
 def _count(rows: int) -> str:
     return f"{rows:,}" if rows else "–"
 
 
 def _decimals(value: float) -> str:
     return f"{value:z.2f}".replace("-", "−")
-
-
-def _shorten(text: str, most: int) -> str:
-    """Cut the middle of a long text, since its start and its end tell most."""
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
 def _width(text: str, size: float, weight: str) -> float:
