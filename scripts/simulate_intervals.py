@@ -17,18 +17,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
+import alphafair
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.criteria import parse_criteria
-from alphafair.errors import AlphaFairWarning
+from alphafair.core.sample import Sample
 from alphafair.metrics import evaluate
-from alphafair.model.settings import Settings
+from alphafair.rates import SELECTION, STANDARD_RATES, Rate
 from alphafair.statistics.comparison import compare
-from alphafair.statistics.means import Estimate
+from alphafair.statistics.means import Estimate, means_by_group
 from alphafair.statistics.measurement import measure
-from alphafair.statistics.people import GAP_NAMES, People
-from alphafair.workflow.inputs import read_inputs
-from alphafair.workflow.repair import repair_rows
+from alphafair.statistics.ratios import lowest_ratio
 
+RATES = {rate.name: rate for rate in STANDARD_RATES}
 SPREAD = 1.5
 GRID = SPREAD * ndtri((np.arange(1_000) + 0.5) / 1_000)
 POSITIVE_WEIGHT = 2.0
@@ -58,10 +57,16 @@ class World:
         rows = self.population
         return evaluate(rows.labels, scores, rows.groups, len(self.biases), weights=rows.weights)
 
-    def true_gap(self, gap: str, scores: Floats, among: Bools) -> float:
-        rows = self.population
-        people = People.of(rows.labels, rows.groups, len(self.biases), rows.weights)
-        return float(np.ptp(people.means(people.compared(gap, scores), gap).value[among]))
+    def true_rates(self, rate: Rate, scores: Floats, among: Bools) -> Floats:
+        rows = self.as_sample(self.population)
+        return means_by_group(rows, rate.values(scores, rows.labels, 0.5), rate).value[among]
+
+    def true_gap(self, rate: Rate, scores: Floats, among: Bools) -> float:
+        return float(np.ptp(self.true_rates(rate, scores, among)))
+
+    def as_sample(self, rows: Rows) -> Sample:
+        labels, scores = rows.labels == 1, expit(rows.logits)
+        return Sample((), labels, scores, rows.groups, len(self.biases), rows.weights)
 
 
 def draw_world(random: np.random.Generator, *, gap: bool, smallest: int = 3) -> World:
@@ -97,20 +102,26 @@ def covers(estimate: Estimate, truth: float) -> bool:
 def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> Iterator[Trial]:
     """A group with no rate in the file is no part of that gap, in the truth either."""
     sample, population, n_groups = world.sample, world.population, len(world.biases)
-    people = People.of(sample.labels, sample.groups, n_groups, sample.weights)
-    audit = measure(people, expit(sample.logits))
+    # The statistics are called directly, as the public functions take no hand-made wrapper.
+    rows = world.as_sample(sample)
+    audit = measure(rows)
 
     def truth(shifts: Floats) -> dict[str, float]:
         scores = expit(population.logits + shifts[population.groups])
         values = world.truth(scores)
-        for gap in GAP_NAMES:
-            if 1 < (measured := audit.rates[gap].defined).sum() < n_groups:
-                values[gap] = world.true_gap(gap, scores, measured)
-        return values
+        for name, rate in RATES.items():
+            if 1 < (measured := audit.rates[rate].defined).sum() < n_groups:
+                values[name] = world.true_gap(rate, scores, measured)
+        selected = world.true_rates(SELECTION, scores, audit.rates[SELECTION].defined)
+        return values | {"ratio": selected.min() / selected.max() if selected.any() else 1.0}
 
     before = truth(np.zeros(n_groups))
-    for name in (*GAP_NAMES, "cvar"):
-        if (estimate := audit.headline(name)).defined:
+    estimates: dict[str, Estimate] = {rate.name: gap for rate, gap in audit.gaps.items()}
+    estimates["ratio"] = lowest_ratio(audit.rates[SELECTION])
+    if audit.quality:
+        estimates["cvar"] = audit.quality.cvar
+    for name, estimate in estimates.items():
+        if estimate.defined:
             yield f"interval covers: {name}", covers(estimate, before[name])
     if paired:
         # A wrapper fixed in advance, which undoes none, half or all of the biases, and may err.
@@ -118,47 +129,50 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
         shifts += random.choice([0, 0.3]) * random.standard_normal(n_groups)
         repaired = expit(sample.logits + shifts[sample.groups])
         after = truth(shifts)
-        for name, change in compare(people, expit(sample.logits), repaired, audit).changes.items():
+        compared = compare(rows, audit, repaired)
+        trends = {name: compared.trend(rate) for name, rate in RATES.items()}
+        trends |= {name: compared.overall[name] for name in ("cvar", "error", "log_loss")}
+        trends["ratio"] = compared.trend(SELECTION, "ratio")
+        for name, (_, _, change) in trends.items():
             if change.defined:
                 yield f"paired interval covers: {name}", covers(change, after[name] - before[name])
 
 
 def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
     sample, population = world.sample, world.population
-    rows = read_inputs(
-        {
-            "group": sample.groups,
-            "score": expit(sample.logits),
-            "y": sample.labels,
-            "w": sample.weights,
-        },
-        score="score",
-        label="y",
-        group="group",
-        weight=None if sample.weights is None else "w",
-    )
-    with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
-        wrapper, findings = repair_rows(rows, Settings(parse_criteria(criterion)))
-    yield f"fit changes the scores: {criterion}", wrapper.changed
-    if criterion == "cvar" or not world.biases.any() or not findings.repair:
+    frame = pd.DataFrame({"score": expit(sample.logits), "y": sample.labels, "g": sample.groups})
+    weight = None if sample.weights is None else "weight"
+    with warnings.catch_warnings(action="ignore", category=alphafair.AlphaFairWarning):
+        result = alphafair.repair(
+            frame.assign(weight=sample.weights),
+            score="score",
+            label="y",
+            group="g",
+            weight=weight,
+            criterion=criterion,
+        )
+    found = result.to_dict()
+    yield f"fit changes the scores: {criterion}", found["changed"]
+    if criterion == "cvar" or not world.biases.any():
         return
     scores = expit(population.logits)
     before = world.truth(scores)[criterion]
     for low, high in ((0, 0.05), (0.05, 0.1), (0.1, 0.2), (0.2, 1)):
         if low <= before < high:
-            yield f"fit changes the scores: true gap {low:g} to {high:g}", wrapper.changed
-    if wrapper.changed and findings.comparison:
-        frame = pd.DataFrame(index=range(len(scores)))
-        repaired = wrapper.transform(frame, scores, population.groups)
-        among = findings.audit.rates[criterion].defined
-        after = world.true_gap(criterion, repaired, among)
-        held_out = findings.comparison.after.gaps[criterion]
+            yield f"fit changes the scores: true gap {low:g} to {high:g}", found["changed"]
+    if found["changed"] and found["after"]:
+        rate = RATES[criterion]
+        repaired = result.tree.transform(None, scores=scores, sensitive_features=population.groups)
+        audit = measure(world.as_sample(sample))
+        among = audit.rates[rate].defined
+        after = world.true_gap(rate, repaired, among)
+        held_out = Estimate(**found["constraints"][0]["after"])
         yield "held-out interval covers the saved wrapper's gap", covers(held_out, after)
-        outcome = findings.repair.verdict.outcome
-        if findings.repair.verdict.reason == "large_groups_only":
-            among = among & ~findings.audit.small(criterion)
+        outcome = result.verdict
+        if found["constraints"][0]["reason"] == "large_groups_only":
+            among = among & ~audit.small(rate)
         if outcome in ("met", "improved"):
-            old, new = (world.true_gap(criterion, s, among) for s in (scores, repaired))
+            old, new = (world.true_gap(rate, s, among) for s in (scores, repaired))
             yield "met or improved, and the true gap fell", new < old
         if outcome == "met":
             yield "met, and the true gap is at most 0.05", after <= 0.05
@@ -169,7 +183,7 @@ def simulate(
 ) -> dict[str, list[bool]]:
     """Each file is fitted for one criterion, in turn."""
     random = np.random.default_rng([seed, gap, smallest])
-    criteria = (*GAP_NAMES, "cvar")
+    criteria = (*RATES, "cvar")
     answers = defaultdict(list)
     for index in range(files):
         world = draw_world(random, gap=gap, smallest=smallest)

@@ -1,12 +1,18 @@
 """`alphafair audit`: measure the gaps in a file of scores, or check a repair on new rows."""
 
 import argparse
+import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
 
+if TYPE_CHECKING:
+    from alphafair.workflow.result import AuditResult
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Example: alphafair audit scores.csv --score score --label y --group age:25"
     add_column_arguments(parser, auditing=True)
     repair = parser.add_argument_group("checking a repair")
     repair.add_argument(
@@ -19,10 +25,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="audit groups that the wrapper does not know, with their scores unchanged",
     )
-    add_output_arguments(parser.add_argument_group("output"))
+    add_output_arguments(parser)
 
 
-def add_output_arguments(options: argparse._ActionsContainer) -> None:
+def add_output_arguments(parser: argparse.ArgumentParser, *, wrapper: bool = False) -> None:
+    options = parser.add_argument_group("output")
+    if wrapper:
+        options.add_argument("--output", metavar="W.json", required=True, help="the wrapper's file")
     options.add_argument("--json", action="store_true", help="print one JSON object, not text")
     options.add_argument(
         "--report", metavar="OUT.html", type=_page_name, help="also write a page for an auditor"
@@ -37,23 +46,25 @@ def _page_name(name: str) -> str:
     return name
 
 
+def print_result(result: "AuditResult", as_json: bool, *written: str | None) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    else:
+        names = " and ".join(filter(None, written))
+        print(f"{result}\n\nWrote {names}." if names else result)
+
+
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.atomic import write_text
-    from alphafair.model.storage import load_wrapper
-    from alphafair.workflow.audit import audit_rows, page, printed_form
-    from alphafair.workflow.check import check_wrapper
-    from alphafair.workflow.inputs import read_inputs
+    from alphafair.workflow.audit import audit
 
     refuse_overwrite([arguments.file, arguments.wrapper], [arguments.report])
-    wrapper = None if arguments.wrapper is None else load_wrapper(arguments.wrapper)
-    rows = read_inputs(arguments.file, wrapper=wrapper, **input_keywords(arguments))
-    if wrapper:
-        findings = check_wrapper(wrapper, rows, arguments)
-    else:
-        _, findings = audit_rows(rows)
-    text = printed_form(findings, arguments)
+    result = audit(
+        arguments.file,
+        wrapper=arguments.wrapper,
+        keep_unknown=arguments.keep_unknown,
+        **input_keywords(arguments),
+    )
     if arguments.report is not None:
-        write_text(arguments.report, page(findings, wrapper))
-        text += "" if arguments.json else f"\n\nWrote {arguments.report}."
-    print(text)
+        result.save_report(arguments.report)
+    print_result(result, arguments.json, arguments.report)
     return 0

@@ -3,25 +3,47 @@
 import argparse
 from pathlib import Path
 
-from alphafair.cli.audit import add_output_arguments
+from alphafair.cli.audit import add_output_arguments, print_result
 from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
 from alphafair.errors import AlphaFairError
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
+_REPAIR_OPTIONS = (
+    *("criterion", "tolerance", "min_ratio", "method", "iterations"),
+    *("trees", "blind", "proxy", "force"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Example: alphafair fit scores.csv --score score --label y --group age:25 "
+        "--criterion eoo --output wrapper.json"
+    )
     add_column_arguments(parser)
     repair = parser.add_argument_group("the repair")
     repair.add_argument(
         "--criterion",
         metavar="NAME",
         required=True,
-        type=str.lower,
+        action="append",
         help="the gap to close: eoo (true-positive rate), fpr (false-positive rate), "
-        "selection_rate or sp (mean score); or cvar, to lower the worst groups' log-loss",
+        "equalized_odds (both), selection_rate or sp (mean score); or impact_ratio. Several, "
+        "repeated or with commas, hold at once. To mend probabilities: calibration, or cvar (the "
+        "worst groups' log-loss)",
     )
-    repair.add_argument("--tolerance", type=float, help="the gap allowed (guarded: 0.02)")
+    repair.add_argument(
+        "--tolerance",
+        metavar="GAP",
+        action="extend",
+        type=_numbers,
+        help="the gap allowed: one for all, or one for each criterion (guarded: 0.02)",
+    )
+    repair.add_argument(
+        "--min-ratio",
+        metavar="RATIO",
+        type=float,
+        help="the lowest impact_ratio allowed (default: 0.8)",
+    )
     repair.add_argument(
         "--method",
         default="guarded",
@@ -36,7 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     }.items():
         repair.add_argument(option, metavar="A,B", action="append", help=meaning)
     repair.add_argument(
-        "--iterations", metavar="N", type=int, default=32, help="most steps of growth (default: 32)"
+        "--iterations",
+        metavar="N",
+        type=int,
+        help="most steps of growth in a tree (default: 32; in a chain, 8)",
+    )
+    repair.add_argument(
+        "--trees", metavar="N", type=int, default=1, help="a chain of at most N small trees"
+    )
+    repair.add_argument(
+        "--blind",
+        action="store_true",
+        help="use the groups for fitting only: the wrapper neither reads nor predicts them",
     )
     repair.add_argument(
         "--proxy",
@@ -48,16 +81,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="repair even a gap that is within the tolerance or noise, whatever the verdict",
     )
-    output = parser.add_argument_group("output")
-    output.add_argument("--output", metavar="W.json", required=True, help="the wrapper's file")
-    add_output_arguments(output)
+    add_output_arguments(parser, wrapper=True)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number such as 0.02, or several with commas between them"
+        ) from None
 
 
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.atomic import atomic_path
-    from alphafair.model.storage import save_wrapper
-    from alphafair.workflow.audit import page, printed_form
-    from alphafair.workflow.repair import repair_file
+    from alphafair.workflow.repair import repair
 
     refuse_overwrite([arguments.file], [arguments.output, arguments.report])
     if Path(arguments.output).suffix.lower() in _TABLES:
@@ -65,16 +103,14 @@ def main(arguments: argparse.Namespace) -> int:
             f"Cannot write {arguments.output}: `fit` saves a wrapper, so end the name in .json. "
             "`alphafair apply` then writes the repaired scores."
         )
-    wrapper, findings = repair_file(arguments, input_keywords(arguments))
-    text = printed_form(findings, arguments)
+    options = {name: getattr(arguments, name) for name in _REPAIR_OPTIONS}
+    result = repair(arguments.file, **options, **input_keywords(arguments))
     if arguments.report is None:
-        save_wrapper(wrapper, arguments.output)
-        written = arguments.output
+        result.save(arguments.output)
     else:
         # Nested, so that neither file is replaced until both are written.
         with atomic_path(arguments.report) as scratch:
-            scratch.write_text(page(findings, wrapper), encoding="utf-8", newline="\n")
-            save_wrapper(wrapper, arguments.output)
-        written = f"{arguments.output} and {arguments.report}"
-    print(text if arguments.json else f"{text}\n\nWrote {written}.")
+            scratch.write_text(result.to_html(), encoding="utf-8", newline="\n")
+            result.save(arguments.output)
+    print_result(result, arguments.json, arguments.output, arguments.report)
     return 0

@@ -1,63 +1,106 @@
-"""Compare the scores before and after a repair, on the same rows."""
+"""Compare the scores before and after a repair, on the same rows and one attribute."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.sample import Sample
 from alphafair.metrics import row_losses
-from alphafair.statistics.gap_change import gap_change, pair_up
-from alphafair.statistics.means import Estimate, overall_mean
-from alphafair.statistics.measurement import Audit, measure
-from alphafair.statistics.people import GAP_NAMES, People
-from alphafair.statistics.tail import cvar_change
+from alphafair.rates import Rate
+from alphafair.statistics.gap_change import PairedMeans, gap_change, pair_up
+from alphafair.statistics.gaps import Disparity, gap_interval
+from alphafair.statistics.means import CONFIDENCE, Estimate, Means, overall_mean, row_weights
+from alphafair.statistics.measurement import Measurement, measure
+from alphafair.statistics.ratios import lowest_ratio, ratio_change
+from alphafair.statistics.tail import BETA, cvar_change
 
 NO_CHANGE = Estimate(0.0, 0.0, 0.0)
+# By a constraint's kind: how its figure is estimated, and how the change in it is.
+DISPARITIES: dict[str, tuple[Callable[[Means], Disparity], Callable[[PairedMeans], Estimate]]] = {
+    "gap": (gap_interval, gap_change),
+    "ratio": (lowest_ratio, ratio_change),
+}
+
+
+class Trend(NamedTuple):
+    """One figure before and after a repair. The change is after minus before, and is paired."""
+
+    before: Estimate
+    after: Estimate
+    change: Estimate
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """Changes are after minus before, with paired intervals.
+class BeforeAfter:
+    """Two measurements of the same rows.
 
     Attributes
     ----------
-    changes : for each of `GAP_NAMES`, ``cvar``, ``error`` and ``log_loss``.
-    changes_without_small : for the gaps that have an `Audit.gap_without_small`.
+    paired : each rate before and after, from which `trend` makes its intervals.
+    overall : ``volume``; with labels also ``cvar``, ``error`` and ``log_loss``.
     raised, lowered : each group's rows whose decision became positive, and negative.
     moved : whether any score changed.
     """
 
-    before: Audit
-    after: Audit
-    changes: dict[str, Estimate]
-    changes_without_small: dict[str, Estimate]
+    before: Measurement
+    after: Measurement
+    paired: dict[Rate, PairedMeans]
+    overall: dict[str, Trend]
     raised: Ints
     lowered: Ints
     moved: bool
 
+    def trend(
+        self,
+        rate: Rate,
+        kind: str = "gap",
+        groups: Bools | None = None,
+        confidence: float = CONFIDENCE,
+    ) -> Trend:
+        """The gap or the ratio in a rate, among ``groups`` or among all."""
+        paired = self.paired[rate].at(confidence)
+        if groups is not None:
+            paired = paired.of(groups)
+        level, change = DISPARITIES[kind]
+        before = level(paired.before)
+        if not self.moved:
+            return Trend(before, before, NO_CHANGE if before.defined else before)
+        return Trend(before, level(paired.after), change(paired))
 
-def compare(people: People, before: Floats, after: Floats, audit: Audit) -> Comparison:
-    """``audit`` is that of ``before``."""
-    turned = people.decisions(after) - people.decisions(before)
+    def trend_without_small(
+        self, rate: Rate, kind: str = "gap", confidence: float = CONFIDENCE
+    ) -> Trend | None:
+        large = self.before.large(rate)
+        return None if large is None else self.trend(rate, kind, large, confidence)
+
+
+def compare(sample: Sample, before: Measurement, scores: Floats) -> BeforeAfter:
+    """Compare repaired ``scores`` with the sample's own, of which ``before`` is the measurement."""
+    moved = not np.array_equal(sample.scores, scores)
+    beta = before.quality.beta if before.quality else BETA
+    after = measure(replace(sample, scores=scores), before.rates, beta=beta) if moved else before
+    turned = (scores > sample.threshold).astype(float) - (sample.scores > sample.threshold)
+
+    def mean_change(rises: Floats, widest: float = 1.0) -> Estimate:
+        return overall_mean(sample, rises, (-widest, widest)).estimates()[0] if moved else NO_CHANGE
+
+    was, now = (side.volume.estimates()[0] for side in (before, after))
+    overall = {"volume": Trend(was, now, mean_change(turned))}
+    if before.accuracy and after.accuracy and (old := before.quality) and (new := after.quality):
+        tail = cvar_change(sample, scores, beta) if moved else NO_CHANGE
+        mistakes = mean_change(np.where(sample.labels, -turned, turned))
+        losses = row_losses(sample.labels, scores) - row_losses(sample.labels, sample.scores)
+        widest = float(np.abs(losses).max(where=row_weights(sample) > 0, initial=1e-12))
+        overall |= {
+            "cvar": Trend(old.cvar, new.cvar, tail),
+            "error": Trend(before.accuracy.error, after.accuracy.error, mistakes),
+            "log_loss": Trend(old.log_loss, new.log_loss, mean_change(losses, widest)),
+        }
     raised, lowered = (
-        np.bincount(people.groups[turned == turn], minlength=people.n_groups) for turn in (1, -1)
+        np.bincount(sample.groups[turned == turn], minlength=sample.n_groups) for turn in (1, -1)
     )
-    if np.array_equal(before, after):
-        changes = dict.fromkeys(("cvar", "error", "log_loss"), NO_CHANGE)
-        changes |= {name: NO_CHANGE if gap.defined else gap for name, gap in audit.gaps.items()}
-        return Comparison(audit, audit, changes, {}, raised, lowered, moved=False)
-    losses = row_losses(people.labels, after) - row_losses(people.labels, before)
-    widest = float(np.abs(losses).max(where=people.weights > 0, initial=1e-12))
-    changes = {
-        "cvar": cvar_change(people, before, after),
-        "error": overall_mean(turned * (1 - 2 * people.labels), people.weights, (-1.0, 1.0)),
-        "log_loss": overall_mean(losses, people.weights, (-widest, widest)),
-    }
-    without_small = {}
-    for gap in GAP_NAMES:
-        paired = pair_up(people, gap, before, after)
-        changes[gap] = gap_change(paired)
-        if audit.gap_without_small(gap):
-            without_small[gap] = gap_change(paired.of(~audit.small(gap)))
-    repaired = measure(people, after)
-    return Comparison(audit, repaired, changes, without_small, raised, lowered, moved=True)
+    paired = {rate: pair_up(sample, rate, scores) for rate in before.rates}
+    return BeforeAfter(before, after, paired, overall, raised, lowered, moved)

@@ -1,19 +1,41 @@
-"""All that `audit` or `fit` found, as the terminal text, the JSON and the page present it."""
+"""All that an audit or a repair found. The terminal text, the JSON and the page present this."""
 
 from dataclasses import dataclass
 
-from alphafair.statistics.comparison import Comparison
-from alphafair.statistics.measurement import Audit
-from alphafair.statistics.verdict import SLACK, Verdict
+from alphafair.statistics.comparison import BeforeAfter
+from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.verdict import RepairVerdict
 
 
 @dataclass(frozen=True)
-class Repair:
+class AttributeFindings:
+    """One way of dividing the rows into groups.
+
+    Attributes
+    ----------
+    name, groups : what the attribute and its groups are called.
+    measured : the original scores.
+    compared : those against the repaired ones, or None where no repair was tried.
+    """
+
+    name: str
+    groups: tuple[str, ...]
+    measured: Measurement
+    compared: BeforeAfter | None = None
+
+    @property
+    def moved(self) -> BeforeAfter | None:
+        """The comparison, if any score changed."""
+        return self.compared if self.compared and self.compared.moved else None
+
+
+@dataclass(frozen=True)
+class RepairFindings:
     """A repair that was judged: a saved one on new rows, or one just fitted, by cross-fitting.
 
     Attributes
     ----------
-    comparison : None where no repair was tried.
+    criterion, tolerance : the criteria's names, and the bound on the first gap.
     changed : whether the wrapper changes any score. One that was tried may have been dropped.
     folds : how many were used to cross-fit, or None for a saved wrapper.
     notes, cautions : further sentences for the reader, of which the cautions come first.
@@ -22,8 +44,7 @@ class Repair:
     criterion: str
     tolerance: float | None
     method: str
-    verdict: Verdict
-    comparison: Comparison | None
+    verdict: RepairVerdict
     changed: bool
     folds: int | None = None
     notes: tuple[str, ...] = ()
@@ -33,42 +54,33 @@ class Repair:
 
 @dataclass(frozen=True)
 class Findings:
-    """``source`` is the file's name, and ``columns`` says which column had which role."""
+    """The result of an audit, a check or a repair.
+
+    Attributes
+    ----------
+    source : the file's name.
+    columns : which column had which role, as text for the reader.
+    threshold : on the scale from 0 to 1, onto which ``score_range`` is mapped.
+    dropped : the rows left out for blanks.
+    attributes : the intersection of the group columns, if any, then each one taken on its own.
+    adverse : whether a positive decision is the bad one for the person.
+    """
 
     source: str
     columns: dict[str, str]
-    names: tuple[str, ...]
     threshold: float
     dropped: int
-    audit: Audit
+    attributes: tuple[AttributeFindings, ...]
     score_range: tuple[float, float] | None = None
-    repair: Repair | None = None
+    adverse: bool = False
+    repair: RepairFindings | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def first(self) -> AttributeFindings:
+        """Figures over all the rows are the same for every attribute, so they are read here."""
+        return self.attributes[0]
 
     @property
     def rows(self) -> int:
-        return int(self.audit.rows.sum())
-
-    @property
-    def comparison(self) -> Comparison | None:
-        """The comparison, if it has anything to show."""
-        comparison = self.repair.comparison if self.repair else None
-        return comparison if comparison and comparison.moved else None
-
-    @property
-    def holds(self) -> bool | None:
-        """Whether the rows show the repair to do its job, or to fail at it. None if neither."""
-        repair = self.repair
-        if repair is None or repair.comparison is None:
-            return None
-        if repair.verdict.outcome == "met":
-            return True
-        if repair.verdict.outcome == "worse":
-            return False
-        if repair.tolerance is None:
-            return True if repair.verdict.outcome == "improved" else None
-        gap = repair.comparison.after.gaps[repair.criterion]
-        if repair.verdict.reason == "within_tolerance":
-            return True if gap.high <= repair.tolerance + SLACK else None
-        # An unchanged wrapper is held to the test by which `fit` would now change the scores.
-        shown = gap.low if repair.changed else gap.clear
-        return False if shown > repair.tolerance else None
+        return int(self.first.measured.rows.sum())

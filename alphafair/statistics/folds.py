@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
-from alphafair.statistics.people import People
+from alphafair.core.sample import Sample
+from alphafair.statistics.means import row_weights
 
 # Beyond this, half of the rows fit as good a repair as four fifths, in a quarter of the time.
 _MANY_ROWS = 200_000
@@ -15,15 +16,15 @@ def fold_count(rows: int) -> int:
     return 2 if rows > _MANY_ROWS else 5
 
 
-def assign_folds(people: People, scores: Floats, fingerprints: Array | None = None) -> Ints:
+def assign_folds(sample: Sample, fingerprints: Array | None = None) -> Ints:
     """Deal each group's positive and negative rows evenly into folds, as if at random.
 
     The deal follows the rows' contents, not their order or their groups' names.
     ``fingerprints`` tell apart the rows that differ only in their features.
     """
-    cells = 2 * people.groups + people.labels.astype(np.intp)
-    contents = [people.weights, *([] if fingerprints is None else [fingerprints]), scores, cells]
-    order = np.lexsort(contents)
+    cells = 2 * sample.groups.astype(np.intp) + (0 if sample.outcomes is None else sample.outcomes)
+    features = [] if fingerprints is None else [fingerprints]
+    order = np.lexsort([row_weights(sample), *features, sample.scores, cells])
     n_folds = fold_count(len(cells))
     sizes = np.bincount(cells)
     folds = np.empty(len(cells), dtype=np.intp)

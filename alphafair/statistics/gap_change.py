@@ -6,14 +6,15 @@ and each term is linear. A limit for each term therefore gives one for the chang
 costs no allowance for multiplicity, and the minimum that of choosing q.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.sample import Sample
+from alphafair.rates import Rate
 from alphafair.statistics.gaps import pair_limits, selection_z
-from alphafair.statistics.means import UNDEFINED, Estimate, Means
-from alphafair.statistics.people import People
+from alphafair.statistics.means import UNDEFINED, Estimate, Means, means_by_group
 
 
 @dataclass(frozen=True)
@@ -29,32 +30,39 @@ class PairedMeans:
         parts = (self.before, self.after, self.rise, self.both)
         return PairedMeans(*(part.of(groups) for part in parts))
 
+    def at(self, confidence: float) -> "PairedMeans":
+        parts = (self.before, self.after, self.rise, self.both)
+        return PairedMeans(*(part.at(confidence) for part in parts))
+
     def in_own_order(self) -> "PairedMeans":
-        """Sorted by the groups' figures, so that no tie is broken by their names."""
+        """The groups that have the rate, sorted by their figures, so that names break no tie."""
         keys = (self.before.size, self.rise.variance, self.after.value, self.before.value)
-        return self.of(np.lexsort(np.round(keys, 9)))
+        order = np.lexsort(np.round(keys, 9))
+        return self.of(order[self.before.defined[order]])
 
     def reversed(self) -> "PairedMeans":
-        fall = Means(-self.rise.value, self.rise.variance, self.rise.size, -1.0, 1.0)
+        fall = replace(self.rise, value=-self.rise.value)
         return PairedMeans(self.after, self.before, fall, self.both)
 
 
-def pair_up(people: People, gap: str, before: Floats, after: Floats) -> PairedMeans:
-    old, new = people.compared(gap, before), people.compared(gap, after)
+def pair_up(sample: Sample, rate: Rate, after: Floats) -> PairedMeans:
+    """The rate under the sample's own scores, and under ``after``."""
+    old, new = (
+        rate.values(scores, sample.outcomes, sample.threshold) for scores in (sample.scores, after)
+    )
     return PairedMeans(
-        people.means(old, gap),
-        people.means(new, gap),
-        people.means(new - old, gap, (-1.0, 1.0)),
-        people.means(new + old, gap, (0.0, 2.0)),
+        means_by_group(sample, old, rate),
+        means_by_group(sample, new, rate),
+        means_by_group(sample, new - old, rate, (-1.0, 1.0)),
+        means_by_group(sample, new + old, rate, (0.0, 2.0)),
     )
 
 
 def gap_change(paired: PairedMeans) -> Estimate:
     """The gap after minus the gap before, among the groups whose rate is defined."""
-    paired = paired.of(paired.before.defined)
+    paired = paired.in_own_order()
     if len(paired.before.value) < 2:
         return UNDEFINED
-    paired = paired.in_own_order()
     value = float(np.ptp(paired.after.value) - np.ptp(paired.before.value))
     return Estimate(value, -_largest_rise(paired.reversed()), _largest_rise(paired))
 

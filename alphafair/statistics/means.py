@@ -3,20 +3,29 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv, ndtr
+from scipy.special import betaincinv, ndtr, ndtri
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Array, Bools, Floats, Ints
+from alphafair.core.sample import Sample
+from alphafair.rates import Rate
 
-Z_95 = 1.959963984540054
+CONFIDENCE = 0.95
 # A limit is computed as if one more row had been seen, with this share of it at the end of the
 # range that the limit looks toward. For a rate, 1 is Clopper and Pearson's interval, which is
 # wider than needed, and 1/2 is Jeffreys's, which misses too often in tiny groups.
 _UNSEEN_SHARE = 0.95
+# A few people cannot show how alike one person's rows are, so this many are taken to be all alike.
+_PEOPLE_TAKEN_AS_ALIKE = 4
+
+
+def joint_confidence(n_intervals: int) -> float:
+    """The level at which so many intervals all hold together 95 times in 100 (Bonferroni)."""
+    return 1 - (1 - CONFIDENCE) / max(n_intervals, 1)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its 95% interval. All three are NaN where it is undefined."""
+    """A value with its interval, at 95% unless stated. All three are NaN where it is undefined."""
 
     value: float
     low: float
@@ -39,6 +48,7 @@ class Means:
     value, variance : the weighted mean, and the variance of single rows about it.
     size : the effective number of rows.
     floor, ceiling : the range of a single row.
+    confidence : the level of every interval that is made from these means.
     """
 
     value: Floats
@@ -46,17 +56,26 @@ class Means:
     size: Floats
     floor: float = 0.0
     ceiling: float = 1.0
+    confidence: float = CONFIDENCE
 
     @property
     def defined(self) -> Bools:
         return self.size > 0
+
+    @property
+    def z(self) -> float:
+        """The normal deviations that the confidence spans on each side: 1.96 at 95%."""
+        return float(ndtri((1 + self.confidence) / 2))
+
+    def at(self, confidence: float) -> "Means":
+        return replace(self, confidence=confidence)
 
     def of(self, groups: Bools | Ints) -> "Means":
         return replace(
             self, value=self.value[groups], variance=self.variance[groups], size=self.size[groups]
         )
 
-    def margins(self, z: float = Z_95) -> tuple[Floats, Floats]:
+    def margins(self, z: float) -> tuple[Floats, Floats]:
         """How far below and above its estimate each mean may lie, at ``z`` normal deviations."""
         span = self.ceiling - self.floor
         mean = np.clip((self.value - self.floor) / span, 0, 1)
@@ -67,8 +86,8 @@ class Means:
         )
 
     def estimates(self) -> list[Estimate]:
-        """Each group's mean with its own 95% interval."""
-        below, above = self.margins()
+        """Each group's mean with its own interval."""
+        below, above = self.margins(self.z)
         return [
             Estimate(float(value), float(value - down), float(value + up))
             for value, down, up in zip(self.value, below, above, strict=True)
@@ -86,31 +105,62 @@ def _margin_above(mean: Floats, variance: Floats, size: Floats, z: float) -> Flo
     return np.asarray(np.maximum(limit - mean, 0.0))
 
 
+def row_weights(sample: Sample) -> Floats:
+    """Each row's weight, scaled to at most 1 so that squares neither overflow nor vanish."""
+    if sample.weights is None:
+        return np.ones(len(sample.groups))
+    return np.asarray(sample.weights / sample.weights.max())
+
+
 def means_by_group(
+    sample: Sample,
     values: Floats,
-    groups: Ints,
-    n_groups: int,
-    weights: Floats,
+    rate: Rate | None = None,
     bounds: tuple[float, float] = (0.0, 1.0),
 ) -> Means:
-    """Summarise ``values``, which lie within ``bounds``. Rows of weight 0 do not count."""
+    """Each group's mean of ``values``, over all of its rows or over those that ``rate`` counts.
 
-    def total(terms: Floats) -> Floats:
-        return np.asarray(np.bincount(groups, terms, n_groups), dtype=np.float64)
+    The values lie within ``bounds``. Rows that share an id count as one cluster.
+    """
+    groups, weights = sample.groups, row_weights(sample)
+    if rate is not None and (counted := rate.counted(sample.outcomes)) is not None:
+        weights = weights * counted
+
+    def total(terms: Array, owners: Ints = groups) -> Floats:
+        return np.asarray(np.bincount(owners, terms, sample.n_groups), dtype=np.float64)
 
     mass = total(weights)
     with np.errstate(divide="ignore", invalid="ignore"):
         value = total(weights * values) / mass
-        squares = weights * (values - value[groups]) ** 2
-        variance = total(squares) / mass
+        deviations = values - value[groups]
+        pulls = weights * deviations
+        variance = total(pulls * deviations) / mass
         kish = mass**2 / total(weights**2)
-        # Kish's size is too large where the heavy rows are the unusual ones.
-        observed = variance * mass**2 / total(weights * squares)
+        clusters, owners = kish, groups
+        if sample.ids is not None:
+            members, owners = _clusters(sample.ids, groups)
+            clusters = mass**2 / total(np.bincount(members, weights) ** 2, owners)
+            pulls = np.asarray(np.bincount(members, pulls), dtype=np.float64)
+        # Kish's size is too large where heavy rows are unusual, or one person's rows are alike.
+        observed = variance * mass**2 / total(pulls**2, owners)
+        alike = np.minimum(_PEOPLE_TAKEN_AS_ALIKE / clusters, 1.0)
+        cautious = 1 / ((1 - alike) / observed + alike / clusters)
     # Without spread, `observed` is a ratio of rounding errors.
-    size = np.where(variance > 1e-20, np.fmin(kish, observed), kish)
+    size = np.where(variance > 1e-20, np.fmin(kish, np.fmin(observed, cautious)), clusters)
     return Means(value, variance, np.where(mass > 0, size, 0.0), *bounds)
 
 
-def overall_mean(values: Floats, weights: Floats, bounds: tuple[float, float]) -> Estimate:
-    everybody = np.zeros(len(values), dtype=np.intp)
-    return means_by_group(values, everybody, 1, weights, bounds).estimates()[0]
+def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """Each row's cluster, and each cluster's group. A person in two groups makes two clusters."""
+    owners = np.zeros(int(ids.max()) + 1, dtype=np.intp)
+    owners[ids] = groups
+    if np.array_equal(owners[ids], groups):
+        return ids, owners
+    pairs, members = np.unique(groups.astype(np.int64) * len(owners) + ids, return_inverse=True)
+    return members, pairs // len(owners)
+
+
+def overall_mean(sample: Sample, values: Floats, bounds: tuple[float, float] = (0.0, 1.0)) -> Means:
+    """The mean over all the rows, as that of a single group."""
+    everybody = replace(sample, groups=np.zeros(len(values), dtype=np.intp), n_groups=1)
+    return means_by_group(everybody, values, bounds=bounds)

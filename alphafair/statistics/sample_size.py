@@ -5,31 +5,32 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from alphafair.arrays import Ints
 from alphafair.statistics.gaps import tukey_z
-from alphafair.statistics.means import Z_95
-from alphafair.statistics.measurement import FEW_ROWS, Audit
+from alphafair.statistics.means import Means
+from alphafair.statistics.measurement import FEW_ROWS
 
 _POWER = 0.8
 
 
-def rows_to_detect(audit: Audit, gap: str, size: float) -> dict[int, int]:
-    """To tell a true gap of ``size`` from noise, four times in five."""
-    z = tukey_z(int(audit.rates[gap].defined.sum())) + float(ndtri(_POWER))
-    return _rows_for_variance(audit, gap, (size / z) ** 2)
+def rows_to_detect(means: Means, rows: Ints, size: float) -> dict[int, int]:
+    """To tell a true gap of ``size`` from noise, four times in five. ``rows`` are today's."""
+    z = tukey_z(int(means.defined.sum()), means.confidence) + float(ndtri(_POWER))
+    return _rows_for_variance(means, rows, (size / z) ** 2)
 
 
-def rows_to_confirm(audit: Audit, gap: str, margin: float) -> dict[int, int]:
+def rows_to_confirm(means: Means, rows: Ints, margin: float) -> dict[int, int]:
     """To bring the interval's upper end within ``margin`` of the estimate."""
-    return _rows_for_variance(audit, gap, (margin / Z_95) ** 2)
+    return _rows_for_variance(means, rows, (margin / means.z) ** 2)
 
 
-def _rows_for_variance(audit: Audit, gap: str, allowed: float) -> dict[int, int]:
+def _rows_for_variance(means: Means, rows: Ints, allowed: float) -> dict[int, int]:
     """The rows in all, for each group that keeps some pair's variance above ``allowed``.
 
     New rows are supposed to be like the present ones, in their labels and their weights.
     """
-    groups = np.flatnonzero(audit.rates[gap].defined)
-    rates = audit.rates[gap].of(groups)
+    groups = np.flatnonzero(means.defined)
+    rates = means.of(groups)
     # As if four more rows were split evenly: 0 out of 3 does not show that a rate is 0.
     centre = (rates.size * rates.value + 2) / (rates.size + 4)
     per_row = (rates.size * rates.variance + 1) / (rates.size + 4) + (rates.value - centre) ** 2
@@ -39,11 +40,11 @@ def _rows_for_variance(audit: Audit, gap: str, allowed: float) -> dict[int, int]
     share = allowed - min(allowed / 2, float(np.sort(variances)[-2]))
     growth = np.maximum(variances / share, FEW_ROWS / rates.size)
     needed = {
-        int(group): _round_up(audit.rows[group] * factor)
+        int(group): _round_up(rows[group] * factor)
         for group, factor in zip(groups, growth, strict=True)
         if factor > 1 + 1e-9
     }
-    return dict(sorted(needed.items(), key=lambda item: audit.rows[item[0]] / item[1]))
+    return dict(sorted(needed.items(), key=lambda item: rows[item[0]] / item[1]))
 
 
 def _round_up(rows: float) -> int:

@@ -13,9 +13,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from alphafair.arrays import Floats
+from alphafair.core.sample import Sample
 from alphafair.metrics import cvar, row_losses
-from alphafair.statistics.means import Estimate, Means
-from alphafair.statistics.people import People
+from alphafair.statistics.means import Estimate, Means, means_by_group, row_weights
 
 BETA = 0.9
 _DRAWS = 1_000
@@ -32,11 +32,12 @@ class _Losses:
     values: Floats
     covariance: Floats
     shares: Floats
+    beta: float
 
     def cvar(self, losses: Floats) -> Floats:
         """Along the last axis."""
         order = np.argsort(-losses, axis=-1)
-        used = np.minimum(np.cumsum(self.shares[order], axis=-1) / (1 - BETA), 1.0)
+        used = np.minimum(np.cumsum(self.shares[order], axis=-1) / (1 - self.beta), 1.0)
         ranked = np.take_along_axis(losses, order, axis=-1)
         return np.asarray((np.diff(used, axis=-1, prepend=0.0) * ranked).sum(axis=-1))
 
@@ -44,7 +45,9 @@ class _Losses:
         """Errors of the estimates, as (draws, 2, groups)."""
         first, second = _normal_draws(len(self.shares))
         before = np.sqrt(self.covariance[0, 0]) * first
-        return np.stack([before, self._slope(0)[1] * before + self._leeway(0) * second], axis=1)
+        return np.stack(
+            [before, self._slope(0)[1] * before + self._remaining_error(0) * second], axis=1
+        )
 
     def truths(self, side: int) -> list[Floats]:
         """Move one side's losses about the edge of its tail; the other side follows.
@@ -61,19 +64,19 @@ class _Losses:
         moves.append(self._apart(losses, reach))
         truths = [self.values + self._slope(side) * move for move in moves]
         for truth in truths[:-1]:
-            truth[1 - side] += self._apart(truth[1 - side], _REACH * self._leeway(side))
+            truth[1 - side] += self._apart(truth[1 - side], _REACH * self._remaining_error(side))
         return truths
 
     def _edge(self, losses: Floats) -> int:
         """The best-served group that is still in the tail."""
         order = np.argsort(-losses, kind="stable")
-        filled = np.searchsorted(np.cumsum(self.shares[order]), 1 - BETA - 1e-9)
+        filled = np.searchsorted(np.cumsum(self.shares[order]), 1 - self.beta - 1e-9)
         return int(order[filled])
 
     def _apart(self, losses: Floats, reach: Floats) -> Floats:
         return np.where(losses >= losses[self._edge(losses)] - 1e-9, reach, -reach)
 
-    def _leeway(self, side: int) -> Floats:
+    def _remaining_error(self, side: int) -> Floats:
         """The other side's standard error, once this side is known."""
         other = 1 - side
         rest = self.covariance[other, other] - self._slope(side)[other] * self.covariance[0, 1]
@@ -92,16 +95,22 @@ def _normal_draws(n_groups: int) -> Floats:
     return np.random.default_rng(0).permuted(columns, axis=1)
 
 
-def cvar_interval(people: People, scores: Floats) -> Estimate:
-    losses = people.means(row_losses(people.labels, scores))
-    found = _interval(people.shares, losses, losses, np.zeros(people.n_groups), (0.0, 1.0))
+def group_shares(sample: Sample) -> Floats:
+    mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
+    return np.asarray(mass / mass.sum(), dtype=np.float64)
+
+
+def cvar_interval(losses: Means, shares: Floats, beta: float) -> Estimate:
+    """From each group's log-loss. The tail is the worst 1 − ``beta`` of the rows."""
+    found = _interval(shares, beta, losses, losses, np.zeros(len(shares)), (0.0, 1.0))
     return Estimate(found.value, max(found.low, 0.0), found.high)
 
 
-def cvar_change(people: People, before: Floats, after: Floats) -> Estimate:
-    old, new = row_losses(people.labels, before), row_losses(people.labels, after)
-    rise = _squared_error(people.means(new - old))
-    return _interval(people.shares, people.means(old), people.means(new), rise, (-1.0, 1.0))
+def cvar_change(sample: Sample, after: Floats, beta: float = BETA) -> Estimate:
+    """CVaR under ``after``, minus that under the sample's own scores."""
+    old, new = row_losses(sample.labels, sample.scores), row_losses(sample.labels, after)
+    first, second, rise = (means_by_group(sample, losses) for losses in (old, new, new - old))
+    return _interval(group_shares(sample), beta, first, second, _squared_error(rise), (-1.0, 1.0))
 
 
 def _squared_error(means: Means) -> Floats:
@@ -109,7 +118,12 @@ def _squared_error(means: Means) -> Floats:
 
 
 def _interval(
-    shares: Floats, before: Means, after: Means, rise: Floats, signs: tuple[float, float]
+    shares: Floats,
+    beta: float,
+    before: Means,
+    after: Means,
+    rise: Floats,
+    signs: tuple[float, float],
 ) -> Estimate:
     """For signs[0] × CVaR before + signs[1] × CVaR after."""
     old, new = _squared_error(before), _squared_error(after)
@@ -121,8 +135,9 @@ def _interval(
         np.array([before.value, after.value])[:, order],
         np.array([[old, shared], [shared, new]])[..., order],
         shares[order],
+        beta,
     )
-    value = float(np.dot([cvar(side, losses.shares, BETA) for side in losses.values], signs))
+    value = float(np.dot([cvar(side, losses.shares, beta) for side in losses.values], signs))
     sides = [side for side, sign in enumerate(signs) if sign]
     truths = np.array([losses.values, *(truth for side in sides for truth in losses.truths(side))])
     truths = truths[:, None, sides]

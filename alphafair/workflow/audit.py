@@ -1,51 +1,71 @@
-"""What `audit` and `fit` share: from a file's rows to findings, and from findings to output."""
+"""`alphafair.audit`: measure the gaps in some scores, or check a repair on new rows."""
 
-import argparse
-import json
+import os
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from alphafair.data.screening import warn_if_reversed
+from alphafair.errors import AlphaFairError
+from alphafair.model.storage import load_wrapper
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.audit.as_json import findings_json
-from alphafair.reports.audit.text import findings_text
-from alphafair.statistics.findings import Findings
-from alphafair.statistics.measurement import measure
-from alphafair.statistics.people import People
-from alphafair.workflow.inputs import Inputs
+from alphafair.workflow.check import check_wrapper
+from alphafair.workflow.inputs import read_inputs
+from alphafair.workflow.measuring import measure_rows
+from alphafair.workflow.result import AuditResult, collected_warnings
+
+if TYPE_CHECKING:
+    from alphafair.alpha_tree import AlphaTree
 
 
-def audit_rows(inputs: Inputs) -> tuple[People, Findings]:
-    rows = inputs.rows
-    grouping, groups = rows.attributes[0]
-    warn_if_reversed(rows.labels, rows.scores)
-    people = People.of(rows.labels * 1, groups, len(grouping.keys), rows.weights, inputs.threshold)
-    roles = inputs.roles
-    columns = {
-        "score": roles.score,
-        "score range": roles.score_range and "{:g} to {:g}".format(*roles.score_range),
-        "label": roles.label,
-        "positive label": roles.positive,
-        "groups": ", ".join(column.name for column in grouping.columns),
-        "weight": roles.weight,
-    }
-    return people, Findings(
-        source=inputs.source,
-        columns={role: name for role, name in columns.items() if name},
-        names=grouping.names,
-        threshold=inputs.threshold,
-        dropped=inputs.dropped,
-        audit=measure(people, rows.scores),
-        score_range=roles.score_range,
+def audit(
+    data: Any,
+    *,
+    wrapper: "AlphaTree | str | os.PathLike[str] | None" = None,
+    keep_unknown: bool = False,
+    **options: Any,
+) -> AuditResult:
+    """Measure how some scores or decisions treat each group, as `alphafair audit` does.
+
+    Parameters
+    ----------
+    data : DataFrame or path
+        A row for each person.
+    wrapper : AlphaTree or path, optional
+        A repair to check on these rows. The options then default to those it was fitted with.
+    keep_unknown : bool
+        Audit groups that the wrapper does not know, with their scores unchanged.
+    **options
+        The command's other options, with underscores: ``score``, ``label``, ``decision``,
+        ``group``, ``each``, ``threshold``, ``score_range`` and so on. One that can be repeated
+        takes a list.
+
+    Returns
+    -------
+    AuditResult
+
+    Examples
+    --------
+    ::
+
+        alphafair.audit(frame, score="score", label="y", each=["sex", "age:25"]).groups
+    """
+    with collected_warnings() as warnings:
+        fitted = None if wrapper is None else _wrapper_of(wrapper)
+        if fitted and options.get("decision"):
+            raise AlphaFairError(
+                "A wrapper is checked against the decisions that the scores give. "
+                "Leave out --decision or --wrapper."
+            )
+        inputs = read_inputs(data, wrapper=fitted, **options)
+        findings = check_wrapper(fitted, inputs, keep_unknown) if fitted else measure_rows(inputs)
+    return AuditResult(replace(findings, warnings=tuple(warnings)), fitted)
+
+
+def _wrapper_of(given: object) -> Wrapper:
+    if isinstance(given, str | os.PathLike):
+        return load_wrapper(given)
+    if isinstance(found := getattr(given, "wrapper_", None), Wrapper):
+        return found
+    raise AlphaFairError(
+        "wrapper must be a fitted AlphaTree, such as a repair's tree, or the path of a saved one. "
+        f"This {type(given).__name__} is neither."
     )
-
-
-def printed_form(findings: Findings, arguments: argparse.Namespace) -> str:
-    if arguments.json:
-        return json.dumps(findings_json(findings), indent=2, allow_nan=False)
-    return findings_text(findings)
-
-
-def page(findings: Findings, wrapper: Wrapper | None) -> str:
-    # Matplotlib takes longer to import than a small audit takes to run.
-    from alphafair.reports.audit.page import findings_page
-
-    return findings_page(findings, wrapper)

@@ -4,20 +4,21 @@ from fairlearn import metrics as fair
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import log_loss
 
+from alphafair.core.sample import Sample
+from alphafair.rates import FALSE_POSITIVE, MEAN_SCORE, SELECTION, TRUE_POSITIVE
 from alphafair.statistics.folds import assign_folds, cross_fit
 from alphafair.statistics.measurement import measure
-from alphafair.statistics.people import People
 
 RANDOM = np.random.default_rng(0)
 GROUPS = RANDOM.choice(3, 900, p=[0.7, 0.2, 0.1])
 SCORES = RANDOM.beta(1 + GROUPS, 2)
-LABELS = (RANDOM.random(900) < SCORES**1.3).astype(int)
+LABELS = RANDOM.random(900) < SCORES**1.3
 WEIGHTS = RANDOM.integers(1, 11, 900).astype(float)
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 def test_group_figures_are_fairlearns(weights):
-    audit = measure(People.of(LABELS, GROUPS, 3, weights, threshold=0.4), SCORES)
+    audit = measure(Sample((), LABELS, SCORES, GROUPS, 3, weights, 0.4))
 
     def frame(metric, output):
         return fair.MetricFrame(
@@ -30,19 +31,21 @@ def test_group_figures_are_fairlearns(weights):
 
     decisions = (SCORES > 0.4).astype(int)
     for name, expected in {
-        "eoo": frame(fair.true_positive_rate, decisions),
-        "fpr": frame(fair.false_positive_rate, decisions),
-        "selection_rate": frame(fair.selection_rate, decisions),
-        "sp": frame(fair.mean_prediction, SCORES),
+        TRUE_POSITIVE: frame(fair.true_positive_rate, decisions),
+        FALSE_POSITIVE: frame(fair.false_positive_rate, decisions),
+        SELECTION: frame(fair.selection_rate, decisions),
+        MEAN_SCORE: frame(fair.mean_prediction, SCORES),
     }.items():
         np.testing.assert_allclose(audit.rates[name].value, expected.by_group)
         assert audit.gaps[name].value == pytest.approx(expected.difference())
-    np.testing.assert_allclose(audit.losses, frame(log_loss, SCORES).by_group)
-    np.testing.assert_allclose(audit.base_rate.value, frame(fair.selection_rate, LABELS).by_group)
+    np.testing.assert_allclose(audit.quality.losses, frame(log_loss, SCORES).by_group)
+    np.testing.assert_allclose(
+        audit.accuracy.base_rate.value, frame(fair.selection_rate, LABELS).by_group
+    )
 
 
 def test_calibration_is_scikit_learns():
-    found = measure(People.of(LABELS, GROUPS, 3), SCORES).calibration
+    found = measure(Sample((), LABELS, SCORES, GROUPS, 3)).quality.calibration
     outcomes, scores = calibration_curve(
         LABELS[GROUPS == 1], SCORES[GROUPS == 1], n_bins=10, strategy="uniform"
     )
@@ -55,10 +58,10 @@ def test_calibration_is_scikit_learns():
 
 def test_a_weight_of_ten_gives_the_rates_and_losses_of_ten_copies():
     copies = np.repeat(np.arange(900), WEIGHTS.astype(int))
-    weighted = measure(People.of(LABELS, GROUPS, 3, WEIGHTS), SCORES)
-    copied = measure(People.of(LABELS[copies], GROUPS[copies], 3), SCORES[copies])
-    np.testing.assert_allclose(weighted.losses, copied.losses)
-    np.testing.assert_allclose(weighted.calibration.error, copied.calibration.error)
+    weighted = measure(Sample((), LABELS, SCORES, GROUPS, 3, WEIGHTS))
+    copied = measure(Sample((), LABELS[copies], SCORES[copies], GROUPS[copies], 3))
+    np.testing.assert_allclose(weighted.quality.losses, copied.quality.losses)
+    np.testing.assert_allclose(weighted.quality.calibration.error, copied.quality.calibration.error)
     for name, gap in weighted.gaps.items():
         np.testing.assert_allclose(weighted.rates[name].value, copied.rates[name].value)
         assert gap.high > copied.gaps[name].high  # copies pass for more evidence; weights do not
@@ -66,10 +69,10 @@ def test_a_weight_of_ten_gives_the_rates_and_losses_of_ten_copies():
 
 def test_folds_follow_the_rows_and_not_their_order_or_group_names():
     scores, fingerprints = SCORES.round(1), np.arange(900)
-    folds = assign_folds(People.of(LABELS, GROUPS, 3), scores, fingerprints)
+    folds = assign_folds(Sample((), LABELS, scores, GROUPS, 3), fingerprints)
     order = RANDOM.permutation(900)
-    renamed = People.of(LABELS[order], 2 - GROUPS[order], 3)
-    assert (assign_folds(renamed, scores[order], fingerprints[order]) == folds[order]).all()
+    renamed = Sample((), LABELS[order], scores[order], 2 - GROUPS[order], 3)
+    assert (assign_folds(renamed, fingerprints[order]) == folds[order]).all()
     for cell in range(6):
         assert np.ptp(np.bincount(folds[cell == 2 * GROUPS + LABELS], minlength=5)) <= 1
 
@@ -79,5 +82,5 @@ def test_no_row_is_scored_by_a_fit_that_saw_it():
         assert sorted([*fitting, *held_out]) == list(range(900))
         return held_out + 0.5
 
-    folds = assign_folds(People.of(LABELS, GROUPS, 3), SCORES)
+    folds = assign_folds(Sample((), LABELS, SCORES, GROUPS, 3))
     assert (cross_fit(folds, SCORES, repair) == np.arange(900) + 0.5).all()

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from alphafair.statistics.people import GAP_NAMES
+from alphafair.rates import STANDARD_RATES
 
+GAP_NAMES = [rate.name for rate in STANDARD_RATES]
 SCRIPT = Path(__file__).parents[2] / "scripts" / "simulate_intervals.py"
 
 

@@ -2,11 +2,16 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from alphafair.core.constraint import Constraint
+from alphafair.core.sample import Sample
+from alphafair.rates import FALSE_POSITIVE, SELECTION, STANDARD_RATES
 from alphafair.statistics.comparison import compare
 from alphafair.statistics.measurement import measure
-from alphafair.statistics.people import People
 from alphafair.statistics.sample_size import rows_to_detect
-from alphafair.statistics.verdict import judge, reason_to_leave, worth_keeping
+from alphafair.statistics.verdict import judge_repair, judge_scores
+
+GAPS = {rate.name: Constraint(rate, 0.02) for rate in STANDARD_RATES}
+RATIO = Constraint(SELECTION, 0.8, "ratio")
 
 
 def selecting(rates, sizes):
@@ -17,14 +22,20 @@ def selecting(rates, sizes):
 
 def audited(rates, sizes):
     groups = np.repeat(np.arange(len(sizes)), sizes)
-    people = People.of(np.arange(len(groups)) % 2, groups, len(sizes))
-    return people, measure(people, selecting(rates, sizes))
+    rows = Sample((), np.arange(len(groups)) % 2 == 1, selecting(rates, sizes), groups, len(sizes))
+    return rows, measure(rows)
 
 
-def judged(before, after, sizes, criterion="selection_rate"):
-    people, audit = audited(before, sizes)
-    comparison = compare(people, selecting(before, sizes), selecting(after, sizes), audit)
-    return judge(comparison, criterion, 0.02)
+def compared(before, after, sizes):
+    return compare(*audited(before, sizes), selecting(after, sizes))
+
+
+def judged(before, after, sizes, goal=GAPS["selection_rate"]):
+    return judge_repair([goal], [compared(before, after, sizes)])
+
+
+def effects_of(verdict):
+    return {each.kind: list(each.groups) for each in verdict.side_effects if each.kind != "widens"}
 
 
 @pytest.mark.parametrize(
@@ -41,8 +52,8 @@ def judged(before, after, sizes, criterion="selection_rate"):
 )
 def test_outcomes(before, after, sizes, outcome, reason):
     verdict = judged(before, after, sizes)
-    assert (verdict.outcome, verdict.reason) == (outcome, reason)
-    assert worth_keeping(verdict, "selection_rate") == (outcome != "worse")
+    assert (verdict.outcome, verdict.lead.reason) == (outcome, reason)
+    assert verdict.worth_keeping == (outcome != "worse")
 
 
 @pytest.mark.parametrize(
@@ -58,26 +69,76 @@ def test_outcomes(before, after, sizes, outcome, reason):
     ],
 )
 def test_side_effects(after, criterion, effects):
-    assert judged((0.2, 0.6), after, (500, 500), criterion).side_effects == effects
+    assert effects_of(judged((0.2, 0.6), after, (500, 500), GAPS[criterion])) == effects
 
 
 def test_a_rare_outcome_is_not_mistaken_for_selecting_nobody():
-    assert judged((0.004, 0.012), (0.008, 0.008), (5_000, 5_000)).side_effects == {}
+    assert effects_of(judged((0.004, 0.012), (0.008, 0.008), (5_000, 5_000))) == {}
 
 
 def test_a_real_but_tolerable_gap_and_a_tiny_groups_noise_do_not_add_up_to_a_repair():
     _, audit = audited((0.5, 0.515, 0.0), (50_000, 50_000, 3))
-    assert audit.gaps["selection_rate"].low > 0
-    assert reason_to_leave(audit, "selection_rate", 0.02).reason == "noise"
-    assert reason_to_leave(audit, "selection_rate", 0.01) is None
+    assert audit.gaps[SELECTION].low > 0
+    assert judge_scores([Constraint(SELECTION, 0.02)], [audit]).lead.reason == "noise"
+    assert judge_scores([Constraint(SELECTION, 0.01)], [audit]).calls_for_repair
 
 
 def test_rows_needed_follow_the_textbook_power_formula():
     _, audit = audited((0.4, 0.5), (100, 100))
     textbook = (norm.ppf(0.975) + norm.ppf(0.8)) ** 2 * (0.24 + 0.25) / 0.1**2
-    needed = rows_to_detect(audit, "selection_rate", 0.1)
+    needed = rows_to_detect(audit.rates[SELECTION], audit.rows, 0.1)
     assert list(needed.values()) == pytest.approx([textbook] * 2, rel=0.05)
 
     _, audit = audited((0.4, 0.5), (100, 50_000))
     one_sample = (norm.ppf(0.975) + norm.ppf(0.8)) ** 2 * 0.24 / 0.1**2
-    assert rows_to_detect(audit, "selection_rate", 0.1) == {0: pytest.approx(one_sample, rel=0.07)}
+    assert rows_to_detect(audit.rates[SELECTION], audit.rows, 0.1) == {
+        0: pytest.approx(one_sample, rel=0.07)
+    }
+
+
+@pytest.mark.parametrize(
+    ("after", "outcome", "holds"),
+    [
+        ((0.48, 0.6), "met", True),
+        ((0.4, 0.6), "improved", False),
+        ((0.2, 0.6), "worse", False),
+    ],
+)
+def test_a_ratio_is_judged_upward(after, outcome, holds):
+    verdict = judged((0.3, 0.6), after, (9_000, 9_000), RATIO)
+    assert (verdict.outcome, verdict.holds) == (outcome, holds)
+    assert verdict.lead.trend.change.value == pytest.approx(after[0] / 0.6 - 0.5)
+
+
+@pytest.mark.parametrize(
+    ("second", "sizes", "outcomes", "overall"),
+    [
+        ((0.5, 0.519), (90_000, 90_000), ["met", "met"], "met"),
+        ((0.5, 0.52), (50, 50), ["met", "not_needed"], "improved"),
+        ((0.5, 0.7), (9_000, 9_000), ["met", "worse"], "worse"),
+    ],
+)
+def test_a_repair_may_use_another_constraints_room_but_no_more(second, sizes, outcomes, overall):
+    comparisons = [
+        compared((0.2, 0.6), (0.59, 0.6), (9_000, 9_000)),
+        compared((0.5, 0.5), second, sizes),
+    ]
+    goals = [Constraint(SELECTION, 0.02, attribute=index) for index in range(2)]
+    verdict = judge_repair(goals, comparisons)
+    assert [each.outcome for each in verdict.judgements] == outcomes
+    assert verdict.outcome == overall
+
+
+def test_a_volume_that_moves_spoils_a_gap_that_is_met():
+    comparison = compared((0.2, 0.6), (0.4, 0.4), (9_000, 9_000))
+    moved = compared((0.2, 0.6), (0.6, 0.6), (9_000, 9_000))
+    goals = [GAPS["selection_rate"], Constraint(SELECTION, 0.4, "volume")]
+    assert judge_repair(goals, [comparison]).outcome == "met"
+    assert judge_repair(goals, [moved]).outcome == "worse"
+
+
+def test_the_test_of_noise_allows_for_the_number_of_constraints():
+    _, audit = audited((0.45, 0.52), (500, 500))
+    assert judge_scores([GAPS["selection_rate"]], [audit]).calls_for_repair
+    goals = [GAPS["selection_rate"], GAPS["eoo"], Constraint(FALSE_POSITIVE, 0.02), RATIO]
+    assert not judge_scores(goals, [audit]).calls_for_repair

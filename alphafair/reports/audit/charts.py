@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alphafair.reports.audit.words import RATES, number, with_interval
-from alphafair.reports.explain.conditions import printable
-from alphafair.statistics.findings import Findings
+from alphafair.core.constraint import Constraint
+from alphafair.reports.audit.words import by, number, with_interval
+from alphafair.reports.markup import printable
+from alphafair.statistics.findings import AttributeFindings, Findings
 from alphafair.statistics.means import Estimate
-from alphafair.statistics.measurement import Audit
+from alphafair.statistics.measurement import Measurement
 
 # A bin with fewer rows would show only noise.
 FEWEST_IN_BIN = 10
@@ -45,51 +46,60 @@ class CalibrationChart:
     texts: list[str]
 
 
-def gap_chart(findings: Findings) -> IntervalChart:
-    repair, audits = findings.repair, _audits(findings)
-    rows = [
-        IntervalRow(
-            RATES[name],
-            [audit.gaps[name] for audit in audits],
-            [with_interval(audit.gaps[name]) for audit in audits],
-            repair.tolerance if repair and repair.criterion == name else None,
-        )
-        for name in RATES
-    ]
-    return _scaled("Gaps between the highest and the lowest group", rows)
+def gap_charts(findings: Findings) -> list[IntervalChart]:
+    charts = []
+    for index, attribute in enumerate(findings.attributes):
+        bounded = (each for each in _constraints(findings) if each.kind == "gap")
+        tolerances = {each.rate: each.bound for each in bounded if each.attribute == index}
+        rows = []
+        for rate in attribute.measured.gaps:
+            gaps: list[Estimate] = [side.gaps[rate] for side in _sides(attribute)]
+            texts = [with_interval(gap) for gap in gaps]
+            rows.append(IntervalRow(rate.title, gaps, texts, tolerances.get(rate)))
+        title = f"Gaps between the highest and the lowest group{by(findings, attribute)}"
+        charts.append(_scaled(title, rows))
+    return charts
 
 
 def rate_charts(findings: Findings) -> list[IntervalChart]:
-    """The repaired rate comes first."""
-    criterion = findings.repair.criterion if findings.repair else None
+    """The repaired rates come first."""
+    repaired = {each.rate for each in _constraints(findings)}
     charts = []
-    for name in sorted(RATES, key=lambda name: name != criterion):
-        estimates = [audit.rates[name].estimates() for audit in _audits(findings)]
-        rows = [
-            IntervalRow(printable(group), marks, [number(mark.value) for mark in marks])
-            for group, *marks in zip(findings.names, *estimates, strict=True)
-        ]
-        charts.append(_scaled(RATES[name].capitalize(), rows))
+    for attribute in findings.attributes:
+        for rate in sorted(attribute.measured.rates, key=lambda rate: rate not in repaired):
+            estimates = [side.rates[rate].estimates() for side in _sides(attribute)]
+            rows = [
+                IntervalRow(printable(group), marks, [number(mark.value) for mark in marks])
+                for group, *marks in zip(attribute.groups, *estimates, strict=True)
+            ]
+            charts.append(_scaled(rate.title.capitalize() + by(findings, attribute), rows))
     return charts
 
 
 def calibration_charts(findings: Findings) -> list[CalibrationChart]:
-    calibrations = [audit.calibration for audit in _audits(findings)]
-    excesses = [calibration.excess.estimates() for calibration in calibrations]
     charts = []
-    for group, name in enumerate(findings.names):
-        curves = []
-        for calibration in calibrations:
-            shown = calibration.rows[group] >= FEWEST_IN_BIN
-            points = [calibration.scores[group, shown], 1 - calibration.outcomes[group, shown]]
-            curves.append([(x, y) for x, y in np.round(100 * np.array(points).T, 2).tolist()])
-        texts = [with_interval(excess[group], signed=True) for excess in excesses]
-        charts.append(CalibrationChart(printable(name), curves, texts))
+    for attribute in findings.attributes:
+        sides = [side.quality.calibration for side in _sides(attribute) if side.quality]
+        excesses = [side.excess.estimates() for side in sides]
+        for group, name in enumerate(attribute.groups if sides else ()):
+            curves = []
+            for side in sides:
+                shown = side.rows[group] >= FEWEST_IN_BIN
+                points = [side.scores[group, shown], 1 - side.outcomes[group, shown]]
+                curves.append([(x, y) for x, y in np.round(100 * np.array(points).T, 2).tolist()])
+            texts = [with_interval(excess[group], signed=True) for excess in excesses]
+            charts.append(CalibrationChart(printable(name), curves, texts))
     return charts
 
 
-def _audits(findings: Findings) -> list[Audit]:
-    return [findings.audit, *([findings.comparison.after] if findings.comparison else [])]
+def _constraints(findings: Findings) -> list[Constraint]:
+    judgements = findings.repair.verdict.judgements if findings.repair else ()
+    return [each.goal for each in judgements if isinstance(each.goal, Constraint)]
+
+
+def _sides(attribute: AttributeFindings) -> list[Measurement]:
+    """Before, and after if the scores changed."""
+    return [attribute.measured, *([attribute.moved.after] if attribute.moved else [])]
 
 
 def _scaled(title: str, rows: Sequence[IntervalRow]) -> IntervalChart:

@@ -14,13 +14,12 @@ from alphafair.model.storage import dumps
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit import charts as audit_charts
 from alphafair.reports.audit import tables as audit_tables
-from alphafair.reports.audit import verdict as audit_verdict
-from alphafair.reports.audit.text import summary
+from alphafair.reports.audit.summary import about_the_rows, opening
 from alphafair.reports.explain import rules
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
 from alphafair.reports.style import figure_style
 from alphafair.statistics.findings import Findings
-from alphafair.statistics.verdict import SLACK
+from alphafair.statistics.goals import SLACK
 
 
 def findings_page(findings: Findings, wrapper: Wrapper | None = None) -> str:
@@ -32,19 +31,18 @@ def findings_page(findings: Findings, wrapper: Wrapper | None = None) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    cautions = audit_verdict.cautions(findings)
+    words = opening(findings)
     return environment.get_template("audit.html").render(
         findings=findings,
         repair=findings.repair,
-        compared=findings.comparison is not None,
-        summary=summary(findings),
-        headline=audit_verdict.headline(findings),
-        tone="caution" if cautions else _tone(findings),
-        cautions=cautions,
-        sentences=audit_verdict.sentences(findings),
+        compared=findings.first.moved is not None,
+        quality=findings.first.measured.quality,
+        summary=about_the_rows(findings),
+        words=words,
+        tone="caution" if words.cautions else _tone(findings),
         group_tables=audit_tables.group_tables(findings),
         gap_tables=audit_tables.gap_tables(findings),
-        gap_chart=audit_charts.gap_chart(findings),
+        gap_charts=audit_charts.gap_charts(findings),
         rate_charts=audit_charts.rate_charts(findings),
         calibration_charts=audit_charts.calibration_charts(findings),
         fewest_in_bin=audit_charts.FEWEST_IN_BIN,
@@ -57,7 +55,7 @@ def findings_page(findings: Findings, wrapper: Wrapper | None = None) -> str:
 def _tone(findings: Findings) -> str:
     if findings.repair is None:
         return "plain"
-    return {True: "good", False: "caution", None: "plain"}[findings.holds]
+    return {True: "good", False: "caution", None: "plain"}[findings.repair.verdict.holds]
 
 
 def _tree(wrapper: Wrapper) -> dict[str, Any]:

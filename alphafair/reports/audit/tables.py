@@ -1,12 +1,12 @@
 """An audit's tables, as text cells for the terminal and the page alike."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from alphafair.reports.audit.verdict import MOST_GROUPS_IN_A_SENTENCE
+from alphafair.rates import SELECTION, Rate
 from alphafair.reports.audit.words import (
-    RATES,
+    MOST_GROUPS_IN_A_SENTENCE,
     UNDEFINED,
+    by,
     interval,
     named,
     number,
@@ -14,141 +14,140 @@ from alphafair.reports.audit.words import (
     why_undefined,
     with_interval,
 )
-from alphafair.reports.explain.conditions import printable
-from alphafair.statistics.comparison import Comparison
-from alphafair.statistics.findings import Findings
-from alphafair.statistics.measurement import FEW_ROWS, Audit
+from alphafair.reports.markup import TextTable, printable
+from alphafair.statistics.comparison import BeforeAfter
+from alphafair.statistics.findings import AttributeFindings, Findings
+from alphafair.statistics.measurement import FEW_ROWS, Measurement
 
 _FEW = "*"
-_SHOWN_RATES = ("selection_rate", "eoo", "fpr", "sp")
+_OVERALL = {
+    "cvar": "worst groups' log-loss (cvar)",
+    "error": "error",
+    "log_loss": "log-loss",
+    "volume": "share selected",
+}
 
 
-@dataclass(frozen=True)
-class Table:
-    """The first column names the row, and the others hold numbers."""
+def group_tables(findings: Findings) -> list[TextTable]:
+    held_out = ", each row held out" if findings.repair and findings.repair.folds else ""
+    tables = []
+    for attribute in findings.attributes:
+        title = f"Groups{by(findings, attribute)}"
+        sides = {title: attribute.measured}
+        if attribute.moved:
+            sides = {
+                f"{title} before the repair": attribute.measured,
+                f"{title} after the repair{held_out}": attribute.moved.after,
+            }
+        tables += [_group_table(findings, attribute.groups, *side) for side in sides.items()]
+    return tables
 
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    notes: list[str]
 
-
-def _group_table(findings: Findings, audit: Audit, title: str) -> Table:
-    rows = [
-        [
-            printable(name),
-            f"{audit.rows[group]:,}",
-            number(audit.base_rate.value[group]),
-            *(_rate(audit, gap, group) for gap in _SHOWN_RATES),
-            number(audit.losses[group]),
-            number(audit.calibration.error[group]),
+def gap_tables(findings: Findings) -> list[TextTable]:
+    tables = []
+    for attribute in findings.attributes:
+        if attribute.moved:
+            tables.append(_change_table(findings, attribute, attribute.moved))
+            tables.append(_decision_table(findings, attribute, attribute.moved))
+        else:
+            tables.append(_gap_table(findings, attribute))
+    lead = findings.repair.verdict.lead if findings.repair else None
+    if lead and len(lead.rows_needed) > MOST_GROUPS_IN_A_SENTENCE:
+        attribute = findings.attributes[lead.goal.attribute]
+        rows = [
+            [
+                printable(attribute.groups[group]),
+                f"{attribute.measured.rows[group]:,}",
+                f"{count:,}",
+            ]
+            for group, count in lead.rows_needed.items()
         ]
-        for group, name in enumerate(findings.names)
-    ]
-    rates = [RATES[gap] for gap in _SHOWN_RATES]
-    header = ["group", "rows", "base rate", *rates, "log-loss", "calibration error"]
-    return Table(title, header, rows, list(_group_notes(findings, audit)))
+        tables.append(TextTable("Rows needed", ["group", "now", "needed, about"], rows))
+    return tables
 
 
-def _gap_table(audit: Audit) -> Table:
-    rows, notes = [], []
-    for name, gap in audit.gaps.items():
-        rows.append([_gap_label(name), number(gap.value), interval(gap)])
-        if rest := audit.gap_without_small(name):
+def _group_table(
+    findings: Findings, names: tuple[str, ...], title: str, measured: Measurement
+) -> TextTable:
+    columns = {"group": list(map(printable, names)), "rows": [f"{n:,}" for n in measured.rows]}
+    if measured.accuracy:
+        columns["base rate"] = list(map(number, measured.accuracy.base_rate.value))
+    for rate in sorted(measured.rates, key=lambda rate: (rate.quantity, rate.among != "all")):
+        cells = zip(measured.small(rate), measured.rates[rate].value, strict=True)
+        columns[rate.title] = [_FEW * bool(small) + number(value) for small, value in cells]
+    if measured.quality:
+        columns["log-loss"] = list(map(number, measured.quality.losses))
+        columns["calibration error"] = list(map(number, measured.quality.calibration.error))
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return TextTable(
+        title, list(columns), rows, notes=list(_group_notes(findings, names, measured))
+    )
+
+
+def _group_notes(
+    findings: Findings, names: tuple[str, ...], measured: Measurement
+) -> Iterator[str]:
+    if any(measured.small(rate).any() for rate in measured.rates):
+        kind = "effective rows" if {"weight", "id"} & findings.columns.keys() else "rows"
+        yield f"{_FEW} Fewer than {FEW_ROWS} {kind} count toward this rate, so it says little."
+    for rate in (rate for rate in measured.rates if rate.among != "all"):
+        reasons: dict[str, list[int]] = {}
+        for group in range(len(names)):
+            if reason := why_undefined(measured, rate, group):
+                reasons.setdefault(reason, []).append(group)
+        for reason, groups in reasons.items():
+            yield (
+                f"{UNDEFINED}: no {rate.title} for {named(names, groups)}, as there are "
+                f"{reason}. That gap is taken over the other groups."
+            )
+
+
+def _gap_table(findings: Findings, attribute: AttributeFindings) -> TextTable:
+    measured, rows, notes = attribute.measured, [], []
+    for rate, gap in measured.gaps.items():
+        rows.append([_gap_label(rate), number(gap.value), interval(gap)])
+        if rest := measured.gap_without_small(rate):
             rows.append([f"  without groups marked {_FEW}", number(rest.value), interval(rest)])
         if not gap.defined:
-            notes.append(f"{UNDEFINED}: {why_no_gap(name)}.")
-    notes = list(dict.fromkeys(notes))
-    notes.append(
-        f"Over all rows: error {number(audit.error.value)}, log-loss {number(audit.log_loss)}, "
-        f"AUC {number(audit.auc)}, worst groups' log-loss (cvar) {number(audit.cvar.value)}."
-    )
-    return Table("Gaps: highest group minus lowest", ["rate", "gap", "95% interval"], rows, notes)
+            notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
+    if measured.accuracy:
+        figures = f"error {number(measured.accuracy.error.value)}"
+        if quality := measured.quality:
+            figures += (
+                f", log-loss {number(quality.log_loss.value)}, AUC {number(quality.auc)}, "
+                f"{_OVERALL['cvar']} {number(quality.cvar.value)}"
+            )
+        notes.append(f"Over all rows: {figures}.")
+    title = f"Gaps{by(findings, attribute)}: highest group minus lowest"
+    return TextTable(title, ["rate", "gap", "95% interval"], rows, notes=list(dict.fromkeys(notes)))
 
 
-def _change_table(comparison: Comparison) -> Table:
-    before, after = comparison.before, comparison.after
-    measures = [
-        *((f"gap in {_gap_label(name)}", name) for name in before.gaps),
-        ("worst groups' log-loss (cvar)", "cvar"),
-        ("error", "error"),
-        ("log-loss", "log_loss"),
-    ]
-
-    def level(audit: Audit, name: str) -> str:
-        overall = {"error": audit.error.value, "log_loss": audit.log_loss}
-        return number(overall[name] if name in overall else audit.headline(name).value)
-
+def _change_table(
+    findings: Findings, attribute: AttributeFindings, compared: BeforeAfter
+) -> TextTable:
+    trends = {f"gap in {_gap_label(rate)}": compared.trend(rate) for rate in compared.paired}
+    trends |= {_OVERALL[key]: trend for key, trend in sorted(compared.overall.items())}
     rows = [
-        [
-            label,
-            level(before, name),
-            level(after, name),
-            with_interval(comparison.changes[name], signed=True),
-        ]
-        for label, name in measures
+        [label, number(before.value), number(after.value), with_interval(change, signed=True)]
+        for label, (before, after, change) in trends.items()
     ]
-    return Table(
-        "Before and after", ["measure", "before", "after", "change (95% interval)"], rows, []
-    )
+    header = ["measure", "before", "after", "change (95% interval)"]
+    return TextTable(f"Before and after{by(findings, attribute)}", header, rows)
 
 
-def _decision_table(findings: Findings, comparison: Comparison) -> Table:
+def _decision_table(
+    findings: Findings, attribute: AttributeFindings, compared: BeforeAfter
+) -> TextTable:
     rows = [
         [printable(name), f"{total:,}", *(f"{count:,} ({count / total:.1%})" for count in turned)]
         for name, total, *turned in zip(
-            findings.names, findings.audit.rows, comparison.raised, comparison.lowered, strict=True
+            attribute.groups, compared.before.rows, compared.raised, compared.lowered, strict=True
         )
     ]
     header = ["group", "rows", "turned positive", "turned negative"]
     notes = ["These count rows, whatever their weights."] if "weight" in findings.columns else []
-    return Table("Decisions changed", header, rows, notes)
+    return TextTable(f"Decisions changed{by(findings, attribute)}", header, rows, notes=notes)
 
 
-def gap_tables(findings: Findings) -> list[Table]:
-    if comparison := findings.comparison:
-        tables = [_change_table(comparison), _decision_table(findings, comparison)]
-    else:
-        tables = [_gap_table(findings.audit)]
-    needed = findings.repair.verdict.rows_needed if findings.repair else {}
-    if len(needed) > MOST_GROUPS_IN_A_SENTENCE:
-        rows = [
-            [printable(findings.names[group]), f"{findings.audit.rows[group]:,}", f"{count:,}"]
-            for group, count in needed.items()
-        ]
-        tables.append(Table("Rows needed", ["group", "now", "needed, about"], rows, []))
-    return tables
-
-
-def group_tables(findings: Findings) -> list[Table]:
-    if findings.comparison is None:
-        return [_group_table(findings, findings.audit, "Groups")]
-    held_out = ", each row held out" if findings.repair and findings.repair.folds else ""
-    return [
-        _group_table(findings, findings.audit, "Groups before the repair"),
-        _group_table(findings, findings.comparison.after, f"Groups after the repair{held_out}"),
-    ]
-
-
-def _gap_label(name: str) -> str:
-    return RATES[name] if name == "selection_rate" else f"{RATES[name]} ({name})"
-
-
-def _rate(audit: Audit, gap: str, group: int) -> str:
-    return _FEW * bool(audit.small(gap)[group]) + number(audit.rates[gap].value[group])
-
-
-def _group_notes(findings: Findings, audit: Audit) -> Iterator[str]:
-    if any(audit.small(gap).any() for gap in _SHOWN_RATES):
-        kind = "effective rows" if "weight" in findings.columns else "rows"
-        yield f"{_FEW} Fewer than {FEW_ROWS} {kind} count toward this rate, so it says little."
-    for gap in ("eoo", "fpr"):
-        reasons: dict[str, list[int]] = {}
-        for group in range(len(findings.names)):
-            if reason := why_undefined(audit, gap, group):
-                reasons.setdefault(reason, []).append(group)
-        for reason, groups in reasons.items():
-            yield (
-                f"{UNDEFINED}: no {RATES[gap]} for {named(findings.names, groups)}, as there are "
-                f"{reason}. That gap is taken over the other groups."
-            )
+def _gap_label(rate: Rate) -> str:
+    return rate.title if rate == SELECTION else f"{rate.title} ({rate.name})"

@@ -3,24 +3,28 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from alphafair.reports.explain.conditions import printable
+from alphafair.rates import Rate
+from alphafair.reports.markup import printable
+from alphafair.statistics.findings import AttributeFindings, Findings
+from alphafair.statistics.goals import Goal, LossGoal
 from alphafair.statistics.means import Estimate
-from alphafair.statistics.measurement import Audit
+from alphafair.statistics.measurement import Measurement
 
-RATES = {
-    "eoo": "true-positive rate",
-    "sp": "mean score",
-    "selection_rate": "selection rate",
-    "fpr": "false-positive rate",
-}
-COUNTED_ROWS = {
-    "eoo": "positive rows",
-    "sp": "rows",
-    "selection_rate": "rows",
-    "fpr": "negative rows",
-}
+FIRST_INTERVAL = "95% interval "
+MOST_GROUPS_IN_A_SENTENCE = 2
 UNDEFINED = "n/a"
 _MOST_NAMED = 5
+# Headlines are written for a gap, which should fall. A ratio should rise, and takes these words.
+_FOR_A_RATIO = {
+    "above": "below",
+    "below": "above",
+    "down": "up",
+    "lower": "higher",
+    "lowers": "raises",
+    "narrows": "raises",
+    "raises": "lowers",
+    "smaller": "higher",
+}
 
 
 def number(value: float, *, signed: bool = False) -> str:
@@ -43,8 +47,27 @@ def with_interval(estimate: Estimate, *, signed: bool = False, label: str = "") 
     return f"{number(estimate.value, signed=signed)} ({label}{interval(estimate, signed=signed)})"
 
 
-def subject(criterion: str) -> str:
-    return f"gap in {RATES[criterion]}" if criterion in RATES else "worst groups' log-loss (CVaR)"
+def by(findings: Findings, attribute: AttributeFindings) -> str:
+    """Words such as " by sex", where there are several attributes to tell apart."""
+    return f" by {printable(attribute.name)}" if len(findings.attributes) > 1 else ""
+
+
+def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
+    """What fills a headline: the goal's ``subject`` and ``limit``, and its words of direction."""
+    which = by(findings, findings.attributes[goal.attribute])
+    terms = {word: word for word in _FOR_A_RATIO}
+    if isinstance(goal, LossGoal):
+        tail = f"worst groups' log-loss (CVaR){which}"
+        return terms | {"subject": tail if goal.kind == "cvar" else "log-loss"}
+    if goal.kind == "ratio":
+        return _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}", "limit": "limit"}
+    if goal.kind == "volume":
+        return terms | {"subject": "share selected", "limit": "target"}
+    return terms | {"subject": f"gap in {goal.rate.title}{which}", "limit": "tolerance"}
+
+
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def series(items: Sequence[str]) -> str:
@@ -62,13 +85,14 @@ def named(names: Sequence[str], groups: Iterable[int]) -> str:
     return series([quoted(names[group]) for group in groups])
 
 
-def why_undefined(audit: Audit, gap: str, group: int) -> str | None:
-    if audit.rates[gap].defined[group]:
+def why_undefined(measured: Measurement, rate: Rate, group: int) -> str | None:
+    if measured.rates[rate].defined[group]:
         return None
-    rows, positives = audit.rows[group], audit.positives[group]
-    counted = {"eoo": positives, "fpr": rows - positives}.get(gap, rows)
-    return f"no {COUNTED_ROWS[gap]}{' with a weight above 0' if counted else ''}"
+    rows = measured.rows[group]
+    positives = measured.accuracy.positives[group] if measured.accuracy else 0
+    counted = {"all": rows, "positives": positives, "negatives": rows - positives}[rate.among]
+    return f"no {rate.counted_rows}{' with a weight above 0' if counted else ''}"
 
 
-def why_no_gap(gap: str) -> str:
-    return f"fewer than two groups have {COUNTED_ROWS[gap]}"
+def why_no_gap(rate: Rate) -> str:
+    return f"fewer than two groups have {rate.counted_rows}"

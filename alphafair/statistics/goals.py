@@ -1,0 +1,214 @@
+"""What a repair is judged on, and what some rows say about one such goal."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from alphafair.core.constraint import VOLUME_SLACK, Constraint
+from alphafair.statistics.comparison import DISPARITIES, BeforeAfter, Trend
+from alphafair.statistics.means import UNDEFINED, Estimate
+from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.sample_size import rows_to_confirm, rows_to_detect
+from alphafair.statistics.tail import BETA
+
+# The guarded wrapper stops at the tolerance, so on new rows its gap is the tolerance give or take
+# noise, and no number of rows could show it to be lower. `met` allows this much for that noise.
+SLACK = 0.03
+# A ratio is allowed the same slack in its rates, but never more than this in itself.
+_MOST_RATIO_SLACK = 0.1
+
+Outcome = Literal["worse", "inconclusive", "improved", "met", "not_needed"]
+Reason = Literal[
+    "within_tolerance",  # not_needed
+    "noise",  # not_needed: it may be beyond the tolerance, but chance could have made it so
+    "nothing_found",  # not_needed for a loss; inconclusive for a constraint
+    "undefined",  # inconclusive: fewer than two groups have the rate
+    "no_labels",  # inconclusive: it needs outcomes, and the rows have none
+    "at_tolerance",  # met
+    "near_tolerance",  # improved: the interval holds the tolerance, but is too wide for met
+    "above_tolerance",  # improved
+    "large_groups_only",  # improved, once the groups too small to judge are set aside
+    "lower",  # improved, for a loss or where the fit fell short of the tolerance
+    "others_met",  # improved, overall: the other goals are met, and this one is too noisy to say
+    "change_unclear",  # inconclusive
+    "higher",  # worse
+    "volume_missed",  # inconclusive; worse if the repair moved it far from the share asked for
+]
+
+
+@dataclass(frozen=True)
+class LossGoal:
+    """A log-loss to lower, with no bound: the worst groups' (CVaR), or that of all the rows."""
+
+    kind: Literal["cvar", "log_loss"]
+    attribute: int = 0
+    beta: float = BETA
+
+
+Goal = Constraint | LossGoal
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What some rows say about one goal. Its figures are on the goal's own scale.
+
+    Attributes
+    ----------
+    before : the figure under the original scores.
+    trend, among_large : None where no repair was tried; the second also with no small group.
+    rows_needed : for the groups too small to settle the matter, the most lacking first.
+    holds : whether the rows show the goal to be kept, or to be missed. None if neither.
+    """
+
+    goal: Goal
+    outcome: Outcome
+    reason: Reason
+    before: Estimate
+    trend: Trend | None = None
+    among_large: Trend | None = None
+    rows_needed: dict[int, int] = field(default_factory=dict)
+    holds: bool | None = None
+
+
+def goals_of(
+    criteria: Mapping[str, Mapping[str, Any]], constraints: Iterable[Constraint], n_attributes: int
+) -> tuple[Goal, ...]:
+    """A fit's goals, on each of so many attributes. ``criteria`` has each one's parameters."""
+    attributes = range(n_attributes)
+    spread = (
+        replace(each, attribute=0 if each.kind == "volume" else attribute)
+        for each in constraints
+        for attribute in attributes
+    )
+    if found := tuple(dict.fromkeys(spread)):
+        return found
+    if "cvar" in criteria:
+        beta = criteria["cvar"].get("beta", BETA)
+        return tuple(LossGoal("cvar", attribute, beta) for attribute in attributes)
+    return (LossGoal("log_loss"),)
+
+
+def judge_unrepaired(goal: Goal, found: Measurement, confidence: float) -> Judgement:
+    """Whether scores keep a goal as they are. Where ``holds`` is False, a repair is called for."""
+    if isinstance(goal, LossGoal):
+        if found.quality is None:
+            return Judgement(goal, "inconclusive", "no_labels", UNDEFINED)
+        return Judgement(goal, "not_needed", "nothing_found", getattr(found.quality, goal.kind))
+    if goal.kind == "volume":
+        volume = found.volume.at(confidence).estimates()[0]
+        if volume.low - VOLUME_SLACK <= goal.bound <= volume.high + VOLUME_SLACK:
+            return Judgement(goal, "not_needed", "within_tolerance", volume, holds=True)
+        return Judgement(goal, "inconclusive", "volume_missed", volume, holds=False)
+    if goal.rate not in found.rates:
+        return Judgement(goal, "inconclusive", "no_labels", UNDEFINED)
+    means = found.rates[goal.rate].at(confidence)
+    level = DISPARITIES[goal.kind][0](means)
+    if not level.defined:
+        return Judgement(goal, "inconclusive", "undefined", level)
+    gap, (tolerance, slack) = _as_gap(goal, level), _limits(goal, found)
+    unit = _unit(goal, found)
+    if not goal.excess(level.value):
+        if gap.high <= tolerance + slack:
+            return Judgement(goal, "not_needed", "within_tolerance", level, holds=True)
+        needed = rows_to_confirm(means, found.rows, unit * (tolerance + slack - gap.value))
+        return Judgement(goal, "not_needed", "within_tolerance", level, rows_needed=needed)
+    # One and the same pair must be beyond both the tolerance and noise.
+    if not goal.excess(level.clear):
+        needed = rows_to_detect(means, found.rows, unit * gap.value)
+        return Judgement(goal, "not_needed", "noise", level, rows_needed=needed)
+    return Judgement(goal, "inconclusive", "nothing_found", level, holds=False)
+
+
+def judge_repaired(goal: Goal, compared: BeforeAfter, confidence: float, alone: bool) -> Judgement:
+    """Judge a repair on rows that it has not seen. ``alone``: there is no other goal."""
+    start = judge_unrepaired(goal, compared.before, confidence)
+    if start.reason == "no_labels":
+        return start
+    if isinstance(goal, LossGoal):
+        return _judge_loss(replace(start, trend=compared.overall[goal.kind]), compared)
+    if goal.kind == "volume":
+        return _judge_volume(goal, compared, confidence)
+    trend = compared.trend(goal.rate, goal.kind, confidence=confidence)
+    if start.reason == "undefined":
+        return replace(start, trend=trend)
+    large = compared.trend_without_small(goal.rate, goal.kind, confidence)
+    tolerance, slack = _limits(goal, compared.after)
+    after, change = _as_gap(goal, trend.after), _as_gap(goal, trend.change, equal=0.0)
+    broken = after.low > tolerance
+    outcome: Outcome = "improved"
+    reason: Reason = "near_tolerance"
+    if not alone and start.holds is not False and not broken:
+        # To mend another goal, a repair may use up the room that this one had.
+        shown = after.high <= tolerance + slack
+        outcome, reason = ("met", "at_tolerance") if shown else ("not_needed", "noise")
+    elif change.low > 0 and (alone or broken):
+        outcome, reason = "worse", "higher"
+    elif after.high <= tolerance + (slack if change.high < 0 and not broken else 0.0):
+        outcome, reason = "met", "at_tolerance"
+    elif change.high < 0 and broken:
+        reason = "above_tolerance"
+    elif large and _as_gap(goal, large.change, equal=0.0).high < 0:
+        reason = "large_groups_only"
+    elif change.high >= 0:
+        outcome, reason = "inconclusive", "change_unclear" if compared.moved else "nothing_found"
+    needed = {}
+    if reason in ("near_tolerance", "large_groups_only", "change_unclear"):
+        means = compared.after.rates[goal.rate].at(confidence)
+        needed = rows_to_confirm(means, compared.after.rows, slack * _unit(goal, compared.after))
+    holds = True if outcome == "met" else False if broken or outcome == "worse" else None
+    return Judgement(goal, outcome, reason, trend.before, trend, large, needed, holds)
+
+
+def short_of_bound(judged: Judgement) -> Judgement:
+    """Withdraw any word of the tolerance, for a repair that missed it on its own fitting rows."""
+    goal, trend = judged.goal, judged.trend
+    claimed = judged.reason in ("at_tolerance", "near_tolerance")
+    if not claimed or trend is None or isinstance(goal, LossGoal) or goal.kind == "volume":
+        return judged
+    withdrawn = replace(judged, rows_needed={}, holds=None)
+    if _as_gap(goal, trend.change, equal=0.0).high < 0:
+        return replace(withdrawn, outcome="improved", reason="lower")
+    return replace(withdrawn, outcome="inconclusive", reason="change_unclear")
+
+
+def _judge_loss(start: Judgement, compared: BeforeAfter) -> Judgement:
+    change = compared.overall[start.goal.kind].change
+    if change.low > 0:
+        return replace(start, outcome="worse", reason="higher", holds=False)
+    if change.high < 0:
+        return replace(start, outcome="improved", reason="lower", holds=True)
+    return (
+        replace(start, outcome="inconclusive", reason="change_unclear") if compared.moved else start
+    )
+
+
+def _judge_volume(goal: Constraint, compared: BeforeAfter, confidence: float) -> Judgement:
+    trend = compared.overall["volume"]
+    if judge_unrepaired(goal, compared.after, confidence).holds:
+        return Judgement(goal, "met", "at_tolerance", trend.before, trend, holds=True)
+    further = abs(trend.after.value - goal.bound) - abs(trend.before.value - goal.bound)
+    outcome: Outcome = "worse" if further > SLACK else "inconclusive"
+    return Judgement(goal, outcome, "volume_missed", trend.before, trend, holds=False)
+
+
+def _as_gap(goal: Constraint, estimate: Estimate, equal: float = 1.0) -> Estimate:
+    """Turn a ratio into its shortfall from ``equal``, so that lower is always better."""
+    if goal.kind == "gap":
+        return estimate
+    return Estimate(equal - estimate.value, equal - estimate.high, equal - estimate.low)
+
+
+def _unit(goal: Constraint, found: Measurement) -> float:
+    """The difference in rates that a shortfall of 1 stands for."""
+    if goal.kind == "gap":
+        return 1.0
+    return max(float(np.nanmax(found.rates[goal.rate].value)), 1 / float(found.rows.sum()))
+
+
+def _limits(goal: Constraint, found: Measurement) -> tuple[float, float]:
+    """The tolerance and the slack, on the scale of `_as_gap`."""
+    if goal.kind == "gap":
+        return goal.bound, SLACK
+    return 1 - goal.bound, min(SLACK / _unit(goal, found), _MOST_RATIO_SLACK)

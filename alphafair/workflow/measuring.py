@@ -1,0 +1,85 @@
+"""From scored rows to findings: the steps that an audit, a check and a repair share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from alphafair.arrays import Floats
+from alphafair.core.constraint import Constraint
+from alphafair.core.sample import Sample
+from alphafair.data.grouping import Grouping
+from alphafair.data.screening import warn_if_reversed
+from alphafair.rates import STANDARD_RATES
+from alphafair.statistics.comparison import BeforeAfter, compare
+from alphafair.statistics.findings import AttributeFindings, Findings
+from alphafair.statistics.goals import Goal, LossGoal
+from alphafair.statistics.measurement import measure
+from alphafair.statistics.tail import BETA
+from alphafair.workflow.inputs import Inputs
+
+
+def samples_of(inputs: Inputs) -> list[Sample]:
+    """The rows as arrays, once for each attribute."""
+    rows, threshold = inputs.rows, inputs.threshold
+    return [
+        Sample(
+            (), rows.labels, rows.scores, groups, len(by.keys), rows.weights, threshold, rows.ids
+        )
+        for by, groups in rows.attributes
+    ]
+
+
+def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
+    """Measure every attribute on the standard rates, and on any other that a goal names."""
+    rows = inputs.rows
+    if rows.labels is not None and inputs.scored:
+        warn_if_reversed(rows.labels, rows.scores)
+    own_rates = (goal.rate for goal in goals if isinstance(goal, Constraint))
+    rates = dict.fromkeys((*STANDARD_RATES, *own_rates))
+    beta = next((goal.beta for goal in goals if isinstance(goal, LossGoal)), BETA)
+    attributes = tuple(
+        AttributeFindings(
+            _name(grouping),
+            grouping.names,
+            measure(sample, rates, decisions=inputs.decisions, scored=inputs.scored, beta=beta),
+        )
+        for (grouping, _), sample in zip(rows.attributes, samples_of(inputs), strict=True)
+    )
+    return Findings(
+        source=inputs.source,
+        columns=_columns(inputs),
+        threshold=inputs.threshold,
+        dropped=inputs.dropped,
+        attributes=attributes,
+        score_range=inputs.roles.score_range,
+        adverse=inputs.adverse,
+    )
+
+
+def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> list[BeforeAfter]:
+    """Set repaired scores against those that ``findings`` measured, for each attribute."""
+    pairs = zip(samples_of(inputs), findings.attributes, strict=True)
+    return [compare(sample, attribute.measured, repaired) for sample, attribute in pairs]
+
+
+def with_comparisons(findings: Findings, comparisons: Sequence[BeforeAfter]) -> Findings:
+    pairs = zip(findings.attributes, comparisons, strict=True)
+    return replace(findings, attributes=tuple(replace(a, compared=each) for a, each in pairs))
+
+
+def _name(grouping: Grouping) -> str:
+    return " & ".join(column.name for column in grouping.columns) or "all rows"
+
+
+def _columns(inputs: Inputs) -> dict[str, str]:
+    roles = inputs.roles
+    columns = {
+        "score": roles.score if inputs.scored else None,
+        "score range": roles.score_range and "{:g} to {:g}".format(*roles.score_range),
+        "decision": inputs.decision,
+        "label": roles.label,
+        "positive label": roles.positive,
+        "groups": ", ".join(_name(grouping) for grouping, _ in inputs.rows.attributes),
+        "weight": roles.weight,
+        "id": roles.id,
+    }
+    return {role: name for role, name in columns.items() if name}
