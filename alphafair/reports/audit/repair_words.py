@@ -44,7 +44,7 @@ _HEADLINES: dict[Reason, str] = {
 def fit_headline(findings: Findings, repair: RepairFindings) -> str:
     lead, count = repair.verdict.lead, len(repair.verdict.judgements)
     if count > 1 and lead.outcome == "met":
-        return f"Met: all {count} constraints are kept, within noise."
+        return f"Met: each of the {count} constraints is kept, within noise."
     return _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
 
 
