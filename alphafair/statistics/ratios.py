@@ -84,8 +84,9 @@ def _largest_fall(paired: PairedMeans) -> float:
     lows, highs = _relative_limits(paired.before, z)[0], _relative_limits(paired.after, z)[1]
     tops, bottoms = np.indices(old.shape)
     widest = np.full(old.shape, lows.round(12).argmax())
+    rivals: list[tuple[Ints, Ints]] = [(tops, bottoms), (widest // len(old), widest % len(old))]
     limits = []
-    for top, bottom in ((tops, bottoms), np.divmod(widest, len(old))):
+    for top, bottom in rivals:
         up, down = highs - new, (old - lows)[top, bottom]
         squares = up**2 + down**2 - 2 * _correlation(paired, top, bottom, z) * up * down
         limits.append(new - old[top, bottom] + np.sqrt(np.maximum(squares, 0.0)))
