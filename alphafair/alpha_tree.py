@@ -1,17 +1,19 @@
 """AlphaTree: scores in, fairer scores out."""
 
 import os
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.composition import invert
-from alphafair.criteria import parse_criteria
+from alphafair.criteria import CRITERIA, Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
     Columns,
@@ -19,37 +21,40 @@ from alphafair.data.arguments import (
     as_labels,
     as_scores,
     as_weights,
-    find_sensitive,
+    find_attributes,
     has_names,
     typed_features,
 )
 from alphafair.data.features import require_few_features
-from alphafair.data.grouping import find_groups
 from alphafair.data.layout import Layout
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.rows import ScoredRows
 from alphafair.data.screening import screen_features, warn_if_reversed
-from alphafair.errors import warn
+from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
-from alphafair.model.wrapper import Wrapper
+from alphafair.model.wrapper import FitRecord, Wrapper
+
+DEFAULT_THRESHOLD = 0.5
 
 
-class AlphaTree(BaseEstimator):  # type: ignore[misc]
+class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A small tree that corrects a black box's scores. It needs no access to the model.
 
     Parameters
     ----------
-    criterion : {"cvar", "eoo", "sp", "selection_rate", "fpr"}
-        What to repair. The last two need the guarded method.
+    criterion : str, criterion object, or list of them
+        What to repair: "cvar", "eoo", "sp", "selection_rate", "fpr", "equalized_odds",
+        "impact_ratio" or "calibration". Several hold at once.
     method : {"guarded", "conservative", "audacious"}
-        Our extension, or one of the paper's two scorings.
-    iterations : int
-        The most steps of growth.
-    tolerance : float, optional
-        The gap allowed: by default 0.02 for guarded, and for the paper's scorings 0.05 ("eoo")
-        or 0.01 ("sp"). "cvar" takes none.
+        Our extension, or one of the paper's two scorings, which take one of the first three
+        criteria and none of ``each``, ``blind``, ``trees``, ``select`` and ``costs``.
+    iterations : int, optional
+        The most steps of growth in a tree: by default 32, or 8 in a chain.
+    tolerance : float or list of float, optional
+        The gap allowed, one for all criteria or one for each: by default 0.02 for guarded, and
+        for the paper's scorings 0.05 ("eoo") or 0.01 ("sp").
     threshold : float
         A decision is positive where the score is above it.
     clip : float, optional
@@ -60,36 +65,67 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
     random_state : int, optional
         Breaks ties in the proxy's tree. Nothing else is random, and None acts as 0.
     sensitive : str, int or list of them, optional
-        The columns of X that hold the groups; "age:25,50" makes bands. They are no features.
+        The columns of X whose intersections are the groups; "age:25,50" makes bands. They are
+        no features.
     categorical : str, int or list of them, optional
         Numeric columns of X that are codes. Text, boolean and category columns need no naming.
     positive : optional
         The label that a high score predicts, unless y is 0/1, -1/1, no/yes or False/True.
+    each : str, int or list of them, optional
+        Sensitive columns that are each taken on their own. They are columns of
+        ``sensitive_features`` where that is given, and otherwise of X.
+    blind : bool
+        Use the groups for fitting only. The tree neither reads nor predicts them.
+    trees : int
+        The most trees in a chain.
+    costs : (float, float), optional
+        The prices of a false positive and a false negative. By default, those that the threshold
+        implies.
+    select : float, optional
+        In place of ``threshold``: the top share that gets a positive decision, before and after.
+    min_ratio : float, optional
+        The lowest ratio that "impact_ratio" allows, by default 0.8.
+    adverse : bool
+        Whether a positive decision is the bad one for the person.
 
     Attributes
     ----------
     groups_ : tuple of str
+        The groups that the tree tells apart.
+    threshold_ : float
+        The threshold in use, which ``select`` sets.
     gap_ : float or None
-        The criterion's gap on the fitting rows. New rows add noise to it.
+        The widest constrained gap on the fitting rows. New rows add noise to it.
     tolerance_met_ : bool or None
+        Whether every constraint holds on the fitting rows.
     n_iter_ : int
     stop_reason_ : str
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had names.
     """
 
     def __init__(
         self,
-        criterion: str = "cvar",
+        criterion: Criteria = "cvar",
         *,
         method: str = "guarded",
-        iterations: int = 32,
-        tolerance: float | None = None,
-        threshold: float = 0.5,
+        iterations: int | None = None,
+        tolerance: Tolerances = None,
+        threshold: float = DEFAULT_THRESHOLD,
         clip: float | None = None,
         proxy: bool = False,
         random_state: int | np.random.RandomState | None = None,
         sensitive: Columns = None,
         categorical: Columns = None,
         positive: object = None,
+        each: Columns = None,
+        blind: bool = False,
+        trees: int = 1,
+        costs: tuple[float, float] | None = None,
+        select: float | None = None,
+        min_ratio: float | None = None,
+        adverse: bool = False,
     ) -> None:
         self.criterion = criterion
         self.method = method
@@ -102,11 +138,18 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         self.sensitive = sensitive
         self.categorical = categorical
         self.positive = positive
+        self.each = each
+        self.blind = blind
+        self.trees = trees
+        self.costs = costs
+        self.select = select
+        self.min_ratio = min_ratio
+        self.adverse = adverse
 
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         *,
         scores: ArrayLike,
         sensitive_features: Any = None,
@@ -114,37 +157,41 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Fit on rows that the black box was not trained on.
 
-        X is a DataFrame or an array of shape (n, features), or None for one leaf per group.
-        Several columns of ``sensitive_features`` intersect. Weights are survey weights:
-        scaling them all changes nothing.
+        Parameters
+        ----------
+        X : table of shape (n, features), or None
+            What the tree may test. With None, each group is one leaf.
+        y : array of shape (n,), optional
+            The true outcomes. "selection_rate", "impact_ratio" and "sp" can do without.
+        scores : array of shape (n,)
+            The black box's, from 0 to 1.
+        sensitive_features : array or table of n rows, optional
+            In place of ``sensitive``. Its columns intersect, except those named in ``each``.
+        sample_weight : array of shape (n,), optional
+            Survey weights: scaling them all changes nothing.
         """
-        settings = Settings(
-            parse_criteria(self.criterion, self.tolerance),
-            self.method,
-            self.iterations,
-            self.threshold,
-            self.clip,
-            self.proxy,
-            int(check_random_state(self.random_state or 0).randint(2**31 - 1)),
-        )
+        settings = self._settings()
         values = as_scores(scores, settings.threshold)
         frame = as_frame(X, len(values))
-        labels = as_labels(y, len(values), self.positive)
+        labels = None if y is None else as_labels(y, len(values), self.positive)
         weights = as_weights(sample_weight, len(values))
-        grouping, groups = find_groups(*find_sensitive(frame, self.sensitive, sensitive_features))
+        if settings.select is not None:
+            from alphafair.data.roles import selecting_threshold
+
+            cut = selecting_threshold(settings.select, values, weights)
+            settings = replace(settings, threshold=cut)
+        source, attributes = find_attributes(frame, self.sensitive, self.each, sensitive_features)
         require_few_features(frame.shape[1])
-        features = typed_features(frame, self.categorical).drop(
-            columns=[column.name for column in grouping.columns], errors="ignore"
-        )
-        warn_if_reversed(labels, values)
-        features = screen_features(features, labels)
-        fit = fit_wrapper(
-            ScoredRows(features, values, labels, (Attribute(grouping, groups),), weights), settings
-        )
-        for note in fit.wrapper.fitted.notes:
+        hidden = [column.name for each in attributes for column in each.grouping.columns]
+        features = typed_features(frame, self.categorical).drop(columns=hidden, errors="ignore")
+        if labels is not None:
+            warn_if_reversed(labels, values)
+        rows = ScoredRows(screen_features(features, labels), values, labels, attributes, weights)
+        wrapper = fit_wrapper(rows, settings).wrapper
+        for note in wrapper.fitted.notes:
             warn(note)
-        layout = Layout(tuple(frame.columns), has_names(X), sensitive_features is not None)
-        return self._adopt(fit.wrapper, layout)
+        apart = () if sensitive_features is None else tuple(source.columns)
+        return self._adopt(wrapper, Layout(tuple(frame.columns), has_names(X), apart))
 
     def transform(
         self,
@@ -154,40 +201,59 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
         sensitive_features: Any = None,
         allow_unknown_groups: bool = False,
     ) -> Floats:
-        """The fair probabilities, of shape (n,). Columns are matched by name.
+        """The fair scores, of shape (n,). Columns are matched by name.
 
         A group not seen in ``fit`` is an error, unless ``allow_unknown_groups`` leaves its
         rows as they are.
         """
-        check_is_fitted(self)
-        values = as_scores(scores, self.wrapper_.threshold)
-        leaves = self._leaves(X, len(values), sensitive_features, allow_unknown_groups)
-        return self.wrapper_.correct(leaves, values)
+        return self._fair(X, scores, sensitive_features, allow_unknown_groups)
+
+    def fit_transform(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        scores: ArrayLike,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Floats:
+        """``fit``, and then the fair scores of the same rows."""
+        given = {"scores": scores, "sensitive_features": sensitive_features}
+        self.fit(X, y, sample_weight=sample_weight, **given)
+        return self._fair(X, scores, sensitive_features)
 
     def predict(self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None) -> Ints:
         """The fair decisions: 1 where the fair probability is above the threshold, else 0."""
-        fair = self.transform(X, scores=scores, sensitive_features=sensitive_features)
-        return (fair > self.wrapper_.threshold).astype(np.int64)
+        return (self._fair(X, scores, sensitive_features) > self.threshold_).astype(np.int64)
 
     def apply(
         self, X: Any, *, sensitive_features: Any = None, allow_unknown_groups: bool = False
     ) -> Ints:
-        """Each row's leaf, as ``rules`` numbers them; −1 for an allowed unknown group."""
+        """Each row's leaf, as ``rules`` numbers them; −1 for an allowed unknown group.
+
+        The shape is (n,) for one tree, and (n, trees) for a chain.
+        """
         check_is_fitted(self)
         n_rows = len(as_frame(sensitive_features if X is None else X, None))
-        return self._leaves(X, n_rows, sensitive_features, allow_unknown_groups)[:, 0]
+        rows = self._rows(X, n_rows, sensitive_features, allow_unknown_groups)
+        leaves = self.wrapper_.leaves(*rows)
+        return leaves[:, 0] if leaves.shape[1] == 1 else leaves
 
     def inverse_transform(
         self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None
     ) -> Floats:
         """From fair ``scores`` back to the black box's, as clipped."""
         check_is_fitted(self)
-        values = as_scores(scores, self.wrapper_.threshold)
-        leaves = self._leaves(X, len(values), sensitive_features, allow_unknown=False)
+        values = as_scores(scores, self.threshold_)
+        leaves = self.wrapper_.leaves(*self._rows(X, len(values), sensitive_features))
         return invert(self.wrapper_.trees, leaves, values)
 
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of the one column that ``transform`` gives, for ``set_output``."""
+        return np.array(["fair_score"], dtype=object)
+
     def compose(self, then: "AlphaTree") -> "AlphaTree":
-        """One fitted tree that gives the same scores as this one followed by ``then``."""
+        """One fitted AlphaTree that gives the scores of this one followed by ``then``."""
         check_is_fitted(self)
         check_is_fitted(then)
         shared = set(self.wrapper_.grouping.columns) & set(then.wrapper_.grouping.columns)
@@ -221,26 +287,77 @@ class AlphaTree(BaseEstimator):  # type: ignore[misc]
     def from_wrapper(cls, wrapper: Wrapper) -> Self:
         """The estimator round a fitted wrapper, which ``wrapper_`` gives back."""
         record = wrapper.fitted
+        select = next((each.bound for each in record.constraints if each.kind == "volume"), None)
         tree = cls(
-            record.criterion,
+            **_criterion_parameters(record),
             method=record.method,
-            tolerance=record.tolerance,
-            threshold=wrapper.threshold,
+            iterations=record.most_iterations,
+            threshold=wrapper.threshold if select is None else DEFAULT_THRESHOLD,
             clip=record.clip,
             proxy=wrapper.proxy is not None,
+            blind=record.blind,
+            trees=record.most_trees,
+            costs=record.costs,
+            select=select,
+            adverse=record.adverse,
         )
         return tree._adopt(wrapper, Layout())
 
+    def _settings(self) -> Settings:
+        if self.select is not None and self.threshold != DEFAULT_THRESHOLD:
+            raise AlphaFairError("select sets the threshold. Give only one of the two.")
+        shared = ("method", "iterations", "threshold", "clip", "proxy", "blind", "trees")
+        return Settings(
+            parse_criteria(self.criterion, self.tolerance, self.min_ratio),
+            seed=int(check_random_state(self.random_state or 0).randint(2**31 - 1)),
+            **{name: getattr(self, name) for name in (*shared, "select", "costs", "adverse")},
+        )
+
     def _adopt(self, wrapper: Wrapper, layout: Layout) -> Self:
         self.wrapper_, self._layout = wrapper, layout
-        self.groups_ = wrapper.grouping.names
+        self.groups_, self.threshold_ = wrapper.grouping.names, wrapper.threshold
         self.gap_, self.tolerance_met_ = wrapper.fitted.gap, wrapper.fitted.tolerance_met
         self.n_iter_, self.stop_reason_ = wrapper.fitted.iterations, wrapper.fitted.stop_reason
+        vars(self).pop("feature_names_in_", None)  # an earlier fit's
+        if layout.columns is not None:
+            self.n_features_in_ = len(layout.columns)
+            if layout.named:
+                self.feature_names_in_ = np.array(layout.columns, dtype=object)
         return self
 
-    def _leaves(self, X: Any, n_rows: int, sensitive_features: Any, allow_unknown: bool) -> Ints:
-        wrapper, frame = self.wrapper_, self._layout.features(X, n_rows)
-        if wrapper.proxy:
-            return wrapper.leaves(frame, None)
-        source = self._layout.sensitive(frame, sensitive_features, wrapper.grouping)
-        return wrapper.leaves(frame, wrapper.grouping.encode(source, allow_unknown=allow_unknown))
+    def _fair(self, X: Any, scores: ArrayLike, given: Any, allow_unknown: bool = False) -> Floats:
+        """As ``transform``, but an array whatever ``set_output`` says."""
+        check_is_fitted(self)
+        values = as_scores(scores, self.threshold_)
+        frame, groups = self._rows(X, len(values), given, allow_unknown)
+        return self.wrapper_.transform(frame, values, groups)
+
+    def _rows(
+        self, X: Any, n_rows: int, given: Any, allow_unknown: bool = False
+    ) -> tuple[pd.DataFrame, Ints | None]:
+        """The features, and the groups if the wrapper reads them."""
+        grouping, frame = self.wrapper_.grouping, self._layout.features(X, n_rows)
+        if self.wrapper_.proxy or not grouping.columns:
+            return frame, None
+        source = self._layout.sensitive(frame, given, grouping)
+        return frame, grouping.encode(source, allow_unknown=allow_unknown)
+
+
+def _criterion_parameters(record: FitRecord) -> dict[str, Any]:
+    """``criterion``, ``tolerance`` and ``min_ratio`` as they were at fitting."""
+    try:
+        stored = [CRITERIA[name](**options) for name, options in record.criteria.items()]
+    except (KeyError, TypeError, AlphaFairError):  # one from outside the package
+        return {"criterion": record.criterion, "tolerance": record.tolerance}
+    gaps = [
+        each.allowed_gap(record.method == "guarded") for each in stored if isinstance(each, Gap)
+    ]
+    tolerance = gaps if len(set(gaps)) > 1 else next(iter(gaps), None)
+    min_ratio = next((each.min_ratio for each in stored if isinstance(each, ImpactRatio)), None)
+    for name, options in record.criteria.items():
+        defaults = vars(CRITERIA[name]())
+        if any(
+            options[key] != defaults[key] for key in options.keys() - {"tolerance", "min_ratio"}
+        ):
+            return {"criterion": stored if len(stored) > 1 else stored[0]}
+    return {"criterion": record.criterion, "tolerance": tolerance, "min_ratio": min_ratio}

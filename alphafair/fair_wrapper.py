@@ -1,19 +1,24 @@
 """FairWrapper: a scikit-learn classifier made of a fitted model and an α-tree."""
 
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from alphafair.alpha_tree import AlphaTree
-from alphafair.arrays import Array, Floats
+from alphafair.alpha_tree import DEFAULT_THRESHOLD, AlphaTree
+from alphafair.arrays import Array, Bools, Floats
+from alphafair.criteria import Criteria, Tolerances, parse_criteria
 from alphafair.data.arguments import Columns
 from alphafair.errors import AlphaFairError, listing
 
@@ -22,9 +27,17 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A fairer classifier round a fitted binary ``model`` with ``predict_proba``.
 
     The model is never refitted, and a clone shares it. Its second class is the positive one.
-    The other parameters are those of :class:`AlphaTree`. Prefer ``sensitive``, which names
-    columns of X, to ``sensitive_features=``: cross-validation cannot pass the latter to
-    ``predict``.
+    Prefer ``sensitive``, which names columns of X, to ``sensitive_features=``: cross-validation
+    cannot pass the latter to ``predict``.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    threshold : float, optional
+        By default that of a ``TunedThresholdClassifierCV`` or ``FixedThresholdClassifier``, and
+        for any other model 0.5.
+    **others
+        As for :class:`AlphaTree`.
 
     Attributes
     ----------
@@ -37,16 +50,23 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         model: Any,
         *,
-        criterion: str = "cvar",
+        criterion: Criteria = "cvar",
         method: str = "guarded",
-        iterations: int = 32,
-        tolerance: float | None = None,
-        threshold: float = 0.5,
+        iterations: int | None = None,
+        tolerance: Tolerances = None,
+        threshold: float | None = None,
         clip: float | None = None,
         proxy: bool = False,
         random_state: int | np.random.RandomState | None = None,
         sensitive: Columns = None,
         categorical: Columns = None,
+        each: Columns = None,
+        blind: bool = False,
+        trees: int = 1,
+        costs: tuple[float, float] | None = None,
+        select: float | None = None,
+        min_ratio: float | None = None,
+        adverse: bool = False,
     ) -> None:
         self.model = model
         self.criterion = criterion
@@ -59,35 +79,34 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.sensitive = sensitive
         self.categorical = categorical
+        self.each = each
+        self.blind = blind
+        self.trees = trees
+        self.costs = costs
+        self.select = select
+        self.min_ratio = min_ratio
+        self.adverse = adverse
 
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         *,
         sensitive_features: Any = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit the α-tree, on rows that the model was not trained on."""
         X = self._checked(X, reset=True)
-        if y is None:
-            raise AlphaFairError("FairWrapper requires y to be passed, but the target y is None.")
-        labels = column_or_1d(y, warn=True)
-        kind = type_of_target(labels, input_name="y", raise_unknown=True)
-        if kind != "binary":
-            raise AlphaFairError(f"Only binary classification is supported, and y is {kind}.")
-        found = np.unique(labels)
-        classes = np.asarray(getattr(self.model, "classes_", found))
-        if len(found) < 2:
-            raise AlphaFairError(f"y must hold two classes, but has one class: {listing(found)}.")
-        if set(found.tolist()) != set(classes.tolist()):
-            raise AlphaFairError(
-                f"y holds {listing(found)}, but the model's classes are {listing(classes)}."
-            )
-        self.tree_ = AlphaTree(**self._tree_parameters()).fit(
-            X,
-            labels == classes[1],
-            scores=self._model_scores(X),
+        classes, labels = self._classes_and_labels(y)
+        scores = self._model_scores(X)
+        tree = AlphaTree(**self._tree_parameters()).set_output(transform="default")
+        if self.threshold is None:
+            tuned = None if self.select is not None else self._own_threshold(X, scores, classes)
+            tree.set_params(threshold=DEFAULT_THRESHOLD if tuned is None else tuned)
+        self.tree_ = tree.fit(
+            None if _is_text(X) else X,
+            labels,
+            scores=scores,
             sensitive_features=sensitive_features,
             sample_weight=sample_weight,
         )
@@ -99,13 +118,14 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "tree_")
         X = self._checked(X, reset=False)
         scores = self._model_scores(X)
-        fair = self.tree_.transform(X, scores=scores, sensitive_features=sensitive_features)
+        features = None if _is_text(X) else X
+        fair = self.tree_.transform(features, scores=scores, sensitive_features=sensitive_features)
         return np.column_stack([1 - fair, fair])
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
         """The second class where its fair probability is above the threshold, else the first."""
         fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, 1]
-        return self.classes_[(fair > self.tree_.threshold).astype(np.intp)]
+        return self.classes_[(fair > self.tree_.threshold_).astype(np.intp)]
 
     def score(
         self,
@@ -120,22 +140,74 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def set_params(self, **params: Any) -> Self:
-        if nested := [name for name in params if name.startswith("model__")]:
-            raise AlphaFairError(f"Cannot set {listing(nested)}: the model is never refitted.")
+        """Set any parameter but the model's own, which can only be given their present values."""
+        nested = {name: params.pop(name) for name in list(params) if name.startswith("model__")}
+        present = type(self)(params.get("model", self.model)).get_params()
+        changed = [
+            name
+            for name, value in nested.items()
+            if name not in present
+            or (value is not present[name] and repr(value) != repr(present[name]))
+        ]
+        if changed:
+            raise AlphaFairError(f"Cannot set {listing(changed)}: the model is never refitted.")
         super().set_params(**params)
         return self
 
+    def _classes_and_labels(self, y: ArrayLike | None) -> tuple[Array, Bools | None]:
+        if y is None:
+            criteria = parse_criteria(self.criterion, self.tolerance, self.min_ratio)
+            limits = [each.constraints(True, False) for each in criteria]
+            if not all(some and not any(c.rate.needs_labels for c in some) for some in limits):
+                # scikit-learn's checks look for these words.
+                raise AlphaFairError("This requires y to be passed, but the target y is None.")
+            return np.asarray(getattr(self.model, "classes_", [0, 1])), None
+        labels = column_or_1d(y, warn=True)
+        kind = type_of_target(labels, input_name="y", raise_unknown=True)
+        if kind != "binary":
+            raise AlphaFairError(f"Only binary classification is supported, and y is {kind}.")
+        found = np.unique(labels)
+        classes = np.asarray(getattr(self.model, "classes_", found))
+        if len(found) < 2:
+            raise AlphaFairError(f"y must hold two classes, but has one class: {listing(found)}.")
+        if set(found.tolist()) != set(classes.tolist()):
+            raise AlphaFairError(
+                f"y holds {listing(found)}, but the model's classes are {listing(classes)}."
+            )
+        return classes, labels == classes[1]
+
+    def _own_threshold(self, X: Any, scores: Floats, classes: Array) -> float | None:
+        """The threshold on ``scores`` that gives a tuned model's own decisions."""
+        if (stated := _stated_threshold(self.model)) is None:
+            return None
+        # The stated one may be for the other class, or on a decision function's scale.
+        positive = np.asarray(self.model.predict(self._for_model(X))) == classes[1]
+        low, high = scores[~positive].max(initial=0.0), scores[positive].min(initial=1.0)
+        # scikit-learn's decisions include the threshold itself, and ours do not.
+        candidates = [np.nextafter(stated, 0), stated, 1 - stated, (low + high) / 2]
+        if not (found := [float(cut) for cut in candidates if low <= cut < high and cut > 0]):
+            raise AlphaFairError(
+                "No threshold on predict_proba gives the model's own decisions. Give threshold=."
+            )
+        return found[0]
+
     def _checked(self, X: Any, *, reset: bool) -> Any:
+        if _is_text(X):
+            return X
         if not hasattr(X, "columns"):
             if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
                 X = np.asarray(X, dtype=object)  # or its numbers would become text
-            X = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
+            X = check_array(X, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
         # Named columns are matched by name, so their order and any extra ones do not matter.
-        if reset or not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
+        if reset or not (_is_frame(X) and hasattr(self, "feature_names_in_")):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
-        known = [name for name in self.feature_names_in_ if name in X.columns]
-        return X[known]
+        return X[[name for name in self.feature_names_in_ if name in X.columns]]
+
+    def _for_model(self, X: Any) -> Any:
+        """X without any sensitive column that the model has never seen."""
+        own = list(getattr(self.model, "feature_names_in_", ()))
+        return X[own] if own and _is_frame(X) and set(own) <= set(X.columns) else X
 
     def _model_scores(self, X: Any) -> Floats:
         if not hasattr(self.model, "predict_proba"):
@@ -143,11 +215,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"The model, a {type(self.model).__name__}, has no predict_proba. "
                 "If you have its scores, use AlphaTree."
             )
-        # X may hold a sensitive column that the model has never seen.
-        own = list(getattr(self.model, "feature_names_in_", ()))
-        if own and isinstance(X, pd.DataFrame) and set(own) <= set(X.columns):
-            X = X[own]
-        scores = np.asarray(self.model.predict_proba(X))
+        scores = np.asarray(self.model.predict_proba(self._for_model(X)))
         if scores.ndim == 2 and scores.shape[1] > 2:
             raise AlphaFairError(f"The model has {scores.shape[1]} classes; it must have two.")
         return scores[:, -1] if scores.ndim == 2 else scores
@@ -169,3 +237,31 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.poor_score = True  # accuracy is the model's to give
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def _is_frame(X: Any) -> bool:
+    """Whether X is a pandas or polars frame. An Arrow table's ``columns`` are not its names."""
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def _is_text(X: Any) -> bool:
+    """Whether X is one document for each row. The model reads those, and the tree cannot."""
+    if hasattr(X, "columns") or issparse(X) or len(getattr(X, "shape", "n")) != 1:
+        return False
+    return isinstance(X, Iterable) and isinstance(next(iter(X), None), str | bytes)
+
+
+def _stated_threshold(model: Any) -> float | None:
+    """The threshold of a tuned model, also from within a pipeline, a search or a frozen model."""
+    if isinstance(model, TunedThresholdClassifierCV):
+        return float(model.best_threshold_)
+    if isinstance(model, FixedThresholdClassifier):
+        return None if model.threshold == "auto" else float(model.threshold)
+    if isinstance(model, Pipeline):
+        return _stated_threshold(model[-1])
+    inner = (
+        model.estimator
+        if isinstance(model, FrozenEstimator)
+        else getattr(model, "best_estimator_", None)
+    )
+    return None if inner is None else _stated_threshold(inner)

@@ -3,10 +3,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 from synthetic import make_rows, naive_gap
 
 from alphafair import AlphaFairError, AlphaFairWarning, AlphaTree
@@ -278,3 +280,19 @@ def test_a_flat_leaf_cannot_be_inverted():
     tree = AlphaTree(method="audacious").fit(None, np.arange(100) % 2, scores=scores)
     with pytest.raises(AlphaFairError, match="α = 0"):
         tree.inverse_transform(None, scores=scores)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_in_a_pipeline_with_set_output(fair, output):
+    pytest.importorskip(output)
+    tree = AlphaTree("eoo", sensitive="sex")
+    table = X.assign(sex=SEX)
+    with sklearn.config_context(enable_metadata_routing=True):
+        tree.set_fit_request(scores=True).set_transform_request(scores=True)
+        pipeline = make_pipeline("passthrough", tree).set_output(transform=output)
+        found = pipeline.fit_transform(table, Y, scores=SCORES)
+        assert list(found.columns) == ["fair_score"]
+        assert (found["fair_score"].to_numpy() == fair).all()
+        assert pipeline.transform(table, scores=SCORES).equals(found)
+    assert tree.predict(table, scores=SCORES).shape == (3000,)
+    assert (tree.n_features_in_, list(tree.feature_names_in_)) == (4, list(table.columns))

@@ -2,11 +2,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from scipy.sparse import issparse
+from scipy.sparse import dok_array, issparse, lil_array
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_validate
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+    cross_val_predict,
+    cross_validate,
+)
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -99,3 +108,63 @@ def test_a_model_that_does_not_fit_the_job_is_named(model):
         FairWrapper(object()).fit(X, Y)
     with pytest.raises(AlphaFairError, match="model's classes are 'late', 'paid'"):
         FairWrapper(model).fit(X, ROWS.labels)
+
+
+@pytest.mark.parametrize(
+    "tuned",
+    [
+        TunedThresholdClassifierCV(LogisticRegression(), scoring="f1", cv=2),
+        make_pipeline(
+            StandardScaler(), FixedThresholdClassifier(LogisticRegression(), threshold=0.2)
+        ),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.2, pos_label=False),
+        FixedThresholdClassifier(
+            LogisticRegression(), threshold=-1.0, response_method="decision_function"
+        ),
+        FixedThresholdClassifier(KNeighborsClassifier(5), threshold=0.4),
+    ],
+    ids=["tuned", "in a pipeline", "for the other class", "on a decision function", "at a tie"],
+)
+def test_a_tuned_model_keeps_its_own_decisions_unless_a_threshold_is_given(tuned):
+    tuned = FrozenEstimator(clone(tuned).fit(X, ROWS.labels))
+    wrapper = FairWrapper(tuned, iterations=0, sensitive="sex").fit(WITH_SEX, ROWS.labels)
+    assert (wrapper.predict(WITH_SEX) == tuned.predict(X)).all()
+    halves = wrapper.set_params(threshold=0.5).fit(WITH_SEX, ROWS.labels).predict(WITH_SEX)
+    assert (halves == (tuned.predict_proba(X)[:, 1] > 0.5)).all()
+    assert (halves != tuned.predict(X)).any()
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_round_a_text_pipeline(container):
+    texts = container([f"grade{round(seen * 5) + 50} word" for seen in X.seen])
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, Y)
+    given = {"sensitive_features": ROWS.groups}
+    wrapper = FairWrapper(model, criterion="sp").fit(texts, Y, **given)
+    assert naive_gap("sp", ROWS, model.predict_proba(texts)[:, 1]) > 0.1
+    assert naive_gap("sp", ROWS, wrapper.predict_proba(texts, **given)[:, 1]) <= 0.0201
+
+
+def test_polars_frames_and_sparse_arrays_give_what_pandas_gives(model):
+    polars = pytest.importorskip("polars")
+    wrapper = FairWrapper(model, criterion="eoo", sensitive="sex")
+    expected = wrapper.fit(WITH_SEX, Y).predict_proba(WITH_SEX)
+    frame = polars.from_pandas(WITH_SEX)
+    found = wrapper.fit(frame, Y).predict_proba(frame[["sex", "income", "seen"]])
+    assert found == pytest.approx(expected)
+    given = {"sensitive_features": ROWS.groups}
+    wrapper = FairWrapper(LogisticRegression().fit(X.to_numpy(), Y), criterion="eoo")
+    for sparse in (dok_array(X.to_numpy()), lil_array(X.to_numpy())):
+        found = wrapper.fit(sparse, Y, **given).predict_proba(sparse, **given)
+        assert found == pytest.approx(expected)
+
+
+def test_its_own_parameters_can_be_set_again(model):
+    wrapper = FairWrapper(make_pipeline(StandardScaler(), model), criterion="eoo")
+    assert wrapper.set_params(**wrapper.get_params()) is wrapper
+    assert FairWrapper(None).set_params(**wrapper.get_params()).model is wrapper.model
+
+
+def test_a_global_choice_of_output_leaves_it_alone(model):
+    with sklearn.config_context(transform_output="pandas"):
+        fitted = FairWrapper(model, sensitive="sex").fit(WITH_SEX, Y)
+        assert type(fitted.predict(WITH_SEX)) is np.ndarray

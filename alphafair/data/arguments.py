@@ -11,8 +11,9 @@ from scipy.sparse import issparse
 from alphafair.arrays import Array, Bools, Floats
 from alphafair.core.sample import MISSING
 from alphafair.data.features import require_few_features
-from alphafair.data.grouping import GroupColumn, parse_group
+from alphafair.data.grouping import GroupColumn, find_groups, parse_group
 from alphafair.data.labels import LABEL_PAIRS, POSITIVE_LABELS
+from alphafair.data.rows import Attribute
 from alphafair.data.spelling import (
     describe_rows,
     find_labels,
@@ -109,18 +110,25 @@ def sensitive_frame(sensitive_features: Any, n_rows: int | None) -> pd.DataFrame
     return as_frame(sensitive_features, n_rows, "sensitive_features", UNNAMED_GROUP)
 
 
-def find_sensitive(
-    frame: pd.DataFrame, sensitive: Columns, sensitive_features: Any
-) -> tuple[pd.DataFrame, list[GroupColumn]]:
-    """The frame that holds the groups, and its group columns."""
-    if sensitive_features is None:
-        columns = [parse_group(name, frame.columns) for name in named_columns(frame, sensitive)]
-        require_columns(frame, [column.name for column in columns])
-        return frame, columns
-    if sensitive is not None:
-        raise AlphaFairError("Give either sensitive or sensitive_features, not both.")
-    given = sensitive_frame(sensitive_features, len(frame))
-    return given, [GroupColumn(name) for name in given.columns]
+def find_attributes(
+    frame: pd.DataFrame, sensitive: Columns, each: Columns, sensitive_features: Any
+) -> tuple[pd.DataFrame, tuple[Attribute, ...]]:
+    """The frame that holds the groups; their intersection, and then each one taken on its own."""
+    if sensitive_features is not None:
+        if sensitive is not None:
+            raise AlphaFairError("Give either sensitive or sensitive_features, not both.")
+        frame = sensitive_frame(sensitive_features, len(frame))
+    together, apart = (
+        [parse_group(name, frame.columns) for name in named_columns(frame, columns)]
+        for columns in (sensitive, each)
+    )
+    names = [column.name for column in apart]
+    require_columns(frame, [*(column.name for column in together), *names])
+    if sensitive_features is not None:
+        together = [GroupColumn(name) for name in frame.columns if name not in names]
+    wanted = [tuple(together)] if together or not apart else []
+    wanted += [(column,) for column in apart]
+    return frame, tuple(Attribute(*find_groups(frame, each)) for each in dict.fromkeys(wanted))
 
 
 def as_scores(scores: Any, threshold: float) -> Floats:

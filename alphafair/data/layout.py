@@ -16,7 +16,7 @@ class Layout:
 
     columns: tuple[str, ...] | None = None
     named: bool = True
-    separate_groups: bool = False
+    separate_groups: tuple[str, ...] = ()  # the columns of sensitive_features, if it was given
 
     def features(self, X: Any, n_rows: int) -> pd.DataFrame:
         frame = as_frame(X, n_rows)
@@ -38,7 +38,7 @@ class Layout:
         frame = sensitive_frame(given, len(features))
         if has_names(given) and not all(name.startswith(UNNAMED_GROUP) for name in names):
             return frame
-        return _by_position(frame, names, "sensitive_features")
+        return _by_position(frame, self.separate_groups or names, "sensitive_features")
 
 
 def _by_position(frame: pd.DataFrame, fitted: tuple[str, ...], name: str) -> pd.DataFrame:
