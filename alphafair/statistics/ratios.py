@@ -82,7 +82,7 @@ def _largest_fall(paired: PairedMeans) -> float:
     z = selection_z(paired.before, _relative_limits)
     old, new = _relative_gaps(paired.before), _relative_gaps(paired.after)
     lows, highs = _relative_limits(paired.before, z)[0], _relative_limits(paired.after, z)[1]
-    tops, bottoms = np.indices(old.shape)
+    tops, bottoms = np.indices(old.shape, sparse=True)
     widest = np.full(old.shape, lows.round(12).argmax())
     rivals: list[tuple[Ints, Ints]] = [(tops, bottoms), (widest // len(old), widest % len(old))]
     limits = []
