@@ -6,16 +6,16 @@ from scipy import stats
 
 from alphafair.errors import AlphaFairError
 from alphafair.reports.experiment.claims import check_claims
-from alphafair.reports.experiment.evidence import Verdict, paired_interval
+from alphafair.reports.experiment.evidence import Evidence, paired_interval
 from alphafair.reports.experiment.studies import find_studies
 
 THREE = {"groups": ("young", "middle", "old"), "changes": {"dataset.age_cuts": [25, 50]}}
 SCATTER = np.array([0.03, -0.03, 0.0, 0.02, -0.02])
 # How far the results lean the paper's way in each fold.
 LEANINGS = {
-    Verdict.REPRODUCED: 0.1 + SCATTER / 10,
-    Verdict.CONTRADICTED: -0.1 + SCATTER / 10,
-    Verdict.NOISE: 0.005 + SCATTER,
+    Evidence.REPRODUCED: 0.1 + SCATTER / 10,
+    Evidence.CONTRADICTED: -0.1 + SCATTER / 10,
+    Evidence.NOISE: 0.005 + SCATTER,
 }
 
 
@@ -80,9 +80,9 @@ def test_each_claim_follows_the_results(number, runs_for, verdict):
 @pytest.mark.parametrize(
     ("grown", "iterations", "verdict"),
     [
-        (("old",), 32, Verdict.REPRODUCED),
-        (("old", "young"), 32, Verdict.CONTRADICTED),
-        (("old",), 4, Verdict.TOO_LITTLE),
+        (("old",), 32, Evidence.REPRODUCED),
+        (("old", "young"), 32, Evidence.CONTRADICTED),
+        (("old",), 4, Evidence.TOO_LITTLE),
     ],
 )
 def test_claim_3_counts_the_groups_that_grew(grown, iterations, verdict):
@@ -94,29 +94,29 @@ def test_claim_3_is_noise_when_the_folds_disagree():
     metrics = runs[0].metrics
     metrics.loc[(metrics["fold"] == 2) & (metrics["iteration"] == 30), "group"] = "young"
     found = claim(3, runs)
-    assert found.verdict is Verdict.NOISE
+    assert found.verdict is Evidence.NOISE
     assert found.findings[0].figures.endswith("1, 1, 2, 1, 1")
 
 
 def test_without_runs_nothing_is_claimed():
-    assert [claim.verdict for claim in check_claims([])] == [Verdict.TOO_LITTLE] * 7
+    assert [claim.verdict for claim in check_claims([])] == [Evidence.TOO_LITTLE] * 7
 
 
 @pytest.mark.parametrize(
     ("options", "verdict"),
     [
-        ({"iterations": 4, "tolerance_met": False}, Verdict.TOO_LITTLE),
-        ({"iterations": 4, "tolerance_met": True}, Verdict.CONTRADICTED),
-        ({"iterations": 32, "tolerance_met": False}, Verdict.CONTRADICTED),
+        ({"iterations": 4, "tolerance_met": False}, Evidence.TOO_LITTLE),
+        ({"iterations": 4, "tolerance_met": True}, Evidence.CONTRADICTED),
+        ({"iterations": 32, "tolerance_met": False}, Evidence.CONTRADICTED),
     ],
 )
 def test_only_a_tree_that_ran_out_of_rows_is_excused(options, verdict):
-    assert claim(4, beats_dereoo(LEANINGS[Verdict.CONTRADICTED], **options)).verdict is verdict
+    assert claim(4, beats_dereoo(LEANINGS[Evidence.CONTRADICTED], **options)).verdict is verdict
 
 
 def test_other_settings_are_no_evidence():
-    runs = beats_dereoo(LEANINGS[Verdict.REPRODUCED], changes={"criterion.target": "constant"})
-    assert claim(4, runs).verdict is Verdict.TOO_LITTLE
+    runs = beats_dereoo(LEANINGS[Evidence.REPRODUCED], changes={"criterion.target": "constant"})
+    assert claim(4, runs).verdict is Evidence.TOO_LITTLE
 
 
 def test_two_candidate_studies_are_refused():

@@ -6,9 +6,15 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from alphafair.errors import AlphaFairError, listing
-from alphafair.reports.experiment.evidence import Verdict, all_of, any_of, is_below, paired_interval
+from alphafair.reports.experiment.evidence import (
+    Evidence,
+    all_of,
+    any_of,
+    is_below,
+    paired_interval,
+)
 from alphafair.reports.experiment.names import measure_label, method_label
-from alphafair.reports.experiment.studies import Comparison, Study
+from alphafair.reports.experiment.studies import ComparedRuns, Study
 from alphafair.reports.markup import TextTable
 from alphafair.results import Run
 
@@ -21,19 +27,19 @@ _SP_BASELINES = ("ost", "dersp", "rto")
 
 
 @dataclass(frozen=True)
-class Finding:
+class ClaimPart:
     """One comparison that a claim rests on."""
 
     statement: str
-    verdict: Verdict
+    verdict: Evidence
     figures: str
 
 
 @dataclass(frozen=True)
 class Claim:
     text: str
-    verdict: Verdict
-    findings: list[Finding]
+    verdict: Evidence
+    findings: list[ClaimPart]
 
 
 def check_claims(studies: Sequence[Study]) -> list[Claim]:
@@ -95,7 +101,7 @@ def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
     ]
 
 
-def _claim(text: str, findings: list[Finding]) -> Claim:
+def _claim(text: str, findings: list[ClaimPart]) -> Claim:
     return Claim(text, all_of(finding.verdict for finding in findings), findings)
 
 
@@ -149,13 +155,13 @@ class _Results:
             config = study.runs[0].config
             names = f"{config['dataset']['name']}, {config['blackbox']['name']}"
             self._prefix = f"{names}, {_groups(study)} groups: "
-        main: Comparison | None = study.main_comparisons.get(criterion)
+        main: ComparedRuns | None = study.main_comparisons.get(criterion)
         if main is not None and not main.changes:
             self._runs = main.levels | main.wrappers
 
     def below(
         self, first: str, second: str, measure: str, *, by: float = 0.0, tries: int = 1
-    ) -> Finding:
+    ) -> ClaimPart:
         """Whether ``first`` is lower than ``second`` by more than ``by``."""
         relation = "below"
         if by:
@@ -164,7 +170,7 @@ class _Results:
             f"{self._prefix}{measure_label(measure)} of {_name(first)} {relation} {_name(second)}"
         )
         if missing := [name for name in (first, second) if name not in self._runs]:
-            return Finding(statement, Verdict.TOO_LITTLE, f"no results for {_name(missing[0])}")
+            return ClaimPart(statement, Evidence.TOO_LITTLE, f"no results for {_name(missing[0])}")
         ours, theirs = self._final(first, measure), self._final(second, measure)
         low, high = paired_interval(ours - theirs, tries=tries)
         figures = f"{ours.mean():.3f} against {theirs.mean():.3f} ({low:+.3f} to {high:+.3f})"
@@ -172,30 +178,30 @@ class _Results:
             figures = "defined in fewer than two folds"
         if "blackbox" in (first, second) and measure == "cvar":
             figures += f"; unclipped {self._final('unclipped', measure).mean():.3f}"
-        finding = Finding(statement, is_below((low, high), -by), figures)
+        finding = ClaimPart(statement, is_below((low, high), -by), figures)
         return self._allowing_for_stalls(finding, (first, second))
 
-    def one_tree_grows(self, scoring: str) -> Finding:
+    def one_tree_grows(self, scoring: str) -> ClaimPart:
         statement = f"one group's tree grows with {scoring}"
         if scoring not in self._runs:
-            return Finding(statement, Verdict.TOO_LITTLE, f"no results for {scoring}")
+            return ClaimPart(statement, Evidence.TOO_LITTLE, f"no results for {scoring}")
         run = self._runs[scoring]
         grown = self._rows(scoring).groupby("fold")["group"].nunique()
         figures = f"groups grown in each fold: {', '.join(map(str, grown))}"
-        verdict = Verdict.NOISE
+        verdict = Evidence.NOISE
         if (grown > 1).all():
-            verdict = Verdict.CONTRADICTED
+            verdict = Evidence.CONTRADICTED
         elif any(
             fold["iterations"] < run.config["wrapper"]["iterations"] for fold in run.info["folds"]
         ):
-            verdict, figures = Verdict.TOO_LITTLE, f"{figures}; growth ended early"
+            verdict, figures = Evidence.TOO_LITTLE, f"{figures}; growth ended early"
         elif (grown == 1).all():
-            verdict = Verdict.REPRODUCED
-        return Finding(statement, verdict, figures)
+            verdict = Evidence.REPRODUCED
+        return ClaimPart(statement, verdict, figures)
 
-    def _allowing_for_stalls(self, finding: Finding, methods: Sequence[str]) -> Finding:
+    def _allowing_for_stalls(self, finding: ClaimPart, methods: Sequence[str]) -> ClaimPart:
         """A tree that ran out of rows short of its tolerance is no evidence against the paper."""
-        if finding.verdict is Verdict.REPRODUCED:
+        if finding.verdict is Evidence.REPRODUCED:
             return finding
         for method in (name for name in methods if name in _SCORINGS):
             run = self._runs[method]
@@ -212,7 +218,7 @@ class _Results:
                     f"in {len(stalled)} of {len(folds)} folds"
                 )
                 return replace(
-                    finding, verdict=Verdict.TOO_LITTLE, figures=f"{finding.figures}; {why}"
+                    finding, verdict=Evidence.TOO_LITTLE, figures=f"{finding.figures}; {why}"
                 )
         return finding
 

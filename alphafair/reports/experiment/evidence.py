@@ -10,7 +10,7 @@ from scipy import stats
 CONFIDENCE = 0.95
 
 
-class Verdict(StrEnum):
+class Evidence(StrEnum):
     REPRODUCED = "reproduced"
     CONTRADICTED = "contradicted"
     NOISE = "within the noise between folds"
@@ -32,27 +32,27 @@ def paired_interval(differences: pd.Series, *, tries: int = 1) -> tuple[float, f
     return float(differences.mean()) - reach, float(differences.mean()) + reach
 
 
-def is_below(interval: tuple[float, float], bound: float) -> Verdict:
+def is_below(interval: tuple[float, float], bound: float) -> Evidence:
     """The verdict on a claim that the true value is below ``bound``."""
     low, high = interval
     if math.isnan(low):
-        return Verdict.TOO_LITTLE
+        return Evidence.TOO_LITTLE
     if high < bound:
-        return Verdict.REPRODUCED
-    return Verdict.CONTRADICTED if low >= bound else Verdict.NOISE
+        return Evidence.REPRODUCED
+    return Evidence.CONTRADICTED if low >= bound else Evidence.NOISE
 
 
-def all_of(verdicts: Iterable[Verdict]) -> Verdict:
+def all_of(verdicts: Iterable[Evidence]) -> Evidence:
     """The verdict on a claim that needs every one of its parts."""
-    return _first(verdicts, Verdict.CONTRADICTED, Verdict.REPRODUCED)
+    return _first(verdicts, Evidence.CONTRADICTED, Evidence.REPRODUCED)
 
 
-def any_of(verdicts: Iterable[Verdict]) -> Verdict:
+def any_of(verdicts: Iterable[Evidence]) -> Evidence:
     """The verdict on a claim that something sometimes happens."""
-    return _first(verdicts, Verdict.REPRODUCED, Verdict.CONTRADICTED)
+    return _first(verdicts, Evidence.REPRODUCED, Evidence.CONTRADICTED)
 
 
-def _first(verdicts: Iterable[Verdict], decisive: Verdict, unanimous: Verdict) -> Verdict:
+def _first(verdicts: Iterable[Evidence], decisive: Evidence, unanimous: Evidence) -> Evidence:
     found = set(verdicts)
-    order = (decisive, Verdict.TOO_LITTLE, Verdict.NOISE, unanimous)
-    return next((verdict for verdict in order if verdict in found), Verdict.TOO_LITTLE)
+    order = (decisive, Evidence.TOO_LITTLE, Evidence.NOISE, unanimous)
+    return next((verdict for verdict in order if verdict in found), Evidence.TOO_LITTLE)

@@ -19,7 +19,7 @@ from alphafair.reports.experiment.names import (
 from alphafair.reports.experiment.sheet import Captions, lay_out
 from alphafair.reports.experiment.studies import (
     TOLERANCE,
-    Comparison,
+    ComparedRuns,
     Study,
     criterion_name,
     method_changes,
@@ -36,7 +36,7 @@ _HOLLOW = {"linestyle": "none", "markersize": 6, "markerfacecolor": "none"}
 
 
 @dataclass(frozen=True)
-class Frontier:
+class ToleranceSweep:
     """Runs that differ only in their wrapper, their tolerance and their baselines."""
 
     name: str
@@ -57,12 +57,12 @@ class Frontier:
         """The black box's and each baseline's distinct summary rows."""
         found: dict[str, list[pd.DataFrame]] = {}
         for run in self.runs:
-            for method in Comparison([run]).levels:
+            for method in ComparedRuns([run]).levels:
                 found.setdefault(method, []).append(_summary_row(run, method))
         return {method: pd.concat(rows).drop_duplicates() for method, rows in found.items()}
 
 
-def find_frontiers(study: Study) -> list[Frontier]:
+def find_frontiers(study: Study) -> list[ToleranceSweep]:
     """A frontier for each criterion and setting under which a wrapper has several tolerances."""
     alike: dict[tuple[str, str], list[Run]] = {}
     for run in study.runs:
@@ -77,11 +77,11 @@ def find_frontiers(study: Study) -> list[Frontier]:
         if len(points) > len({wrapper_name(run) for run in runs}):
             seen[criterion] += 1
             suffix = f"-{seen[criterion]}" if seen[criterion] > 1 else ""
-            frontiers.append(Frontier(f"frontier-{criterion}{suffix}", changed, runs))
+            frontiers.append(ToleranceSweep(f"frontier-{criterion}{suffix}", changed, runs))
     return frontiers
 
 
-def frontier_figure(study: Study, frontier: Frontier) -> Figure:
+def frontier_figure(study: Study, frontier: ToleranceSweep) -> Figure:
     criterion = criterion_name(frontier.runs[0])
     gap = f"{criterion}_pooled"
     wrappers, levels = frontier.wrapper_points(), frontier.level_points()

@@ -20,7 +20,7 @@ from alphafair.reports.experiment.names import (
     rank,
 )
 from alphafair.reports.experiment.sheet import Captions, lay_out
-from alphafair.reports.experiment.studies import TOLERANCE, Comparison, settings
+from alphafair.reports.experiment.studies import TOLERANCE, ComparedRuns, settings
 from alphafair.reports.style import GREY, figure_style
 from alphafair.results import Run, carry_forward
 
@@ -29,11 +29,11 @@ _MARKER_SPACING = 0.055
 
 
 @dataclass(frozen=True)
-class Column:
+class FigureColumn:
     """A comparison on the test rows, or on the rows of the shifted data that ``shift`` names."""
 
     title: str
-    comparison: Comparison
+    comparison: ComparedRuns
     shift: str | None = None
 
     @property
@@ -47,7 +47,7 @@ class Column:
 
 
 def progress_figure(
-    title: str, subtitle: str, columns: Sequence[Column], *, share_y: bool = False
+    title: str, subtitle: str, columns: Sequence[FigureColumn], *, share_y: bool = False
 ) -> Figure:
     """A column of three panels for each of ``columns``; a lone column is laid on its side."""
     captions = Captions(title, subtitle, _note(columns))
@@ -77,12 +77,12 @@ def _tree_starts(rows: pd.DataFrame) -> list[int]:
     return sorted({int(start) for start in starts.quantile(0.5, interpolation="lower")})
 
 
-def _last_iteration(columns: Sequence[Column]) -> int:
+def _last_iteration(columns: Sequence[FigureColumn]) -> int:
     runs = (run for column in columns for run in column.comparison.runs)
     return max(1, *(int(run.metrics["iteration"].max()) for run in runs))
 
 
-def _draw_column(column: Column, stack: Sequence[Axes], last: int) -> None:
+def _draw_column(column: FigureColumn, stack: Sequence[Axes], last: int) -> None:
     comparison, measures = column.comparison, list(column.measures)
     for place, (method, run) in enumerate(comparison.levels.items(), start=1):
         rows = column.rows(run, method)
@@ -127,20 +127,20 @@ def _draw_curve(
     axes.plot(starts, mean[starts], zorder=4, **TREE_START)
 
 
-def _methods(columns: Sequence[Column]) -> list[str]:
+def _methods(columns: Sequence[FigureColumn]) -> list[str]:
     found = {m for c in columns for m in (*c.comparison.wrappers, *c.comparison.levels)}
     order = (*WRAPPERS, "unclipped", "blackbox", *BASELINES)
     return sorted(found, key=lambda method: (rank(method, order), method))
 
 
-def _legend(columns: Sequence[Column]) -> list[Line2D]:
+def _legend(columns: Sequence[FigureColumn]) -> list[Line2D]:
     methods = _methods(columns)
     entries = [legend_entry(method, marker="none") for method in methods if method in WRAPPERS]
     entries += [legend_entry(method) for method in methods if method not in WRAPPERS]
     return [*entries, Line2D([], [], label="a group's tree starts", **TREE_START)]
 
 
-def _note(columns: Sequence[Column]) -> str:
+def _note(columns: Sequence[FigureColumn]) -> str:
     sentences = [
         "Held-out rows; lower is better. Lines are means over folds; bands and bars are ±1 "
         "standard deviation. A fold that stops early keeps its last value. MD is the mean "
@@ -151,7 +151,7 @@ def _note(columns: Sequence[Column]) -> str:
     return " ".join(sentences + _tolerances(columns))
 
 
-def _tolerances(columns: Sequence[Column]) -> list[str]:
+def _tolerances(columns: Sequence[FigureColumn]) -> list[str]:
     """The wrappers' defaults differ, so say what each was asked for."""
     asked: dict[str, dict[float, dict[str, None]]] = {}
     for comparison in (column.comparison for column in columns):

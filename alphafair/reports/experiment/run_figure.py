@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from alphafair.reports.experiment.progress_figure import progress_figure
-from alphafair.reports.experiment.studies import Comparison, describe_setting
+from alphafair.reports.experiment.studies import ComparedRuns, describe_setting
 from alphafair.reports.experiment.study_figures import column_of
 from alphafair.reports.style import save_for_paper
 from alphafair.results import Run
@@ -11,6 +11,6 @@ from alphafair.results import Run
 
 def draw_run(run: Run) -> list[Path]:
     """Write figure.pdf and figure.png into the run's folder."""
-    column = column_of(Comparison([run]))
+    column = column_of(ComparedRuns([run]))
     figure = progress_figure(run.info["data"]["title"], describe_setting(run), [column])
     return save_for_paper(figure, run.folder, "figure")

@@ -54,7 +54,7 @@ def spell(changes: Mapping[str, Any]) -> str:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ComparedRuns:
     runs: list[Run]
 
     @property
@@ -96,7 +96,7 @@ class Study:
     """``name`` is unique among the studies found together, and safe as a folder's name."""
 
     name: str
-    comparisons: list[Comparison]
+    comparisons: list[ComparedRuns]
 
     @property
     def runs(self) -> list[Run]:
@@ -111,9 +111,9 @@ class Study:
         return describe_setting(self.runs[0])
 
     @property
-    def main_comparisons(self) -> dict[str, Comparison]:
+    def main_comparisons(self) -> dict[str, ComparedRuns]:
         """For each criterion, the comparison that is nearest to the defaults."""
-        found: dict[str, Comparison] = {}
+        found: dict[str, ComparedRuns] = {}
         for comparison in self.comparisons:
             found.setdefault(comparison.criterion, comparison)
         return found
@@ -160,16 +160,16 @@ def find_studies(runs: Iterable[Run]) -> list[Study]:
     return sorted(studies, key=lambda study: study.name)
 
 
-def _find_comparisons(runs: list[Run]) -> list[Comparison]:
+def _find_comparisons(runs: list[Run]) -> list[ComparedRuns]:
     def order(run: Run) -> tuple[int, int, str]:
         changes = method_changes(run)
         return rank(criterion_name(run), CRITERIA), len(changes), spell(changes)
 
-    comparisons: list[Comparison] = []
+    comparisons: list[ComparedRuns] = []
     for run in sorted(runs, key=order):
         home = next((comparison for comparison in comparisons if comparison.admits(run)), None)
         if home is None:
-            comparisons.append(Comparison([run]))
+            comparisons.append(ComparedRuns([run]))
         else:
             home.runs.append(run)
     return comparisons

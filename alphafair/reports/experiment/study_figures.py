@@ -6,18 +6,18 @@ from matplotlib.figure import Figure
 
 from alphafair.reports.experiment.frontier import find_frontiers, frontier_figure
 from alphafair.reports.experiment.names import criterion_label
-from alphafair.reports.experiment.progress_figure import Column, progress_figure
-from alphafair.reports.experiment.studies import Comparison, Study, spell
+from alphafair.reports.experiment.progress_figure import FigureColumn, progress_figure
+from alphafair.reports.experiment.studies import ComparedRuns, Study, spell
 
 _MOST_COLUMNS = 5
 
 Named = Iterator[tuple[str, Figure]]
 
 
-def column_of(comparison: Comparison) -> Column:
+def column_of(comparison: ComparedRuns) -> FigureColumn:
     changes = spell(comparison.changes)
     label = criterion_label(comparison.criterion)
-    return Column(f"{label}, {changes}" if changes else label, comparison)
+    return FigureColumn(f"{label}, {changes}" if changes else label, comparison)
 
 
 def study_figures(study: Study, studies: Sequence[Study]) -> Named:
@@ -41,7 +41,7 @@ def study_figures(study: Study, studies: Sequence[Study]) -> Named:
         if others:
             varied = {name for comparison in others for name in comparison.wrappers}
             shared = [run for name, run in main.wrappers.items() if name in varied]
-            yield from _settings_figures(study, [Comparison(shared or main.runs), *others])
+            yield from _settings_figures(study, [ComparedRuns(shared or main.runs), *others])
         if study.runs[0].info["shifts"]:
             yield from _shift_figures(study, main)
     for twin in studies:
@@ -49,27 +49,29 @@ def study_figures(study: Study, studies: Sequence[Study]) -> Named:
             yield from _proxy_figures(study, twin)
 
 
-def _settings_figures(study: Study, comparisons: list[Comparison]) -> Named:
+def _settings_figures(study: Study, comparisons: list[ComparedRuns]) -> Named:
     changed = {key for comparison in comparisons for key in comparison.changes}
     titles = [spell(comparison.settings(sorted(changed))) for comparison in comparisons]
     columns = [
         # Repeats of one config can only be told apart by where they are.
-        Column(title if titles.count(title) == 1 else f"{title} {_place(comparison)}", comparison)
+        FigureColumn(
+            title if titles.count(title) == 1 else f"{title} {_place(comparison)}", comparison
+        )
         for title, comparison in zip(titles, comparisons, strict=True)
     ]
     subtitle = f"{study.subtitle}\nCriterion: {criterion_label(comparisons[0].criterion)}."
     yield from _pages("settings", study.title, subtitle, columns)
 
 
-def _place(comparison: Comparison) -> str:
+def _place(comparison: ComparedRuns) -> str:
     folder = comparison.runs[0].folder
     return f"in {folder.parent.name}/{folder.name}"
 
 
-def _shift_figures(study: Study, comparison: Comparison) -> Named:
+def _shift_figures(study: Study, comparison: ComparedRuns) -> Named:
     shifts = study.runs[0].info["shifts"]
-    columns = [Column("no shift", comparison)]
-    columns += [Column(shift["title"], comparison, shift["name"]) for shift in shifts]
+    columns = [FigureColumn("no shift", comparison)]
+    columns += [FigureColumn(shift["title"], comparison, shift["name"]) for shift in shifts]
     subtitle = f"{study.subtitle}\nCriterion: {column_of(comparison).title}."
     yield from _pages("shift", f"Fitted on {study.title}", subtitle, columns)
 
@@ -83,8 +85,8 @@ def _proxy_figures(proxy: Study, twin: Study) -> Named:
         folds = predicted.runs[0].info["folds"]
         accuracy = sum(fold["proxy_accuracy"] for fold in folds) / len(folds)
         columns = [
-            Column("true groups", true),
-            Column(f"predicted groups ({accuracy:.1%} right)", predicted),
+            FigureColumn("true groups", true),
+            FigureColumn(f"predicted groups ({accuracy:.1%} right)", predicted),
         ]
         subtitle = (
             f"{twin.subtitle}\nCriterion: {column_of(true).title}. On the right the black box "
@@ -93,7 +95,7 @@ def _proxy_figures(proxy: Study, twin: Study) -> Named:
         yield from _pages("proxy", twin.title, subtitle, columns)
 
 
-def _pages(kind: str, title: str, subtitle: str, columns: list[Column]) -> Named:
+def _pages(kind: str, title: str, subtitle: str, columns: list[FigureColumn]) -> Named:
     """One criterion's columns on a shared scale, over as many pages as they need."""
     stem = f"{kind}-{columns[0].comparison.criterion}"
     for page, start in enumerate(range(0, len(columns), _MOST_COLUMNS), start=1):

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from alphafair.reports.experiment.names import measure_label, method_label
-from alphafair.reports.experiment.studies import Comparison, Study, spell
+from alphafair.reports.experiment.studies import ComparedRuns, Study, spell
 from alphafair.reports.markup import TextTable
 from alphafair.results import GAPS, METRICS, Run
 
@@ -65,7 +65,7 @@ def _table(caption: str, criterion: str, rows: pd.DataFrame) -> TextTable:
     return TextTable(caption, [*header, *map(measure_label, _SHOWN)], body, len(labels))
 
 
-def _results(comparison: Comparison) -> pd.DataFrame:
+def _results(comparison: ComparedRuns) -> pd.DataFrame:
     sources = comparison.levels | comparison.wrappers
     rows = [run.summary[run.summary["method"] == method] for method, run in sources.items()]
     results = pd.concat(rows).assign(shifted_to="")
