@@ -82,15 +82,14 @@ def _largest_fall(paired: PairedMeans) -> float:
     z = selection_z(paired.before, _relative_limits)
     old, new = _relative_gaps(paired.before), _relative_gaps(paired.after)
     lows, highs = _relative_limits(paired.before, z)[0], _relative_limits(paired.after, z)[1]
-    tops, bottoms = np.indices(old.shape, sparse=True)
-    widest = np.full(old.shape, lows.round(12).argmax())
-    rivals: list[tuple[Ints, Ints]] = [(tops, bottoms), (widest // len(old), widest % len(old))]
+    own = np.arange(old.size).reshape(old.shape)
     limits = []
-    for top, bottom in rivals:
+    for pairs in (own, np.full_like(own, lows.round(12).argmax())):
+        top, bottom = pairs // len(old), pairs % len(old)
         up, down = highs - new, (old - lows)[top, bottom]
         squares = up**2 + down**2 - 2 * _correlation(paired, top, bottom, z) * up * down
         limits.append(new - old[top, bottom] + np.sqrt(np.maximum(squares, 0.0)))
-    return min(float(np.minimum(*limits)[tops != bottoms].max()), 1.0)
+    return min(float(np.minimum(*limits)[~np.eye(len(old), dtype=bool)].max()), 1.0)
 
 
 def _correlation(paired: PairedMeans, top: Ints, bottom: Ints, z: float) -> Floats:
