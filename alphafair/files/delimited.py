@@ -1,32 +1,30 @@
-"""CSV and TSV, a block at a time.
+"""CSV and TSV. Arrow parses the text, a block of whole rows at a time."""
 
-Arrow parses each block in which every line is one full row. Any other block goes to the csv
-module, which is slower but can say on which line a quote or a row went wrong.
-"""
-
-import csv
 import io
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.header import MAX_ROWS_ABOVE_HEADER, find_header
-from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, without_empty_rows
+from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, matches, without_empty_rows
 
 BLOCK_CHARACTERS = 1 << 22
+MAX_CELL_CHARACTERS = 1 << 22
 SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 22
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
@@ -34,85 +32,93 @@ Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 def open_delimited(
     path: str, opener: Opener, wanted: Collection[str], options: ReadOptions
 ) -> Table:
-    encoding = options.encoding or _find_encoding(path, opener, options)
-    file = _TextFile(path, opener, encoding, options)
+    """Find the encoding, the separator and the header. ``opener`` gives the unpacked bytes."""
+    file = _TextFile(path, opener, options, options.encoding or _encoding(path, opener, options))
     with file.open() as stream:
-        top = list(islice(stream, MAX_ROWS_ABOVE_HEADER + 1))
-    separator, above = _find_layout(top, wanted)
-    if not top or not top[above].strip():
+        top = "".join(islice(stream, MAX_ROWS_ABOVE_HEADER + 1))
+    separator, start, end = _find_header(top, wanted)
+    line = top[start:end].lstrip("\ufeff")
+    if not line.strip():
         raise AlphaFairError(f"{path} is empty.")
-    if "\0" in top[above].rstrip("\0\r\n"):
+    if "\0" in line.rstrip("\0\r\n"):
         raise file.undecodable()
-    # A space after each separator is layout, and would hide the quotes that follow it.
-    padded = top[above].count(separator) == top[above].count(separator + " ") > 0
-    reader = csv.reader(top[above:], delimiter=separator, skipinitialspace=padded)
-    try:
-        header = next(reader)
-    except csv.Error as error:
-        raise AlphaFairError(f"{path} does not start with a table: {error}.") from error
-    body = _Body(file, header, separator, padded, above + reader.line_num)
-    return Table(path, header, body.batches, options, TextLayout(separator, encoding))
+    padded = line.count(separator) == line.count(separator + " ") > 0
+    file.separator, file.padded = separator, padded
+    file.lines_above = _line_count(top[:start] + line.rstrip("\r\n")) + 1
+    parsed, uneven = file.parse(line + "\n", 1)
+    if uneven:
+        parsed, _ = file.parse(line + "\n", uneven[0].actual_columns)
+    file.header = [column[0].as_py() for column in parsed.columns]
+    return Table(path, file.header, file.batches, options, TextLayout(separator, file.encoding))
 
 
-def _find_encoding(path: str, opener: Opener, options: ReadOptions) -> str:
+def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     with opener() as stream:
-        # Whole lines keep characters whole.
-        sample = stream.read(_SAMPLE_BYTES) + stream.readline(_SAMPLE_BYTES)
-    # A table does not look like language, so the library is asked only what decodes the bytes.
-    match = charset_normalizer.from_bytes(
-        sample + bytes(-len(sample) % 4),  # completes a line end in UTF-16 or UTF-32
-        cp_isolation=_ENCODINGS,
-        steps=1,
-        chunk_size=1,
-        threshold=100.0,
-    ).best()
+        sample = stream.read(_SAMPLE_BYTES)
+    encoding = chardet.detect(
+        sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
     fix = options.hint("encoding", "NAME")
-    if match is None:
+    if encoding is None:
         raise AlphaFairError(f"{path} is not text in a usual encoding. Name its own with {fix}.")
-    if match.encoding == "cp1252":
+    if encoding == "cp1252":
         warn(f"Read {path} as Western Windows text (cp1252). If names look wrong, give {fix}.")
-    return "utf-8-sig" if match.bom and match.encoding == "utf_8" else match.encoding
+    return encoding.replace("ascii", "utf-8")  # of which it is a part
 
 
-def _find_layout(top: list[str], wanted: Collection[str]) -> tuple[str, int]:
-    """Find the separator, and the number of lines above the header."""
-    declared = re.fullmatch(r'\W*sep=([^"\r\n])\W*', top[0], re.IGNORECASE) if top else None
+def _quoted_cells(text: str, separator: str) -> Iterator[re.Match[str]]:
+    """Find the cells that start with a quote. Group 1 is the closing quote, if it ends the cell."""
+    edge = re.escape(separator) + "\r\n\ufeff"
+    return re.finditer(rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?', text)
+
+
+def _line_count(text: str) -> int:
+    return text.count("\n") + ("\r" in text and text.count("\r") - text.count("\r\n"))
+
+
+def _find_header(top: str, wanted: Collection[str]) -> tuple[str, int, int]:
+    """Find the separator, and where in the text the header starts and ends."""
+    declared = re.match(r'[^\w\r\n]*sep=([^"\r\n])[^\w\r\n]*[\r\n]', top, re.IGNORECASE)
     found = {}
     for separator in declared[1] if declared else SEPARATORS:
-        # Each line is tried as a fresh start, so that a stray quote in a title swallows nothing.
-        rows = [_first_row(top[start:], separator) for start in range(len(top))]
-        found[separator] = find_header(rows, wanted)
-    best = max(found, key=lambda separator: found[separator][:2])
-    return best, found[best][2]
+        # With the line breaks inside quoted cells hidden, each line is a row.
+        pieces, done = [], 0
+        for cell in (cell for cell in _quoted_cells(top, separator) if cell[1]):
+            pieces += [top[done : cell.start()], re.sub('["\r\n]', " ", cell[0])]
+            done = cell.end()
+        lines = io.StringIO("".join(pieces) + top[done:], newline="").readlines() or [""]
+        *rank, index = find_header([line.split(separator) for line in lines], wanted)
+        start = sum(map(len, lines[:index]))
+        found[separator] = rank, start, start + len(lines[index])
+    best = max(found, key=lambda separator: found[separator][0])
+    return best, *found[best][1:]
 
 
-def _first_row(lines: list[str], separator: str) -> list[str]:
-    try:
-        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return []
-
-
-@dataclass(frozen=True)
+@dataclass
 class _TextFile:
     path: str
     opener: Opener
-    encoding: str
     options: ReadOptions
+    encoding: str
+    separator: str = ","
+    padded: bool = False  # a space follows each separator
+    lines_above: int = 0  # up to the end of the header
+    header: Sequence[str] = ()
+    warned_of_short_rows: bool = False
 
     @contextmanager
     def open(self) -> Iterator[IO[str]]:
-        try:
-            "".encode(self.encoding)
-        except LookupError as error:
-            raise AlphaFairError(
-                f"There is no encoding {self.encoding!r}. Try utf-8, utf-16, cp1252 or cp1251."
-            ) from error
-        try:
-            with self.opener() as stream:
-                yield io.TextIOWrapper(stream, self.encoding, newline="")
-        except UnicodeError as error:
-            raise self.undecodable() from error
+        with self.opener() as stream:
+            try:
+                text = io.TextIOWrapper(stream, self.encoding, newline="")
+            except LookupError as error:
+                raise AlphaFairError(
+                    f"There is no encoding {self.encoding!r}. Try utf-8, utf-16, cp1252 or cp1251."
+                ) from error
+            try:
+                yield text
+            except UnicodeError as error:
+                raise self.undecodable() from error
 
     def undecodable(self) -> AlphaFairError:
         return AlphaFairError(
@@ -120,93 +126,105 @@ class _TextFile:
             f"Name its encoding with {self.options.hint('encoding', 'NAME')}, or save it as UTF-8."
         )
 
+    def parse(self, text: str, width: int) -> tuple[Any, list[Any]]:
+        """Give the rows of ``width`` cells as a table of text, and Arrow's notes on the others."""
+        if self.padded:  # a space before a cell would hide its quotes from Arrow
+            start = rf"(?<![^{re.escape(self.separator)}\r\n])"
+            text = re.sub(rf'{start} *("(?:[^"]++|"")*+")?', r"\1", text)
+        names, uneven = list(map(str, range(width))), []
+        # Arrow's separator is one byte, so a control character stands in for any other.
+        separator = self.separator if self.separator.isascii() else "\x1f"
+        data = text.replace(self.separator, separator).encode()
 
-@dataclass
-class _Body:
-    """The rows below the header."""
+        def set_aside(row: Any) -> str:
+            uneven.append(row)
+            return "skip"
 
-    file: _TextFile
-    header: list[str]
-    separator: str
-    padded: bool
-    lines_above: int
-    warned_of_short_rows: bool = False
+        parsed = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        if separator != self.separator:
+            columns = [pc.replace_substring(each, separator, self.separator) for each in parsed]
+            parsed = pa.table(columns, names)
+        return parsed, uneven
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
-        with self.file.open() as stream:
+        with self.open() as stream:
             done = sum(1 for _ in islice(stream, self.lines_above))
             while block := stream.read(BLOCK_CHARACTERS) + stream.readline():
-                count = block.count("\n") + (block[-1] not in "\r\n")
-                if "\r" in block:
-                    count += block.count("\r") - block.count("\r\n")
-                lines: Ints = np.arange(done + 1, done + count + 1)
-                cells = self._parse_regular(block, count)
-                if cells is None:
-                    # A quoted cell may run on past the end of the block.
-                    source = chain(io.StringIO(block, newline=""), stream)
-                    cells, lines, count = self._parse_irregular(source, count, done)
+                block, continued = self._with_whole_cells(block, stream, done)
+                parsed, uneven = self.parse(block, len(self.header))
+                count = len(parsed) + len(uneven) + len(continued)
+                lines = np.delete(np.arange(done + 1, done + count + 1), continued)
                 done += count
+                if uneven:
+                    parsed = self._with_uneven_rows(parsed, uneven, lines)
+                cells = [column.combine_chunks() for column in parsed.columns]
                 yield without_empty_rows(cells, lines, positions)
 
-    def _parse_regular(self, block: str, count: int) -> list[Any] | None:
-        if self.padded or not self.separator.isascii():
-            return None
-        names = [str(position) for position in range(len(self.header))]
-        data = block.encode()
-        try:
-            parsed = arrow_csv.read_csv(
-                pa.BufferReader(data),
-                arrow_csv.ReadOptions(
-                    column_names=names, use_threads=False, block_size=len(data) + 1
-                ),
-                arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if len(parsed) != count or parsed[names[-1]][-1].as_py().endswith(("\n", "\r")):
-            return None
-        return [column.combine_chunks() for column in parsed.columns]
+    def _with_whole_cells(self, block: str, stream: IO[str], done: int) -> tuple[str, list[int]]:
+        """Read on while the block ends inside quotes. Also list its lines that continue a cell.
 
-    def _parse_irregular(
-        self, source: Iterable[str], count: int, done: int
-    ) -> tuple[list[Any], Ints, int]:
-        reader = csv.reader(
-            source, delimiter=self.separator, skipinitialspace=self.padded, strict=True
-        )
-        width = len(self.header)
-        rows: list[list[str]] = []
-        lines: list[int] = []
-        while reader.line_num < count:
-            line = done + reader.line_num + 1
-            try:
-                row = next(reader)
-            except csv.Error as error:
+        Arrow would take all the rows after a stray quote for one cell, and say nothing.
+        """
+        block += "\n" * (block[-1] not in "\r\n")
+        line_break = rf'(^|[\x{{{ord(self.separator):x}}}\r\n]) *"([^"]|"")*[\r\n]'
+        if '"' not in block or not matches(pa.array([block]), line_break)[0]:
+            return block, []
+        continued: list[int] = []
+        line = offset = 0
+        for cell in _quoted_cells(block, self.separator):
+            if not (breaks := _line_count(cell[0])):
+                continue
+            line += _line_count(block[offset : cell.start()])
+            if not cell[1]:
+                runs_on = cell.end() == len(block) and len(cell[0]) < MAX_CELL_CHARACTERS
+                if runs_on and (more := stream.read(len(cell[0])) + stream.readline()):
+                    return self._with_whole_cells(block + more, stream, done)
                 raise AlphaFairError(
-                    f"A quote in line {line} of {self.file.path} is not closed at the end of its "
-                    f'cell ({error}). Close it, and write a quote inside a cell as "".'
-                ) from error
-            rows.append(row if len(row) == width else self._fit_to_header(row, line))
-            lines.append(line)
-        cells = [pa.array(column, pa.string()) for column in zip(*rows, strict=True)]
-        return cells, np.array(lines), reader.line_num
+                    f"A quote in line {done + line + 1} of {self.path} is not closed at the end of "
+                    'its cell. Close it, and write a quote inside a cell as "".'
+                )
+            continued += range(line + 1, line + breaks + 1)
+            line, offset = line + breaks, cell.end()
+        return block, continued
 
-    def _fit_to_header(self, row: list[str], line: int) -> list[str]:
+    def _with_uneven_rows(self, parsed: Any, uneven: list[Any], lines: Ints) -> Any:
+        """Fit the rows with too few or too many cells to the header, and put them back in place."""
         width = len(self.header)
-        # Backticks alone close a table that was copied from Markdown.
-        if not "".join(row).strip().strip("`\x1a"):
-            return [""] * width
-        shape = f"Line {line} of {self.file.path} has {len(row)} cells but the header has {width}"
-        if surplus := [cell for cell in row[width:] if cell.strip()]:
+        by_width = defaultdict(list)
+        for row in uneven:
+            by_width[row.actual_columns].append(row)
+        parts = [parsed]
+        places = [np.delete(np.arange(len(lines)), [row.number - 1 for row in uneven])]
+        for found, rows in by_width.items():
+            places.append(np.array([row.number - 1 for row in rows]))
+            # Backticks alone close a table that was copied from Markdown.
+            text = "".join(re.sub(r"^\s*[`\x1a]+\s*$", "", row.text) + "\n" for row in rows)
+            cells = self.parse(text, found)[0].columns
+            self._check_uneven_rows(cells, lines[places[-1]])
+            cells += [pa.repeat("", len(rows))] * (width - found)
+            parts.append(pa.table(cells[:width], parsed.column_names))
+        return pa.concat_tables(parts).take(np.argsort(np.concatenate(places)))
+
+    def _check_uneven_rows(self, cells: list[Any], lines: Ints) -> None:
+        width, found = len(self.header), len(cells)
+        filled = np.any([matches(each, r"\S") for each in cells[width:] or cells], axis=0)
+        if not filled.any():
+            return
+        row = int(filled.argmax())
+        shape = f"Line {lines[row]} of {self.path} has {found} cells but the header has {width}"
+        if found > width:
+            surplus = filter(str.strip, (each[row].as_py() for each in cells[width:]))
             raise AlphaFairError(
                 f"{shape}, which leaves {listing(surplus, 3)} over. "
                 f"Put quotes round any cell that holds {self.separator!r}."
             )
-        if self.file.options.full_rows and len(row) < width:
+        if self.options.full_rows:
             raise AlphaFairError(f"{shape}. The file may have been cut short: get it again.")
-        if "".join(self.header[len(row) :]).strip() and not self.warned_of_short_rows:
+        if "".join(self.header[found:]).strip() and not self.warned_of_short_rows:
             self.warned_of_short_rows = True
             warn(f"{shape}. The last cells of such lines are read as blank.")
-        return row[:width] + [""] * (width - len(row))
