@@ -99,7 +99,7 @@ def test_dates_stay_dates_in_rules_files_and_new_rows(fair, tmp_path):
     for spelled in (days, days.dt.strftime("%Y-%m-%d")):
         assert tree.transform(X.assign(hours=spelled), **GIVEN) == pytest.approx(fair)
     for unclear in ("01/02/2024", 45307, 2024):
-        with pytest.raises(AlphaFairError, match="'hours' must hold dates"):
+        with pytest.raises(AlphaFairError, match=r"'hours' holds .* date"):
             tree.transform(X.assign(hours=unclear), **GIVEN)
     with pytest.raises(AlphaFairError, match="'income' holds dates"):
         tree.transform(X.assign(hours=days, income=days), **GIVEN)
@@ -181,7 +181,7 @@ def test_unknown_groups_can_be_left_unchanged_and_marked(tree):
         ({"scores": np.r_[SCORES[:-1], np.nan]}, "missing in row 3,000"),
         ({"scores": np.c_[1 - SCORES, SCORES]}, r"\[:, 1\]"),
         ({"y": Y[1:]}, "2,999 rows"),
-        ({"y": np.arange(3000) % 3}, "has 3: '0', '1', '2'"),
+        ({"y": np.arange(3000) % 3}, "3 values: '0', '1', '2'"),
         ({"y": np.where(Y, 2, 1)}, "positive="),
         ({"y": np.r_[np.nan, Y[1:]]}, "missing in row 1"),
         ({"sample_weight": np.r_[-1, np.ones(2999)]}, "negative"),

@@ -1,28 +1,24 @@
 """What Python callers pass, checked once and turned into frames and arrays."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from alphafair.arrays import Array, Bools, Floats
-from alphafair.core.sample import MISSING
+from alphafair.arrays import Bools, Floats
 from alphafair.data.features import require_few_features
+from alphafair.data.frames import cells_of
 from alphafair.data.grouping import GroupColumn, find_groups, parse_group
-from alphafair.data.labels import LABEL_PAIRS, POSITIVE_LABELS
+from alphafair.data.roles import read_labels, read_weights
 from alphafair.data.rows import Attribute
 from alphafair.data.spelling import (
     describe_rows,
-    find_labels,
-    key_of,
-    label_of,
-    numbers_of,
     require_columns,
 )
-from alphafair.errors import AlphaFairError, listing
+from alphafair.data.values import numbers_of, read_feature
+from alphafair.errors import AlphaFairError, listing, warn
 
 UNNAMED_GROUP = "sensitive_feature_"
 
@@ -48,24 +44,15 @@ def as_frame(table: Any, n_rows: int | None, name: str = "X", prefix: str = "x")
         if array.ndim not in (1, 2):
             raise AlphaFairError(f"{name} must be a table, not of shape {array.shape}.")
         frame = pd.DataFrame(array, copy=False)
-    if n_rows is not None:
-        _require_length(name, len(frame), n_rows)
+    if n_rows not in (None, len(frame)):
+        raise AlphaFairError(f"{name} has {len(frame):,} rows, but there are {n_rows:,} scores.")
     names = [f"{prefix}{c}" if isinstance(c, int | np.integer) else str(c) for c in frame.columns]
     if len(set(names)) < len(names):
         twice = {column for column in names if names.count(column) > 1}
         raise AlphaFairError(f"{name} has two columns named {listing(twice)}. Rename one.")
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise AlphaFairError(f"Complex data not supported in {name}.")
-    frame = frame.set_axis(names, axis=1).infer_objects()
-    for column, values in frame.items():
-        # Each of these would pass for categories. Parquet's dates arrive as objects.
-        if values.dtype == object and pd.api.types.infer_dtype(values) == "date":
-            frame[column] = pd.to_datetime(values)
-        elif isinstance(values.dtype, pd.PeriodDtype):
-            frame[column] = pd.PeriodIndex(values).to_timestamp()
-        elif values.dtype.kind == "m":
-            frame[column] = pd.TimedeltaIndex(values) / pd.Timedelta(days=1)
-    return frame
+    return frame.set_axis(names, axis=1).infer_objects()
 
 
 def _is_records(table: Any) -> bool:
@@ -81,15 +68,20 @@ def has_names(table: Any) -> bool:
 
 
 def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
-    """As the commands read a file: a column of numbers is numeric, unless declared to be codes."""
+    """Read the columns of text as a file's are read. Columns of numbers are left as they are."""
     codes = named_columns(frame, categorical)
     require_columns(frame, codes)
-    frame = frame.astype(dict.fromkeys(codes, "category"))
-    for name, values in frame.items():
-        if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
-            with suppress(AlphaFairError):
-                numbers_of(values.iloc[:100])  # most text fails here, at no cost
-                frame[name] = numbers_of(values)
+    typed = {name: frame[name].astype("category") for name in codes}
+    for name, kind in frame.dtypes.items():
+        if name not in typed and kind.kind in "Om" and kind != "category" and len(frame):
+            cells = cells_of(frame[str(name)])
+            try:
+                typed[str(name)] = pd.Series(read_feature(cells), frame.index)
+            except AlphaFairError as error:  # a model may well take such a column as it is
+                warn(f"{str(error).splitlines()[0]} It is read as categories.")
+    frame = frame.copy(deep=False)
+    for name, values in typed.items():
+        frame[name] = values
     return frame
 
 
@@ -132,8 +124,9 @@ def find_attributes(
 
 
 def as_scores(scores: Any, threshold: float) -> Floats:
-    values = _vector(scores, "scores", None)
-    if np.asarray(scores).dtype == np.float32:
+    given = numbers_of(_column(scores, "scores", None))
+    values = given.astype(np.float64, copy=False)
+    if given.dtype == np.float32:
         # Widened, a float32 0.3 would be above the threshold 0.3.
         values[values == np.float32(threshold)] = threshold
     # Written so that NaN fails too.
@@ -149,51 +142,26 @@ def as_scores(scores: Any, threshold: float) -> Floats:
 def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
-    weights = _vector(sample_weight, "sample_weight", n_rows)
+    numbers = numbers_of(_column(sample_weight, "sample_weight", n_rows))
+    weights = read_weights(cells_of(pd.Series(numbers, dtype=np.float64, name="sample_weight")))
     _refuse_blanks("sample_weight", np.isnan(weights))
-    if (faulty := (weights < 0) | np.isinf(weights)).any():
-        raise AlphaFairError(f"sample_weight is negative or infinite in {describe_rows(faulty)}.")
-    if not weights.any():
-        raise AlphaFairError("Every weight in sample_weight is zero, so no row counts.")
     return weights
 
 
 def as_labels(y: Any, n_rows: int, positive: object = None) -> Bools:
-    frame = as_frame(y, n_rows, "y")
+    labels = read_labels(cells_of(_column(y, "y", n_rows)), positive)
+    _refuse_blanks("y", np.isnan(labels))
+    if labels.min() == labels.max():
+        raise AlphaFairError("y must hold two classes, but has one class.")
+    return np.equal(labels, 1)
+
+
+def _column(values: Any, name: str, n_rows: int | None) -> "pd.Series[Any]":
+    frame = as_frame(values, n_rows, name)
     if frame.shape[1] != 1:
-        raise AlphaFairError(f"y must be one column of labels, not {frame.shape[1]}.")
-    labels, codes = find_labels(frame.iloc[:, 0])
-    _refuse_blanks("y", codes == MISSING)
-    keys = [key_of(label) for label in labels]
-    if len(keys) != 2:
-        raise AlphaFairError(f"y must hold two classes, but has {len(keys):,}: {listing(labels)}.")
-    wanted = POSITIVE_LABELS if positive is None else {key_of(str(label_of(positive)))}
-    if not wanted & set(keys) or (positive is None and set(keys) not in LABEL_PAIRS):
-        raise AlphaFairError(
-            f"The labels are {listing(labels)}. Name the one that a high score predicts "
-            "with positive=."
-        )
-    return np.equal(codes, int(keys[1] in wanted))
-
-
-def _vector(values: Any, name: str, n_rows: int | None) -> Floats:
-    try:
-        vector: Array = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise AlphaFairError(f"{name} must all be numbers: {error}.") from error
-    if vector.ndim == 2 and vector.shape[1] == 1:
-        vector = vector[:, 0]
-    if vector.ndim != 1:
         hint = " From predict_proba, take [:, 1]." * (name == "scores")
-        raise AlphaFairError(f"{name} must have shape (n,), not {vector.shape}.{hint}")
-    if n_rows is not None:
-        _require_length(name, len(vector), n_rows)
-    return vector
-
-
-def _require_length(name: str, length: int, n_rows: int) -> None:
-    if length != n_rows:
-        raise AlphaFairError(f"{name} has {length:,} rows, but there are {n_rows:,} scores.")
+        raise AlphaFairError(f"{name} must have shape (n,), not {frame.shape}.{hint}")
+    return frame.iloc[:, 0].rename(name)
 
 
 def _refuse_blanks(name: str, blank: Bools) -> None:

@@ -9,17 +9,15 @@ import pandas as pd
 
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import Tree
-from alphafair.data.date_numbers import date_numbers
 from alphafair.data.spelling import (
     describe_rows,
     find_labels,
-    holds_numbers,
     is_number,
     key_of,
     match_labels,
-    numbers_of,
     require_columns,
 )
+from alphafair.data.values import holds_numbers, numbers_of
 from alphafair.errors import AlphaFairError, listing, warn
 
 MAX_CATEGORIES = 10_000
@@ -52,7 +50,7 @@ class Feature:
             return Column(match_labels(values, self.categories), len(self.categories))
         if values.dtype.kind == "M" and not self.date:
             raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
-        return Column(date_numbers(values) if self.date else numbers_of(values))
+        return Column(numbers_of(values, dates=self.date))
 
 
 def _has_numbers(values: "pd.Series[Any]") -> bool:

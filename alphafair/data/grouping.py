@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,9 @@ from alphafair.data.spelling import (
     is_number,
     key_of,
     label_of,
-    numbers_of,
     require_columns,
 )
+from alphafair.data.values import numbers_of
 from alphafair.errors import AlphaFairError, listing
 
 MAX_GROUPS = 200
@@ -51,7 +51,7 @@ class GroupColumn:
         inner = [f"{low} ≤ {self.name} < {high}" for low, high in pairwise(cuts)]
         return (f"{self.name} < {cuts[0]}", *inner, f"{self.name} ≥ {cuts[-1]}") if cuts else ()
 
-    def labelled(self, values: "pd.Series[Any]") -> tuple[Key, Ints]:
+    def labelled(self, values: "pd.Series[Any]", known: Collection[str] = ()) -> tuple[Key, Ints]:
         """The labels that the column can take, and each row's index among them."""
         if self.cuts:
             numbers = numbers_of(values)
@@ -61,7 +61,7 @@ class GroupColumn:
             codes[np.isnan(numbers)] = MISSING
             found: Ints = codes
         else:
-            labels, found = find_labels(values)
+            labels, found = find_labels(values, known)
         if (found == MISSING).any():
             raise AlphaFairError(
                 f"The group column {self.name!r} is blank in {describe_rows(found == MISSING)}. "
@@ -106,7 +106,7 @@ class Grouping:
 
     def encode(self, frame: pd.DataFrame, *, allow_unknown: bool = False) -> Ints:
         """Each row's group. One not seen before is an error or, if allowed, UNKNOWN_GROUP."""
-        keys, found = _intersect(frame, self.columns)
+        keys, found = _intersect(frame, self.columns, set(chain(*self.keys)))
         index = {_folded(key): code for code, key in enumerate(self.keys)}
         codes = np.array([index.get(_folded(key), UNKNOWN_GROUP) for key in keys], dtype=np.int16)
         unknown = np.flatnonzero(codes == UNKNOWN_GROUP)
@@ -144,13 +144,15 @@ def _folded(key: Key) -> Key:
     return tuple(key_of(label) for label in key)
 
 
-def _intersect(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[list[Key], Ints]:
+def _intersect(
+    frame: pd.DataFrame, columns: Sequence[GroupColumn], known: Collection[str] = ()
+) -> tuple[list[Key], Ints]:
     """The combinations of labels that occur, in order, and each row's index among them."""
     require_columns(frame, [column.name for column in columns])
     keys: list[Key] = [()]
     codes: Ints = np.zeros(len(frame), dtype=np.int16)
     for column in columns:
-        labels, found = column.labelled(frame[column.name])
+        labels, found = column.labelled(frame[column.name], known)
         size = len(keys) * len(labels)
         combined = found if len(keys) == 1 else codes.astype(np.int64) * len(labels) + found
         if size <= 2**15:  # count, rather than sort the rows

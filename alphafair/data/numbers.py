@@ -5,6 +5,7 @@ the rest of the column, and then the rest of the file, decides.
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,26 +13,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Floats
-from alphafair.files.table import Column, Table, matches
-
-SPREADSHEET_ERROR = r"#(N/A|NV|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
-# Among numbers or dates these can only mean "no value". Among names, NA or None may be a name.
-NO_VALUE = rf"(?i)^(|\?|[-–—.]|--|na|n/a|n\.a\.|<na>|nan|nat|null|none|\\N|{SPREADSHEET_ERROR})$"
+from alphafair.data.spelling import NO_VALUE
+from alphafair.files.table import Cells, Table, matches
 
 
 def _shape(mark: str, thousands: str) -> str:
+    """The pattern of any number in this notation."""
     grouped = rf"[1-9]\d{{0,2}}(({thousands}\d{{3}})+|({thousands}\d\d)+{thousands}\d{{3}})"
     return rf"^[-+]?((\d+|{grouped})({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?$"
 
 
 def _showing(mark: str, thousands: str) -> str:
+    """The pattern of a number that can only be in this notation."""
     digits = rf"(0?|\d{{4,}}){mark}\d+|\d+{mark}(\d\d?|\d{{4,}})"
     grouped = rf"\d{{1,3}}(({thousands}\d{{3}}){{2,}}|([\pZ']\d{{3}}|{thousands}\d{{3}})+{mark}\d+)"
     return rf"^[-+−(\p{{Sc}}\pZ]*({digits}|{grouped})([eE][-+]?\d+)?[-)%\p{{Sc}}\pZ]*$"
 
 
 _SHAPES = {"point": _shape(r"\.", ","), "comma": _shape(",", r"\.")}
-_TELLING = {"point": _showing(r"\.", ","), "comma": _showing(",", r"\.")}
+_SHOWS_MARK = {"point": _showing(r"\.", ","), "comma": _showing(",", r"\.")}
+_TEXT_TYPES = (pa.string(), pa.large_string())
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _REWRITES = (
     (r"^\((.*)\)$", r"-\1"),
@@ -46,21 +47,21 @@ _REWRITES = (
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Parsed:
     """A column's values: NaN where a cell is missing, or is ``stray`` text."""
 
     values: Floats
     stray: Bools
 
 
-def parse_numbers(column: Column, *, percent_as_fraction: bool = True) -> Numbers:
+def parse_numbers(column: Cells, *, percent_as_fraction: bool = True) -> Parsed:
     """Read each cell as the double nearest to what is written."""
     values = _plain_numbers(column)
     if values is not None:
-        return Numbers(values, np.zeros(len(values), dtype=bool))
+        return Parsed(values, np.zeros(len(values), dtype=bool))
     text, codes = column.distinct
     missing = matches(text, NO_VALUE)
-    text = pc.utf8_normalize(text, "NFKC")
+    text = pc.utf8_normalize(text, "NFKC")  # full-width digits and no-break spaces
     percent = matches(text, r"^[^eE]*%\)?$") & percent_as_fraction
     if not np.all(missing | matches(text, r"^[-+\d.,]*\d$")):
         for pattern, replacement in _REWRITES:
@@ -79,18 +80,18 @@ def parse_numbers(column: Column, *, percent_as_fraction: bool = True) -> Number
         # An exponent rather than a division, so that 29% is the same double as 0.29.
         text = pc.if_else(percent, pc.replace_substring_regex(text, r"([\d.])$", r"\1e-2"), text)
     values = _as_floats(pc.if_else(number, text, "nan"))
-    return Numbers(values[codes], (~number & ~missing)[codes])
+    return Parsed(values[codes], (~number & ~missing)[codes])
 
 
 def _as_floats(cells: Any) -> Floats:
     return np.array(pc.cast(cells, pa.float64(), safe=False), dtype=np.float64)
 
 
-def _plain_numbers(column: Column) -> Floats | None:
+def _plain_numbers(column: Cells) -> Floats | None:
     """Convert a column that needs no interpretation, as most do not."""
-    kind = column.cells.type
+    kind = column.array.type
     if pa.types.is_integer(kind) or pa.types.is_float64(kind):
-        return _as_floats(column.cells)
+        return _as_floats(column.array)
     # Single precision and decimals go through text too: a float32 0.3 is not above 0.3.
     text = column.text
     try:
@@ -99,7 +100,7 @@ def _plain_numbers(column: Column) -> Floats | None:
         values = _as_floats(pc.if_else(pc.equal(text, ""), "nan", text))
     except pa.ArrowInvalid:
         return None
-    if not _is_text(column):
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_duration(kind):
         return values
     small = (np.abs(values) >= 1) & (np.abs(values) < 1000)
     suspects = text.filter(small & np.asarray(pc.match_substring(text, ".")))
@@ -108,34 +109,43 @@ def _plain_numbers(column: Column) -> Floats | None:
     return values
 
 
-def _is_text(column: Column) -> bool:
-    kind = column.cells.type
-    return not (pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+def notation(column: Cells, patterns: dict[str, str]) -> str | None:
+    """Name the first of ``patterns`` to be met in the column, from the top of the whole file."""
+    table, key = column.table, ("/".join(patterns), column.position)
+    if key not in table.notations:
+        texts = (
+            Cells(chunk, column.position).text
+            for chunk in chain([table.head], table.chunks([column.position]))
+        )
+        hits = ({name: matches(text, each) for name, each in patterns.items()} for text in texts)
+        firsts = ([(hit.argmax(), name) for name, hit in row.items() if hit.any()] for row in hits)
+        table.notations[key] = next((min(found)[1] for found in firsts if found), None)
+    return table.notations[key]
 
 
 def file_mark(table: Table) -> str | None:
     """Give the decimal mark that the user named, or that all the file's first rows agree on."""
     key = ("decimal mark", -1)
     if key not in table.notations:
-        texts = [cells for cells in table.head.cells.values() if pa.types.is_string(cells.type)]
+        texts = [each for each in table.head.cells.values() if each.type in _TEXT_TYPES]
         shown = [
             mark
-            for mark, pattern in _TELLING.items()
+            for mark, pattern in _SHOWS_MARK.items()
             if any(matches(text, pattern).any() for text in texts)
         ]
         table.notations[key] = shown[0] if len(shown) == 1 else None
     return table.options.decimal or table.notations[key]
 
 
-def _known_mark(column: Column) -> str | None:
+def _known_mark(column: Cells) -> str | None:
     table = column.table
-    mark = table.options.decimal or column.notation(_TELLING) or file_mark(table)
+    mark = table.options.decimal or notation(column, _SHOWS_MARK) or file_mark(table)
     # Where commas separate the cells, they are not the decimal mark unless a cell shows it.
     commas = table.layout is not None and table.layout.separator == ","
     return mark or ("point" if commas or table.schema is not None else None)
 
 
-def _decimal_mark(column: Column, ambiguous: Bools) -> str:
+def _decimal_mark(column: Cells, ambiguous: Bools) -> str:
     mark = _known_mark(column)
     if mark is None:
         hint = column.table.options.hint

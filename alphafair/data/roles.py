@@ -6,20 +6,22 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats
-from alphafair.data.labels import LABEL_PAIRS, POSITIVE_LABELS
-from alphafair.data.numbers import NO_VALUE
+from alphafair.data.spelling import NO_VALUE, key_of, label_of
 from alphafair.data.values import read_numbers
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.header import name_key
-from alphafair.files.table import Chunk, Column, matches
+from alphafair.files.table import Cells, Chunk, matches
+
+# The pairs of labels that need no word on which is positive. True and false count as 1 and 0.
+_LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"})
+_POSITIVE_LABELS = {"1", "yes", "y", "t"}
 
 
-def read_raw_scores(column: Column, score_range: tuple[float, float]) -> Floats:
+def read_raw_scores(column: Cells, score_range: tuple[float, float]) -> Floats:
     """Read scores on their own scale. On one that goes past 1, "25%" is 25 rather than 0.25."""
     return read_numbers(column, percent_as_fraction=score_range[1] <= 1)
 
 
-def read_scores(column: Column, score_range: tuple[float, float] | None) -> Floats:
+def read_scores(column: Cells, score_range: tuple[float, float] | None) -> Floats:
     """Read scores as probabilities, mapping ``score_range`` linearly onto [0, 1]."""
     low, high = score_range or (0.0, 1.0)
     scores = read_raw_scores(column, (low, high))
@@ -35,16 +37,16 @@ def read_scores(column: Column, score_range: tuple[float, float] | None) -> Floa
     return scores if score_range is None else (scores - low) / (high - low)
 
 
-def read_weights(column: Column) -> Floats:
+def read_weights(column: Cells) -> Floats:
     weights = read_numbers(column)
     if (faulty := (weights < 0) | np.isinf(weights)).any():
         column.refuse(faulty, "which cannot be a weight", "Weights are finite and not negative.")
     if np.nansum(weights) == 0 and not np.isnan(weights).all():
-        raise AlphaFairError(f"Every weight in column {column.name!r} is 0, so no row counts.")
+        raise AlphaFairError(f"Every weight in column {column.name!r} is zero, so no row counts.")
     return weights
 
 
-def read_labels(column: Column, positive: object = None, role: str = "label") -> Floats:
+def read_labels(column: Cells, positive: object = None, role: str = "label") -> Floats:
     """Read labels as 1 for the positive value, 0 for the other, and NaN where blank."""
     text, codes = column.distinct
     wanted = None if positive is None else _label_key(str(positive))
@@ -55,7 +57,7 @@ def read_labels(column: Column, positive: object = None, role: str = "label") ->
     if wanted is not None and len(set(keys[~blank])) < 2:
         blank &= (keys != "none") & (keys != wanted)
     values = dict(zip(keys[~blank], np.array(spellings, dtype=object)[~blank], strict=True))
-    if role == "decision" and any(set(values) <= pair for pair in LABEL_PAIRS):
+    if role == "decision" and any(set(values) <= pair for pair in _LABEL_PAIRS):
         wanted = None
     shown = listing(sorted(values.values()))
     if len(values) > 2:
@@ -67,7 +69,7 @@ def read_labels(column: Column, positive: object = None, role: str = "label") ->
             f"A {role} has two. Correct the others, or name another column.",
         )
     option = column.table.options.hint("positive", "VALUE")
-    if wanted is None and not any(set(values) <= pair for pair in LABEL_PAIRS):
+    if wanted is None and not any(set(values) <= pair for pair in _LABEL_PAIRS):
         raise AlphaFairError(
             f"The {role}s in column {column.name!r} are {shown}. "
             f"Name the one that a high score predicts with {option}."
@@ -77,7 +79,7 @@ def read_labels(column: Column, positive: object = None, role: str = "label") ->
             f"No {role} in column {column.name!r} is {str(positive)!r}: they are {shown}. "
             f"Name one of those with {option}."
         )
-    positives = POSITIVE_LABELS if wanted is None else {wanted}
+    positives = _POSITIVE_LABELS if wanted is None else {wanted}
     labels: Floats = np.where(blank, np.nan, [key in positives for key in keys])[codes]
     return labels
 
@@ -86,7 +88,7 @@ def _label_key(text: str) -> str:
     try:
         return f"{float(text.replace(',', '.').replace('−', '-')) + 0.0:.17g}"
     except ValueError:
-        return name_key(text)
+        return key_of(label_of(text))
 
 
 class Blanks:

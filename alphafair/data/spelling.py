@@ -6,7 +6,7 @@ labels with the same *key* are the same value.
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,23 +14,22 @@ import pandas as pd
 
 from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, UNSEEN
-from alphafair.data.date_numbers import date_numbers
 from alphafair.errors import AlphaFairError, listing
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}
-_MISSING_LABELS = ("", "?")
-# Only among numbers: as a category, NA may be Namibia.
-MISSING_NUMBERS = (*_MISSING_LABELS, "na", "n/a", "#n/a", "nan", "null", "none")
+_BLANKS = r"|\?|NaN|nan|<NA>|#(N/A|NV|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
+# What is blank in any column, and what is so only among numbers, dates and labels: as a name, NA
+# may be Namibia. Both patterns suit Python and Arrow, and apply to text without stray spaces.
+BLANK = rf"^({_BLANKS})$"
+NO_VALUE = rf"(?i)^({_BLANKS}|[-–—.]|--|na|n/a|n\.a\.|nat|null|none|\\N)$"
 
 
-def label_of(value: object) -> str | None:
-    """A value's label, or None if it is missing."""
+def label_of(value: object) -> str:
+    """A value as it is shown: without stray spaces, and a number without needless zeros."""
     if isinstance(value, float | np.floating):
         value = np.format_float_positional(value) if np.isfinite(value) else value
     text = " ".join(unicodedata.normalize("NFC", str(value)).split())
-    if text in _MISSING_LABELS:
-        return None
     if number := _DECIMAL.fullmatch(text):
         sign, whole, fraction = number.groups("")
         digits = f"{whole.lstrip('0') or 0}.{fraction.rstrip('0')}".removesuffix(".")
@@ -48,24 +47,26 @@ def is_number(label: str) -> bool:
     return _DECIMAL.fullmatch(label) is not None
 
 
-def factorize(column: "pd.Series[Any]") -> tuple[Ints, list[str | None]]:
-    """Each row's position in a list of labels. Position −1, the last label, is None."""
+def _factorize(column: "pd.Series[Any]", known: Collection[str]) -> tuple[Ints, list[str | None]]:
+    """Each row's position in a list of labels, where None is a blank. So is position −1, the last.
+
+    A label that a wrapper was fitted on is ``known``, and no blank however it is spelled.
+    """
     if isinstance(column.dtype, pd.CategoricalDtype):
         positions, values = column.array.codes, column.dtype.categories
     else:
-        try:
-            positions, values = pd.factorize(column)
-        except TypeError as error:
-            raise TypeError(
-                f"Column {column.name!r}: every argument must be a string or a number ({error})."
-            ) from error
+        positions, values = pd.factorize(column)
     # Through numpy, which keeps a float32's short spelling.
-    return positions, [*map(label_of, values.to_numpy()), None]
+    labels = map(label_of, values.to_numpy())
+    kept = [label if not re.match(BLANK, label) or label in known else None for label in labels]
+    return positions, [*kept, None]
 
 
-def find_labels(column: "pd.Series[Any]") -> tuple[tuple[str, ...], Ints]:
+def find_labels(
+    column: "pd.Series[Any]", known: Collection[str] = ()
+) -> tuple[tuple[str, ...], Ints]:
     """The column's sorted labels, each in its commonest spelling, and the rows' codes."""
-    positions, labels = factorize(column)
+    positions, labels = _factorize(column, known)
     counts = np.roll(np.bincount(positions.astype(np.intp) + 1, minlength=len(labels)), -1)
     spellings: dict[str, dict[str, int]] = {}
     for label, count in zip(labels, counts.tolist(), strict=True):
@@ -73,13 +74,13 @@ def find_labels(column: "pd.Series[Any]") -> tuple[tuple[str, ...], Ints]:
             seen = spellings.setdefault(key_of(label), {})
             seen[label] = seen.get(label, 0) + count
     chosen = [max(sorted(seen), key=seen.__getitem__) for seen in spellings.values()]
-    known = tuple(sorted(chosen, key=_natural_order))
-    return known, _codes(positions, labels, known)
+    found = tuple(sorted(chosen, key=_natural_order))
+    return found, _codes(positions, labels, found)
 
 
 def match_labels(column: "pd.Series[Any]", known: Sequence[str]) -> Ints:
     """Each row's index in ``known``, or MISSING, or UNSEEN."""
-    return _codes(*factorize(column), known)
+    return _codes(*_factorize(column, known), known)
 
 
 def _codes(positions: Ints, labels: Sequence[str | None], known: Sequence[str]) -> Ints:
@@ -90,37 +91,6 @@ def _codes(positions: Ints, labels: Sequence[str | None], known: Sequence[str]) 
 
 def _natural_order(label: str) -> tuple[bool, float, str]:
     return (False, float(label), label) if is_number(label) else (True, 0.0, label.casefold())
-
-
-def holds_numbers(column: "pd.Series[Any]") -> bool:
-    """Whether the column is ordered: numbers, or dates."""
-    return column.dtype.kind in "iufM"
-
-
-def numbers_of(column: "pd.Series[Any]") -> Array:
-    """The column as numbers, with NaN for missing. A plain numeric column is not copied."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return column.to_numpy()
-    if column.dtype.kind == "M":
-        return date_numbers(column)
-    if holds_numbers(column):
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    positions, labels = factorize(column)
-    numbers, wrong = np.full(len(labels), np.nan), []
-    for position, label in enumerate(labels):
-        if label is not None and label.casefold() not in MISSING_NUMBERS:
-            try:
-                numbers[position] = float(key_of(label))
-            except ValueError:
-                wrong += [label] if (positions == position).any() else []
-        if len(wrong) > 3:
-            break
-    if wrong:
-        raise AlphaFairError(
-            f"Column {column.name!r} must hold numbers, but has {listing(wrong[:3])}. "
-            "Correct such cells, or leave them blank."
-        )
-    return numbers[positions]
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str]) -> None:

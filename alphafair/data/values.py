@@ -1,6 +1,7 @@
 """What a column's cells mean as a feature or a group: numbers, dates or categories."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,29 +9,50 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from alphafair.arrays import Array, Floats
-from alphafair.data.dates import parse_dates
-from alphafair.data.numbers import NO_VALUE, SPREADSHEET_ERROR, file_mark, parse_numbers
+from alphafair.data.dates import date_numbers, parse_dates
+from alphafair.data.frames import cells_of
+from alphafair.data.numbers import file_mark, parse_numbers
+from alphafair.data.spelling import BLANK, NO_VALUE
 from alphafair.errors import listing, warn
-from alphafair.files.table import Chunk, Column, matches
+from alphafair.files.table import Cells, Chunk, matches
 
 # Up to this share of text among numbers is taken for a slip. Beyond it, the numbers are codes.
 _MOST_STRAY_SHARE = 0.1
-_NO_CATEGORY = rf"^(|\?|NaN|nan|<NA>|{SPREADSHEET_ERROR})$"
 
 Values = Array | pd.Categorical
 
 
-def read_numbers(column: Column, *, percent_as_fraction: bool = True) -> Floats:
-    """Read a column that has to be numeric. A missing cell is NaN."""
+def read_numbers(column: Cells, *, percent_as_fraction: bool = True) -> Floats:
+    """Read a column that has to be numeric. True is 1, and a missing cell is NaN."""
     numbers = parse_numbers(column, percent_as_fraction=percent_as_fraction)
-    if numbers.stray.any():
-        column.refuse(
-            numbers.stray, "which is not a number", "Correct the cell, or leave it blank."
-        )
-    return numbers.values
+    if not numbers.stray.any():
+        return numbers.values
+    text, codes = column.distinct
+    truth = matches(text, "(?i)^(true|false)$")[codes]
+    if (stray := numbers.stray & ~truth).any():
+        column.refuse(stray, "which is not a number", "Correct the cell, or leave it blank.")
+    return np.where(truth, matches(text, "(?i)^true$")[codes], numbers.values)
 
 
-def read_dates(column: Column) -> Array:
+def holds_numbers(column: "pd.Series[Any]") -> bool:
+    """Whether a frame's column is ordered by its type: numbers, or dates."""
+    return column.dtype.kind in "iufM"
+
+
+def numbers_of(column: "pd.Series[Any]", *, dates: bool = False) -> Array:
+    """A frame's column as numbers, with NaN for missing. A plain numeric one is not copied."""
+    if column.empty:
+        return np.zeros(0)
+    if dates or column.dtype.kind == "M":
+        return date_numbers(pd.Series(read_dates(cells_of(column))))
+    if isinstance(column.dtype, np.dtype) and holds_numbers(column):
+        return column.to_numpy()
+    if holds_numbers(column):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    return read_numbers(cells_of(column))
+
+
+def read_dates(column: Cells) -> Array:
     """Read a column that has to hold dates. A missing cell is NaT."""
     dates = parse_dates(column)
     if dates.stray.any():
@@ -40,37 +62,39 @@ def read_dates(column: Column) -> Array:
     return dates.values.astype("datetime64[s]")
 
 
-def read_categories(column: Column) -> pd.Categorical:
+def read_categories(column: Cells) -> pd.Categorical:
     """Read a column as names, of which a blank, ? and a spreadsheet's error are missing."""
     text, codes = column.distinct
-    text = pc.utf8_normalize(text, "NFC")
     comma_decimal = r"^(-?\d+),(\d+)$"
     if matches(text, comma_decimal).any() and file_mark(column.table) == "comma":
         text = pc.replace_substring_regex(text, comma_decimal, r"\1.\2")
-    named = pc.if_else(matches(text, _NO_CATEGORY), None, text)
-    return pd.Categorical(named.to_pandas()).take(codes)
+    named = pc.if_else(matches(text, BLANK), None, text)
+    return pd.Categorical(named.to_pandas().str.normalize("NFC")).take(codes)
+
+
+def read_feature(column: Cells) -> Values:
+    """Read a column as what it holds: numbers, dates or else categories."""
+    if not pa.types.is_dictionary(column.array.type):
+        if (numbers := _if_mostly(column, "number")) is not None:
+            return numbers
+        if (seconds := _if_mostly(column, "date")) is not None:
+            return seconds.astype("datetime64[s]")
+    return read_categories(column)
 
 
 def read_features(
     rows: Chunk, names: Iterable[str], categorical: Collection[str] = ()
 ) -> dict[str, Values]:
-    """Read columns as what they hold."""
-    declared = set(rows.table.locate(categorical).values())
-    features: dict[str, Values] = {}
-    for name in names:
-        column = rows[name]
-        if column.position in declared or pa.types.is_dictionary(column.cells.type):
-            features[name] = read_categories(column)
-        elif (numbers := _if_mostly(column, "number")) is not None:
-            features[name] = numbers
-        elif (seconds := _if_mostly(column, "date")) is not None:
-            features[name] = seconds.astype("datetime64[s]")
-        else:
-            features[name] = read_categories(column)
-    return features
+    """Read columns as what they hold, except that the ``categorical`` ones hold codes."""
+    codes = set(rows.table.locate(categorical).values())
+    return {
+        name: read_categories(column) if column.position in codes else read_feature(column)
+        for name in names
+        for column in [rows[name]]
+    }
 
 
-def _if_mostly(column: Column, kind: str) -> Floats | None:
+def _if_mostly(column: Cells, kind: str) -> Floats | None:
     parsed = parse_numbers(column) if kind == "number" else parse_dates(column)
     stray, good = int(parsed.stray.sum()), int(np.sum(~np.isnan(parsed.values)))
     if not stray:
@@ -91,7 +115,7 @@ def _if_mostly(column: Column, kind: str) -> Floats | None:
     return None
 
 
-def read_group(column: Column, *, banded: bool) -> Values:
+def read_group(column: Cells, *, banded: bool) -> Values:
     """Read a sensitive column: as numbers if it is to be cut into bands, or else as names."""
     if banded:
         return read_numbers(column)
@@ -99,13 +123,13 @@ def read_group(column: Column, *, banded: bool) -> Values:
     text = pa.array(names.categories, pa.string())
     # Among numeric codes, R's NA is a blank rather than one more group.
     blank = matches(text, NO_VALUE)
-    head = Column(column.table.head, column.position).text
+    head = Cells(column.table.head, column.position).text
     if blank.any() and matches(head, r"^\s*-?\d+\s*$").any():
         return names.remove_categories(names.categories[blank])
     return names
 
 
-def read_periods(column: Column) -> pd.Categorical:
+def read_periods(column: Cells) -> pd.Categorical:
     """Read dates as their months, such as 2024-01, and anything else as names."""
     dates = parse_dates(column)
     if dates.stray.any():

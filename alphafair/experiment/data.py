@@ -10,7 +10,8 @@ import pandas as pd
 
 from alphafair.arrays import Ints
 from alphafair.data.grouping import Grouping, find_groups
-from alphafair.data.spelling import holds_numbers, label_of, match_labels
+from alphafair.data.spelling import label_of, match_labels
+from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.spec import DataSource

@@ -1,10 +1,6 @@
-"""Read and write users' tables.
-
-`open_table` finds the header and hands out cells as they were written; `values` and `roles`
-then say what the cells mean. A cell's meaning never depends on the chunk that it arrives in.
-"""
+"""From a file's bytes to Arrow arrays of its cells, and back. `data` says what the cells mean."""
 
 from alphafair.files.opening import open_table
-from alphafair.files.table import Chunk, Column, ReadOptions, Table
+from alphafair.files.table import Cells, Chunk, ReadOptions, Table
 
-__all__ = ["Chunk", "Column", "ReadOptions", "Table", "open_table"]
+__all__ = ["Cells", "Chunk", "ReadOptions", "Table", "open_table"]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -29,7 +30,7 @@ class ReadOptions:
     dates: str | None = None  # "day-first" or "month-first"
     full_rows: bool = False  # refuse a short line, as a sign of a file that was cut off
     missing: tuple[str, ...] = ()  # further spellings of a blank
-    prefix: str = "--"  # how messages spell an option: "--" or "dataset."
+    prefix: str = "--"  # how messages spell an option: "--", "dataset.", or "" in Python
 
     def hint(self, option: str, value: str) -> str:
         """Spell an option as this user would type it."""
@@ -52,6 +53,7 @@ class Table:
     options: ReadOptions
     layout: TextLayout | None = None  # delimited text only
     schema: Any = None  # Parquet only
+    # What has been learnt of how numbers and dates are written, so that all chunks read alike.
     notations: dict[tuple[str, int], str | None] = field(default_factory=dict)
 
     @cached_property
@@ -137,8 +139,8 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, name: str) -> "Column":
-        return Column(self, self.table.locate([name])[name])
+    def __getitem__(self, name: str) -> "Cells":
+        return Cells(self, self.table.locate([name])[name])
 
     def select(self, keep: Bools) -> "Chunk":
         return replace(
@@ -155,7 +157,9 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Column:
+class Cells:
+    """One column of a chunk, as it was written."""
+
     chunk: Chunk
     position: int
 
@@ -168,27 +172,36 @@ class Column:
         return self.table.names[self.position]
 
     @property
-    def cells(self) -> Any:
+    def array(self) -> Any:
         return self.chunk.cells[self.position]
 
     @cached_property
     def text(self) -> Any:
-        """The cells as an Arrow array of text, in which a null is an empty string."""
-        try:
-            return pc.fill_null(pc.cast(self.cells, pa.large_string()), "")
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-            raise AlphaFairError(
-                f"Column {self.name!r} of {self.table.path} holds {self.cells.type}, which is "
-                "neither numbers nor text. Leave it out, or keep to Parquet."
-            ) from error
+        with self._plain():
+            return as_text(self.array)
 
     @cached_property
     def distinct(self) -> tuple[Any, Ints]:
         """The distinct texts without stray spaces, and each row's index among them."""
-        text = self.text.combine_chunks() if isinstance(self.text, pa.ChunkedArray) else self.text
-        encoded = pc.dictionary_encode(text)
-        trimmed = pc.utf8_trim_whitespace(pc.replace_substring(encoded.dictionary, "\0", ""))
-        return trimmed, encoded.indices.to_numpy()
+        array = self.array
+        if pa.types.is_dictionary(array.type):  # which may list values that no row has
+            array = array.cast(array.type.value_type)
+        with self._plain():
+            encoded = pc.dictionary_encode(array, "encode")
+            if isinstance(encoded, pa.ChunkedArray):
+                encoded = encoded.combine_chunks()
+            text = pc.replace_substring(as_text(encoded.dictionary), "\0", "")
+        return pc.utf8_trim_whitespace(text), encoded.indices.to_numpy()
+
+    @contextmanager
+    def _plain(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
+            raise AlphaFairError(
+                f"Column {self.name!r} of {self.table.path} holds {self.array.type}, which is "
+                "neither numbers nor text. Leave it out, or keep to Parquet."
+            ) from error
 
     def refuse(self, faulty: Bools, fault: str, fix: str) -> NoReturn:
         """Raise an error that gives the first faulty cell, its place and how many there are."""
@@ -199,28 +212,12 @@ class Column:
             f"{self.chunk.place(first)}, {fault}{more}.\n{fix}"
         )
 
-    def notation(self, patterns: dict[str, str]) -> str | None:
-        """Name the pattern that the column's first telling cell matches, in the whole file.
 
-        Looking from the top of the file makes the answer the same for every chunk.
-        """
-        key = ("/".join(patterns), self.position)
-        if key not in self.table.notations:
-            self.table.notations[key] = self._first_match([self.table.head], patterns) or (
-                self._first_match(self.table.chunks([self.position]), patterns)
-            )
-        return self.table.notations[key]
-
-    def _first_match(self, chunks: Iterable[Chunk], patterns: dict[str, str]) -> str | None:
-        for chunk in chunks:
-            text = Column(chunk, self.position).text
-            found = [
-                (pc.index(pc.match_substring_regex(text, pattern), True).as_py(), name)
-                for name, pattern in patterns.items()
-            ]
-            if found := [entry for entry in found if entry[0] >= 0]:
-                return min(found)[1]
-        return None
+def as_text(values: Any) -> Any:
+    """An Arrow array as text, in which a null is an empty string."""
+    if pa.types.is_duration(values.type):  # in days, whatever unit it was stored in
+        values = pa.array(np.asarray(values) / np.timedelta64(1, "D"), from_pandas=True)
+    return pc.fill_null(pc.cast(values, pa.large_string()), "")
 
 
 def matches(text: Any, pattern: str) -> Bools:

@@ -16,9 +16,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from alphafair.atomic import atomic_path
-from alphafair.data.numbers import file_mark
 from alphafair.errors import AlphaFairError
-from alphafair.files.table import Chunk, Column, Table, TextLayout
+from alphafair.files.table import Cells, Chunk, Table, TextLayout, as_text
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
@@ -37,6 +36,7 @@ def extended_copy(
     source: Table,
     kept: Sequence[int],
     added: Mapping[str, Any],
+    decimal_comma: bool,
 ) -> Iterator[Write]:
     """Yield a function that takes a chunk of ``source``, and Arrow arrays of the new columns.
 
@@ -54,7 +54,7 @@ def extended_copy(
                 yield write
         else:
             with _COMPRESSORS.get(suffixes[-1], open)(scratch, "wb") as stream:
-                yield _text_copy(stream, source, kept, list(added), suffixes)
+                yield _text_copy(stream, source, kept, list(added), suffixes, decimal_comma)
 
 
 @contextmanager
@@ -85,7 +85,12 @@ def _parquet_copy(
 
 
 def _text_copy(
-    stream: IO[bytes], source: Table, kept: Sequence[int], added: list[str], suffixes: list[str]
+    stream: IO[bytes],
+    source: Table,
+    kept: Sequence[int],
+    added: list[str],
+    suffixes: list[str],
+    decimal_comma: bool,
 ) -> Write:
     """Keep the input's separator, decimal mark and encoding: what opened it will open this."""
     layout = source.layout or TextLayout()
@@ -94,7 +99,6 @@ def _text_copy(
         separator = "\t"
     elif ".csv" in suffixes and separator == "\t":
         separator = ","
-    decimal_comma = source.layout is not None and file_mark(source) == "comma"
     encoder = codecs.getincrementalencoder(layout.encoding)()
     try:
         "".join(added).encode(layout.encoding)
@@ -110,10 +114,10 @@ def _text_copy(
         stream.write(encoder.encode(_joined(lines, "\n") + "\n"))
 
     def write(rows: Chunk, new: Sequence[Any]) -> None:
-        texts = [pc.fill_null(pc.cast(values, pa.large_string()), "") for values in new]
+        texts = [as_text(values) for values in new]
         if decimal_comma:
             texts = [pc.replace_substring(text, ".", ",") for text in texts]
-        write_lines([*(Column(rows, position).text for position in kept), *texts])
+        write_lines([*(Cells(rows, position).text for position in kept), *texts])
 
     names = [*(source.header[position] for position in kept), *added]
     write_lines([pa.array([name], pa.large_string()) for name in names])
@@ -131,6 +135,6 @@ def _quoted(text: Any, separator: str) -> Any:
     whole = _joined(text, "")
     if not any(character in whole for character in special):
         return text
-    needy = pc.match_substring_regex(text, rf'["\n\r\x{{{ord(separator):x}}}]')
+    marked = pc.match_substring_regex(text, rf'["\n\r\x{{{ord(separator):x}}}]')
     escaped = pc.replace_substring(text, '"', '""')
-    return pc.if_else(needy, pc.replace_substring_regex(escaped, r"(?s)^(.*)$", r'"\1"'), text)
+    return pc.if_else(marked, pc.replace_substring_regex(escaped, r"(?s)^(.*)$", r'"\1"'), text)

@@ -157,7 +157,7 @@ def _build_grouping(entry: schema.GroupingEntry) -> Grouping:
     keys = tuple(entry.groups)
     require(all(len(key) == len(columns) for key in keys), "a group lacks a column's value")
     for column, labels in zip(columns, zip(*keys, strict=True), strict=True):
-        possible = column.bands or {label_of(label) for label in labels}
+        possible = column.bands or {label_of(label) for label in labels} - {"", "?"}
         require(set(labels) <= set(possible), f"a group's value does not fit {column.name!r}")
     distinct = {tuple(key_of(label) for label in key) for key in keys}
     require(len(distinct) == len(keys), "it lists a group twice")

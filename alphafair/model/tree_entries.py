@@ -135,7 +135,7 @@ class _QuestionReader:
         codes = [MISSING] if isinstance(ask, OneOf) and ask.missing == "yes" else []
         for value in ask.values if isinstance(ask, OneOf) else [ask.value]:
             label = label_of(value)
-            if seen is None or label is None:
+            if seen is None or label in ("", "?"):
                 raise AlphaFairError(f"{ask.feature!r} cannot equal the category {value!r}")
             codes.append(seen.setdefault(key_of(label), (len(seen), label))[0])
         return category_question(feature, codes)

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.data.features import Feature
 from alphafair.data.grouping import UNKNOWN_GROUP, Grouping
+from alphafair.data.numbers import file_mark
 from alphafair.data.roles import Blanks, read_scores
 from alphafair.data.spelling import match_labels
 from alphafair.errors import AlphaFairError, listing, warn
@@ -130,8 +131,9 @@ def write_fair_scores(
     kept = _kept_positions(scorer.table, list(added), scorer.positions)
     tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
     unmet = _tested_categories(wrapper)
+    decimal_comma = scorer.table.layout is not None and file_mark(scorer.table) == "comma"
     with (
-        extended_copy(output, scorer.table, kept, added) as write,
+        extended_copy(output, scorer.table, kept, added, decimal_comma) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
     ):
         for rows in scorer.table.chunks():

@@ -32,9 +32,8 @@ from alphafair.data.values import (
     read_periods,
 )
 from alphafair.errors import AlphaFairError, listing, require_number, warn
-from alphafair.files import Chunk, ReadOptions, Table, open_table
+from alphafair.files import Cells, Chunk, ReadOptions, Table, open_table
 from alphafair.files.header import name_key
-from alphafair.files.table import Column
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 
 # With this many scores, and all in the lowest tenth of their range, the scale must have changed.
@@ -350,7 +349,7 @@ def read_groups(rows: Chunk, groups: Sequence[GroupColumn]) -> dict[str, Values]
 
 def read_wrapper_features(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
     """Read each column that a wrapper tests as the kind that it was when fitted."""
-    readers: dict[str, Callable[[Column], Values]] = {
+    readers: dict[str, Callable[[Cells], Values]] = {
         "number": read_numbers,
         "date": read_dates,
         "category": read_categories,

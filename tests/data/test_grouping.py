@@ -58,7 +58,7 @@ def test_an_unknown_group_is_named_with_its_count_or_marked():
     [
         ("g", ["F", None, "", "M"], "blank in 2 rows, first in row 2"),
         ("g:25", [30, np.nan], "blank in row 2"),
-        ("g:25", ["30", "old"], "must hold numbers.*'old'"),
+        ("g:25", ["30", "old"], "'old' in row 2 .* not a number"),
         ("g:50,25", [1], "rising"),
         ("g:x", [1], "age:25,50"),
         ("h", [1], "Missing columns: 'h'"),

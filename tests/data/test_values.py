@@ -9,10 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alphafair.data.date_numbers import date_text
+from alphafair.data.dates import date_text
 from alphafair.data.roles import read_labels
-from alphafair.data.spelling import numbers_of
-from alphafair.data.values import read_features, read_group, read_numbers
+from alphafair.data.values import numbers_of, read_features, read_group, read_numbers
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.files import ReadOptions, delimited, open_table
 

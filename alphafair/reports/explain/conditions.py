@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from alphafair.core.sample import MISSING
 from alphafair.core.tree import Path, Question
-from alphafair.data.date_numbers import date_text
+from alphafair.data.dates import date_text
 from alphafair.data.features import Feature
 from alphafair.reports.markup import printable
 
