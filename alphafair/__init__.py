@@ -11,17 +11,27 @@ from alphafair.errors import AlphaFairError, AlphaFairWarning
 if TYPE_CHECKING:
     from alphafair.alpha_tree import AlphaTree
     from alphafair.fair_wrapper import FairWrapper
+    from alphafair.results import load_runs
     from alphafair.workflow.audit import audit
     from alphafair.workflow.repair import repair
 
 __version__ = "0.1.0"
-__all__ = ["AlphaFairError", "AlphaFairWarning", "AlphaTree", "FairWrapper", "audit", "repair"]
+__all__ = [
+    "AlphaFairError",
+    "AlphaFairWarning",
+    "AlphaTree",
+    "FairWrapper",
+    "audit",
+    "load_runs",
+    "repair",
+]
 
 # Imported on first use, so that `alphafair --help` does not load scikit-learn.
 _LAZY_MODULES = {
     "AlphaTree": "alphafair.alpha_tree",
     "FairWrapper": "alphafair.fair_wrapper",
     "audit": "alphafair.workflow.audit",
+    "load_runs": "alphafair.results",
     "repair": "alphafair.workflow.repair",
 }
 

@@ -115,6 +115,8 @@ class RunningMetrics:
         The scores that ``kl`` measures the distance from.
     beta : float
         CVaR's tail is the worst 1 − ``beta`` of the rows.
+    threshold : float, or array of shape (n,)
+        A score above it is a positive decision.
     randomised : bool
         Whether a score is the chance of a positive decision. Rates are then expectations.
     rates : sequence of Rate
@@ -132,7 +134,7 @@ class RunningMetrics:
         reference: Floats | None = None,
         weights: Floats | None = None,
         beta: float = 0.9,
-        threshold: float = 0.5,
+        threshold: float | Floats = 0.5,
         randomised: bool = False,
         rates: Sequence[Rate] = (),
         adverse: bool = False,
@@ -141,7 +143,11 @@ class RunningMetrics:
         self._rates = (*MEASURED_RATES, *rates)
         self._labels = np.asarray(labels, dtype=np.float64)
         self._reference, self._weights = reference, weights
-        self._beta, self._threshold, self._randomised = beta, threshold, randomised
+        self._beta, self._threshold, self._randomised = (
+            beta,
+            np.broadcast_to(threshold, len(groups)),
+            randomised,
+        )
         # Sums are kept by cell, a cell being a group's negative or positive rows.
         self._cells = 2 * groups.astype(np.intp) + self._labels.astype(np.intp)
         self._mass = np.bincount(self._cells, weights, 2 * n_groups).reshape(-1, 2).astype(float)
@@ -158,7 +164,7 @@ class RunningMetrics:
         logs = _log_scores(new)
         terms = [
             new,
-            new if self._randomised else (new > self._threshold).astype(np.float64),
+            new if self._randomised else (new > self._threshold[rows]).astype(np.float64),
             _cross_entropy(self._labels[rows], logs),
             new if self._reference is None else _cross_entropy(self._reference[rows], logs),
         ]

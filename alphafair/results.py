@@ -1,7 +1,9 @@
 """A run's folder: what it holds, and how to read it. See docs/reference/run-folder.md."""
 
+import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,10 +19,14 @@ FORMAT_VERSION = 1
 CONFIG_FILE = "config.yaml"
 METRICS_FILE = "metrics.csv"
 SUMMARY_FILE = "summary.csv"
+PREDICTIONS_FILE = "predictions.parquet"
 WRAPPERS_FOLDER = "wrappers"
 FIGURE_FILES = ("figure.pdf", "figure.png")
 # Written last, so a folder without it holds no finished run.
 INFO_FILE = "run.json"
+
+# The sections of a config that are chosen by name.
+CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
 
 GAPS = (*(rate.name for rate in MEASURED_RATES), "equalized_odds")
 # A comparison of groups is noisy on one fold, so these are also measured on all folds at once.
@@ -109,6 +115,8 @@ class _Info(msgspec.Struct):
     folds: list[_Fold]
     skips: list[_Skip]
     rates: dict[str, str] = {}
+    files: dict[str, str] = {}
+    measure: str = ""
 
 
 @dataclass(frozen=True)
@@ -145,10 +153,7 @@ class Run:
     @property
     def measure(self) -> str:
         """The column that the run's criterion optimises."""
-        criterion = self.config["criterion"]
-        if criterion.get("positives_only") and self.summary["eoo_score"].notna().any():
-            return "eoo_score"
-        return next(iter(self.own_rates), str(criterion["name"]))
+        return str(self.info.get("measure") or self.config["criterion"]["name"])
 
     @property
     def own_rates(self) -> dict[str, str]:
@@ -186,14 +191,23 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
             raise ValueError(f"{METRICS_FILE} and {SUMMARY_FILE} do not list the run's methods")
         if len(summary) > len(methods):
             raise ValueError(f"{SUMMARY_FILE} lists a method twice")
+        for name in (METRICS_FILE, SUMMARY_FILE):
+            content, recorded = (path / name).read_bytes(), info.get("files", {}).get(name)
+            # git may have given the file Windows's line ends.
+            if recorded not in (None, *map(checksum, (content, content.replace(b"\r\n", b"\n")))):
+                raise ValueError(f"{name} has changed since {INFO_FILE} recorded its checksum")
         return Run(path, config, info, metrics, summary)
     except AlphaFairError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, msgspec.DecodeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise AlphaFairError(
             f"The run in {folder} is damaged ({cause}). Run it again, or remove the folder."
         ) from error
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_config(folder: Path) -> dict[str, Any]:
@@ -231,6 +245,56 @@ def find_runs(directory: str | os.PathLike[str]) -> list[Run]:
     for reason in faults:
         warn(f"A run is left out. {reason}")
     return runs
+
+
+def load_runs(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    """Every finished run in or below a folder, as one table.
+
+    Parameters
+    ----------
+    folder : str or path
+        A run's folder, or one that holds runs at any depth.
+
+    Returns
+    -------
+    DataFrame
+        The rows of every metrics.csv. ``run`` is the run's folder, and ``final`` marks each
+        method's last iteration. Each config key has a column, such as ``seed`` or
+        ``wrapper.clip``, which is missing for a run without that key. Lists become tuples, so
+        that rows can be grouped by them.
+    """
+    if not (runs := find_runs(folder)):
+        raise AlphaFairError(f"{folder} holds no finished run.")
+    rows = pd.concat([run.metrics.assign(run=str(run.folder)) for run in runs], ignore_index=True)
+    last = rows.groupby(["run", "method", "fold"])["iteration"].transform("max")
+    settings = pd.DataFrame(
+        [{key: _hashable(value) for key, value in flattened(run.config).items()} for run in runs],
+        index=[str(run.folder) for run in runs],
+    )
+    return rows.assign(final=rows["iteration"] == last).join(settings, on="run")
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        value = list(value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
+
+
+def varying_keys(configs: Sequence[dict[str, Any]]) -> list[str]:
+    """The dotted keys that tell these configs apart, with a choice as in ``wrapper.name``.
+
+    A key that differs only because a choice does, as ``wrapper.clip`` may, is not among them.
+    """
+    names = [f"{group}.name" for group in CHOICES]
+    flat = [flattened(config) for config in configs]
+    seen: dict[tuple[Any, ...], set[Any]] = {}
+    for key in dict.fromkeys(key for config in flat for key in config):
+        for config in flat:
+            # Only the black box takes keys that are added by hand. Others are absent for a reason.
+            if key in config or key.startswith("blackbox."):
+                among = () if key in names else tuple(config[name] for name in names)
+                seen.setdefault((key, *among), set()).add(_hashable(config.get(key)))
+    return list(dict.fromkeys(key for (key, *_), values in seen.items() if len(values) > 1))
 
 
 def carry_forward(metrics: pd.DataFrame, last: int | None = None) -> pd.DataFrame:

@@ -19,11 +19,16 @@ seed: 1
 n_jobs: null  # all cores
 output: null  # below results/runs/, named after the config
 overwrite: false
+save_predictions: false
 
 hydra:
   job:
     name: alphafair
     chdir: false
   output_subdir: null
+  # With ".", Hydra makes no folder and alphafair names each run's. Any other is used as given.
+  run:
+    dir: .
   sweep:
+    dir: .
     subdir: .

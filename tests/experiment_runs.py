@@ -14,7 +14,7 @@ GERMAN = ("dataset=german", "wrapper.iterations=3", *QUICK)
 
 def command(*arguments):
     """`alphafair run`, less the figure, which takes longer than a small run does."""
-    with mock.patch("alphafair.experiment.config.sweep.draw_run", _no_figure):
+    with mock.patch("alphafair.experiment.outcome.draw_run", _no_figure):
         return main(["run", *map(str, arguments)])
 
 

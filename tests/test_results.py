@@ -43,7 +43,15 @@ def test_a_later_format_is_refused(copy):
 
 @pytest.mark.parametrize("name", ["run.json", "config.yaml", "metrics.csv", "summary.csv"])
 @pytest.mark.parametrize(
-    "content", [b"", b"[1", b'{"format_version": 1}', b"a,b\n1,2\n", b"\xff\xfe\x00"]
+    "content",
+    [
+        b"",
+        b"[1",
+        b'{"format_version": 1}',
+        b"a,b\n1,2\n",
+        b"\xff\xfe\x00",
+        pytest.param(b"[" * 5000, id="nested"),
+    ],
 )
 def test_a_damaged_file_is_named(copy, name, content):
     (copy / name).write_bytes(content)
@@ -56,6 +64,15 @@ def test_a_row_added_to_the_summary_is_not_taken_for_a_method(copy, method):
     with (copy / "summary.csv").open("a") as summary:
         summary.write(method + ",1" * 25 + "\n")
     with pytest.raises(AlphaFairError, match=r"damaged.*summary\.csv"):
+        load_run(copy)
+
+
+def test_a_table_that_was_cut_short_is_noticed_but_other_line_ends_are_not(copy):
+    lines = (copy / "metrics.csv").read_bytes().splitlines()
+    (copy / "metrics.csv").write_bytes(b"".join(line + b"\r\n" for line in lines))
+    assert len(load_run(copy).metrics) == len(lines) - 1
+    (copy / "metrics.csv").write_bytes(b"".join(line + b"\n" for line in lines[:-1]))
+    with pytest.raises(AlphaFairError, match=r"metrics\.csv has changed"):
         load_run(copy)
 
 
@@ -79,6 +96,8 @@ def test_users_text_starts_no_formula_and_is_read_back_as_it_was(copy, name):
     text = table_text(load_run(copy).metrics.assign(group=name, shift=name))
     assert not any(start in text for start in (",=", ",-x", ",@"))
     (copy / "metrics.csv").write_text(text, encoding="utf-8")
+    info = json.loads((copy / "run.json").read_bytes())
+    (copy / "run.json").write_text(json.dumps({**info, "files": {}}))
     assert (load_run(copy).metrics[["group", "shift"]] == name).all(axis=None)
 
 

@@ -14,7 +14,18 @@ from alphafair.errors import AlphaFairError
 
 @dataclass(frozen=True)
 class BaselineRows:
-    """The black box's scores (n,), group codes (n,), and dense features (n, d) if needed."""
+    """The rows that a method is fitted on, or asked about.
+
+    Attributes
+    ----------
+    scores : array of shape (n,)
+        The black box's, from 0 to 1. NaN for a method that replaces the black box.
+    groups : array of shape (n,)
+        From 0 to ``n_groups`` − 1.
+    features : array of shape (n, d), or None unless the method ``uses_features``
+        Standardised numbers and an indicator for each category, with nothing missing. The group
+        is among them only for a method that replaces the black box.
+    """
 
     scores: Floats
     groups: Ints
@@ -38,11 +49,18 @@ Predictor = Callable[[BaselineRows], Floats]
 class Baseline(Protocol):
     """A method to compare with. Its output is a probability for each row.
 
-    If it is ``randomised``, that is the chance of a positive decision, to be scored in
-    expectation: cutting it at 1/2 would break the method's constraint.
+    It is fitted on the wrapper's rows. A class that also sets ``replaces_blackbox = True`` is
+    fitted on the black box's rows too, and gets no scores.
+
+    Attributes
+    ----------
+    randomised
+        Whether the output is the chance of a positive decision, and not a score. It is then
+        measured in expectation, since cutting it at 1/2 would break the method's constraint.
+    uses_features
+        Whether the method reads ``rows.features``.
     """
 
-    name: ClassVar[str]
     randomised: ClassVar[bool]
     uses_features: ClassVar[bool]
 

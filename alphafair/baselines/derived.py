@@ -71,7 +71,7 @@ class _Derived:
             self.version == "hard" and scores @ labels * len(labels) < scores.sum() * labels.sum()
         )
         return _Hull(
-            *_lower_hull(1 - scores if flipped else scores, labels, self.positives_only), flipped
+            *lower_hull(1 - scores if flipped else scores, labels, self.positives_only), flipped
         )
 
 
@@ -91,9 +91,7 @@ class DerSP(_Derived):
     positives_only: ClassVar[bool] = False
 
 
-def _lower_hull(
-    scores: Floats, labels: Ints, positives_only: bool
-) -> tuple[Floats, Floats, Floats]:
+def lower_hull(scores: Floats, labels: Ints, positives_only: bool) -> tuple[Floats, Floats, Floats]:
     """The rate, count of errors and threshold at each vertex, by rising rate."""
     values, value_of_row = np.unique(scores, return_inverse=True)
     midpoints = (values[1:] + values[:-1]) / 2

@@ -36,6 +36,7 @@ class InCVaR:
     name: ClassVar[str] = "incvar"
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = True
+    replaces_blackbox: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_share("incvar.beta", self.beta)

@@ -21,6 +21,7 @@ COMMANDS = {
     "apply": "write a file's rows with their repaired scores",
     "explain": "show a wrapper's rules, its tree, or the arithmetic for one row",
     "sample": "write a year of bundled, real scores to try the commands on",
+    "cache": "show how large the experiments' cache is, or clear it",
 }
 
 
@@ -46,6 +47,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _dispatch(argv: Sequence[str]) -> int:
+    if argv and argv[0] == "-sc":
+        # Hydra's tab completion calls the program with no command.
+        argv = ["run", *argv]
     if argv and argv[0] in COMMANDS:
         command = import_module(f"alphafair.cli.{argv[0]}")
         parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])

@@ -1,16 +1,16 @@
 """`alphafair run`: the paper's experiment, or a sweep of them."""
 
 import argparse
+import os
+import re
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from alphafair.errors import AlphaFairError
+from alphafair.errors import warn
 
 if TYPE_CHECKING:
-    from alphafair.experiment.config.compose import Cell, Composer
-    from alphafair.experiment.config.sweep import Outcome
-    from alphafair.experiment.runner import Job
+    from alphafair.experiment.config.launch import Outcomes
+    from alphafair.experiment.outcome import Outcome
 
 _KEYS = """\
 main keys (the default comes first):
@@ -22,13 +22,17 @@ main keys (the default comes first):
   wrapper              audacious, conservative, guarded
   wrapper.iterations   32
   wrapper.proxy        false; true uses predicted groups
-  criterion            cvar, eoo, sp; with guarded also selection_rate, fpr
+  wrapper.blind        guarded: false; true reads no group
+  wrapper.trees        guarded: 1; more make a chain of small trees
+  criterion            cvar, eoo, sp; with guarded also selection_rate, fpr, equalized_odds,
+                       impact_ratio, calibration
   criterion.tolerance  the gap allowed
   baselines            auto, none, all
   folds, seed, n_jobs  5, 1, all cores
   engine               local, dask
   output               the run's folder, or the one that holds a sweep's runs
-  overwrite            false; true replaces another config's run
+  overwrite            false; true computes a run again, or replaces another config's
+  save_predictions     false; true keeps every method's output for every test row
 
 examples:
   alphafair run dataset=german wrapper=guarded criterion=eoo
@@ -36,73 +40,83 @@ examples:
   alphafair run criterion=eoo --cfg job      (lists every key)
 """
 
+# Hydra's flags, which go to Hydra as they are: the names, what each takes, and its help.
+_HYDRA_FLAGS: list[tuple[str, dict[str, Any], str]] = [
+    ("-m --multirun", {"nargs": 0}, "run every combination of KEY=A,B,..."),
+    ("-r --run", {"nargs": 0}, "do one run, which is the default"),
+    ("-cd --config-dir", {"metavar": "DIR"}, "a folder with configs and modules of your own"),
+    ("-cn --config-name", {"metavar": "NAME"}, "a main config in place of config.yaml"),
+    ("-cp --config-path", {"metavar": "DIR"}, "a folder in place of all packaged configs"),
+    ("-c --cfg", {"choices": ["job", "hydra", "all"]}, "show the config, and run nothing"),
+    ("-p --package", {"metavar": "KEY"}, "with --cfg: show only this part"),
+    ("--resolve", {"nargs": 0}, "with --cfg: fill in each ${...}"),
+    ("-i --info", {"nargs": "?", "metavar": "TOPIC"}, "show how the config was put together"),
+    ("-sc --shell-completion", {"nargs": 0}, "with install=bash: print a tab-completion script"),
+    ("--hydra-help", {"nargs": 0}, "show Hydra's own help"),
+]
+
+
+class _ForHydra(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        name = self.option_strings[-1]
+        if any(flag.startswith(f"{name}=") for flag in namespace.flags):
+            parser.error(f"{option} is given twice, and takes one value")
+        namespace.flags = [*namespace.flags, f"{name}={value}" if value else name]
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = _KEYS
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
-    parser.add_argument(
-        "-m", "--multirun", action="store_true", help="run every combination of KEY=A,B,..."
-    )
-    parser.add_argument(
-        "-c", "--cfg", choices=["job", "hydra"], help="show the config, and run nothing"
-    )
-    parser.add_argument("--config-dir", metavar="DIR", help="a folder with configs of your own")
+    group = parser.add_argument_group("Hydra's options")
+    for names, takes, text in _HYDRA_FLAGS:
+        group.add_argument(
+            *names.split(), action=_ForHydra, dest="flags", default=[], help=text, **takes
+        )
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.experiment.config.compose import composer
-
-    with composer(arguments.overrides, arguments.multirun, arguments.config_dir) as composing:
-        if arguments.cfg:
-            print(
-                *(composing.yaml(cell, arguments.cfg) for cell in composing.cells),
-                sep="---\n",
-                end="",
-            )
+    if "--shell-completion" in arguments.flags and "COMP_LINE" in os.environ:
+        # Hydra takes all after the program's name for overrides.
+        line, is_run = re.subn(r"^(\s*\S+)\s+run\s", r"\1 ", os.environ["COMP_LINE"])
+        if not is_run:
             return 0
-        return _report(_outcomes(composing), len(composing.cells))
+        os.environ["COMP_LINE"] = line
+    from alphafair.experiment.config.app import with_plan
+    from alphafair.experiment.config.launch import carry_out
 
+    warned: set[str] = set()
 
-def _outcomes(composing: "Composer") -> Iterator["Outcome"]:
-    """Check every cell, give the faulty ones at once, and then run the rest."""
-    from alphafair.experiment.config.sweep import Outcome, run_here, run_launched
-
-    jobs: dict[Cell, Job] = {}
-    faulty = []
-    for cell in composing.cells:
-        try:
-            jobs[cell] = composing.job(cell)
-        except (AlphaFairError, OSError) as error:
-            faulty.append(Outcome(cell, failure=str(error)))
-    if not jobs and len({outcome.failure for outcome in faulty}) == 1:
-        raise AlphaFairError(faulty[0].failure)
-    yield from faulty
-    if jobs:
-        yield from run_launched(composing, jobs) if composing.has_launcher else run_here(jobs)
-
-
-def _report(outcomes: Iterator["Outcome"], cells: int) -> int:
-    finished, reused, failed = 0, 0, []
-    for outcome in outcomes:
-        label = outcome.cell.label
+    def announce(outcome: "Outcome") -> None:
+        for message in outcome.warnings:
+            if message not in warned:
+                warned.add(message)
+                warn(message)
         if outcome.failure:
-            failed.append(outcome)
-            print(f"error: {label}{label and ': '}{outcome.failure}", file=sys.stderr)
-        else:
-            finished, reused = finished + 1, reused + outcome.reused
-            print(f"== {label}\n{outcome.report}\n" if label else outcome.report, flush=True)
-    if cells > 1 and finished:
+            label = f"{outcome.label}: " if outcome.label else ""
+            print(f"error: {label}{outcome.failure}", file=sys.stderr)
+
+    ended = with_plan(lambda plan: carry_out(plan, announce), arguments.overrides, arguments.flags)
+    return 0 if ended is None else _report(ended)
+
+
+def _report(ended: "Outcomes") -> int:
+    from alphafair.reports.experiment.summary_text import describe
+    from alphafair.reports.experiment.sweep_table import describe_sweep
+    from alphafair.results import load_run
+
+    folders = [(run.label, run.folder) for run in ended.runs if run.folder]
+    failed = [run.label for run in ended.runs if run.failure]
+    reused = sum(run.reused for run in ended.runs)
+    if folders and len(ended.runs) == 1:
+        print(describe(load_run(folders[0][1])).rstrip())
+        print(f"\n{'Already done' if reused else 'Saved'} in {folders[0][1]}")
+    elif folders:
+        print(describe_sweep((label, load_run(folder)) for label, folder in folders))
         earlier = f", {reused} of them earlier" if reused else ""
-        print(f"{finished} of {cells} runs finished{earlier}.")
-    if not failed:
-        return 0
-    if finished:
-        # Said again, since the errors themselves have scrolled away.
-        print(
-            "error: these runs failed:",
-            *(o.cell.label for o in failed),
-            sep="\n  ",
-            file=sys.stderr,
-        )
-    return 2 if not finished and all(outcome.is_mistake for outcome in failed) else 1
+        print(f"\n{len(folders)} of {len(ended.runs)} runs finished{earlier}, in {ended.folder}")
+    if folders and failed:
+        print("error: these runs failed:", *failed, sep="\n  ", file=sys.stderr)
+    if ended.log:
+        print(f"The errors are kept in {ended.log}", file=sys.stderr)
+    return 2 if ended.only_mistakes else 1 if failed else 0

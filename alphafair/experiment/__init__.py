@@ -23,6 +23,8 @@ def scored_folds(overrides: Sequence[str]) -> list["ScoredFold"]:
         Each has ``wrapper``, the rows to fit a method on, and ``test``.
     """
     # Imported here, so that a worker process need not load Hydra.
-    from alphafair.experiment.config.compose import scored_folds
+    from alphafair.experiment.config.app import with_plan
 
-    return scored_folds(overrides)
+    folds = with_plan(lambda plan: plan.only_job.scored_folds(), overrides)
+    assert folds is not None
+    return folds

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import joblib
@@ -15,7 +15,7 @@ from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
 from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.comparison import baseline_outputs
+from alphafair.experiment.comparison import BrokenContractError, baseline_outputs
 from alphafair.experiment.data import RunData
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
@@ -30,6 +30,8 @@ class FoldResult:
     """``records`` are rows of metrics.csv; ``test_outputs`` has each method's final output."""
 
     fold: int
+    threshold: float
+    test_rows: Ints
     test_labels: Ints
     test_groups: Ints
     test_outputs: dict[str, Floats] = field(default_factory=dict)
@@ -61,7 +63,19 @@ class _Recorder:
         start = time.perf_counter()
         self.spec = spec
         self.scored = scored = ScoredFold(spec, data, fold, memo)
-        self.result = FoldResult(fold, labels_of(scored.test), groups_of(scored.test))
+        self.settings = settings = spec.settings
+        if settings.select is not None:
+            threshold = float(np.quantile(scored.wrapper.scores, 1 - settings.select))
+            self.settings = replace(settings, threshold=threshold)
+        # Every method is measured at the wrapper's threshold.
+        self.options = {**spec.metric_options, "threshold": self.settings.threshold}
+        self.result = FoldResult(
+            fold,
+            self.settings.threshold,
+            scored.split.test,
+            labels_of(scored.test),
+            groups_of(scored.test),
+        )
         self.result.seconds = {
             "training": scored.training_seconds,
             "scoring": time.perf_counter() - start - scored.training_seconds,
@@ -74,9 +88,9 @@ class _Recorder:
 
     def run(self) -> FoldResult:
         scored, rows = self.scored, self.scored.wrapper
-        proxy = scored.proxy_for(self.spec.settings)
+        proxy = scored.proxy_for(self.settings)
         with self._timed("growing"):
-            fit = fit_wrapper(rows, self.spec.settings, proxy=proxy, staged=True)
+            fit = fit_wrapper(rows, self.settings, proxy=proxy, staged=True)
         with self._timed("logging"):
             self._log_level("blackbox", self.clipped)
             self._log_level("unclipped", [part.scores for part in scored.parts.values()])
@@ -86,6 +100,8 @@ class _Recorder:
             for name, baseline in self.spec.baselines.items():
                 try:
                     outputs = baseline_outputs(name, self.spec, scored)
+                except BrokenContractError:
+                    raise
                 except AlphaFairError as reason:
                     self.result.skips[name] = str(reason)
                 else:
@@ -104,7 +120,7 @@ class _Recorder:
                 self.scored.n_groups,
                 reference=reference,
                 randomised=randomised,
-                **self.spec.metric_options,
+                **self.options,
             )
             self._record(method, part, 0, values, output)
 
@@ -114,13 +130,14 @@ class _Recorder:
             groups_of(rows),
             self.scored.n_groups,
             reference=reference,
-            **self.spec.metric_options,
+            **self.options,
         )
         steps = [{}, *({"group": s.group, "step": s.kind, "bound": s.bound} for s in fit.steps)]
-        stages = fit.staged_scores(rows.features, rows.scores, groups_of(rows))
+        groups = None if self.settings.blind else groups_of(rows)
+        stages = fit.staged_scores(rows.features, rows.scores, groups)
         for iteration, (step, (changed, scores)) in enumerate(zip(steps, stages, strict=True)):
             values = {**running.update(changed, scores), **step}
-            self._record(self.spec.settings.method, part, iteration, values, scores)
+            self._record(self.settings.method, part, iteration, values, scores)
 
     def _record(
         self,
@@ -146,6 +163,7 @@ class _Recorder:
             "iterations": len(fit.steps),
             "stop_reason": fitted.stop_reason,
             "tolerance_met": fitted.tolerance_met,
+            "threshold": self.settings.threshold,
             "notes": list(fitted.notes),
             "rows": {name: len(part) for name, part in vars(scored.split).items()},
             "group_rows": np.bincount(groups_of(rows), minlength=self.scored.n_groups).tolist(),

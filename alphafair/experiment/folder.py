@@ -1,6 +1,5 @@
 """Who may write to a run's folder, and how a finished run gets there."""
 
-import hashlib
 import os
 import shutil
 from dataclasses import dataclass
@@ -12,6 +11,9 @@ import msgspec
 from alphafair import results
 from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError, listing
+from alphafair.experiment.defaults import identity
+from alphafair.experiment.spec import Spec
+from alphafair.experiment.versions import versions
 
 _OWN_NAMES = (
     results.CONFIG_FILE,
@@ -19,6 +21,7 @@ _OWN_NAMES = (
     results.SUMMARY_FILE,
     results.WRAPPERS_FOLDER,
     results.INFO_FILE,
+    results.PREDICTIONS_FILE,
     *results.FIGURE_FILES,
 )
 
@@ -44,12 +47,15 @@ class Destination:
                 raise AlphaFairError(
                     f"The run would replace its input {source}. Choose another output."
                 )
-        if not taken or self.overwrite or (saved := self._saved_config()) == config:
+        if (
+            not taken
+            or self.overwrite
+            or (saved := saved_identity(self.folder)) == identity(config)
+        ):
             return
-        if "criterion" in saved:
-            holds = (
-                f"another config's run, which differs in {listing(differences(saved, config), 3)}"
-            )
+        if saved:
+            keys = listing(_differences(saved, identity(config)), 3)
+            holds = f"another config's run, which differs in {keys}"
         else:
             holds = f"{listing(path.name for path in taken)}, which a run would replace"
         raise AlphaFairError(
@@ -62,31 +68,44 @@ class Destination:
             run = results.load_run(self.folder)
         except AlphaFairError:
             return None
-        whole = run.info.get("files") == checksums(self.folder)
-        return run if whole and run.config == config else None
+        whole = run.info.get("files", {"": ""}).items() <= checksums(self.folder).items()
+        return run if whole and identity(run.config) == identity(config) else None
+
+    def is_current(self, spec: Spec) -> bool:
+        """Whether a finished run of this config and this code is here."""
+        run = self.finished_run(spec.config)
+        return run is not None and (run.info["versions"], run.info.get("code")) == (
+            versions(),
+            spec.code,
+        )
 
     def receive(self, scratch: Path) -> None:
         """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""
-        (self.folder / results.INFO_FILE).unlink(missing_ok=True)
-        for stale in _wrapper_files(self.folder):
-            stale.unlink()
+        info, stale = self.folder / results.INFO_FILE, _wrapper_files(self.folder)
+        # Unless the earlier run lists it, a file of this name is the user's.
+        if info.is_file() and f'"{results.PREDICTIONS_FILE}"'.encode() in info.read_bytes():
+            stale.append(self.folder / results.PREDICTIONS_FILE)
+        for path in (info, *stale):
+            path.unlink(missing_ok=True)
         # The config goes first: it is how a second attempt knows that the files are its own.
         for name in dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE]):
             with atomic_path(self.folder / name) as path:
                 shutil.copyfile(scratch / name, path)
 
-    def _saved_config(self) -> dict[str, Any]:
-        try:
-            return results.read_config(self.folder)
-        except (OSError, ValueError, msgspec.DecodeError):
-            return {}
+
+def saved_identity(folder: Path) -> dict[str, Any]:
+    """The identity of the config in a folder; empty if there is none of ours."""
+    try:
+        return identity(results.read_config(folder))
+    except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError):
+        return {}
 
 
 def checksums(folder: Path) -> dict[str, str]:
     """The SHA-256 of each of a run's files but run.json, which records them."""
     paths = [*(folder / name for name in _OWN_NAMES), *_wrapper_files(folder)]
     return {
-        path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
+        path.relative_to(folder).as_posix(): results.checksum(path.read_bytes())
         for path in paths
         if path.is_file() and path.name != results.INFO_FILE
     }
@@ -96,6 +115,5 @@ def _wrapper_files(folder: Path) -> list[Path]:
     return sorted((folder / results.WRAPPERS_FOLDER).glob("fold-*.json"))
 
 
-def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
-    one, other = results.flattened(first), results.flattened(second)
-    return [key for key in one | other if one.get(key) != other.get(key)]
+def _differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [key for key in one | other if one.get(key, ...) != other.get(key, ...)]

@@ -13,7 +13,7 @@ from typing import TypeVar, cast
 from filelock import FileLock
 
 from alphafair.atomic import atomic_path
-from alphafair.cache import cache_folder
+from alphafair.cache import experiments_folder
 from alphafair.errors import AlphaFairError
 
 Result = TypeVar("Result")
@@ -41,10 +41,12 @@ class Memo:
         """A lock that the system frees if its holder is killed."""
         return FileLock(self._path(kind).with_suffix(".lock"))
 
-    def remember(self, kind: str, compute: Callable[[], Result]) -> Result:
+    def remember(self, kind: str, compute: Callable[[], Result], renew: bool = False) -> Result:
         """Return the stored result, or compute it while other processes that want it wait."""
         path = self._path(kind)
         with self.lock(kind):
+            if renew:
+                path.unlink(missing_ok=True)
             # zlib's checksum catches a damaged entry before pickle sees it.
             with suppress(FileNotFoundError, zlib.error):
                 return cast(Result, pickle.loads(zlib.decompress(path.read_bytes())))
@@ -54,7 +56,7 @@ class Memo:
             return result
 
     def _path(self, kind: str) -> Path:
-        folder = (self.folder or cache_folder()) / "experiments" / kind
+        folder = experiments_folder(self.folder) / kind
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

@@ -22,9 +22,10 @@ from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import Destination, checksums
 from alphafair.experiment.memo import Memo
-from alphafair.experiment.spec import DataSource, Spec
-from alphafair.experiment.summary import metrics_table, summary_table
-from alphafair.experiment.versions import versions
+from alphafair.experiment.scoring import ScoredFold
+from alphafair.experiment.spec import DataSource, Spec, measure_of, own_rates, without_folders
+from alphafair.experiment.summary import metrics_table, predictions_table, summary_table
+from alphafair.experiment.versions import FIRST_RELEASE, versions
 
 
 @dataclass(frozen=True)
@@ -35,48 +36,47 @@ class Job:
     engine: Engine
     destination: Destination
 
+    def scored_folds(self) -> list[ScoredFold]:
+        data, memo = load_data(self.spec.source), Memo(cache_folder(), (versions(),))
+        return [ScoredFold(self.spec, data, fold, memo) for fold in range(self.spec.folds)]
+
 
 class Runner(ExitStack):
-    """Use it in a ``with`` block. ``draw`` adds a figure to a run's folder."""
+    """Use it in a ``with`` block. ``on_fold`` is called as each fold ends."""
 
-    def __init__(
-        self, draw: Callable[[results.Run], object], on_fold: Callable[[], object] = lambda: None
-    ) -> None:
+    def __init__(self, on_fold: Callable[[], object] = lambda: None) -> None:
         super().__init__()
-        self._draw = draw
         self._on_fold = on_fold
         self._engine: tuple[Engine, FoldMap] | None = None
         # Only the latest data is held, so that a sweep needs no more memory than its largest run.
         self._loaded: tuple[DataSource, RunData | AlphaFairError] | None = None
 
-    def run(self, job: Job) -> tuple[results.Run, bool]:
-        """Return the run, and whether it was found finished."""
+    def run(self, job: Job, draw: Callable[[results.Run], object]) -> bool:
+        """Return whether the run was found finished. ``draw`` adds a figure to a run's folder."""
         start, spec, destination = time.perf_counter(), job.spec, job.destination
         destination.check(spec.config)
         data = self._data(spec.source)
-        info = _provenance(data)
+        info = _provenance(spec, data)
         if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
-            earlier = destination.finished_run(spec.config)
-            if earlier is None:
-                changed = "files have"
-            elif any(earlier.info.get(key) != value for key, value in info.items()):
-                changed = "code has" if earlier.info["versions"] != versions() else "data has"
-            else:
-                return earlier, True
-            warn(f"Redoing the run in {destination.folder}, as its {changed} changed.")
+            if not (reason := _reason_to_redo(job, info)):
+                return True
+            warn(f"Redoing the run in {destination.folder}, as {reason}.")
         folds = self._folds(job, data)
-        info |= {"changed": spec.changed, **_findings(folds)}
-        info["rates"] = {rate.name: rate.title for rate in spec.own_rates}
+        info |= _findings(spec, folds)
         info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)
         for message in info["warnings"]:
             warn(message)
-        with TemporaryDirectory(prefix="alphafair-") as scratch:
-            self._write(Path(scratch), spec, folds, info)
+        with TemporaryDirectory(prefix="alphafair-") as name:
+            scratch = Path(name)
+            _write(scratch, spec, folds, info)
+            # Drawn from the saved files, as `alphafair plot` would draw it.
+            draw(results.load_run(scratch))
+            _write_info(scratch, {**info, "files": checksums(scratch)})
             with Memo(cache_folder(), (str(destination.folder.resolve()),)).lock("outputs"):
                 # Another process may have taken the folder meanwhile.
                 destination.check(spec.config)
-                destination.receive(Path(scratch))
-                return results.load_run(destination.folder), False
+                destination.receive(scratch)
+        return False
 
     def _data(self, source: DataSource) -> RunData:
         if self._loaded is None or self._loaded[0] != source:
@@ -113,20 +113,44 @@ class Runner(ExitStack):
                 raise outcome
         return folds
 
-    def _write(
-        self, folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, Any]
-    ) -> None:
-        metrics = metrics_table(spec, folds)
-        summary = summary_table(spec, folds, metrics, len(info["data"]["groups"]))
-        write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
-        write_text(folder / results.METRICS_FILE, results.table_text(metrics))
-        write_text(folder / results.SUMMARY_FILE, results.table_text(summary))
-        for fold in folds:
-            write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
-        _write_info(folder, info)
-        # Drawn from the saved files, as `alphafair plot` would draw it.
-        self._draw(results.load_run(folder))
-        _write_info(folder, {**info, "files": checksums(folder)})
+
+def _reason_to_redo(job: Job, info: dict[str, Any]) -> str:
+    """Why the run in the job's folder cannot be reused, or else ""."""
+    spec, earlier = job.spec, job.destination.finished_run(job.spec.config)
+    if earlier is None:
+        return "its files have changed"
+    if any(earlier.info[key] != info[key] for key in ("data", "shifts")):
+        return "its data has changed"
+    if spec.save_predictions and results.PREDICTIONS_FILE not in earlier.info["files"]:
+        return "it kept no predictions"
+    if earlier.info.get("code", {}) != spec.code:
+        return "your code has changed"
+    first = {**versions(), "alphafair": "0.1.0", "source": FIRST_RELEASE}
+    same_methods = spec.baselines.keys() == earlier.config["baselines"].keys() - {
+        "select",
+        "clipped",
+    }
+    if earlier.info["versions"] == first and same_methods and not spec.settings.guarded:
+        warn("Runs of release 0.1.0 are reused. They lack newer metrics; overwrite=true adds them.")
+    elif earlier.info["versions"] != versions() or not same_methods:
+        return "its code has changed"
+    elif earlier.config != spec.config:
+        return "its config has changed"
+    return ""
+
+
+def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, Any]) -> None:
+    groups = info["data"]["groups"]
+    metrics = metrics_table(spec, folds)
+    summary = summary_table(spec, folds, metrics, len(groups))
+    write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
+    write_text(folder / results.METRICS_FILE, results.table_text(metrics))
+    write_text(folder / results.SUMMARY_FILE, results.table_text(summary))
+    for fold in folds:
+        write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
+    if spec.save_predictions:
+        predictions_table(folds, groups).to_parquet(folder / results.PREDICTIONS_FILE, index=False)
+    _write_info(folder, info)
 
 
 def _attempt(
@@ -143,7 +167,7 @@ def _write_info(folder: Path, info: dict[str, Any]) -> None:
     write_text(folder / results.INFO_FILE, json.dumps(info, indent=2, ensure_ascii=False) + "\n")
 
 
-def _provenance(data: RunData) -> dict[str, Any]:
+def _provenance(spec: Spec, data: RunData) -> dict[str, Any]:
     """What must be unchanged, besides the config, for a finished run to be reused."""
 
     def described(table: GroupedDataset) -> dict[str, Any]:
@@ -152,6 +176,7 @@ def _provenance(data: RunData) -> dict[str, Any]:
     return {
         "format_version": results.FORMAT_VERSION,
         "versions": versions(),
+        "code": spec.code,
         "data": {**described(data.table), "groups": list(data.grouping.names)},
         "shifts": [
             {"name": name, **described(table), "same_data": table.checksum == data.table.checksum}
@@ -160,9 +185,13 @@ def _provenance(data: RunData) -> dict[str, Any]:
     }
 
 
-def _findings(folds: list[FoldResult]) -> dict[str, Any]:
+def _findings(spec: Spec, folds: list[FoldResult]) -> dict[str, Any]:
     seconds = {step: round(sum(f.seconds[step] for f in folds), 3) for step in folds[0].seconds}
     return {
+        "changed": without_folders(spec.changed),
+        "measure": measure_of(spec.settings),
+        "rates": {rate.name: rate.title for rate in own_rates(spec.settings)},
+        "randomised": spec.randomised,
         "folds": [fold.facts for fold in folds],
         "skips": [
             {"method": method, "fold": fold.fold, "reason": reason}

@@ -58,7 +58,7 @@ class ScoredFold:
         self.rows_memo = memo.given(
             table.identity, spec.folds, spec.seed, fold, spec.settings.proxy
         )
-        self.scores_memo = self.rows_memo.given(spec.config["blackbox"])
+        self.scores_memo = self.rows_memo.given(spec.config["blackbox"], spec.code.get("blackbox"))
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
         self._proxy = self.proxy_for(Settings((CVaR(),), "audacious", seed=spec.seed))
         self.parts: dict[Part, ScoredRows] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 from alphafair.baselines import Baseline
@@ -11,6 +12,8 @@ from alphafair.metrics import MEASURED_RATES
 from alphafair.model.settings import Settings
 from alphafair.rates import Rate
 from alphafair.results import METRICS_COLUMNS, SUMMARY_COLUMNS
+
+_PATH_KEYS = ("dataset.path", "dataset.shift_to")
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,16 @@ class DataSource:
 class Spec:
     """One run.
 
-    ``config`` says the same in plain values, and is the run's identity. ``changed`` has those
-    that are not defaults, by dotted key.
+    Attributes
+    ----------
+    config
+        The same in plain values.
+    changed
+        Those of its values that are not defaults, by dotted key.
+    code
+        A digest of the user's own code, for each section of the config that names some.
+    renew_own
+        Whether the user's own methods are fitted again, even if the cache has their outputs.
     """
 
     config: dict[str, Any]
@@ -34,30 +45,53 @@ class Spec:
     blackbox: BlackBox
     settings: Settings
     baselines: dict[str, Baseline]
-    clip_for_baselines: bool
     folds: int
     seed: int
     changed: dict[str, Any] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)
+    save_predictions: bool = False
+    renew_own: bool = False
 
     @property
-    def own_rates(self) -> list[Rate]:
-        """The criterion's rates that runs do not always measure, named as their columns are."""
-        rates = [each.rate for each in self.settings.constraints() if each.kind == "gap"]
-        taken = (*METRICS_COLUMNS, *SUMMARY_COLUMNS)
-        return [
-            replace(rate, name=f"{rate.name}_gap") if rate.name in taken else rate
-            for rate in rates
-            if rate not in MEASURED_RATES
-        ]
+    def randomised(self) -> list[str]:
+        """The methods whose output is the chance of a positive decision."""
+        return [name for name, baseline in self.baselines.items() if baseline.randomised]
 
     @property
     def metric_options(self) -> dict[str, Any]:
-        """Every method is measured at the wrapper's threshold, and at its criterion's β."""
-        options: dict[str, Any] = {
-            "threshold": self.settings.threshold,
-            "adverse": self.settings.adverse,
-            "rates": self.own_rates,
-        }
-        if "beta" in self.config["criterion"]:
-            options["beta"] = self.config["criterion"]["beta"]
-        return options
+        """What every method's metrics take from the wrapper's settings."""
+        options = {"adverse": self.settings.adverse, "rates": own_rates(self.settings)}
+        beta = self.config["criterion"].get("beta") if self.settings.name == "cvar" else None
+        return options if beta is None else {**options, "beta": beta}
+
+
+def own_rates(settings: Settings) -> list[Rate]:
+    """The criterion's rates that runs do not always measure, named as their columns are."""
+    rates = [each.rate for each in settings.constraints() if each.kind == "gap"]
+    taken = (*METRICS_COLUMNS, *SUMMARY_COLUMNS)
+    return [
+        replace(rate, name=f"{rate.name}_gap") if rate.name in taken else rate
+        for rate in rates
+        if rate not in MEASURED_RATES
+    ]
+
+
+def measure_of(settings: Settings) -> str:
+    """The column of metrics.csv that the criterion optimises."""
+    gaps = [each.rate.name for each in settings.constraints() if each.kind == "gap"]
+    if own := own_rates(settings):
+        return own[0].name
+    if len(gaps) != 1 and settings.name in METRICS_COLUMNS:
+        return settings.name
+    return gaps[0] if gaps else "log_loss"
+
+
+def without_folders(settings: dict[str, Any]) -> dict[str, Any]:
+    """Settings by dotted key, with files by their names alone, fit for a caption."""
+
+    def short(value: Any) -> Any:
+        if isinstance(value, list):
+            return [short(item) for item in value]
+        return PurePath(value).name if isinstance(value, str) else value
+
+    return {key: short(value) if key in _PATH_KEYS else value for key, value in settings.items()}

@@ -1,4 +1,4 @@
-"""Join the folds' records into a run's two tables."""
+"""Join the folds' records into a run's tables."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.experiment.fold import FoldResult
-from alphafair.experiment.spec import Spec
+from alphafair.experiment.spec import Spec, own_rates
 from alphafair.metrics import evaluate
 from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, SUMMARY_COLUMNS
 
@@ -14,7 +14,7 @@ from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, SUMMARY_COLUMNS
 def metrics_table(spec: Spec, folds: Sequence[FoldResult]) -> pd.DataFrame:
     records = pd.DataFrame([record for fold in folds for record in fold.records])
     names = {key: spec.config[key]["name"] for key in ("dataset", "blackbox", "criterion")}
-    own = [rate.name for rate in spec.own_rates]
+    own = [rate.name for rate in own_rates(spec.settings)]
     return records.assign(**names).reindex(columns=[*METRICS_COLUMNS, *own])
 
 
@@ -22,7 +22,7 @@ def summary_table(
     spec: Spec, folds: Sequence[FoldResult], metrics: pd.DataFrame, n_groups: int
 ) -> pd.DataFrame:
     last = metrics[metrics["split"] == "test"].drop_duplicates(["method", "fold"], keep="last")
-    own, rows = [rate.name for rate in spec.own_rates], []
+    own, rows = [rate.name for rate in own_rates(spec.settings)], []
     for method in ("blackbox", "unclipped", spec.settings.method, *spec.baselines):
         finished = [fold for fold in folds if method in fold.test_outputs]
         if not finished:
@@ -33,7 +33,8 @@ def summary_table(
             np.concatenate([fold.test_outputs[method] for fold in finished]),
             np.concatenate([fold.test_groups for fold in finished]),
             n_groups,
-            randomised=method in spec.baselines and spec.baselines[method].randomised,
+            threshold=np.concatenate([np.full(len(f.test_rows), f.threshold) for f in finished]),
+            randomised=method in spec.randomised,
             **spec.metric_options,
         )
         rows.append(
@@ -46,3 +47,20 @@ def summary_table(
             }
         )
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*SUMMARY_COLUMNS, *rows[0]])))
+
+
+def predictions_table(folds: Sequence[FoldResult], groups: Sequence[str]) -> pd.DataFrame:
+    """A row for each row of the data, in its order, and a column for each method."""
+    tables = [
+        pd.DataFrame(
+            {
+                "row": fold.test_rows,
+                "fold": fold.fold,
+                "label": fold.test_labels,
+                "group": pd.Categorical.from_codes(fold.test_groups, pd.Index(groups)),
+                **fold.test_outputs,
+            }
+        )
+        for fold in folds
+    ]
+    return pd.concat(tables).sort_values("row")

@@ -1,4 +1,4 @@
-select: auto  # those whose `criteria` name the run's; or all, none, or a list such as [ost,rto]
+select: auto  # those whose `criteria` have the run's measure; or all, none, or a list such as [ost,rto]
 clipped: false  # true gives post-processors the scores as the wrapper sees them
 
 incvar:
@@ -10,13 +10,13 @@ incvar:
 
 dereoo:
   _target_: alphafair.baselines.DerEOO
-  criteria: [eoo]
+  criteria: [eoo, eoo_score]
   version: score
   tolerance: 0.0
 
 dersp:
   _target_: alphafair.baselines.DerSP
-  criteria: [sp, selection_rate]
+  criteria: [sp, selection_rate, impact_ratio]
   version: score
   tolerance: 0.0
 
@@ -27,7 +27,16 @@ ost:
 
 rto:
   _target_: alphafair.baselines.RTO
-  criteria: [sp, selection_rate]
+  criteria: [sp, selection_rate, impact_ratio]
   gamma: 0.05
   tolerance: 0.0
   rho: null  # the mean score
+
+derodds:
+  _target_: alphafair.baselines.DerOdds
+  criteria: [equalized_odds]
+  tolerance: 0.0
+
+platt:
+  _target_: alphafair.baselines.GroupPlatt
+  criteria: [calibration]

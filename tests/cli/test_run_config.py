@@ -17,7 +17,7 @@ MISTAKES = {
     "wrapper.iteration=3": "Did you mean wrapper.iterations?",
     "criterion.tolerance=0.1": "criterion=cvar has no key criterion.tolerance",
     "iterations=3": "Did you mean wrapper.iterations?",
-    "wrapper.tolerance=0.1": "Did you mean criterion.tolerance with criterion=eoo or fpr",
+    "wrapper.tolerance=0.1": "Did you mean criterion.tolerance with criterion=eoo or",
     "dataset.state=MI": "It goes with dataset=acs.",
     "baselines=[ost,rto]": "baselines.select=[ost,rto]",
     "blackbox.name=mlp": "Choose with blackbox=NAME",
@@ -40,7 +40,15 @@ MISTAKES = {
     "dataset=german dataset.path=absent.data": "no file 'absent.data'",
     "seed=1,2": "Add -m",
     "seed=[1": "Cannot read 'seed=[1'",
-    "hydra.run.dir=here": "output=DIR",
+    "hydra/sweeper=basic": "not supported",
+    "-m hydra.sweep.dir=a output=b": "Name only one",
+    "-cd absent": "absent' not found",
+    "-cn absent": "Cannot find primary config 'absent'",
+    "--resolve": "--cfg",
+    "--cfg job --cfg all": "given twice",
+    "wrapper=guarded wrapper.costs=[1]": "a list of 2",
+    "wrapper.blind=true": "It goes with wrapper=guarded",
+    "+baselines.blackbox._target_=alphafair.baselines.OST": "cannot be named blackbox",
     "engine.address=x": "engine=local has no key engine.address",
     "blackbox._target_=sklearn.Forest": "must name a class",
     "german": "not KEY=VALUE",
@@ -119,14 +127,19 @@ def test_a_sweep_on_awkward_paths_and_names(tmp_path, monkeypatch):
     assert ",=sex" not in metrics.read_text(encoding="utf-8")
 
 
-def test_hydras_own_parser_is_never_built(monkeypatch, capsys):
-    """Python 3.14's argparse refuses the help of one of its options, which is not a string."""
+def test_hydras_parser_is_built_on_python_314(monkeypatch, capsys):
+    """Its argparse checks each help text as an option is added, and one of Hydra's is no text."""
     add_argument = argparse.ArgumentParser.add_argument
 
-    def as_on_python_314(parser, *names, **options):
-        assert isinstance(options.get("help", ""), str), "badly formed help string"
-        return add_argument(parser, *names, **options)
+    def check_help(parser, action):
+        assert isinstance(action.help or "", str), "badly formed help string"
 
+    def as_on_python_314(parser, *names, **options):
+        action = add_argument(parser, *names, **options)
+        parser._check_help(action)
+        return action
+
+    monkeypatch.setattr(argparse.ArgumentParser, "_check_help", check_help, raising=False)
     monkeypatch.setattr(argparse.ArgumentParser, "add_argument", as_on_python_314)
     assert command("criterion=eoo", "--cfg", "job") == 0
     assert "target: pushup" in capsys.readouterr().out
@@ -146,10 +159,7 @@ def test_a_users_own_black_box_and_sweep(tmp_path):
     )
     mine = ("--config-dir", tmp_path, "+experiment=mine", "n_jobs=1", f"output={tmp_path}/runs")
     assert command(*mine) == 0
-    assert sorted(path.name for path in (tmp_path / "runs").iterdir()) == [
-        "german-linear-audacious-cvar-folds_2",
-        "german-linear-audacious-cvar-folds_2-seed_2",
-    ]
+    assert sorted(path.name[:-9] for path in (tmp_path / "runs").iterdir()) == ["seed_1", "seed_2"]
 
 
 def test_too_few_rows_are_refused(tmp_path, capsys):
@@ -160,7 +170,7 @@ def test_too_few_rows_are_refused(tmp_path, capsys):
 def test_the_manual_has_every_key():
     root = Path(__file__).parents[2]
     manual = (root / "docs/reference/experiments.md").read_text(encoding="utf-8")
-    keys = {"folds", "seed", "n_jobs", "output", "overwrite"}
+    keys = {"folds", "seed", "n_jobs", "output", "overwrite", "save_predictions"}
     for path in set(root.glob("conf/*/*.yaml")) - set(root.glob("conf/experiment/*")):
         group = path.parent.name
         keys |= {f"{group}.{key}" for key in flattened(yaml.safe_load(path.read_bytes()))}

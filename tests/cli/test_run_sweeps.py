@@ -8,11 +8,12 @@ from unittest import mock
 import pytest
 from experiment_runs import GERMAN, applicants, command, finished, on_file
 
+from alphafair.baselines import OST
 from alphafair.cli.main import main
-from alphafair.experiment import comparison, runner
+from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.versions import versions
-from alphafair.results import find_runs, load_run
+from alphafair.results import find_runs, load_run, varying_keys
 
 
 @pytest.fixture
@@ -43,28 +44,41 @@ def test_six_runs_train_five_forests_load_once_and_fit_each_baseline_once(tmp_pa
     grid = ("wrapper=conservative,audacious", "-m", "criterion=cvar,eoo,sp")
     with (
         mock.patch.object(runner, "load_data", wraps=runner.load_data) as loads,
-        mock.patch.object(comparison, "_post_processed", wraps=comparison._post_processed) as fits,
+        mock.patch.object(OST, "fit", autospec=True, side_effect=OST.fit) as fits,
     ):
         assert command(*GERMAN, "folds=5", *grid, f"output={tmp_path}/runs") == 0
     runs = find_runs(tmp_path / "runs")
     assert (
         len({(run.config["wrapper"]["name"], run.config["criterion"]["name"]) for run in runs}) == 6
     )
-    assert (trainings.call_count, loads.call_count, fits.call_count) == (5, 1, 5 * 4)
+    assert (trainings.call_count, loads.call_count, fits.call_count) == (5, 1, 5)
     assert sum(run.info["blackboxes_trained"] for run in runs) == 5
 
 
-def test_a_tolerance_sweep_names_its_folders_by_tolerance(tmp_path):
-    grid = ("-m", "wrapper=guarded", "criterion=eoo", "criterion.tolerance=0.01,0.02")
-    assert command(*GERMAN, *grid, f"output={tmp_path}") == 0
-    named = {r.config["criterion"]["tolerance"]: r.folder.name for r in find_runs(tmp_path)}
-    assert named[0.01].replace("-tolerance_0.01", "") == named[0.02] != named[0.01]
+def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
+    assert command(*GERMAN, "-m", "wrapper.clip=1,0.5", "seed=1,2", f"output={tmp_path}") == 0
+    runs, printed = find_runs(tmp_path), capsys.readouterr().out.splitlines()
+    for run in runs:
+        clip, seed = run.config["wrapper"]["clip"], run.config["seed"]
+        assert run.folder.name[:-9] == f"clip_{clip:g}-seed_{seed}"
+        (row,) = (line for line in printed if f"wrapper.clip={clip:g} seed={seed}" in line)
+        own = run.summary.set_index("method").loc["audacious"]
+        assert f"{own['cvar']:.3f} {own['error']:.3f}" in row
+    assert len(runs) == 4 and len(printed) < 13
+    assert varying_keys([run.config for run in runs]) == ["wrapper.clip", "seed"]
+
+    # Under another sweep these runs would have other names, and yet they are found.
+    assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 0
+    assert "2 of them earlier" in capsys.readouterr().out
 
 
 def test_broken_cells_are_each_reported_and_the_rest_finish(tmp_path, capsys):
     grid = ("-m", "criterion=fpr,cvar", "blackbox.calibration_folds=400,2")
     assert command(*GERMAN, *grid, f"output={tmp_path}") == 1
-    assert [run.folder for run in find_runs(tmp_path)] == list(tmp_path.iterdir())
+    assert [run.folder for run in find_runs(tmp_path)] == [
+        p for p in tmp_path.iterdir() if p.is_dir()
+    ]
+    assert (tmp_path / "errors.log").read_text().count("== 2") == 3
     printed = capsys.readouterr()
     assert "1 of 4 runs finished" in printed.out
     errors = [line for line in printed.err.splitlines() if line.startswith("error: blackbox")]
@@ -80,11 +94,12 @@ def test_a_crash_in_one_cell_stops_no_other(tmp_path, capsys):
         assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 1
     assert [run.config["seed"] for run in find_runs(tmp_path)] == [2]
     assert "ZeroDivisionError" in capsys.readouterr().err
+    assert "seed=1\nTraceback" in (tmp_path / "errors.log").read_text()
 
 
 KILLED_WHILE_SAVING_THE_SECOND_RUN = """
 import os, shutil, signal, sys
-from alphafair.experiment.config import sweep
+from alphafair.experiment import outcome
 from alphafair.cli.main import main
 
 def copy(source, target, seen=[], copyfile=shutil.copyfile):
@@ -93,7 +108,7 @@ def copy(source, target, seen=[], copyfile=shutil.copyfile):
     if seen.count("summary.csv") == 2:
         os.kill(os.getpid(), signal.SIGKILL)
 
-shutil.copyfile, sweep.draw_run = copy, repr
+shutil.copyfile, outcome.draw_run = copy, repr
 main(sys.argv[1:])
 """
 
@@ -169,7 +184,7 @@ def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
 
 def test_a_folder_taken_while_the_run_was_computed_is_left_alone(tmp_path, capsys):
     other = finished(tmp_path / "other", *GERMAN, "seed=2").folder
-    drawing = "alphafair.experiment.config.sweep.draw_run"
+    drawing = "alphafair.experiment.outcome.draw_run"
     with mock.patch(drawing, lambda run: other.rename(tmp_path / "run")):
         assert main(["run", *GERMAN, f"output={tmp_path}/run"]) == 2
     assert "another config's run" in capsys.readouterr().err

@@ -12,7 +12,7 @@ from alphafair.experiment.splits import split_rows
 from alphafair.model.storage import load_wrapper
 from alphafair.results import METRICS
 
-BASELINES = ["incvar", "dereoo", "dersp", "ost", "rto"]
+BASELINES = ["incvar", "dereoo", "dersp", "ost", "rto", "derodds", "platt"]
 
 
 def values(run, method, split="test"):
@@ -218,10 +218,7 @@ def test_a_baseline_that_declines_is_recorded_and_the_rest_go_on(tmp_path):
     table = applicants()
     table.loc[table["sex"] == "F", "hired"] = 0
     run = finished(tmp_path / "run", *on_file(table, tmp_path / "a.csv"), "baselines=all")
-    assert [(skip["method"], skip["fold"]) for skip in run.info["skips"]] == [
-        ("dereoo", 0),
-        ("dereoo", 1),
-    ]
+    assert [skip["fold"] for skip in run.info["skips"] if skip["method"] == "dereoo"] == [0, 1]
     assert {"dersp", "dereoo"} & set(run.summary["method"]) == {"dersp"}
     assert run.summary["eoo_pooled"].isna().all()
 

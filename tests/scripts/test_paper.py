@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from alphafair.experiment.config.compose import composer
+from alphafair.experiment.config.app import with_plan
 
 QUICK = ["dataset=german", "n_jobs=1", "baselines=none", "wrapper.iterations=1"]
 
@@ -24,9 +24,8 @@ def test_the_grid_is_whole_and_takes_awkward_paths(paper, tmp_path):
     path.touch()
     sizes = {}
     for name, overrides in paper.sweeps(path, path, [path]).items():
-        with composer(overrides, sweep=True) as composing:
-            sizes[name] = len(composing.cells)
-            dataset = composing.job(composing.cells[-1]).spec.config["dataset"]
+        runs = with_plan(lambda plan: plan.runs, overrides, ["--multirun"])
+        sizes[name], dataset = len(runs), runs[-1].job.spec.config["dataset"]
         assert dataset["path"] == (None if name == "German" else str(path))
         assert dataset["shift_to"] == [str(path)] * (name == "shift")
     grid = dict.fromkeys(("ACS", "Bank", "German"), math.prod((2, 2, 3, 3)))

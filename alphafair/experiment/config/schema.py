@@ -1,48 +1,58 @@
-"""From a composed config to a job, checking every value before any work starts.
+"""From a composed config to a spec, checking every value before any work starts."""
 
-A section's keys and types are those of its ``_target_``'s signature, so a new criterion, baseline
-or dataset needs a YAML file and no schema of its own.
-"""
-
-import difflib
-import inspect
 import math
 import os
-import pkgutil
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any
 
 import joblib
 import msgspec
 
 from alphafair.baselines import Baseline
+from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.experiment.engines import Engine
-from alphafair.experiment.spec import DataSource, Spec
-from alphafair.model.settings import Settings
-from alphafair.results import flattened
+from alphafair.experiment.config.arguments import (
+    arguments_for,
+    built,
+    converted,
+    settings_of,
+    target_of,
+    targets_in,
+)
+from alphafair.experiment.config.mistakes import unknown_key
+from alphafair.experiment.defaults import Config, defaults_for
+from alphafair.experiment.engines import Engine, LocalEngine
+from alphafair.experiment.own_code import code_digest
+from alphafair.experiment.spec import DataSource, Spec, measure_of
+from alphafair.model.settings import METHODS, Settings
+from alphafair.rates import Rate
+from alphafair.results import CHOICES, flattened
 
-Config = dict[str, Any]
-
-SECTIONS = ("dataset", "blackbox", "wrapper", "criterion", "baselines")
+SECTIONS = (*CHOICES, "baselines")
 MAX_FOLDS = 1000
 MAX_WORKERS = 1024
 
 # Left to the loaders, which say more than a type can.
 _TEXT_ARGUMENTS = ("path", "label", "positive", "groups", "categorical", "ignore")
 _LISTS = ("age_cuts", "shift_to", "groups", "categorical", "ignore")
+_NAMED_SETS = ("auto", "all", "none")
+_BASELINE_ATTRIBUTES = {
+    "fit": "a method that takes rows and labels, and returns a function from rows to outputs",
+    "randomised": "an attribute: True if it gives chances of a positive decision, False if scores",
+    "uses_features": "an attribute: True if it reads rows.features, and otherwise False",
+}
 
 
 @dataclass(frozen=True)
 class TopLevel:
     folds: Annotated[int, msgspec.Meta(ge=2, le=MAX_FOLDS)]
     seed: Annotated[int, msgspec.Meta(ge=0, le=2**32 - 1)]
-    n_jobs: Annotated[int, msgspec.Meta(le=MAX_WORKERS)] | None
-    output: str | None
-    overwrite: bool
+    n_jobs: Annotated[int, msgspec.Meta(le=MAX_WORKERS)] | None = None
+    output: str | None = None
+    overwrite: bool = False
+    save_predictions: bool = False
 
 
 def read_top_level(config: Config) -> TopLevel:
@@ -50,11 +60,13 @@ def read_top_level(config: Config) -> TopLevel:
         items = value if isinstance(value, list) else [value]
         if any(isinstance(item, float) and not math.isfinite(item) for item in items):
             raise AlphaFairError(f"{key} cannot be {value}; give a finite number.")
-    for section in (*SECTIONS, "engine"):
+    for section in SECTIONS:
         if not isinstance(config.get(section), dict):
             raise AlphaFairError(f"The config has no {section}. Choose one with {section}=NAME.")
+        if section in CHOICES and not isinstance(config[section].get("name"), str):
+            raise AlphaFairError(f"The config of this {section} needs a name.")
     values = {key: value for key, value in config.items() if key not in (*SECTIONS, "engine")}
-    top = TopLevel(**_arguments(TopLevel, values, ""))
+    top = TopLevel(**arguments_for(TopLevel, values, ""))
     if top.n_jobs == 0:
         raise AlphaFairError("n_jobs cannot be 0; give a number of processes, or -1 for all cores.")
     if top.output == "":
@@ -66,19 +78,21 @@ def build_engine(config: Config, top: TopLevel) -> Engine:
     asked = -1 if top.n_jobs is None else top.n_jobs
     # joblib's convention: -1 is all cores, -2 all but one.
     workers = asked if asked > 0 else max(joblib.cpu_count() + 1 + asked, 1)
-    section = {**config["engine"], "workers": min(workers, top.folds)}
-    engine: Engine = _built(section, "engine")[0]
+    workers = min(workers, top.folds)
+    if not isinstance(config.get("engine"), dict):
+        return LocalEngine(workers)
+    engine: Engine = built({**config["engine"], "workers": workers}, "engine")[0]
     return engine
 
 
 def build_spec(config: Config, top: TopLevel) -> Spec:
     """The spec, whose ``config`` has one spelling for each value and only what the run uses."""
     source, dataset = _source(config["dataset"])
-    criterion, criterion_config = _built(config["criterion"], "criterion")
+    criterion, criterion_config = _criterion(config["criterion"])
     wrapper = dict(config["wrapper"])
-    method = wrapper.pop("name", None)
+    method = wrapper.pop("name")
     fixed = {"criteria": (criterion,), "method": method, "seed": top.seed}
-    wrapper = _arguments(Settings, wrapper, "wrapper.", given=fixed)
+    wrapper = arguments_for(Settings, wrapper, "wrapper.", given=fixed)
     try:
         settings = Settings(**fixed, **wrapper)
     except AlphaFairError as error:
@@ -89,13 +103,18 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
             f"wrapper={method} always clips, so wrapper.clip cannot be null. "
             "Give a number, or use wrapper=guarded."
         )
-    if "tolerance" in criterion_config:
+    if "tolerance" in criterion_config and settings.tolerance is not None:
         criterion_config["tolerance"] = settings.tolerance
-    baselines, baselines_config = _baselines(config["baselines"], criterion.name)
+    baselines, baselines_config = _baselines(config["baselines"], settings)
     resolved = {
         "dataset": dataset,
         "blackbox": config["blackbox"],
-        "wrapper": {"name": method, **wrapper, "clip": settings.effective_clip},
+        "wrapper": {
+            "name": method,
+            **wrapper,
+            "iterations": settings.steps,
+            "clip": settings.effective_clip,
+        },
         "criterion": {**criterion_config, "name": criterion.name},
         "baselines": baselines_config,
         "folds": top.folds,
@@ -103,17 +122,43 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
     }
     # Through JSON, so that it equals what is read back from the run's folder.
     plain = msgspec.json.decode(msgspec.json.encode(resolved))
-    blackbox, clipped = _blackbox(config["blackbox"]), baselines_config["clipped"]
-    return Spec(plain, source, blackbox, settings, baselines, clipped, top.folds, top.seed)
+    blackbox = _blackbox(config["blackbox"])
+    return Spec(
+        *(plain, source, blackbox, settings, baselines, top.folds, top.seed),
+        changed=_changed(plain, settings),
+        code=_own_code(plain),
+        save_predictions=top.save_predictions,
+        renew_own=top.overwrite,
+    )
 
 
-def unknown_key(key: str, choices: Collection[str], where: str = "") -> AlphaFairError:
-    name = key.rpartition(".")[2]
-    close = difflib.get_close_matches(name, list(choices), n=1)
-    guess = f" Did you mean {key.removesuffix(name)}{close[0]}?" if close else ""
-    subject = f"{where} has no key" if where else "There is no key"
-    offer = f" Choose from {', '.join(choices)}." if choices else ""
-    return AlphaFairError(f"{subject} {key}.{guess}{offer}")
+def _changed(config: Config, settings: Settings) -> Config:
+    """The values that are not the defaults of the chosen dataset, black box and so on."""
+    usual = defaults_for(config)
+    # These defaults depend on other settings.
+    usual["wrapper.clip"] = replace(settings, clip=None).effective_clip
+    usual["wrapper.iterations"] = replace(settings, iterations=None).steps
+    if isinstance(criterion := settings.criteria[0], Gap) and not usual.get("criterion.tolerance"):
+        default = replace(criterion, tolerance=None)
+        usual["criterion.tolerance"] = default.allowed_gap(settings.guarded)
+    labels = (".name", "._target_")
+    return {
+        key: value
+        for key, value in flattened(config).items()
+        if (value != usual[key] if key in usual else not key.endswith(labels))
+        and not key.endswith(".criteria")
+    }
+
+
+def _own_code(config: Config) -> dict[str, str]:
+    """A dataset's code is left out, since the checksum of its rows says more."""
+    sections = {key: config[key] for key in ("blackbox", "criterion")}
+    sections |= {f"baselines.{name}": entry for name, entry in config["baselines"].items()}
+    digests = {
+        key: "".join(code_digest(target) or "" for target in targets_in(section))
+        for key, section in sections.items()
+    }
+    return {key: digest for key, digest in digests.items() if digest}
 
 
 def absolute(path: str) -> Path:
@@ -122,7 +167,7 @@ def absolute(path: str) -> Path:
 
 
 def _source(section: Config) -> tuple[DataSource, Config]:
-    values = _settings_of(section)
+    values = settings_of(section)
     for key in _LISTS:
         if key in values and not isinstance(values[key], list):
             values[key] = [] if values[key] is None else [values[key]]
@@ -132,8 +177,8 @@ def _source(section: Config) -> tuple[DataSource, Config]:
         if not values["path"] or not os.path.exists(path):  # noqa: PTH110
             raise AlphaFairError(f"dataset.path: there is no file {str(values['path'])!r}.")
         values["path"] = str(path)
-    loader = _target(section, "dataset")
-    arguments = _arguments(loader, values, "dataset.", unchecked=_TEXT_ARGUMENTS)
+    loader = target_of(section, "dataset")
+    arguments = arguments_for(loader, values, "dataset.", unchecked=_TEXT_ARGUMENTS)
     source = DataSource(section["name"], loader, arguments, tuple(dict.fromkeys(shift_to)))
     return source, {**section, **arguments, "shift_to": source.shift_to}
 
@@ -144,11 +189,26 @@ def _shift_target(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
+def _criterion(section: Config) -> tuple[Criterion, Config]:
+    criterion, config = built(section, "criterion")
+    kind = type(criterion).__name__
+    if isinstance(criterion, Gap) and type(criterion).constraints is Gap.constraints:
+        if not isinstance(getattr(criterion, "rate", None), Rate):
+            raise AlphaFairError(f"criterion: {kind} needs the attribute rate = Rate(...).")
+    elif not isinstance(criterion, Criterion):
+        raise AlphaFairError(f"criterion: {kind} is none. Subclass alphafair.criteria.Gap.")
+    return criterion, config
+
+
 def _blackbox(section: Config) -> BlackBox:
-    values = _settings_of(section)
-    folds = _converted(values.pop("calibration_folds", 0), int, "blackbox.calibration_folds")
-    target = _target(section, "blackbox")
-    estimator = target(**_arguments(target, values, "blackbox.", unchecked=values))
+    values = dict(section)
+    folds = converted(values.pop("calibration_folds", 0), int, "blackbox.calibration_folds")
+    estimator = built(values, "blackbox", typed=False)[0]
+    if missing := [name for name in ("fit", "get_params") if not hasattr(estimator, name)]:
+        raise AlphaFairError(
+            f"blackbox: {type(estimator).__name__} has no {missing[0]}. "
+            "A black box must be a scikit-learn classifier."
+        )
     if not hasattr(estimator, "predict_proba") and not folds:
         raise AlphaFairError("This black box gives no probabilities. Set calibration_folds to 5.")
     _check_parameters(estimator)
@@ -164,104 +224,39 @@ def _check_parameters(estimator: Any) -> None:
             raise AlphaFairError(f"blackbox: {error}") from error
 
 
-def _baselines(section: Config, criterion: str) -> tuple[dict[str, Baseline], Config]:
+def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline], Config]:
     offered = {name: entry for name, entry in section.items() if isinstance(entry, dict)}
     for key in section.keys() - offered.keys() - {"select", "clipped"}:
-        raise unknown_key(f"baselines.{key}", ["select", "clipped", *offered])
-    built = {name: _built(entry, f"baselines.{name}") for name, entry in offered.items()}
-    select = section.get("select", "auto")
-    named_sets = {
-        "auto": [name for name, entry in offered.items() if criterion in entry.get("criteria", ())],
-        "all": list(offered),
-        "none": [],
-    }
+        raise AlphaFairError(unknown_key(f"baselines.{key}", ["select", "clipped", *offered]))
+    for name in offered.keys() & {
+        "blackbox",
+        "unclipped",
+        "wrapper",
+        "row",
+        "fold",
+        "label",
+        "group",
+        *METHODS,
+        *_NAMED_SETS,
+    }:
+        raise AlphaFairError(f"A baseline cannot be named {name}. Give yours another name.")
+    made = {name: built(entry, f"baselines.{name}") for name, entry in offered.items()}
+    select, measure = section.get("select", "auto"), measure_of(settings)
+    auto = [name for name, entry in offered.items() if measure in entry.get("criteria", [measure])]
+    named_sets = dict(zip(_NAMED_SETS, (auto, list(offered), []), strict=True))
     asked = []
     for name in select if isinstance(select, list) else [select]:
         require_choice("baselines.select", name, [*named_sets, *offered])
         asked += named_sets.get(name, [name])
-    chosen = [name for name in offered if name in asked]
-    clipped = _converted(section.get("clipped", False), bool, "baselines.clipped")
-    config = {"select": select, "clipped": clipped, **{name: built[name][1] for name in chosen}}
-    return {name: built[name][0] for name in chosen}, config
-
-
-def _built(section: Config, key: str) -> tuple[Any, Config]:
-    target = _target(section, key)
-    arguments = _arguments(target, _settings_of(section), f"{key}.")
-    nested = {
-        name: _built(value, f"{key}.{name}")[0]
-        for name, value in arguments.items()
-        if isinstance(value, dict) and "_target_" in value
+    chosen = {name: made[name][0] for name in offered if name in asked}
+    for name, baseline in chosen.items():
+        for attribute, meaning in _BASELINE_ATTRIBUTES.items():
+            if not hasattr(baseline, attribute):
+                kind = type(baseline).__name__
+                raise AlphaFairError(f"baselines.{name}: {kind} needs {attribute}, {meaning}.")
+    clipped = converted(section.get("clipped", False), bool, "baselines.clipped")
+    return chosen, {
+        "select": select,
+        "clipped": clipped,
+        **{name: made[name][1] for name in chosen},
     }
-    try:
-        return target(**arguments | nested), {**section, **arguments}
-    except AlphaFairError as error:
-        raise AlphaFairError(str(error) if key in str(error) else f"{key}: {error}") from error
-
-
-def _settings_of(section: Config) -> Config:
-    return {k: v for k, v in section.items() if k not in ("name", "_target_", "criteria")}
-
-
-def _target(section: Config, key: str) -> Callable[..., Any]:
-    if key in SECTIONS and not isinstance(section.get("name"), str):
-        raise AlphaFairError(f"The config of this {key} needs a name.")
-    try:
-        target: Callable[..., Any] = pkgutil.resolve_name(str(section["_target_"]))
-    except (KeyError, ImportError, AttributeError, ValueError) as error:
-        named = section.get("_target_")
-        raise AlphaFairError(
-            f"{key}._target_ must name a class or function, not {named}."
-        ) from error
-    return target
-
-
-def _arguments(
-    target: Callable[..., Any],
-    values: Config,
-    prefix: str,
-    *,
-    given: Collection[str] = (),
-    unchecked: Collection[str] = (),
-) -> Config:
-    """``values`` as arguments of ``target``, converted to the types that it declares."""
-    parameters = inspect.signature(target).parameters
-    names = [name for name in parameters if name not in given]
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        for key in sorted(values.keys() - set(names)):
-            raise unknown_key(prefix + key, names)
-        for name in names:
-            if name not in values and parameters[name].default is inspect.Parameter.empty:
-                raise AlphaFairError(f"The config needs {prefix}{name}.")
-    typed = values.keys() - set(unchecked)
-    hints = get_type_hints(target, include_extras=True) if typed else {}
-    return {
-        key: _converted(value, hints.get(key, Any), prefix + key) if key in typed else value
-        for key, value in values.items()
-    }
-
-
-def _converted(value: object, kind: Any, key: str) -> Any:
-    try:
-        return msgspec.convert(value, kind)
-    except msgspec.ValidationError as error:
-        raise AlphaFairError(f"{key} cannot be {value!r}; give {_described(kind)}.") from error
-
-
-def _described(kind: Any) -> str:
-    return _words(msgspec.inspect.type_info(kind))
-
-
-def _words(kind: msgspec.inspect.Type) -> str:
-    match kind:
-        case msgspec.inspect.UnionType(types=options):
-            return " or ".join(map(_words, options))
-        case msgspec.inspect.LiteralType(values=values):
-            return f"one of {', '.join(map(str, values))}"
-        case msgspec.inspect.IntType(ge=low, le=high):
-            limits = ("" if low is None else f" from {low}") + (f" up to {high}" if high else "")
-            return f"a whole number{limits}"
-        case msgspec.inspect.CollectionType(item_type=item):
-            return f"a list in brackets, each item {_words(item)}"
-    words = {"FloatType": "a number", "BoolType": "true or false", "NoneType": "null"}
-    return words.get(type(kind).__name__, "a name")

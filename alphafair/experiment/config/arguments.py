@@ -1,0 +1,119 @@
+"""Build what a section's ``_target_`` names.
+
+A section's keys and types are those of its target's signature, so a new criterion, baseline or
+dataset needs a YAML file and no schema of its own.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, get_type_hints
+
+import msgspec
+
+from alphafair.errors import AlphaFairError
+from alphafair.experiment.config.mistakes import unknown_key
+from alphafair.experiment.defaults import Config
+from alphafair.experiment.own_code import find_target
+
+
+def built(section: Config, key: str, typed: bool = True) -> tuple[Any, Config]:
+    """The object, and the section with its values converted to the types that are declared."""
+    target, values = target_of(section, key), settings_of(section)
+    arguments = arguments_for(target, values, f"{key}.", unchecked=() if typed else values)
+    objects = {name: _with_objects(value, f"{key}.{name}") for name, value in arguments.items()}
+    try:
+        return target(**objects), {**section, **arguments}
+    except (ValueError, TypeError) as error:
+        raise AlphaFairError(str(error) if key in str(error) else f"{key}: {error}") from error
+
+
+def _with_objects(value: Any, key: str) -> Any:
+    if isinstance(value, list):
+        return [_with_objects(item, key) for item in value]
+    return built(value, key)[0] if isinstance(value, dict) and "_target_" in value else value
+
+
+def targets_in(value: Any) -> Iterator[str]:
+    """The ``_target_`` of a section, and of each object that ``built`` makes for it."""
+    if isinstance(value, dict) and "_target_" in value:
+        yield value["_target_"]
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from targets_in(item)
+
+
+def target_of(section: Config, key: str) -> Callable[..., Any]:
+    return find_target(section.get("_target_"), key)
+
+
+def settings_of(section: Config) -> Config:
+    return {k: v for k, v in section.items() if k not in ("name", "_target_", "criteria")}
+
+
+def arguments_for(
+    target: Callable[..., Any],
+    values: Config,
+    prefix: str,
+    *,
+    given: Collection[str] = (),
+    unchecked: Collection[str] = (),
+) -> Config:
+    """``values`` as arguments of ``target``, converted to the types that it declares."""
+    parameters = inspect.signature(target).parameters
+    names = [n for n, p in parameters.items() if n not in given and p.kind is not p.VAR_POSITIONAL]
+    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        for key in sorted(values.keys() - set(names)):
+            raise AlphaFairError(unknown_key(prefix + key, names))
+        for name in names:
+            if name not in values and parameters[name].default is inspect.Parameter.empty:
+                raise AlphaFairError(f"The config needs {prefix}{name}.")
+    try:
+        hints = get_type_hints(target, include_extras=True)
+    except (NameError, TypeError):
+        # A user's annotation may name a type that is imported only for type checkers.
+        hints = {}
+    return {
+        key: converted(value, hints[key], prefix + key)
+        if key in hints and key not in unchecked and _is_plain(hints[key], value)
+        else value
+        for key, value in values.items()
+    }
+
+
+def _is_plain(kind: Any, value: object) -> bool:
+    """Whether the value is of a kind that YAML can spell, and so can be checked."""
+    try:
+        info = msgspec.inspect.type_info(kind)
+    except TypeError:
+        return False
+    options = info.types if isinstance(info, msgspec.inspect.UnionType) else [info]
+    custom = any(isinstance(option, msgspec.inspect.CustomType) for option in options)
+    return not custom and not any(targets_in(value))
+
+
+def converted(value: object, kind: Any, key: str) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise AlphaFairError(f"{key} cannot be {value!r}; give {_described(kind)}.") from error
+
+
+def _described(kind: Any) -> str:
+    return _words(msgspec.inspect.type_info(kind))
+
+
+def _words(kind: msgspec.inspect.Type) -> str:
+    match kind:
+        case msgspec.inspect.UnionType(types=options):
+            return " or ".join(map(_words, options))
+        case msgspec.inspect.LiteralType(values=values):
+            return f"one of {', '.join(map(str, values))}"
+        case msgspec.inspect.IntType(ge=low, le=high):
+            limits = ("" if low is None else f" from {low}") + (f" up to {high}" if high else "")
+            return f"a whole number{limits}"
+        case msgspec.inspect.TupleType(item_types=items):
+            return f"a list of {len(items)} in brackets, each item {_words(items[0])}"
+        case msgspec.inspect.CollectionType(item_type=item):
+            return f"a list in brackets, each item {_words(item)}"
+    words = {"FloatType": "a number", "BoolType": "true or false", "NoneType": "null"}
+    return words.get(type(kind).__name__, "a name")

@@ -1,0 +1,47 @@
+"""A whole sweep for the terminal, with one row for each run."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from alphafair.reports.experiment.summary_tables import figure_text
+from alphafair.reports.markup import TextTable, to_terminal
+from alphafair.results import Run
+
+_CAPTION = "Test rows. Each method's cell is its measure, then its error."
+
+
+def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
+    """``runs`` come with their swept overrides. A baseline is shown if every run has it."""
+    rows, titles, notes = [], {}, Counter[str]()
+    for label, run in runs:
+        summary = run.summary.set_index("method").rename({run.config["wrapper"]["name"]: "wrapper"})
+        pooled = f"{run.measure}_pooled"
+        values = summary[pooled if pooled in summary else run.measure]
+        cells = {
+            str(method): f"{figure_text(value)} {figure_text(error)}"
+            for method, value, error in zip(summary.index, values, summary["error"], strict=True)
+        }
+        rows.append((label, run.measure, cells))
+        titles[run.info["data"]["title"]] = None
+        notes.update(_notes(run))
+    methods = [name for name in rows[0][2] if all(name in cells for *_, cells in rows)]
+    if all(cells["blackbox"] == cells["unclipped"] for *_, cells in rows):
+        methods.remove("unclipped")
+    table = TextTable(
+        f"{'; '.join(titles)}\n{_CAPTION}",
+        ["run", "measure", *methods],
+        [[label, measure, *(cells[name] for name in methods)] for label, measure, cells in rows],
+        text_columns=2,
+        notes=(
+            "Gaps are pooled over the folds. `alphafair plot` has every method and measure.",
+            *(f"In {count} of {len(rows)} runs, {note}" for note, count in notes.items()),
+        ),
+    )
+    return to_terminal(table)
+
+
+def _notes(run: Run) -> list[str]:
+    notes = [f"{skip['method']} was skipped: {skip['reason']}" for skip in run.info["skips"]]
+    if any(fold["tolerance_met"] is False for fold in run.info["folds"]):
+        notes.append("the wrapper missed its tolerance on the fitting rows of some fold.")
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,3 @@
+# Needs wrapper=guarded.
+name: calibration
+_target_: alphafair.criteria.Calibration

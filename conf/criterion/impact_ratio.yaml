@@ -1,0 +1,4 @@
+# Needs wrapper=guarded.
+name: impact_ratio
+_target_: alphafair.criteria.ImpactRatio
+min_ratio: 0.8
