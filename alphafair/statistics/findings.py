@@ -64,6 +64,7 @@ class Findings:
     dropped : the rows left out for blanks.
     attributes : the intersection of the group columns, if any, then each one taken on its own.
     adverse : whether a positive decision is the bad one for the person.
+    outcomes : the negative and the positive label as the file spells them, or "" if absent.
     """
 
     source: str
@@ -73,6 +74,7 @@ class Findings:
     attributes: tuple[AttributeFindings, ...]
     score_range: tuple[float, float] | None = None
     adverse: bool = False
+    outcomes: tuple[str, str] = ("", "")
     repair: RepairFindings | None = None
     warnings: tuple[str, ...] = ()
 

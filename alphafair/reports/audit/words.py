@@ -35,6 +35,27 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed and value else ''}z.{digits}f}"
 
 
+def percent(share: float, digits: int = 0) -> str:
+    """Below 10% and above 90%, where a point matters more, it has at least one decimal."""
+    if math.isnan(share):
+        return UNDEFINED
+    near_an_end = 0 < min(share, 1 - share) < 0.095
+    return f"{share:.{max(digits, near_an_end)}%}"
+
+
+def selected(findings: Findings) -> str:
+    """What a positive decision does to a person."""
+    return "flagged" if findings.adverse else "selected"
+
+
+def outcome(findings: Findings, positive: bool) -> str:
+    """Words such as "employed = 1", by the label's own name and values."""
+    label, value = findings.columns.get("label"), findings.outcomes[positive]
+    if label and value:
+        return printable(f"{label} = {value}")
+    return f"a {'positive' if positive else 'negative'} outcome"
+
+
 def interval(estimate: Estimate, *, signed: bool = False) -> str:
     if not estimate.defined:
         return UNDEFINED
