@@ -4,13 +4,15 @@ Bins come from all the rows and never from a subsample, so row order cannot chan
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alphafair.arrays import Array, Floats, Ints
+from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.rows import blocks
 from alphafair.core.sample import Column
+from alphafair.core.tree import Question
 
 # A feature with at most this many distinct values keeps every one, and is searched exactly.
 EXACT_VALUES = 1_023
@@ -45,9 +47,29 @@ class BinnedTable:
     """Binned columns, whose bins are also numbered end to end as the slots of one histogram."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
+        self._values: list[Array] = []
         self.columns: list[BinBounds] = []
         self.bundles: list[Bundle] = []
+        self._append(columns)
+
+    def extended(self, columns: Sequence[Column]) -> "BinnedTable":
+        """A table with these columns after its own."""
+        table = copy(self)
+        table._values, table.columns = [*self._values], [*self.columns]
+        table.bundles = [replace(each, features=[*each.features]) for each in self.bundles]
+        table._append(columns)
+        return table
+
+    def take(self, rows: Ints | slice, columns: Sequence[Column]) -> "BinnedTable":
+        """The same bins for some of the rows, whose own values are ``columns``."""
+        table = copy(self)
+        table._values = [column.values for column in columns]
+        table.bundles = [replace(each, codes=each.codes[rows]) for each in self.bundles]
+        return table
+
+    def _append(self, columns: Sequence[Column]) -> None:
         for column in columns:
+            self._values.append(column.values)
             self._add(*bin_column(column))
         sizes = np.array([column.n_bins for column in self.columns], dtype=np.intp)
         self.ends = np.cumsum(sizes)
@@ -71,9 +93,8 @@ class BinnedTable:
             bundle.features.append(feature)
             bundle.size *= bounds.n_bins
 
-    @property
-    def n_slots(self) -> int:
-        return len(self.feature_of_slot)
+    def answers(self, question: Question, rows: Ints) -> Bools:
+        return question.ask(self._values[question.feature][rows])
 
 
 def bin_column(column: Column) -> tuple[Ints, BinBounds]:

@@ -52,3 +52,26 @@ class Constraint:
             "volume": abs(value - self.bound) - VOLUME_SLACK,
         }[self.kind]
         return beyond if beyond > ROUNDING else 0.0
+
+    def window(self) -> Floats:
+        """The least and the most for every group's rate, each as (slope, offset) in a free level.
+
+        The window is a little narrow, so that rounding, and the binning of scores, keep the bound.
+        """
+        margin = 2e-4 if self.rate.quantity == "score" else 10 * ROUNDING
+        if self.kind == "volume":
+            return np.array(
+                [[0.0, self.bound - VOLUME_SLACK / 2], [0.0, self.bound + VOLUME_SLACK / 2]]
+            )
+        if self.kind == "ratio":
+            return np.array([[min(self.bound + margin, 1.0), 0.0], [1.0, 0.0]])
+        return np.array([[1.0, -max(self.bound - margin, self.bound / 2)], [1.0, 0.0]])
+
+    def outside(self, rates: Floats) -> Floats:
+        """How far in all the groups' rates, along the first axis, lie outside a centred window."""
+        (low_slope, low), (high_slope, high) = self.window()
+        ends = rates.min(axis=0) + rates.max(axis=0)
+        level = (ends - low - high) / ((low_slope + high_slope) or 1.0)
+        beyond = np.maximum(low_slope * level + low - rates, rates - high_slope * level - high)
+        total: Floats = np.maximum(beyond, 0.0).sum(axis=0)
+        return total

@@ -39,6 +39,20 @@ def clipped_logits(scores: Floats, clip: float | None) -> Floats:
     return np.clip(logit(scores), -bound, bound)
 
 
+def inward_bounds(scores: Floats, threshold: float) -> tuple[float, float]:
+    """Where the scores 0 and 1 belong: half a step inward, since decile 1 is no certainty.
+
+    A step reaches to the nearest other score. An end that no score is at stays, and none moves
+    more than halfway to the threshold.
+    """
+    low, high = 0.0, 1.0
+    if scores.min(initial=1.0) == 0:
+        low = float(scores.min(where=scores > 0, initial=threshold)) / 2
+    if scores.max(initial=0.0) == 1:
+        high = (1 + float(scores.max(where=scores < 1, initial=threshold))) / 2
+    return low, high
+
+
 def clip_scores(scores: Floats, clip: float | None) -> Floats:
     """The scores as a wrapper sees them: within [σ(−B), σ(B)], for B = ``clip``."""
     if clip is None:

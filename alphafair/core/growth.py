@@ -1,7 +1,7 @@
 """What a grower returns: the tree, and the steps that replay every iteration."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ OUT_OF_ITERATIONS = "the iteration limit was reached"
 
 
 class GrowthStep(NamedTuple):
-    """One iteration. Under a tolerance, ``lines`` holds each group's slope and offset after it.
+    """One iteration.
 
     With the paper's scorings, ``bound`` is the entropy of the group's tree after it, which bounds
     that group's log-loss against its target on the fitting rows (Theorems 1 and 4).
@@ -27,35 +27,25 @@ class GrowthStep(NamedTuple):
     kind: StepKind
     group: int | None = None
     node: int = 0
-    lines: Floats | None = None
     bound: float | None = None
 
 
 @dataclass(frozen=True)
 class Growth:
-    """``grown`` is the tree without the groups' final ``lines``."""
+    """A tree of the paper's, whose inner nodes keep the α that they had as leaves."""
 
-    grown: Tree
+    tree: Tree
     steps: Sequence[GrowthStep]
     stop_reason: str
-    lines: Floats | None = None
-
-    @property
-    def tree(self) -> Tree:
-        if self.lines is None:
-            return self.grown
-        slope, shift = self.lines[self.grown.group_of_node()].T
-        alpha, offset = slope * self.grown.alpha, slope * self.grown.offset + shift
-        return replace(self.grown, alpha=alpha, offset=offset)
 
     def replay(
         self, columns: Sequence[Column], scores: Floats, groups: Ints
     ) -> Iterator[tuple[Ints | None, Floats]]:
         """From iteration 0 on: the rows that changed (None for all), and a buffer of all scores."""
-        tree = self.grown
+        tree = self.tree
         bounds = float(tree.low[0]), float(tree.high[0])
         members = dict(enumerate(rows_by_group(groups, len(tree.roots))))
-        alpha, offset = np.ones(len(scores)), np.zeros(len(scores))
+        alpha = np.ones(len(scores))
         current = correct(scores, 1.0, 0.0, *bounds)
         yield None, current
         for step in self.steps:
@@ -68,14 +58,6 @@ class Growth:
                 members.update(zip(relabelled, divide(changed, answers), strict=True))
                 del members[step.node]
             for node in relabelled:
-                alpha[members[node]], offset[members[node]] = tree.alpha[node], tree.offset[node]
-            if step.lines is None:
-                current[changed] = correct(
-                    scores[changed], alpha[changed], offset[changed], *bounds
-                )
-                yield changed, current
-            else:
-                # The extra line is for group −1, which stays as it is.
-                slope, shift = np.vstack([step.lines, [1.0, 0.0]]).T.take(groups, axis=1)
-                current[:] = correct(scores, slope * alpha, slope * offset + shift, *bounds)
-                yield None, current
+                alpha[members[node]] = tree.alpha[node]
+            current[changed] = correct(scores[changed], alpha[changed], 0.0, *bounds)
+            yield changed, current

@@ -8,9 +8,12 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
 from alphafair.core.rows import blocks
-from alphafair.core.tree import Question
+from alphafair.core.tree import Question, category_question
 
 MIN_LEAF_ROWS = 30
+# A longer list would be no rule that a person can read.
+MAX_SET_SIZE = 24
+_MIN_CATEGORY_ROWS = 10
 
 # Gains this close are a tie. Rounding depends on row order, and must not pick the winner.
 _TIE = 1e-9
@@ -70,6 +73,42 @@ def best_split(
     missing_yes = bool(with_missing[allowed[best]])
     question = _question(table, sums[0], slot, missing_yes, yes[0, best] > no[0, best])
     return Split(question, float(gains[best]), yes[:, best], no[:, best], len(allowed))
+
+
+def best_set_split(
+    table: BinnedTable,
+    sums: Floats,
+    ranks: Floats,
+    merit: Callable[[Floats], Floats],
+    min_rows: int,
+) -> Split | None:
+    """The best test on a set of categories: those with the highest ``ranks``, or the lowest.
+
+    ``merit`` is in nats. The gain is less the nats that it takes to name the set, beyond those for
+    one category, since noise too gains more the more sets there are.
+    """
+    best = None
+    for feature, column in enumerate(table.columns):
+        start, end = table.starts[feature], table.ends[feature]
+        if not column.categorical:
+            continue
+        slots = start + np.flatnonzero(sums[0, start:end] >= _MIN_CATEGORY_ROWS)
+        sizes = np.arange(2, min(len(slots) // 2, MAX_SET_SIZE) + 1)
+        if not len(sizes):
+            continue
+        total = sums[:, start:end].sum(axis=1, keepdims=True)
+        naming = np.cumsum(np.log((len(slots) - sizes + 1) / sizes))
+        rising = slots[np.argsort(ranks[slots].round(9), kind="stable")]
+        for order in (rising, rising[::-1]):
+            yes = np.cumsum(sums[:, order], axis=1)[:, sizes - 1]
+            gains = merit(yes) + merit(total - yes) - merit(total) - naming
+            gains[np.minimum(yes[0], total[0] - yes[0]) < min_rows] = -np.inf
+            at = int(gains.argmax())
+            if gains[at] > (best.gain * (1 + _TIE) if best else 0):
+                codes = column.lowest[order[: sizes[at]] - start].astype(int).tolist()
+                question = category_question(feature, codes)
+                best = Split(question, float(gains[at]), yes[:, at], total[:, 0] - yes[:, at], 1)
+    return best
 
 
 def _candidates(table: BinnedTable, sums: Floats) -> tuple[Ints, Ints, Floats]:

@@ -132,7 +132,11 @@ class _Recorder:
             reference=reference,
             **self.options,
         )
-        steps = [{}, *({"group": s.group, "step": s.kind, "bound": s.bound} for s in fit.steps)]
+        names: dict[int | None, str] = dict(enumerate(fit.wrapper.grouping.names))
+        steps = [{}] + [
+            {"group": names.get(step.group), "step": step.kind, "bound": step.bound}
+            for step in fit.steps
+        ]
         groups = None if self.settings.blind else groups_of(rows)
         stages = fit.staged_scores(rows.features, rows.scores, groups)
         for iteration, (step, (changed, scores)) in enumerate(zip(steps, stages, strict=True)):

@@ -1,188 +1,229 @@
-"""Fit a wrapper to a table of features. The inputs have been validated by the caller."""
+"""Fit a wrapper to scored rows, which the caller has validated."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from functools import partial
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
-from alphafair.arrays import Bools, Floats, Ints
-from alphafair.core.criterion import PaperCriterion
-from alphafair.core.growth import Growth, StepKind
-from alphafair.core.guarded.grower import grow_guarded
+from alphafair.arrays import Floats, Ints
+from alphafair.core import chain
+from alphafair.core.binning import BinnedTable
+from alphafair.core.correction import clip_scores
+from alphafair.core.criterion import Criterion, PaperCriterion
+from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
+from alphafair.core.guarded.repair import GuardedFit, Repaired
+from alphafair.core.guarded.scale import decision_scale, probability_scale
 from alphafair.core.paper.leaves import SCORINGS
 from alphafair.core.paper.topdown import grow_topdown
-from alphafair.core.sample import Sample
-from alphafair.core.solvers.tolerance import MIN_COUNTED_ROWS, ToleranceSolver
+from alphafair.core.problem import Division, Problem
+from alphafair.core.sample import Column, Sample
 from alphafair.core.tree import Node, Tree
 from alphafair.criteria import CVaR
 from alphafair.data.features import Feature, encode_features, find_features, keep_tested
-from alphafair.data.grouping import Grouping
 from alphafair.data.rows import ScoredRows
-from alphafair.errors import AlphaFairError, listing
-from alphafair.metrics import gap, group_means
+from alphafair.errors import AlphaFairError
 from alphafair.model.proxy import Proxy, fit_proxy
+from alphafair.model.routing import root_groups
 from alphafair.model.settings import PAPER_CLIP, Settings
+from alphafair.model.shortfalls import judged
 from alphafair.model.wrapper import FitRecord, Wrapper
 
-_ROUNDING = 1e-9
-
-
-class Step(NamedTuple):
-    group: str | None
-    kind: StepKind
-    bound: float | None = None
+# From iteration 0 on: the rows that changed (None for all), and a buffer of all scores.
+Stages = Iterator[tuple[Ints | None, Floats]]
+Replay = Callable[[Sequence[Column], Floats, Ints], Stages]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """A wrapper, with the growth that led to it."""
+    """A wrapper, with the growth that led to it. ``steps[i]`` is iteration i + 1.
+
+    ``trees`` are the wrapper's, but number all the ``features`` that were on offer.
+    """
 
     wrapper: Wrapper
-    growth: Growth
-    staged: bool
+    steps: Sequence[GrowthStep]
+    trees: tuple[Tree, ...]
+    features: tuple[Feature, ...]
+    replay: Replay
 
-    @property
-    def steps(self) -> list[Step]:
-        """``steps[i]`` is iteration i + 1."""
-        names = self.wrapper.grouping.names
-        return [
-            Step(None if step.group is None else names[step.group], step.kind, step.bound)
-            for step in self.growth.steps
-        ]
-
-    def staged_scores(
-        self, features: pd.DataFrame, scores: Floats, groups: Ints | None
-    ) -> Iterator[tuple[Ints | None, Floats]]:
-        """From iteration 0 on: the rows that changed (None for all), and a buffer of all scores."""
-        if not self.staged:
-            raise RuntimeError("Iterations can be replayed only after fit_wrapper(staged=True).")
-        columns = encode_features(features, self.wrapper.features)
-        return self.growth.replay(columns, scores, self.wrapper.tree_groups(features, groups))
+    def staged_scores(self, features: pd.DataFrame, scores: Floats, groups: Ints | None) -> Stages:
+        """Other rows' scores after each iteration. A guarded fit must have been ``staged``."""
+        columns = encode_features(features, self.features)
+        return self.replay(columns, scores, self.wrapper.tree_groups(features, groups))
 
 
 def fit_wrapper(
     rows: ScoredRows, settings: Settings, *, proxy: Proxy | None = None, staged: bool = False
 ) -> Fit:
     """With ``settings.proxy``, a proxy is fitted unless given."""
-    features, labels, scores, weights = rows.features, rows.labels, rows.scores, rows.weights
-    grouping, groups = rows.attributes[0]
-    if labels is None:
-        raise AlphaFairError("A fit needs labels.")
-    if weights is not None:
-        if not weights.all():
-            kept = np.flatnonzero(weights)
-            features, labels, scores = features.iloc[kept], labels[kept], scores[kept]
-            groups, weights = groups[kept], weights[kept]
-        # The floor keeps squared weights from underflowing.
-        scaled = np.maximum(weights / weights.max(), 1e-12)
-        weights = None if scaled.min() == 1 else scaled
-    if settings.proxy and proxy is None:
-        proxy = fit_proxy(features, groups, grouping, settings, weights)
-    found, columns = find_features(features)
-    sample = Sample(
-        columns,
-        np.asarray(labels, dtype=bool),
-        np.asarray(scores, dtype=np.float64),
-        proxy.predict(features) if proxy else groups,
-        len(grouping.keys),
-        weights,
-        float(settings.threshold),
-    )
-    growth, compared = _grow(sample, settings, groups if proxy else None, staged)
-    record = _record(settings, len(scores), len(growth.steps), growth.stop_reason)
-    if settings.tolerance is not None:
-        values = _group_values(sample, growth.tree, groups, settings)
-        record = _judged(record, values, compared, grouping, proxy is not None)
-    (grown,), tested = keep_tested([growth.grown], found)
-    growth = replace(growth, grown=grown)
-    wrapper = Wrapper((growth.tree,), tested, grouping, proxy, sample.threshold, record)
-    return Fit(wrapper, growth, staged)
+    return Fitter(rows, settings, proxy, staged).fit()
 
 
 def unchanged_wrapper(rows: ScoredRows, settings: Settings, reason: str) -> Wrapper:
     """A wrapper that leaves every score as it is, and stores why."""
-    grouping, groups = rows.attributes[0]
+    grouping, groups = root_groups(rows.attributes, settings.blind)
     counts = np.bincount(groups, minlength=len(grouping.keys))
-    tree = Tree.from_nodes([Node(count) for count in counts.tolist()], range(len(counts)))
-    record = replace(_record(settings, len(groups), 0, reason), clip=None)
-    features: tuple[Feature, ...] = ()
+    record = replace(_record(rows, settings, 0, reason), clip=None)
     # Asked for proxy groups, a user has no group column to give at prediction.
-    proxy = None
-    if settings.proxy:
-        everyone = Tree.from_nodes([Node(len(groups))], [0])
-        proxy = Proxy(everyone, features, np.array([counts.argmax()], dtype=np.int16))
-    return Wrapper((tree,), features, grouping, proxy, float(settings.threshold), record)
+    commonest = np.array([counts.argmax()], dtype=np.int16)
+    proxy = Proxy(_roots_only([len(groups)]), (), commonest) if settings.proxy else None
+    trees, attributes = (_roots_only(counts.tolist()),), tuple(a.grouping for a in rows.attributes)
+    return Wrapper(trees, (), grouping, proxy, float(settings.threshold), record, None, attributes)
 
 
-def _grow(
-    sample: Sample, settings: Settings, true_groups: Ints | None, staged: bool
-) -> tuple[Growth, Bools | None]:
-    """The growth and, where offsets were set, which groups were large enough to take part."""
-    criterion, clip = settings.criteria[0], settings.effective_clip
-    iterations = int(settings.steps)
-    if not settings.guarded:
-        recipe, scoring = cast(PaperCriterion, criterion), SCORINGS[settings.method]
-        options = (clip or PAPER_CLIP, iterations, int(settings.min_leaf), settings.edges)
-        return grow_topdown(sample, recipe, scoring, *options), None
-    if settings.tolerance is None:
-        return grow_guarded(sample, cast(CVaR, criterion).worth_of_gains, clip, iterations), None
-    solver = ToleranceSolver(sample, settings.constraints()[0], true_groups)
-    return grow_guarded(sample, None, clip, iterations, solver, staged), solver.compared
+class Fitter:
+    """Rows that are encoded and binned once, for many fits: on folds, or under other bounds."""
 
+    def __init__(
+        self, rows: ScoredRows, settings: Settings, proxy: Proxy | None = None, staged: bool = False
+    ) -> None:
+        _require_enough(rows, settings)
+        self._settings, self._given_proxy, self._staged = settings, proxy, staged
+        self._all_rows, self._roots = rows, root_groups(rows.attributes, settings.blind)
+        self._features, self._all_columns = find_features(rows.features)
+        self._chosen: Ints | slice = slice(None)
+        self._table = BinnedTable(self._all_columns) if settings.guarded else None
+        self._prepared: tuple[ScoredRows, Sample, Proxy | None] | None = None
+        self._guarded: GuardedFit | None = None
 
-def _record(settings: Settings, rows: int, iterations: int, reason: str) -> FitRecord:
-    criteria = {criterion.name: dict(vars(criterion)) for criterion in settings.criteria}
-    clip, constraints = settings.effective_clip, settings.constraints()
-    reached = (None,) * len(constraints)
-    return FitRecord(
-        criteria, settings.method, clip, rows, iterations, reason, constraints, reached
-    )
+    def on(self, chosen: Ints) -> Self:
+        """A fitter for only these rows, such as a fold's."""
+        part = copy(self)
+        part._chosen, part._prepared, part._guarded = chosen, None, None
+        return part
 
+    def scores(self, fit: Fit, chosen: Ints) -> Floats:
+        """The fair scores of some rows, by a fit from this fitter or from a part of it."""
+        rows, proxy = self._all_rows, fit.wrapper.proxy
+        groups = proxy.predict(rows.features.iloc[chosen]) if proxy else self._roots.groups[chosen]
+        return chain.transform(fit.trees, self._columns(chosen), groups, rows.scores[chosen])
 
-def _group_values(sample: Sample, tree: Tree, true_groups: Ints, settings: Settings) -> Floats:
-    """Measured on the finished tree's own output, so that the record cannot flatter it."""
-    values = tree.correct(tree.route(sample.columns, sample.groups), sample.scores)
-    rate = settings.constraints()[0].rate
-    values = rate.values(values, sample.labels, sample.threshold)
-    weights, counted = sample.weights, rate.counted(sample.labels)
-    if counted is not None:
-        weights = counted.astype(np.float64) if weights is None else counted * weights
-    return group_means(values, true_groups, sample.n_groups, weights)
-
-
-def _judged(
-    record: FitRecord, values: Floats, compared: Bools | None, grouping: Grouping, proxy: bool
-) -> FitRecord:
-    """Add the gap reached, and a note for whatever kept the tolerance from being met."""
-    tolerance, reached = record.tolerance or 0.0, gap(values)
-    names = np.array(grouping.names, dtype=object)
-    rows = record.constraints[0].rate.counted_rows
-    undefined, notes = np.isnan(values), []
-    if undefined.any():
-        notes.append(
-            f"The gap leaves out {listing(names[undefined])}: with no {rows}, it has no rate."
-        )
-    if compared is not None and (small := ~compared & ~undefined).any():
-        notes.append(
-            f"The tolerance was not sought for {listing(names[small])}: "
-            f"fewer than {MIN_COUNTED_ROWS} {rows} are too few to set an offset by."
-        )
-    sought = reached if compared is None else gap(values[compared])
-    if sought > tolerance + _ROUNDING:
-        if compared is None and proxy:
-            cause = "was not met between the true groups, as the recipe sees only predicted ones"
-        elif compared is None or not record.iterations:
-            cause = f"was not met, as {record.stop_reason}"
-        elif proxy:
-            cause = "is unreachable through these predicted groups"
+    def fit(self, criteria: tuple[Criterion, ...] | None = None) -> Fit:
+        """``criteria`` stand in for the settings' own, and may differ from them in their bounds."""
+        settings = replace(self._settings, criteria=criteria or self._settings.criteria)
+        rows, sample, proxy = self._prepared = self._prepared or self._prepare()
+        divisions = [Division(groups, len(each.keys)) for each, groups in rows.attributes]
+        problem = Problem(sample, divisions, settings.constraints(len(divisions)))
+        replay: Replay
+        if settings.guarded:
+            grown, price = self._grow_guarded(problem, settings)
+            replay = partial(_replay, grown, settings.clip)
         else:
-            cause = "is unreachable, as tied scores or small groups move the rates in large steps"
-        notes.append(
-            f"The tolerance {tolerance:g} {cause}. The gap on the fitting rows is {sought:.4f}."
+            recipe, scoring = cast(PaperCriterion, settings.criteria[0]), SCORINGS[settings.method]
+            limits = int(settings.steps), int(settings.min_leaf)
+            clip = settings.effective_clip or PAPER_CLIP
+            growth = grow_topdown(sample, recipe, scoring, clip, *limits, settings.edges)
+            grown, price = Repaired((growth.tree,), growth.steps, [], growth.stop_reason), None
+            replay = growth.replay
+        grouping, attributes = self._roots.grouping, tuple(a.grouping for a in rows.attributes)
+        steps = grown.steps
+        record = replace(_record(rows, settings, len(steps), grown.stop_reason), price=price)
+        tested = keep_tested(grown.trees, self._features)
+        wrapper = Wrapper(*tested, grouping, proxy, sample.threshold, record, None, attributes)
+        if problem.constraints:
+            # Measured on the finished trees' own output, so that the record cannot flatter them.
+            fair = chain.transform(grown.trees, sample.columns, sample.groups, sample.scores)
+            wrapper = replace(wrapper, fitted=judged(wrapper, problem, fair, grown.conflict))
+        return Fit(wrapper, steps, grown.trees, self._features, replay)
+
+    def _columns(self, chosen: Ints | slice) -> list[Column]:
+        return [column._replace(values=column.values[chosen]) for column in self._all_columns]
+
+    def _prepare(self) -> tuple[ScoredRows, Sample, Proxy | None]:
+        settings, weights = self._settings, self._all_rows.weights
+        if weights is not None:
+            if not weights[self._chosen].all():
+                self._chosen = np.arange(len(weights))[self._chosen][weights[self._chosen] > 0]
+            # The floor keeps squared weights from underflowing.
+            weights = np.maximum(weights[self._chosen] / weights[self._chosen].max(), 1e-12)
+            weights = None if weights.min() == 1 else weights
+        # Only a proxy needs the features as a frame, which is slow to take rows from.
+        unread = self._all_rows.features.iloc[:, : None if settings.proxy else 0]
+        rows = replace(self._all_rows, features=unread).take(self._chosen)
+        grouping, groups = self._roots.grouping, self._roots.groups[self._chosen]
+        proxy = self._given_proxy
+        if settings.proxy:
+            proxy = proxy or fit_proxy(rows.features, groups, grouping, settings, weights)
+            groups = proxy.predict(rows.features)
+        columns, scores = self._columns(self._chosen), np.asarray(rows.scores, dtype=np.float64)
+        labels = None if rows.labels is None else np.asarray(rows.labels, dtype=bool)
+        threshold, n_groups = float(settings.threshold), len(grouping.keys)
+        sample = Sample(columns, labels, scores, groups, n_groups, weights, threshold, rows.ids)
+        return rows, sample, proxy
+
+    def _grow_guarded(self, problem: Problem, settings: Settings) -> tuple[Repaired, float | None]:
+        """The trees, and the price at which they decide."""
+        sample, criterion, clip = problem.sample, settings.criteria[0], settings.effective_clip
+        if not settings.steps:
+            counts = np.bincount(sample.groups, minlength=sample.n_groups).tolist()
+            return Repaired((_roots_only(counts, clip),), [], [], OUT_OF_ITERATIONS), None
+        if self._guarded is None:
+            if problem.constraints:
+                on_scores = any(each.rate.quantity == "score" for each in problem.constraints)
+                scale = decision_scale(sample, clip, settings.costs, on_scores)
+            else:
+                scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
+            table = cast(BinnedTable, self._table).take(self._chosen, sample.columns)
+            limits = int(settings.trees), int(settings.steps), int(settings.min_leaf)
+            self._guarded = GuardedFit(
+                sample, problem.attributes, table, scale, *limits, self._staged
+            )
+        guarded = self._guarded
+        if problem.constraints:
+            priced = sample.outcomes is not None or settings.costs is not None
+            return guarded.under(problem.constraints), guarded.scale.price if priced else None
+        if isinstance(criterion, CVaR):
+            return guarded.for_worst_groups(criterion.worth_of_gains), None
+        return guarded.for_calibration(), None
+
+
+def _require_enough(rows: ScoredRows, settings: Settings) -> None:
+    constraints = settings.constraints()
+    by_labels = not settings.guarded or any(each.rate.needs_labels for each in constraints)
+    if rows.labels is None and (by_labels or not constraints):
+        raise AlphaFairError(
+            f"A {settings.method} fit for {settings.name} needs each row's true outcome. Name the "
+            "label, or use the guarded method with selection_rate, impact_ratio or sp."
         )
-    if np.isnan(reached):
-        return replace(record, notes=tuple(notes))
-    met = reached <= tolerance + _ROUNDING
-    return replace(record, reached=(reached,), tolerance_met=met, notes=tuple(notes))
+    if len(rows.attributes) > 1 and not settings.guarded:
+        raise AlphaFairError(f"The {settings.method} scoring takes one attribute. Use guarded.")
+
+
+def _replay(
+    grown: Repaired, clip: float | None, columns: Sequence[Column], scores: Floats, groups: Ints
+) -> Stages:
+    if len(grown.stages) < len(grown.steps):
+        raise RuntimeError("Iterations can be replayed only after a staged fit.")
+    yield None, clip_scores(scores, clip)
+    for trees in grown.stages:
+        yield None, chain.transform(trees, columns, groups, scores)
+
+
+def _roots_only(counts: Sequence[int], clip: float | None = None) -> Tree:
+    nodes = [Node(count) if clip is None else Node(count, low=-clip, high=clip) for count in counts]
+    return Tree.from_nodes(nodes, range(len(counts)))
+
+
+def _record(rows: ScoredRows, settings: Settings, iterations: int, reason: str) -> FitRecord:
+    constraints = settings.constraints(len(rows.attributes))
+    return FitRecord(
+        {criterion.name: dict(vars(criterion)) for criterion in settings.criteria},
+        settings.method,
+        settings.effective_clip,
+        len(rows.scores),
+        iterations,
+        reason,
+        constraints,
+        (None,) * len(constraints),
+        most_iterations=settings.iterations and int(settings.iterations),
+        most_trees=int(settings.trees),
+        blind=bool(settings.blind),
+        adverse=bool(settings.adverse),
+        costs=None
+        if settings.costs is None
+        else (float(settings.costs[0]), float(settings.costs[1])),
+    )

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss
 from synthetic import fit, make_rows, naive_gap, output, stages
 
-from alphafair.core.guarded.newton import MIN_SLOPE, RIDGE, LeafRows, fit_line
+from alphafair.core.guarded.newton import MIN_SLOPE, RIDGE, Regression, fit_line
 from alphafair.core.solvers.mean_window import MeanCurve, mean_lines
 from alphafair.core.solvers.rate_window import rate_curve, rate_shifts
 
@@ -32,7 +32,7 @@ def test_a_leaf_agrees_with_a_general_solver(seed, true_slope, spread):
         )
 
     best = minimize(objective, parent, bounds=[(MIN_SLOPE, None), (None, None)], tol=1e-13)
-    line, fall = fit_line(LeafRows(logits, labels, weights), parent)
+    line, fall = fit_line(Regression(logits, labels, weights), parent)
     assert line == pytest.approx(best.x, abs=1e-4)
     assert fall == pytest.approx(objective(parent) - best.fun, abs=1e-5)
 
@@ -137,14 +137,13 @@ def test_where_positives_are_rare_selecting_nobody_is_no_repair():
     assert not fitted.wrapper.fitted.tolerance_met
 
 
-def test_growth_is_undone_where_it_puts_the_tolerance_out_of_reach():
+def test_a_split_of_tied_scores_does_not_put_the_tolerance_out_of_reach():
     rows, random = make_rows(n=6000), np.random.default_rng(1)
     scores, marked = random.choice([0.2, 0.8], 6000), random.random(6000) < 0.3
     labels = random.random(6000) < np.where(marked & (rows.groups == 1), 0.95, scores)
     rows = rows.but(features=rows.features[[]].assign(marked=marked), labels=labels, scores=scores)
     fitted = fit(rows, "selection_rate", tolerance=0.05)
     assert naive_gap("selection_rate", rows, output(fitted, rows)) <= 0.05
-    assert "later steps" in fitted.wrapper.fitted.stop_reason
     assert (stages(fitted, rows)[-1] == output(fitted, rows)).all()
 
 
@@ -236,14 +235,14 @@ def test_a_large_gain_does_not_wait_behind_a_small_refit():
     truth = np.clip(strong.scores + 0.7 * side * np.minimum(strong.scores, 1 - strong.scores), 0, 1)
     labels = np.random.default_rng(1).random(20_000) < expit(logit(truth) + 0.15)
     rows = weak.but(labels=np.where(weak.groups == 1, labels, weak.labels))
-    assert fit(rows, "eoo", iterations=2).steps[1] == ("group = 1", "split")
+    assert fit(rows, "eoo", iterations=2).steps[1][:2] == ("split", 1)
 
 
 def test_cvar_grows_only_the_worst_groups():
     rows = make_rows(n=6000, n_groups=2)
     easy = rows.groups == 1
     rows = rows.but(scores=np.where(easy, np.where(rows.labels, 0.8, 0.2), rows.scores))
-    assert {step.group for step in fit(rows).steps} == {"group = 0"}
+    assert {step.group for step in fit(rows).steps} == {0}
 
 
 @pytest.mark.parametrize("criterion", GAPS)

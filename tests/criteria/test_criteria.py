@@ -113,7 +113,7 @@ def test_parity_moves_the_others_toward_the_reference(method, direction, referen
 def test_eoo_grows_on_the_positive_rows_of_the_worst_group_and_says_why_it_stopped():
     rows = make_rows(bias=2)
     fitted = fit(rows, "eoo", "conservative")
-    assert {step.group for step in fitted.steps} == {"group = 0"}
+    assert {step.group for step in fitted.steps} == {0}
     assert fitted.wrapper.trees[0].rows[0] == (rows.labels & (rows.groups == 0)).sum()
     assert "no group in need has a leaf left" in fitted.wrapper.fitted.stop_reason
     rows.features["high"] = rows.scores > 0.5

@@ -1,7 +1,4 @@
-"""The guarded grower: a slope and an offset in each leaf, grown only while the gain beats noise.
-
-This is alphafair's extension, and no part of the paper.
-"""
+"""One guarded tree: a slope and an offset in each leaf, grown only while the gain beats noise."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,192 +7,202 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
-from alphafair.core.correction import NO_CLIP, clipped_logits
-from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
-from alphafair.core.guarded.newton import RIDGE, LeafRows, fit_line, second_order_gain
-from alphafair.core.guarded.retreat import retreat
-from alphafair.core.rows import blocks, divide, rows_by_group
-from alphafair.core.sample import Sample
-from alphafair.core.solvers.tolerance import ToleranceSolver
-from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
+from alphafair.core.growth import GrowthStep
+from alphafair.core.guarded.newton import IDENTITY, RIDGE, Regression, fit_line, second_order_gain
+from alphafair.core.rows import divide, rows_by_group
+from alphafair.core.splitting import Split, best_set_split, best_split, histogram
 from alphafair.core.tree import NO_QUESTION, Node, Question, Tree
-from alphafair.core.weights import effective_size, total_weight, weights_of
 from alphafair.metrics import ratio
 
 # About the chance that noise alone changes any group of a calibrated black box.
 FALSE_ALARM = 0.05
+NOTHING_BEATS_NOISE = "no further step beats noise"
 # In nats: the best of k noise gains averages about ln k plus this.
 _NOISE_MEAN = 0.5
 
+# From the groups' mean losses and shares: what a gain is worth in each, or why growth ends.
 Worth = Callable[[Floats, Floats], Floats | str]
 
 
+@dataclass(frozen=True)
+class Splitting:
+    """The tests that a tree may make: on which features, and whether on sets of categories."""
+
+    table: BinnedTable
+    min_leaf: int
+    sets: bool = False
+
+
 @dataclass
-class _Proposal:
-    """A leaf's next step: a split, the refit of a group's root, or both."""
+class _Leaf:
+    """A leaf's rows and, once searched, its next step: a split, the refit of a root, or both."""
 
     group: int
-    node: int
     rows: Ints
+    data: Regression
+    parent: Floats
+    searched: bool = False
     gain: float = 0.0
     refit: bool = False
     question: Question | None = None
 
 
-def grow_guarded(
-    sample: Sample,
-    worth_of_gains: Worth | None,
-    clip: float | None,
-    iterations: int,
-    solver: ToleranceSolver | None = None,
-    staged: bool = False,
-) -> Growth:
-    """Grow best leaf first, then set each group's slope and offset with ``solver``.
+class Grower:
+    """Grows best leaf first, from a root for each group. ``groups`` None is one root."""
 
-    Growth does not depend on those lines, so they are solved at every iteration only
-    if ``staged``.
-    """
-    grower = _Grower(sample, clip)
-    steps: list[GrowthStep] = []
-    reason = OUT_OF_ITERATIONS
-    while len(steps) < iterations:
-        if solver and not steps:
-            step = GrowthStep("offsets")
+    def __init__(
+        self,
+        splitting: Splitting,
+        data: Regression,
+        groups: Ints | None = None,
+        n_groups: int = 1,
+        after_a_tree: bool = False,
+    ) -> None:
+        self._splitting, self._n_rows = splitting, len(data.logits)
+        if groups is None or n_groups == 1:
+            roots = [_Leaf(0, np.arange(self._n_rows), data, IDENTITY)]
         else:
-            outcome = grower.advance(worth_of_gains)
-            if isinstance(outcome, str):
-                reason = outcome
-                break
-            step = outcome
-        if solver and staged:
-            step = step._replace(lines=solver(grower.current))
-        steps.append(step)
-    growth = Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason)
-    if solver is None or not steps:
-        return growth
-    lines = solver(grower.current) if steps[-1].lines is None else steps[-1].lines
-    growth = replace(growth, lines=lines)
-    if solver.excess(grower.current, lines):
-        return retreat(growth, sample, grower.logits, solver)
-    return growth
+            members = enumerate(rows_by_group(groups, n_groups))
+            roots = [_Leaf(group, rows, data.take(rows), IDENTITY) for group, rows in members]
+        self._leaves = dict(enumerate(roots))
+        self._nodes = [Node(len(root.rows)) for root in roots]
+        self._sizes = [root.data.effective_rows for root in roots]
+        self._after_a_tree = after_a_tree and len(roots) == 1
+        self._losses: dict[int, float] = {}
 
+    def fitted(self, data: Regression | None = None) -> tuple[Tree, Floats]:
+        """The tree and every row's logit; with ``data``, once the leaves are fitted to that."""
+        nodes, logits = [replace(node) for node in self._nodes], np.empty(self._n_rows)
+        for node, leaf in self._leaves.items():
+            line = self._line(node)
+            if data is not None and not np.array_equal(line, IDENTITY):
+                line, _ = fit_line(data.take(leaf.rows), IDENTITY)
+                nodes[node].alpha, nodes[node].offset = line.tolist()
+            logits[leaf.rows] = line[0] * leaf.data.logits + line[1]
+        return Tree.from_nodes(nodes, range(len(self._sizes))), logits
 
-class _Grower:
-    def __init__(self, sample: Sample, clip: float | None) -> None:
-        self.sample = sample
-        self.bound = NO_CLIP if clip is None else clip
-        self.logits = clipped_logits(sample.scores, clip)
-        self.current = self.logits.copy()
-        self.table = BinnedTable(sample.columns)
-        members = rows_by_group(sample.groups, sample.n_groups)
-        self.nodes = [Node(len(rows), low=-self.bound, high=self.bound) for rows in members]
-        self.weights = np.array([total_weight(sample.weights, rows) for rows in members])
-        self.sizes = [self._effective_size(rows) for rows in members]
-        self.losses = np.array([self._rows(rows).loss(self._line(0)) for rows in members])
-        self.proposals: list[_Proposal] = []
-        # Leaves are searched only once their group is wanted, and never after the last step.
-        self.unsearched: list[list[tuple[int, Ints]]] = [[pair] for pair in enumerate(members)]
+    def members(self) -> dict[int, Ints]:
+        """The rows of each leaf."""
+        return {node: leaf.rows for node, leaf in self._leaves.items()}
 
-    def advance(self, worth_of_gains: Worth | None) -> GrowthStep | str:
+    def advance(self, worth_of_gains: Worth | None = None) -> GrowthStep | str:
         """Take the best step that beats noise, or say why there is none."""
-        shares = self.weights / self.weights.sum()
-        losses = ratio(self.losses, self.weights)
-        urgency = worth_of_gains(losses, shares) if worth_of_gains else np.ones(len(shares))
-        if isinstance(urgency, str):
-            return urgency
-        for group in np.flatnonzero(urgency).tolist():
-            found = [self._propose(group, *leaf) for leaf in self.unsearched[group]]
-            self.proposals += filter(None, found)
-            self.unsearched[group] = []
-        worth = [urgency[proposal.group] * proposal.gain for proposal in self.proposals]
-        if max(worth, default=0) <= 0:
-            return "no further step beats noise"
-        return self._take(self.proposals.pop(int(np.argmax(worth))))
+        worth = np.ones(len(self._sizes))
+        if worth_of_gains:
+            found = worth_of_gains(*self._losses_and_shares())
+            if isinstance(found, str):
+                return found
+            worth = found
+        # Leaves are searched only once their group is wanted, and never after the last step.
+        for node, leaf in self._leaves.items():
+            if worth[leaf.group] and not leaf.searched:
+                self._search(node, leaf)
+        gains = {node: worth[leaf.group] * leaf.gain for node, leaf in self._leaves.items()}
+        best = max(gains, key=gains.__getitem__)
+        return self._take(best) if gains[best] > 0 else NOTHING_BEATS_NOISE
+
+    def grow(self, steps: int) -> int:
+        """Take at most so many steps, and return how many."""
+        return next((done for done in range(steps) if isinstance(self.advance(), str)), steps)
+
+    def force(self, node: int) -> GrowthStep | str:
+        """Split a leaf into two large parts, whether or not that beats noise."""
+        leaf = self._leaves[node]
+        least = max(self._splitting.min_leaf, len(leaf.rows) // 4)
+        if (split := self._best_split(leaf, self._line(node), least)) is None:
+            return NOTHING_BEATS_NOISE
+        leaf.question = split.question
+        return self._take(node)
+
+    def _losses_and_shares(self) -> tuple[Floats, Floats]:
+        losses, masses = np.zeros((2, len(self._sizes)))
+        for node, leaf in self._leaves.items():
+            if node not in self._losses:
+                self._losses[node] = leaf.data.binned.loss(self._line(node))
+            losses[leaf.group] += self._losses[node]
+            masses[leaf.group] += leaf.data.mass
+        return ratio(losses, masses), masses / masses.sum()
 
     def _noise(self, group: int, n_candidates: int = 1) -> float:
         """The gain, in nats, that a step must exceed.
 
         Under noise a step with two parameters gains more than t with chance e^−t. Until a group
         has split, the bar is the Bonferroni bound, or on many rows ln n (the Bayesian information
-        criterion). A split proves that the black box misses something there, and from then on
-        a step need only beat the best that noise is expected to offer.
+        criterion). A split, or an earlier tree, proves that the black box misses something, and
+        from then on a step need only beat the best that noise is expected to offer.
         """
-        if self.nodes[group].question != NO_QUESTION:
+        if self._after_a_tree or self._nodes[group].question != NO_QUESTION:
             return float(np.log(n_candidates)) + _NOISE_MEAN
-        tries = n_candidates * self.sample.n_groups
-        return float(np.log(max(self.sizes[group], tries / FALSE_ALARM)))
+        tries = n_candidates * len(self._sizes)
+        return float(np.log(max(self._sizes[group], tries / FALSE_ALARM)))
 
-    def _propose(self, group: int, node: int, rows: Ints) -> _Proposal | None:
-        if self._effective_size(rows) < MIN_LEAF_ROWS:
-            return None
-        leaf, line, proposal = self._rows(rows), self._line(node), _Proposal(group, node, rows)
+    def _search(self, node: int, leaf: _Leaf) -> None:
+        leaf.searched, line = True, self._line(node)
+        if leaf.data.effective_rows < self._splitting.min_leaf:
+            return
         # A root's refit and its split are one step. Apart, a refit of little worth would wait
         # behind other groups' steps, and hold back the splits that come after it.
-        if node == group:
-            refitted, gain = fit_line(leaf, line)
-            if gain > leaf.weight_per_row() * self._noise(group):
-                line, proposal.gain, proposal.refit = refitted, gain, True
-        if split := self._split_beyond_noise(group, rows, leaf, line):
-            proposal.gain += split.gain
-            proposal.question = split.question
-        return proposal if proposal.gain else None
+        if node == leaf.group:
+            refitted, gain = fit_line(leaf.data, line)
+            if gain > leaf.data.weight_per_row * self._noise(leaf.group):
+                line, leaf.gain, leaf.refit = refitted, gain, True
+        if split := self._split_beyond_noise(leaf, line):
+            leaf.gain += split.gain
+            leaf.question = split.question
 
-    def _split_beyond_noise(
-        self, group: int, rows: Ints, leaf: LeafRows, line: Floats
-    ) -> Split | None:
-        if len(rows) < 2 * MIN_LEAF_ROWS or not self.table.columns:
+    def _best_split(self, leaf: _Leaf, line: Floats, least: int) -> Split | None:
+        """The split with the greatest gain in nats, of those that leave ``least`` rows a side."""
+        table, data, per_row = self._splitting.table, leaf.data, leaf.data.weight_per_row
+        if len(leaf.rows) < 2 * least or not table.columns:
             return None
-        per_row = leaf.weight_per_row()
-        sums = histogram(self.table, rows, lambda block: leaf.derivatives(line, block))
-        split = best_split(
-            self.table, sums, lambda s: second_order_gain(s[1:], RIDGE * per_row), MIN_LEAF_ROWS
-        )
-        if split is None:
-            return None
-        # Neighbouring thresholds are nearly the same test, so a feature counts as a few.
-        tries = min(split.n_candidates, 8 * len(self.table.columns))
-        if split.gain <= per_row * self._noise(group, tries):
-            return None
-        if leaf.weights is not None:
-            sides = self._sides(rows, split.question)
-            if min(map(self._effective_size, sides)) < MIN_LEAF_ROWS / 2:
-                return None  # a few heavy weights made the gain
+
+        def merit(sums: Floats) -> Floats:
+            return second_order_gain(sums[1:], RIDGE * per_row) / per_row
+
+        sums = histogram(table, leaf.rows, lambda block: data.derivatives(line, block))
+        split = best_split(table, sums, merit, least)
+        if split and self._splitting.sets:
+            of_set = best_set_split(table, sums, sums[2] / (sums[5] + per_row), merit, least)
+            if of_set and of_set.gain > split.gain:
+                return of_set._replace(n_candidates=split.n_candidates)
         return split
 
-    def _take(self, proposal: _Proposal) -> GrowthStep:
-        group, node, question = proposal.group, proposal.node, proposal.question
-        if proposal.refit:
-            self._label(group, node, proposal.rows, self._line(node))
-        if question is None:
-            return GrowthStep("start", group, node)
-        inner = self.nodes[node]
-        inner.question, inner.yes, inner.no = question, len(self.nodes), len(self.nodes) + 1
-        sides = self._sides(proposal.rows, question)
-        for child, rows in zip((inner.yes, inner.no), sides, strict=True):
-            self.nodes.append(Node(len(rows), low=-self.bound, high=self.bound))
-            self._label(group, child, rows, self._line(node))
-            self.unsearched[group].append((child, rows))
-        return GrowthStep("split", group, node)
+    def _split_beyond_noise(self, leaf: _Leaf, line: Floats) -> Split | None:
+        table, min_leaf, data = self._splitting.table, self._splitting.min_leaf, leaf.data
+        if (split := self._best_split(leaf, line, min_leaf)) is None:
+            return None
+        # Neighbouring thresholds are nearly the same test, so a feature counts as a few.
+        if split.gain <= self._noise(leaf.group, min(split.n_candidates, 8 * len(table.columns))):
+            return None
+        if data.weights is not None or data.repeats is not None:
+            sides = divide(np.arange(len(leaf.rows)), table.answers(split.question, leaf.rows))
+            if min(data.take(side).effective_rows for side in sides) < min_leaf / 2:
+                return None  # a few heavy weights, or a few people, made the gain
+        return split._replace(gain=split.gain * data.weight_per_row)
 
-    def _sides(self, rows: Ints, question: Question) -> tuple[Ints, Ints]:
-        return divide(rows, question.ask(self.sample.columns[question.feature].values[rows]))
+    def _take(self, node: int) -> GrowthStep:
+        leaf = self._leaves[node]
+        if leaf.refit:
+            self._label(node)
+        if leaf.question is None:
+            leaf.gain = 0.0
+            return GrowthStep("start", leaf.group, node)
+        inner = self._nodes[node]
+        inner.question, inner.yes, inner.no = leaf.question, len(self._nodes), len(self._nodes) + 1
+        answers = self._splitting.table.answers(leaf.question, leaf.rows)
+        del self._leaves[node]
+        for child, side in ((inner.yes, answers), (inner.no, ~answers)):
+            places = np.flatnonzero(side)
+            self._nodes.append(Node(len(places)))
+            rows, data = leaf.rows.take(places), leaf.data.take(places)
+            self._leaves[child] = _Leaf(leaf.group, rows, data, self._line(node))
+            self._label(child)
+        return GrowthStep("split", leaf.group, node)
 
-    def _label(self, group: int, node: int, rows: Ints, parent: Floats) -> None:
-        leaf = self._rows(rows)
-        line, fall = fit_line(leaf, parent)
-        penalty = RIDGE * leaf.weight_per_row() / 2 * np.square(line - parent).sum()
-        self.losses[group] -= fall + penalty
-        self.nodes[node].alpha, self.nodes[node].offset = line.tolist()
-        for block in blocks(len(rows)):
-            self.current[rows[block]] = line[0] * leaf.logits[block] + line[1]
+    def _label(self, node: int) -> None:
+        line, _ = fit_line(self._leaves[node].data, self._leaves[node].parent)
+        self._nodes[node].alpha, self._nodes[node].offset = line.tolist()
+        self._losses.pop(node, None)
 
     def _line(self, node: int) -> Floats:
-        return np.array([self.nodes[node].alpha, self.nodes[node].offset])
-
-    def _rows(self, rows: Ints) -> LeafRows:
-        weights = weights_of(self.sample.weights, rows)
-        return LeafRows(self.logits.take(rows), self.sample.labels.take(rows), weights)
-
-    def _effective_size(self, rows: Ints) -> float:
-        weights = self.sample.weights
-        return len(rows) if weights is None else effective_size(weights.take(rows))
+        return np.array([self._nodes[node].alpha, self._nodes[node].offset])

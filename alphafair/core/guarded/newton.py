@@ -1,60 +1,113 @@
 """A guarded leaf's slope and offset: a ridge logistic regression on the black box's logit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.correction import sigmoid, softplus
 from alphafair.core.rows import blocks
-from alphafair.core.weights import weighted_sum
+from alphafair.core.weights import weighted_sum, weights_of
 
 # The pull toward the parent's values, worth about 40 rows of evidence.
 RIDGE = 10.0
 # A positive slope keeps the order of the scores within a leaf.
 MIN_SLOPE = 0.05
+IDENTITY = np.array([1.0, 0.0])
 _MAX_STEPS = 50
 _CONVERGED = 1e-7
+# A line is fitted to this many bins of the logit, in a leaf with several times as many rows.
+_LOGIT_BINS = 2_048
 
 
 @dataclass(frozen=True)
-class LeafRows:
-    """A leaf's own copy of the black box's logits, the labels and the weights."""
+class Regression:
+    """What a line is fitted to. Arrays have shape (n,).
+
+    Attributes
+    ----------
+    targets
+        Labels, or chances of a positive label.
+    repeats
+        How many rows say the same as this one, itself included, because they are one person's.
+        None where rows are independent.
+    """
 
     logits: Floats
-    labels: Bools
-    weights: Floats | None
+    targets: Array
+    weights: Floats | None = None
+    repeats: Floats | None = None
 
-    def derivatives(self, line: Floats, block: slice) -> list[Floats]:
+    def take(self, rows: Ints) -> "Regression":
+        optional = (weights_of(values, rows) for values in (self.weights, self.repeats))
+        return Regression(self.logits.take(rows), self.targets.take(rows), *optional)
+
+    def derivatives(self, line: Floats, block: slice = slice(None)) -> list[Floats]:
         """By row: the log-loss's gradient (α, β) and Hessian (αα, αβ, ββ) at ``line`` = (α, β)."""
         logits = self.logits[block]
         scores = sigmoid(line[0] * logits + line[1])
-        gradient, curvature = scores - self.labels[block], scores * (1 - scores)
+        gradient, curvature = scores - self.targets[block], scores * (1 - scores)
         if self.weights is not None:
             gradient *= self.weights[block]
             curvature *= self.weights[block]
         mixed = curvature * logits
         return [gradient * logits, gradient, mixed * logits, mixed, curvature]
 
-    def derivative_sums(self, line: Floats) -> Floats:
-        sums = np.zeros(5)
-        for block in blocks(len(self.logits)):
-            sums += [values.sum() for values in self.derivatives(line, block)]
-        return sums
-
     def loss(self, line: Floats) -> float:
-        total = 0.0
-        for block in blocks(len(self.logits)):
-            logits = line[0] * self.logits[block] + line[1]
-            weights = None if self.weights is None else self.weights[block]
-            total += weighted_sum(softplus(logits) - logits * self.labels[block], weights)
-        return total
+        logits = line[0] * self.logits + line[1]
+        return weighted_sum(softplus(logits) - logits * self.targets, self.weights)
 
+    @cached_property
+    def mass(self) -> float:
+        return float(len(self.logits) if self.weights is None else self.weights.sum())
+
+    @cached_property
     def weight_per_row(self) -> float:
-        """Σw² / Σw. Dividing the weights by it makes them sum to the effective sample size."""
-        if self.weights is None:
+        """The weight of one independent row. Losses divided by it are evidence, in nats."""
+        if not self.mass or (self.weights is None and self.repeats is None):
             return 1.0
-        return weighted_sum(self.weights, self.weights) / float(self.weights.sum())
+        weights = np.ones(len(self.logits)) if self.weights is None else self.weights
+        repeated = weights if self.repeats is None else weights * self.repeats
+        return weighted_sum(repeated, weights) / self.mass
+
+    @property
+    def effective_rows(self) -> float:
+        return self.mass / self.weight_per_row
+
+    @cached_property
+    def binned(self) -> "Regression":
+        """Nearly the same loss from fewer rows, so that Newton's steps need no pass over all."""
+        if len(self.logits) < 4 * _LOGIT_BINS:
+            return self
+        least = self.logits.min()
+        per_logit = (_LOGIT_BINS - 1) / max(self.logits.max() - least, 1e-9)
+        sums = np.zeros((3, _LOGIT_BINS))
+        for block in blocks(len(self.logits)):
+            logits, targets = self.logits[block], self.targets[block]
+            weights = None if self.weights is None else self.weights[block]
+            bins = ((logits - least) * per_logit).astype(np.intp)
+            sums[0] += np.bincount(bins, weights, _LOGIT_BINS)
+            for total, values in zip(sums[1:], (logits, targets), strict=True):
+                total += np.bincount(
+                    bins, values if weights is None else values * weights, len(total)
+                )
+        mass, logits, targets = sums[:, sums[0] > 0]
+        return Regression(logits / mass, targets / mass, mass)
+
+
+def repeats_of(ids: Ints | None, residuals: Floats) -> Floats | None:
+    """1 + ρ·(m − 1) for a person with m rows, where ρ is how alike one person's residuals are."""
+    if ids is None:
+        return None
+    counts = np.bincount(ids)
+    pairs = float((counts * (counts - 1.0)).sum())
+    own = weighted_sum(residuals, residuals)
+    if not pairs or not own:
+        return None
+    shared = float(np.square(np.bincount(ids, residuals)).sum()) - own
+    likeness = min(max(shared / pairs / (own / len(ids)), 0.0), 1.0)
+    return np.asarray(1 + likeness * (counts.take(ids) - 1.0))
 
 
 def second_order_gain(sums: Floats, ridge: float) -> Floats:
@@ -66,13 +119,13 @@ def second_order_gain(sums: Floats, ridge: float) -> Floats:
     return result
 
 
-def fit_line(rows: LeafRows, parent: Floats) -> tuple[Floats, float]:
+def fit_line(data: Regression, parent: Floats, ridge: float = RIDGE) -> tuple[Floats, float]:
     """Minimise the log-loss plus a ridge toward ``parent``. Return (α, β) and the fall."""
-    ridge = RIDGE * rows.weight_per_row()
-    line = parent
-    initial = objective = rows.loss(line)
+    ridge *= data.weight_per_row
+    data, line = data.binned, parent
+    initial = objective = data.loss(line)
     for _ in range(_MAX_STEPS):
-        sums = rows.derivative_sums(line)
+        sums = np.sum(data.derivatives(line), axis=1)
         gradient = sums[:2] + ridge * (line - parent)
         step = _newton_step(gradient, sums[2] + ridge, sums[3], sums[4] + ridge, line[0])
         predicted = -float(gradient[0] * step[0] + gradient[1] * step[1]) / 2
@@ -81,7 +134,7 @@ def fit_line(rows: LeafRows, parent: Floats) -> tuple[Floats, float]:
             return line + step, initial - objective + predicted
         for _ in range(_MAX_STEPS):
             trial = line + step
-            reached = rows.loss(trial) + ridge / 2 * float(np.square(trial - parent).sum())
+            reached = data.loss(trial) + ridge / 2 * float(np.square(trial - parent).sum())
             if reached <= objective:
                 line, objective = trial, reached
                 break
@@ -96,3 +149,9 @@ def _newton_step(
     free = (h_mixed * gradient[1] - h_offset * gradient[0]) / (h_slope * h_offset - h_mixed**2)
     slope_step = max(free, MIN_SLOPE - slope)
     return np.array([slope_step, -(gradient[1] + h_mixed * slope_step) / h_offset])
+
+
+def followed_by(first: Floats, second: Floats) -> Floats:
+    """One line that does what two do in turn. The last axis holds α and β."""
+    slope = second[..., 0]
+    return np.stack([slope * first[..., 0], slope * first[..., 1] + second[..., 1]], axis=-1)

@@ -1,0 +1,233 @@
+"""A whole guarded wrapper: which trees are grown, toward what, and how the last one is set."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from alphafair.arrays import Floats
+from alphafair.core.binning import BinnedTable
+from alphafair.core.constraint import Constraint
+from alphafair.core.correction import sigmoid
+from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
+from alphafair.core.guarded.drafts import Draft, LastTree
+from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Grower, Splitting, Worth
+from alphafair.core.guarded.newton import Regression, repeats_of
+from alphafair.core.guarded.prices import priced
+from alphafair.core.guarded.probabilities import group_aware_chances, group_table, shared_chain
+from alphafair.core.guarded.scale import Scale
+from alphafair.core.problem import Division, Problem
+from alphafair.core.sample import Sample
+from alphafair.core.solvers.offsets import (
+    MOST_WORTH_LOST,
+    WORTH_LOST_IN_VAIN,
+    Offsets,
+    best_offsets,
+    costly_mixture,
+)
+from alphafair.core.solvers.tables import OffsetTables, tabulate
+from alphafair.core.solvers.windows import group_lines, has_window
+from alphafair.core.tree import Tree
+
+# How often a tree is grown anew under better prices. On many rows once does about as well.
+_ROUNDS, _MANY_ROWS = 3, 200_000
+# How much of the new prices is taken after such a round, and after each further tree of a chain.
+# Taken in full, they would swing growth from side to side.
+_NEW_PRICES, _NEW_PRICES_IN_A_CHAIN = 0.5, 0.3
+_STEPS_FOR_MIXING = 6
+
+# A draft's trees with their final offsets, and the constraints that conflict if some are not met.
+Settled = tuple[list[Tree], tuple[Constraint, ...]]
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """A wrapper's trees, on the vendor's scale, and how they came about.
+
+    Attributes
+    ----------
+    steps, stages
+        The steps of growth, or in a chain one for each tree; and, if asked for, the whole wrapper
+        after each.
+    conflict
+        Where not all constraints are met, those that pull against each other.
+    """
+
+    trees: tuple[Tree, ...]
+    steps: Sequence[GrowthStep]
+    stages: list[tuple[Tree, ...]]
+    stop_reason: str
+    conflict: tuple[Constraint, ...] = ()
+
+
+@dataclass
+class GuardedFit:
+    """Wrappers for one set of rows. What does not depend on the constraints is grown only once.
+
+    ``steps`` is the most steps of growth in each of at most ``trees`` trees.
+    """
+
+    sample: Sample
+    attributes: Sequence[Division]
+    table: BinnedTable
+    scale: Scale
+    trees: int
+    steps: int
+    min_leaf: int
+    staged: bool = False
+
+    def for_worst_groups(self, worth: Worth) -> Repaired:
+        """Lower the log-loss in the groups that ``worth`` favours."""
+        last = self._start(*self._shared)
+        last.extend(self.steps, partial(last.grower.advance, worth))
+        return self._finished(last, (last.draft.trees, ()), lambda draft: (draft.trees, ()))
+
+    def for_calibration(self) -> Repaired:
+        """Trees for all rows, and then a line for each root."""
+        chain, data = shared_chain(self._splitting, self._data, self.trees, self.steps)
+        table = group_table(self.sample, data, self.attributes, self.min_leaf)
+        reason = OUT_OF_ITERATIONS if len(chain) == self.trees else NOTHING_BEATS_NOISE
+        return self._as_chain([*chain, table], reason)
+
+    def under(self, constraints: Sequence[Constraint]) -> Repaired:
+        """The cheapest wrapper that is found to meet all the constraints."""
+        problem, plain = Problem(self.sample, self.attributes, constraints), self._for_accuracy
+        if has_window(problem):
+            settle = partial(self._by_window, problem)
+            return self._finished(plain, settle(plain.draft), settle)
+        settle = partial(self._by_programme, problem)
+        if not problem.excess(self.scale.scores(plain.draft.logits)):
+            return self._finished(plain, (plain.draft.trees, ()), settle)
+        last, offsets = self._by_prices(problem)
+        found = settle(last.draft) if offsets.violation else (_shifted(last.draft, offsets), ())
+        if found[1]:
+            # Growth toward what cannot be had has only cost accuracy.
+            last, settle = plain, partial(settle, worth_lost=WORTH_LOST_IN_VAIN)
+            found = settle(last.draft)[0], found[1]
+        return self._finished(last, found, settle)
+
+    @cached_property
+    def _splitting(self) -> Splitting:
+        return Splitting(self.table, self.min_leaf, sets=self.trees > 1)
+
+    @cached_property
+    def _data(self) -> Regression:
+        sample, logits = self.sample, self.scale.calibrated(self.sample.scores)
+        # Without outcomes the scores are taken at their word, and no step gains any accuracy.
+        targets = sigmoid(logits) if sample.outcomes is None else sample.outcomes
+        repeats = None if sample.ids is None else repeats_of(sample.ids, targets - sigmoid(logits))
+        return Regression(logits, targets, sample.weights, repeats)
+
+    @cached_property
+    def _shared(self) -> tuple[list[Tree], Regression]:
+        return shared_chain(self._splitting, self._data, self.trees - 1, self.steps)
+
+    @cached_property
+    def _chances(self) -> Floats:
+        return group_aware_chances(self._splitting, self._shared[1], self.attributes)
+
+    @cached_property
+    def _for_accuracy(self) -> LastTree:
+        return self._grown(*self._shared)
+
+    def _start(self, chain: list[Tree], data: Regression) -> LastTree:
+        roots = self.sample.groups, self.sample.n_groups
+        grower = Grower(self._splitting, data, *roots, after_a_tree=bool(chain))
+        return LastTree(chain, grower, self.staged and self.trees == 1)
+
+    def _grown(
+        self,
+        chain: list[Tree],
+        data: Regression,
+        problem: Problem | None = None,
+        labels: Regression | None = None,
+    ) -> LastTree:
+        """A last tree for constraints, whose first iteration is the offsets alone."""
+        last, most = self._start(chain, data), self.steps + (self.trees > 1)
+        last.labels = labels
+        last.extend(1, partial(GrowthStep, "offsets"))
+        if problem and len({each.rate for each in problem.constraints}) > 1 < self.sample.n_groups:
+            # A group whose rates must lie below its ROC curve needs leaves to mix thresholds with.
+            def split_a_mixed_leaf() -> GrowthStep | str:
+                leaf = costly_mixture(self._tables(problem, last.draft))
+                return "" if leaf is None else last.grower.force([*last.draft.members][leaf])
+
+            last.extend(most - min(_STEPS_FOR_MIXING, most // 2), last.grower.advance)
+            last.extend(most, split_a_mixed_leaf)
+        last.extend(most, last.grower.advance)
+        return last
+
+    def _by_prices(self, problem: Problem) -> tuple[LastTree, Offsets]:
+        """Grow again by the prices that the last growth led to, and keep the cheapest."""
+
+        def solved(last: LastTree) -> tuple[LastTree, Offsets]:
+            return last, best_offsets(self._tables(problem, last.draft), patient=False)
+
+        tried = [solved(self._for_accuracy)]
+        if not self.table.columns:
+            return tried[0]
+        # With one root no tree can lift a group by itself, so all are grown by the prices.
+        all_priced = self.sample.n_groups == 1 and self.trees > 1
+        chain, data = ([], self._data) if all_priced else self._shared
+        prices = (solved(self._grown([], data)) if all_priced else tried[0])[1].prices
+        aim = partial(priced, problem, self.scale, self._chances)
+        for _ in range(_ROUNDS if len(data.logits) <= _MANY_ROWS else 1):
+            labels = None if all_priced else data
+            tried.append(solved(self._grown(chain, aim(data, prices), problem, labels)))
+            change = tried[-1][1].prices - prices
+            prices = prices + _NEW_PRICES * change
+            if np.abs(change).max() <= np.abs(prices).max() / 10:
+                break
+        for _ in range(self.trees - 1 if all_priced else 0):
+            chain, _, logits = tried[-1][0].draft
+            last = self._grown(chain, aim(replace(data, logits=logits), prices))
+            if len(last.steps) == 1:
+                break
+            tried.append(solved(last))
+            prices = prices + _NEW_PRICES_IN_A_CHAIN * (tried[-1][1].prices - prices)
+        return min(tried, key=lambda pair: (round(pair[1].violation, 9), round(pair[1].cost, 9)))
+
+    def _by_window(self, problem: Problem, draft: Draft) -> Settled:
+        lines, tree = group_lines(problem, self.scale, draft.logits), draft.trees[-1]
+        trees = draft.with_lines(lines[tree.group_of_node()[list(draft.members)]])
+        slope, shift = (column.take(self.sample.groups) for column in lines.T)
+        if not problem.excess(self.scale.scores(slope * draft.logits + shift)):
+            return trees, ()
+        # With ties, a split can put the bound out of one offset's reach, but not of several.
+        if tree.questions and not (by_leaf := self._by_programme(problem, draft))[1]:
+            return by_leaf
+        return trees, tuple(problem.constraints)
+
+    def _by_programme(
+        self, problem: Problem, draft: Draft, worth_lost: float = MOST_WORTH_LOST
+    ) -> Settled:
+        if not any(compared.any() for compared in problem.compared.values()):
+            return draft.trees, ()
+        offsets = best_offsets(self._tables(problem, draft), worth_lost)
+        return _shifted(draft, offsets), offsets.conflict
+
+    def _tables(self, problem: Problem, draft: Draft) -> OffsetTables:
+        known = self._chances, self._data.logits
+        return tabulate(problem, self.scale, draft.logits, draft.members, *known)
+
+    def _finished(
+        self, last: LastTree, found: Settled, settle: Callable[[Draft], Settled]
+    ) -> Repaired:
+        trees, conflict = found
+        if self.trees > 1:
+            return replace(self._as_chain(trees, last.stop_reason), conflict=conflict)
+        final = self.scale.for_vendor(trees)
+        stages = [self.scale.for_vendor(settle(draft)[0]) for draft in last.stages[:-1]]
+        stages += [final] * bool(last.stages)
+        return Repaired(final, last.steps, stages, last.stop_reason, conflict)
+
+    def _as_chain(self, trees: list[Tree], stop_reason: str) -> Repaired:
+        trees = trees if trees[-1].changed or len(trees) == 1 else trees[:-1]
+        stages = [self.scale.for_vendor(trees[: end + 1]) for end in range(len(trees))]
+        steps = [GrowthStep("split" if tree.questions else "offsets") for tree in trees]
+        return Repaired(stages[-1], steps, stages, stop_reason)
+
+
+def _shifted(draft: Draft, offsets: Offsets) -> list[Tree]:
+    return draft.with_lines(np.column_stack([np.ones(len(offsets.shifts)), offsets.shifts]))

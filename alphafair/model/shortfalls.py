@@ -1,0 +1,88 @@
+"""What a finished wrapper reaches on its own rows, and words for whatever it does not."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from alphafair.arrays import Bools, Floats
+from alphafair.core.constraint import Constraint
+from alphafair.core.problem import MIN_COUNTED_ROWS, Problem
+from alphafair.data.grouping import Grouping
+from alphafair.errors import listing
+from alphafair.model.wrapper import FitRecord, Wrapper
+
+
+def judged(
+    wrapper: Wrapper, problem: Problem, scores: Floats, conflict: Sequence[Constraint]
+) -> FitRecord:
+    """The wrapper's record, with what its ``scores`` reach and a note on each shortfall."""
+    record, reached = wrapper.fitted, []
+    notes: list[str] = []
+    guarded = record.method == "guarded"
+    for constraint in problem.constraints:
+        rates, compared = problem.rates(constraint, scores), problem.compared[constraint]
+        value = sought = constraint.value(rates)
+        reached.append(None if np.isnan(value) else value)
+        if constraint.kind != "volume":
+            grouping = wrapper.attributes[constraint.attribute]
+            small = ~problem.large_enough(constraint) & guarded
+            notes += _left_out(constraint, grouping, np.isnan(rates), small)
+            sought = constraint.value(rates[compared]) if guarded else value
+        if constraint.excess(sought):
+            notes.append(_missed(wrapper, constraint, sought, conflict))
+    pairs = zip(problem.constraints, reached, strict=True)
+    met = [not constraint.excess(value) for constraint, value in pairs if value is not None]
+    return replace(
+        record,
+        reached=tuple(reached),
+        tolerance_met=all(met) if met else None,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _left_out(
+    constraint: Constraint, grouping: Grouping, undefined: Bools, small: Bools
+) -> Iterator[str]:
+    names, rows = np.array(grouping.names, dtype=object), constraint.rate.counted_rows
+    if undefined.any():
+        yield (
+            f"The {constraint.kind} leaves out {listing(names[undefined])}: "
+            f"with no {rows}, it has no rate."
+        )
+    if (small & ~undefined).any():
+        yield (
+            f"The tolerance was not sought for {listing(names[small & ~undefined])}: "
+            f"fewer than {MIN_COUNTED_ROWS} {rows} are too few to set an offset by."
+        )
+
+
+def _missed(
+    wrapper: Wrapper, constraint: Constraint, value: float, conflict: Sequence[Constraint]
+) -> str:
+    record = wrapper.fitted
+    others = [_described(wrapper, each) for each in conflict if each != constraint]
+    if record.method != "guarded" and wrapper.proxy:
+        cause = "was not met between the true groups, as the recipe sees only predicted ones"
+    elif not conflict:
+        cause = f"was not met, as {record.stop_reason}"
+    elif others:
+        cause = f"is unreachable together with {' and '.join(others)}"
+    elif wrapper.proxy:
+        cause = "is unreachable through these predicted groups"
+    elif record.blind and constraint.kind != "volume":
+        cause = "is unreachable without reading the group, short of ignoring most of the scores"
+    else:
+        cause = "is unreachable, as tied scores or small groups move the rates in large steps"
+    subject = _described(wrapper, constraint)
+    if len(record.constraints) == 1 and constraint.kind == "gap":
+        subject = f"the tolerance {constraint.bound:g}"
+    return f"T{subject[1:]} {cause}. The {constraint.kind} on the fitting rows is {value:.4f}."
+
+
+def _described(wrapper: Wrapper, constraint: Constraint) -> str:
+    if constraint.kind == "volume":
+        return f"the volume of {constraint.bound:g}"
+    columns = " and ".join(each.name for each in wrapper.attributes[constraint.attribute].columns)
+    bound = "tolerance" if constraint.kind == "gap" else "ratio"
+    return f"the {bound} {constraint.bound:g} for the {constraint.rate.title} by {columns}"
