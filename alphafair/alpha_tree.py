@@ -26,17 +26,23 @@ from alphafair.data.arguments import (
     typed_features,
 )
 from alphafair.data.features import require_few_features
+from alphafair.data.frames import with_blanks
 from alphafair.data.layout import Layout
 from alphafair.data.rows import ScoredRows
+from alphafair.data.scores import selecting_threshold
 from alphafair.data.screening import screen_features, warn_if_reversed
+from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
+from alphafair.model.new_rows import feature_cautions
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import FitRecord, Wrapper
 
 DEFAULT_THRESHOLD = 0.5
+
+_ROWS_WATCHED = 10_000  # of new rows, so many are enough to show a changed column
 
 
 class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -176,8 +182,6 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         labels = None if y is None else as_labels(y, len(values), self.positive)
         weights = as_weights(sample_weight, len(values))
         if settings.select is not None:
-            from alphafair.data.roles import selecting_threshold
-
             cut = selecting_threshold(settings.select, values, weights)
             settings = replace(settings, threshold=cut)
         source, attributes = find_attributes(frame, self.sensitive, self.each, sensitive_features)
@@ -186,7 +190,9 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         features = typed_features(frame, self.categorical).drop(columns=hidden, errors="ignore")
         if labels is not None:
             warn_if_reversed(labels, values)
-        rows = ScoredRows(screen_features(features, labels), values, labels, attributes, weights)
+        rows = ScoredRows(
+            screen_features(features, labels, values), values, labels, attributes, weights
+        )
         wrapper = fit_wrapper(rows, settings).wrapper
         for note in wrapper.fitted.notes:
             warn(note)
@@ -336,7 +342,13 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self, X: Any, n_rows: int, given: Any, allow_unknown: bool = False
     ) -> tuple[pd.DataFrame, Ints | None]:
         """The features, and the groups if the wrapper reads them."""
-        grouping, frame = self.wrapper_.grouping, self._layout.features(X, n_rows)
+        wrapper, frame = self.wrapper_, self._layout.features(X, n_rows)
+        grouping, tested = wrapper.grouping, wrapper.feature_columns
+        require_columns(frame, tested)
+        if wrapper.columns and wrapper.columns.missing:
+            frame = with_blanks(frame, tested, wrapper.columns.missing)
+        for caution in feature_cautions(wrapper, frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]):
+            warn(caution)
         if self.wrapper_.proxy or not grouping.columns:
             return frame, None
         source = self._layout.sensitive(frame, given, grouping)

@@ -1,25 +1,65 @@
 """Write a file so that it appears whole or not at all."""
 
+import errno
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from alphafair.errors import AlphaFairError
 
+Destination = str | os.PathLike[str]
+
+_STDOUT = 1
+_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+
+
+def is_stdout(destination: Destination | None) -> bool:
+    """Whether a name means standard output: "-", or any other name for it, such as /dev/stdout."""
+    if destination is None or os.fspath(destination) == "-":
+        return destination is not None
+    try:
+        return os.path.samestat(Path(destination).expanduser().stat(), os.fstat(_STDOUT))
+    except OSError:
+        return False
+
+
+def is_stream(destination: Destination) -> bool:
+    """Whether a name means something that is written to and never replaced, such as a pipe."""
+    path = Path(destination).expanduser()
+    # /dev/stderr and /dev/fd/3 may lead to a regular file, which the shell has opened.
+    folder = path.parent.resolve()
+    handle = folder.as_posix() in ("/dev", "/dev/fd") or folder.is_relative_to("/proc")
+    special = path.exists() and not path.is_dir() and (handle or not path.is_file())
+    return is_stdout(destination) or special
+
 
 @contextmanager
-def atomic_path(destination: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``destination`` if the block succeeds.
+def atomic_path(destination: Destination) -> Iterator[Path]:
+    """Yield a scratch path whose content goes to ``destination`` if the block succeeds.
 
     The scratch path keeps the suffixes, since writers choose their format from them.
     Missing parent folders are made.
     """
+    deliver: AbstractContextManager[Path]
+    deliver = _copied(destination) if is_stream(destination) else _replacing(destination)
+    try:
+        with deliver as scratch:
+            yield scratch
+    except OSError as error:
+        if error.errno not in _WRITE_FAILURES:
+            raise
+        raise AlphaFairError(f"Cannot write {destination}: {os.strerror(error.errno)}.") from error
+
+
+@contextmanager
+def _replacing(destination: Destination) -> Iterator[Path]:
     target = Path(destination).expanduser().resolve()
-    if target.exists() and not target.is_file():
-        raise AlphaFairError(f"Cannot write {destination}: it is not a regular file. Name a file.")
+    if target.is_dir():
+        raise AlphaFairError(f"Cannot write {destination}: it is a folder. Name a file.")
     scratch = target.with_name(f".{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -35,6 +75,17 @@ def atomic_path(destination: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_text(destination: str | os.PathLike[str], text: str) -> None:
+@contextmanager
+def _copied(destination: Destination) -> Iterator[Path]:
+    path = Path(destination).expanduser()
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder, f"output{''.join(path.suffixes[-2:])}")
+        yield scratch
+        target = os.dup(_STDOUT) if is_stdout(destination) else path
+        with scratch.open("rb") as content, open(target, "ab") as stream:  # noqa: PTH123
+            shutil.copyfileobj(content, stream)
+
+
+def write_text(destination: Destination, text: str) -> None:
     with atomic_path(destination) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -133,7 +133,7 @@ def test_a_float32_score_at_the_threshold_is_not_above_it():
 
 
 def test_a_recoded_category_and_unnamed_groups_in_a_composition_are_warned_of(tree):
-    with pytest.warns(AlphaFairWarning, match="'job' holds numbers"):
+    with pytest.warns(AlphaFairWarning, match=r"No row has .* in 'job'"):
         tree.transform(X.assign(job=1), **GIVEN)
     with pytest.warns(AlphaFairWarning, match="same attribute"):
         tree.compose(AlphaTree().fit(X, Y, **GIVEN))

@@ -13,14 +13,18 @@ from alphafair.cli.options import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Adds fair_score (from 0 to 1, whatever the scale of the scores), "
-        "fair_decision (0 or 1) and leaf (the rule that `alphafair explain` shows)."
+        "fair_decision (0 or 1) and leaf (the rule that `alphafair explain` shows). "
+        "Example: alphafair apply wrapper.json new.csv --output fair.csv"
     )
     parser.add_argument("wrapper", metavar="W.json", help="a wrapper from `alphafair fit`")
     parser.add_argument(
         "file", metavar="FILE", help="CSV or TSV (also compressed), Parquet or xlsx"
     )
     parser.add_argument(
-        "--output", metavar="OUT", required=True, help="a .csv, .tsv, .csv.gz or .parquet file"
+        "--output",
+        metavar="OUT",
+        required=True,
+        help="a .csv, .tsv, .csv.gz or .parquet file, or - for standard output",
     )
     parser.add_argument(
         "--keep-unknown",

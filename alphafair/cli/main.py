@@ -3,13 +3,17 @@
 import argparse
 import io
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from importlib import import_module
 from typing import Any, NoReturn
 
 from alphafair import __version__
+from alphafair.atomic import is_stdout
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 
 # Each is a module here with add_arguments(parser) and main(arguments), imported only if chosen.
@@ -23,6 +27,7 @@ COMMANDS = {
     "sample": "write a year of bundled, real scores to try the commands on",
     "cache": "show how large the experiments' cache is, or clear it",
 }
+_WRITE_FOLDERS = ("plot", "frontier")
 
 
 class _StoreOnce(argparse.Action):
@@ -46,6 +51,32 @@ class _Parser(argparse.ArgumentParser):
         raise AlphaFairError(f"{message}. See `{self.prog} --help`.")
 
 
+def _messages_apart_from_output(
+    command: str, arguments: argparse.Namespace
+) -> AbstractContextManager[object]:
+    """Where a file is written to standard output, print everything else to standard error."""
+    if not any(is_stdout(getattr(arguments, name, None)) for name in ("output", "report")):
+        return nullcontext()
+    if command in _WRITE_FOLDERS:
+        raise AlphaFairError(f"`{command}` writes several files. Give --output a folder's name.")
+    if getattr(arguments, "json", False):
+        raise AlphaFairError("--json needs standard output to itself. Name a file to write.")
+    return redirect_stdout(sys.stderr)
+
+
+@contextmanager
+def _cleaning_up_when_terminated() -> Iterator[None]:
+    """Turn SIGTERM into an exception, so that unfinished files are removed as on Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
 def _dispatch(argv: Sequence[str]) -> int:
     if argv and argv[0] == "-sc":
         # Hydra's tab completion calls the program with no command.
@@ -54,7 +85,9 @@ def _dispatch(argv: Sequence[str]) -> int:
         command = import_module(f"alphafair.cli.{argv[0]}")
         parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])
         command.add_arguments(parser)
-        return int(command.main(parser.parse_intermixed_args(argv[1:])))
+        arguments = parser.parse_intermixed_args(argv[1:])
+        with _messages_apart_from_output(argv[0], arguments):
+            return int(command.main(arguments))
     parser = _Parser(
         prog="alphafair",
         description="Repair the fairness of a model that cannot be retrained.",
@@ -78,7 +111,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A console that lacks α or ≥ should still get the result.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _cleaning_up_when_terminated():
             warnings.simplefilter("default", AlphaFairWarning)
             warnings.showwarning = _show_warning
             return _dispatch(sys.argv[1:] if argv is None else argv)

@@ -149,14 +149,16 @@ def refuse_overwrite(inputs: Iterable[Named], outputs: Iterable[Named]) -> None:
     taken = [(path, "an input") for path in inputs if path is not None]
     for output in (path for path in outputs if path is not None):
         for path, role in taken:
-            if _same_file(Path(path).expanduser(), Path(output).expanduser()):
+            if _overlap(Path(path).expanduser(), Path(output).expanduser()):
                 raise AlphaFairError(
                     f"Cannot write {output}: it is also {role}. Name another file."
                 )
         taken.append((output, "another output"))
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def _overlap(first: Path, second: Path) -> bool:
+    if first.is_dir() and second.suffix == ".parquet":  # it would join a folder of Parquet parts
+        return second.resolve().is_relative_to(first.resolve())
     if first.exists() and second.exists():
         return first.samefile(second)
     return first.resolve() == second.resolve()

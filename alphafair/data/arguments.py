@@ -17,7 +17,7 @@ from alphafair.data.spelling import (
     describe_rows,
     require_columns,
 )
-from alphafair.data.values import numbers_of, read_feature
+from alphafair.data.values import numbers_of, read_feature, read_group
 from alphafair.errors import AlphaFairError, listing, warn
 
 UNNAMED_GROUP = "sensitive_feature_"
@@ -120,6 +120,10 @@ def find_attributes(
         together = [GroupColumn(name) for name in frame.columns if name not in names]
     wanted = [tuple(together)] if together or not apart else []
     wanted += [(column,) for column in apart]
+    frame = frame.copy(deep=False)
+    for name in {column.name for each in wanted for column in each if not column.cuts}:
+        if frame[name].dtype.kind == "O" and len(frame):
+            frame[name] = read_group(cells_of(frame[name]), banded=False)
     return frame, tuple(Attribute(*find_groups(frame, each)) for each in dict.fromkeys(wanted))
 
 

@@ -3,6 +3,7 @@
 A tree sees a date as the number yyyymmdd.hhmmss, which keeps its order and stays readable.
 """
 
+import time
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Floats
 from alphafair.data.numbers import Parsed, notation
-from alphafair.data.spelling import NO_VALUE
+from alphafair.data.spelling import NO_VALUE, declared_blank
+from alphafair.errors import warn
 from alphafair.files.table import Cells, matches
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -44,48 +46,67 @@ _RANGES = {
     "minutes": (0, 59),
     "seconds": (0, 59),
 }
-# As in POSIX: two-digit years run from 1969 to 2068.
-_CENTURY_PIVOT = 69
+_POSIX_FIRST_YEAR = 1969
+_FAR_AHEAD_SECONDS = 10 * 365 * 86400
 
 
-def parse_dates(column: Cells) -> Parsed:
-    """Seconds since 1970, which ``astype("datetime64[s]")`` turns into dates, and NaN into NaT."""
+def parse_dates(column: Cells, fitted: tuple[float, float] | None = None) -> Parsed:
+    """Seconds since 1970, which ``astype("datetime64[s]")`` turns into dates, and NaN into NaT.
+
+    A two-digit year is from 1969 to 2068, unless the column's range when it was ``fitted`` starts
+    earlier. Then it is in the hundred years round that range.
+    """
     if pa.types.is_timestamp(column.array.type):
         clock = np.asarray(pc.local_timestamp(column.array)).astype("datetime64[s]")
         seconds = np.where(np.isnat(clock), np.nan, clock.astype(np.int64))
         return Parsed(seconds, np.zeros(len(seconds), dtype=bool))
     text, codes = column.distinct
-    text = pc.utf8_lower(text)
+    blank = matches(text, NO_VALUE) | declared_blank(column, text)
+    text, first_year = pc.utf8_lower(text), _first_year(fitted)
     values = np.full(len(text), np.nan)
     for spelling in (*_SPELLINGS, _EITHER_ORDER):
         pattern = f"^{spelling}{_TIME}$"
-        if not (spelled := matches(text, pattern)).any():
+        if not (spelled := matches(text, pattern) & ~blank).any():
             continue
         found = pc.extract_regex(text.filter(spelled), pattern)
         parts = pd.DataFrame({name: found.field(name).to_pandas() for name in (*_PARTS, "half")})
-        dates = _as_seconds(parts)
+        dates = _as_seconds(parts, first_year)
         if spelling == _EITHER_ORDER:
-            swapped = _as_seconds(parts.rename(columns={"day": "month", "month": "day"}))
+            swapped = _as_seconds(
+                parts.rename(columns={"day": "month", "month": "day"}), first_year
+            )
             differ = np.zeros(len(text), dtype=bool)
             differ[spelled] = (dates != swapped) & ~(np.isnan(dates) & np.isnan(swapped))
             if differ.any() and _order(column, differ[codes]) == "month-first":
                 dates = swapped
         values[spelled] = dates
-    return Parsed(values[codes], (np.isnan(values) & ~matches(text, NO_VALUE))[codes])
+        if (dates[parts["year"].str.len() == 2] > time.time() + _FAR_AHEAD_SECONDS).any():
+            warn(
+                f"Column {column.name!r} has two-digit years, read as {first_year} to "
+                f"{first_year + 99}, which puts some dates far in the future. If they are past, "
+                "write the years with four digits."
+            )
+    return Parsed(values[codes], (np.isnan(values) & ~blank)[codes])
 
 
-def _as_seconds(parts: pd.DataFrame) -> Floats:
+def _first_year(fitted: tuple[float, float] | None) -> int:
+    """The first of the hundred years that two digits stand for."""
+    low, high = (int(date // 1e4) for date in fitted) if fitted else (_POSIX_FIRST_YEAR,) * 2
+    return _POSIX_FIRST_YEAR if low >= _POSIX_FIRST_YEAR else (low + high) // 2 - 49
+
+
+def _as_seconds(parts: pd.DataFrame, first_year: int) -> Floats:
     """Join the parts of dates, with NaN for a day that no calendar has."""
-    months = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
-    fields = parts[list(_PARTS)].replace({"": "0", **months}).astype(np.int64)
-    century = np.where(fields["year"] < _CENTURY_PIVOT, 2000, 1900)
-    fields["year"] += century * (fields["year"] < 100)
-    twelve_hour = fields["hour"] % 12 + 12 * (parts["half"] == "pm")
-    fields["hour"] = twelve_hour.where(parts["half"] != "", fields["hour"])
-    days = pd.to_datetime(fields[["year", "month", "day"]], errors="coerce")
-    midnight = days.to_numpy("datetime64[s]").astype(np.int64)
-    clock = fields[["hour", "minute", "second"]].to_numpy() @ [3600, 60, 1]
-    return np.where(days.notna(), midnight + clock, np.nan)
+    names = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
+    fields = parts[list(_PARTS)].replace({"": "0", **names}).astype(np.int64)
+    year, month, day, hour, minute, second = fields.to_numpy().T
+    year = np.where(parts["year"].str.len() == 2, first_year + (year - first_year) % 100, year)
+    hour = np.where(parts["half"] == "", hour, hour % 12 + 12 * (parts["half"] == "pm"))
+    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    exists = (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+    seconds = 86400 * days.astype(np.int64) + 3600 * hour + 60 * minute + second
+    return np.where(exists, seconds, np.nan)
 
 
 def _order(column: Cells, ambiguous: Bools) -> str:
@@ -105,13 +126,13 @@ def date_numbers(column: "pd.Series[Any]") -> Floats:
     """A column of datetimes as the numbers that a tree sees."""
     dates = pd.DatetimeIndex(column)
     day = dates.year * 1e4 + dates.month * 1e2 + dates.day
-    time = dates.hour * 1e4 + dates.minute * 1e2 + dates.second
-    return np.asarray((day * 1e6 + time) / 1e6, dtype=np.float64)
+    clock = dates.hour * 1e4 + dates.minute * 1e2 + dates.second
+    return np.asarray((day * 1e6 + clock) / 1e6, dtype=np.float64)
 
 
 def date_text(value: float) -> str:
     """Write the last moment that is not after ``value``, which may be a cut between two dates."""
-    digits = f"{max(value, 1e7):016.7f}".replace(".", "")
+    digits = f"{max(value, 10101):016.7f}".replace(".", "")
     year, fields = int(digits[:-11]), [int(digits[-11:][at : at + 2]) for at in range(0, 10, 2)]
     moment = pd.Timestamp(year=min(year, 9998), month=1, day=1)
     for (unit, (first, last)), field in zip(_RANGES.items(), fields, strict=True):

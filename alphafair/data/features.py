@@ -7,18 +7,26 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import Tree
+from alphafair.data.frames import cells_of
 from alphafair.data.spelling import (
     describe_rows,
     find_labels,
-    is_number,
-    key_of,
     match_labels,
     require_columns,
 )
-from alphafair.data.values import holds_numbers, numbers_of
-from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.data.values import (
+    Values,
+    holds_numbers,
+    numbers_of,
+    read_categories,
+    read_dates,
+    read_numbers,
+)
+from alphafair.errors import AlphaFairError
+from alphafair.files import Cells
 
 MAX_CATEGORIES = 10_000
 MAX_FEATURES = 2_000
@@ -39,22 +47,20 @@ class Feature:
             return "category"
         return "date" if self.date else "number"
 
+    def read(self, column: Cells) -> Values:
+        """Read new cells as the kind that the feature was at fitting."""
+        if self.categories is not None:
+            return read_categories(column)
+        return read_dates(column, self.range) if self.date else read_numbers(column)
+
     def encode(self, values: "pd.Series[Any]") -> Column:
         if self.categories is not None:
-            words = [label for label in self.categories if not is_number(key_of(label))]
-            if words and len(words) == len(self.categories) and _has_numbers(values):
-                warn(
-                    f"Column {self.name!r} holds numbers, but the tree tests it for "
-                    f"{listing(words)}. No row matches: was it recoded?"
-                )
             return Column(match_labels(values, self.categories), len(self.categories))
         if values.dtype.kind == "M" and not self.date:
             raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
-        return Column(numbers_of(values, dates=self.date))
-
-
-def _has_numbers(values: "pd.Series[Any]") -> bool:
-    return holds_numbers(values) and bool(values.notna().any())
+        if self.date and values.dtype.kind != "M" and len(values):
+            values = pd.Series(self.read(cells_of(values)))
+        return Column(numbers_of(values))
 
 
 def require_few_features(count: int) -> None:
@@ -70,28 +76,37 @@ def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column
     features, columns = [], []
     for name, values in frame.items():
         if holds_numbers(values):
-            features.append(Feature(str(name), date=values.dtype.kind == "M"))
-            columns.append(_finite_column(values))
-            continue
-        categories, codes = find_labels(values)
-        if len(categories) > MAX_CATEGORIES:
-            raise AlphaFairError(
-                f"The feature {name!r} has {len(categories):,} categories, and the limit is "
-                f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare values."
-            )
-        features.append(Feature(str(name), categories))
-        columns.append(Column(codes, len(categories)))
+            numbers = numbers_of(values)
+            date = values.dtype.kind == "M"
+            features.append(Feature(str(name), None, date, _finite_range(str(name), numbers)))
+            columns.append(Column(numbers))
+        else:
+            categories, codes = find_categories(values)
+            features.append(Feature(str(name), categories))
+            columns.append(Column(codes, len(categories)))
     return tuple(features), columns
 
 
-def _finite_column(values: "pd.Series[Any]") -> Column:
-    numbers = numbers_of(values)
-    if numbers.dtype.kind == "f" and np.isinf(numbers).any():
+def find_categories(values: "pd.Series[Any]") -> tuple[tuple[str, ...], Ints]:
+    categories, codes = find_labels(values)
+    if len(categories) > MAX_CATEGORIES:
         raise AlphaFairError(
-            f"The feature {values.name!r} is infinite in {describe_rows(np.isinf(numbers))}. "
+            f"The feature {values.name!r} has {len(categories):,} categories, and the limit is "
+            f"{MAX_CATEGORIES:,}. Leave it out, or merge its rare values."
+        )
+    return categories, codes
+
+
+def _finite_range(name: str, numbers: Array) -> tuple[float, float] | None:
+    if not len(numbers):
+        return None
+    low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+    if np.isinf([low, high]).any():
+        raise AlphaFairError(
+            f"The feature {name!r} is infinite in {describe_rows(np.isinf(numbers))}. "
             "Give such cells a number, or leave them blank."
         )
-    return Column(numbers)
+    return None if np.isnan(low) else (low, high)
 
 
 def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Column]:

@@ -1,12 +1,13 @@
 """A frame from Python as a table of cells, so that its columns are read just as a file's are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from alphafair.data.spelling import declared_blank, is_number, label_of
 from alphafair.errors import AlphaFairError
 from alphafair.files import Cells, ReadOptions, Table
 from alphafair.files.table import Batch
@@ -43,3 +44,21 @@ def _as_array(column: "pd.Series[Any]") -> Any:
     if pa.types.is_boolean(array.type):  # spelled as Python shows them
         return pa.DictionaryArray.from_arrays(array.cast(pa.int8()), ["False", "True"])
     return array
+
+
+def with_blanks(
+    frame: pd.DataFrame, names: Iterable[str], missing: tuple[str, ...]
+) -> pd.DataFrame:
+    """Blank the cells of the named columns that hold one of the ``missing`` values."""
+    frame = frame.copy(deep=False)
+    numbers = [float(label) for label in map(label_of, missing) if is_number(label)]
+    for name in names if len(frame) else ():
+        if frame[name].dtype.kind in "iuf":
+            blank = frame[name].isin(numbers).to_numpy()
+        else:
+            cells = cells_of(frame[name], missing)
+            text, codes = cells.distinct
+            blank = declared_blank(cells, text)[codes]
+        if blank.any():
+            frame[name] = frame[name].mask(blank)
+    return frame

@@ -4,16 +4,15 @@ Most cells show their own decimal mark. Only the shape of 1,234 and 1.234 does n
 the rest of the column, and then the rest of the file, decides.
 """
 
-from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Floats
-from alphafair.data.spelling import NO_VALUE
+from alphafair.data.spelling import NO_VALUE, declared_blank, is_number, label_of
 from alphafair.files.table import Cells, Table, matches
 
 
@@ -46,8 +45,7 @@ _REWRITES = (
 )
 
 
-@dataclass(frozen=True)
-class Parsed:
+class Parsed(NamedTuple):
     """A column's values: NaN where a cell is missing, or is ``stray`` text."""
 
     values: Floats
@@ -57,10 +55,18 @@ class Parsed:
 def parse_numbers(column: Cells, *, percent_as_fraction: bool = True) -> Parsed:
     """Read each cell as the double nearest to what is written."""
     values = _plain_numbers(column)
-    if values is not None:
-        return Parsed(values, np.zeros(len(values), dtype=bool))
+    if values is None:
+        values, stray = _written_numbers(column, percent_as_fraction)
+    else:
+        stray = np.zeros(len(values), dtype=bool)
+    for label in filter(is_number, map(label_of, column.table.options.missing)):
+        values = np.where(values == float(label), np.nan, values)
+    return Parsed(values, stray)
+
+
+def _written_numbers(column: Cells, percent_as_fraction: bool) -> Parsed:
     text, codes = column.distinct
-    missing = matches(text, NO_VALUE)
+    missing = matches(text, NO_VALUE) | declared_blank(column, text)
     text = pc.utf8_normalize(text, "NFKC")  # full-width digits and no-break spaces
     percent = matches(text, r"^[^eE]*%\)?$") & percent_as_fraction
     if not np.all(missing | matches(text, r"^[-+\d.,]*\d$")):
@@ -79,7 +85,7 @@ def parse_numbers(column: Cells, *, percent_as_fraction: bool = True) -> Parsed:
     if percent.any():
         # An exponent rather than a division, so that 29% is the same double as 0.29.
         text = pc.if_else(percent, pc.replace_substring_regex(text, r"([\d.])$", r"\1e-2"), text)
-    values = _as_floats(pc.if_else(number, text, "nan"))
+    values = _as_floats(pc.if_else(number & ~missing, text, "nan"))
     return Parsed(values[codes], (~number & ~missing)[codes])
 
 

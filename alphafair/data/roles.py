@@ -1,4 +1,4 @@
-"""Scores, labels and weights, and the rows in which one of those or a group is blank."""
+"""Labels, weights, IDs and periods, and the rows in which one of those or a group is blank."""
 
 from collections.abc import Mapping
 
@@ -6,35 +6,15 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats
-from alphafair.data.spelling import NO_VALUE, key_of, label_of
-from alphafair.data.values import read_numbers
+from alphafair.data.dates import parse_dates
+from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
+from alphafair.data.values import read_categories, read_numbers
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files.table import Cells, Chunk, matches
 
 # The pairs of labels that need no word on which is positive. True and false count as 1 and 0.
 _LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"})
 _POSITIVE_LABELS = {"1", "yes", "y", "t"}
-
-
-def read_raw_scores(column: Cells, score_range: tuple[float, float]) -> Floats:
-    """Read scores on their own scale. On one that goes past 1, "25%" is 25 rather than 0.25."""
-    return read_numbers(column, percent_as_fraction=score_range[1] <= 1)
-
-
-def read_scores(column: Cells, score_range: tuple[float, float] | None) -> Floats:
-    """Read scores as probabilities, mapping ``score_range`` linearly onto [0, 1]."""
-    low, high = score_range or (0.0, 1.0)
-    scores = read_raw_scores(column, (low, high))
-    outside = (scores < low) | (scores > high)
-    if outside.any():
-        seen = f"The scores run from {np.nanmin(scores):g} to {np.nanmax(scores):g}."
-        example = "0,1" if np.nanmin(scores) >= 0 and np.nanmax(scores) <= 1 else "0,100"
-        column.refuse(
-            outside,
-            f"outside {low:g} to {high:g}",
-            f"{seen} Correct such cells, or give the scale, as in --score-range {example}.",
-        )
-    return scores if score_range is None else (scores - low) / (high - low)
 
 
 def read_weights(column: Cells) -> Floats:
@@ -56,6 +36,9 @@ def read_labels(column: Cells, positive: object = None, role: str = "label") -> 
     blank = matches(text, NO_VALUE)
     if wanted is not None and len(set(keys[~blank])) < 2:
         blank &= (keys != "none") & (keys != wanted)
+    # Nor does --missing=-1, meant for the scores, take away one of the labels -1 and 1.
+    if set(keys[~blank]) != {"-1", "1"}:
+        blank |= declared_blank(column, text)
     values = dict(zip(keys[~blank], np.array(spellings, dtype=object)[~blank], strict=True))
     if role == "decision" and any(set(values) <= pair for pair in _LABEL_PAIRS):
         wanted = None
@@ -84,11 +67,38 @@ def read_labels(column: Cells, positive: object = None, role: str = "label") -> 
     return labels
 
 
+def label_spellings(column: Cells, labels: Floats) -> tuple[str, str]:
+    """How the negative and the positive label are first written, or "" for one that is absent."""
+    text, codes = column.distinct
+    negative, positive = (
+        label_of(text[codes[rows.argmax()]].as_py()) if rows.any() else ""
+        for rows in (labels == 0, labels == 1)
+    )
+    return negative, positive
+
+
 def _label_key(text: str) -> str:
     try:
         return f"{float(text.replace(',', '.').replace('−', '-')) + 0.0:.17g}"
     except ValueError:
         return key_of(label_of(text))
+
+
+def read_ids(column: Cells) -> Floats:
+    """Number the people, with NaN where blank. IDs match as written, so 007 is not 7."""
+    text, codes = column.distinct
+    numbers = pd.factorize(text.to_pandas(), sort=True)[0]
+    return np.where(matches(text, BLANK) | declared_blank(column, text), np.nan, numbers)[codes]
+
+
+def read_periods(column: Cells) -> pd.Categorical:
+    """Read dates as their months, such as 2024-01, and anything else as names."""
+    dates = parse_dates(column)
+    if dates.stray.any():
+        return read_categories(column)
+    codes, seconds = pd.factorize(dates.values)
+    months = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(str)
+    return pd.Categorical(months).take(codes, allow_fill=True)
 
 
 class Blanks:
@@ -97,7 +107,7 @@ class Blanks:
     def __init__(self) -> None:
         self.count = 0
         self.columns: dict[str, None] = {}
-        self._first = ""
+        self._first = self._remark = ""
 
     def find(self, rows: Chunk, masks: Mapping[str, Bools]) -> Bools:
         """Count the rows that are blank in any column, given each column's blank rows."""
@@ -108,6 +118,7 @@ class Blanks:
             cell = rows[name].text[first].as_py().strip()
             written = f" ({listing([cell])})" if cell else ""
             self._first = f"Column {name!r} is blank{written} in {rows.place(first)}"
+            self._remark = rows[name].remark(first)
         self.count += int(blank.sum())
         self.columns.update(dict.fromkeys(name for name, mask in masks.items() if mask.any()))
         return blank
@@ -119,4 +130,4 @@ class Blanks:
     def refuse(self, fix: str) -> None:
         """Raise if any row was blank."""
         if self.count:
-            raise AlphaFairError(f"{self._first}; in all, {self.summary()}.\n{fix}")
+            raise AlphaFairError(f"{self._first}; in all, {self.summary()}.\n{self._remark}{fix}")

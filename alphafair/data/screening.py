@@ -7,36 +7,65 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array, Floats
-from alphafair.data.spelling import find_labels
+from alphafair.data.features import MAX_CATEGORIES, find_categories
 from alphafair.data.values import holds_numbers, numbers_of
 from alphafair.errors import warn
 from alphafair.metrics import auc
 
 _MIN_ROWS = 50
-# Evenly spaced rows are enough to rule a column out, which nearly every column is.
+# So many evenly spaced rows are enough to clear a column, and nearly every column is cleared.
 _SAMPLE_ROWS = 2_000
-_GIVEN_AWAY = 0.99
 _ID_NAME = re.compile(r"(?i:(?<![a-z])(id|uuid|key|index|serialno)(?![a-z]))|[a-z]I[dD]$")
+# A column is suspect if its AUC is nearly 1, or is high and well above that of the scores.
+_PERFECT_AUC, _HIGH_AUC, _LEAD_OVER_SCORES = 0.99, 0.9, 0.05
+_ROWS_OF_EACH_LABEL = 10
+_MOST_CODES = 32
 
 
-def screen_features(features: pd.DataFrame, labels: Array) -> pd.DataFrame:
-    """Warn of IDs and of columns that give the label away. Return the features without the IDs."""
+def screen_features(
+    features: pd.DataFrame, labels: Array | None = None, scores: Floats | None = None
+) -> pd.DataFrame:
+    """Leave out IDs, refuse too many categories and, given labels, warn of `leak_cautions`."""
     if len(features) < _MIN_ROWS:
         return features
-    labels = np.asarray(labels, dtype=bool)
-    sample = slice(None, None, max(len(features) // _SAMPLE_ROWS, 1))
     identifiers = []
     for name, column in features.items():
-        few = column.iloc[sample]
-        if few.nunique() > 0.9 * len(few) and _is_identifier(column):
+        sample = column.iloc[:: max(len(features) // _SAMPLE_ROWS, 1)]
+        if sample.nunique() > 0.9 * len(sample) and _is_identifier(column):
             identifiers.append(name)
             warn(f"The feature {name!r} looks like an ID, with a value for each row: left out.")
-        elif _predicts(few, labels[sample], 0.9) and _predicts(column, labels, _GIVEN_AWAY):
-            warn(
-                f"The feature {name!r} all but gives the label away. Leave it out, unless it "
-                "is known before the outcome."
+        elif not holds_numbers(column) and column.nunique() > MAX_CATEGORIES:
+            find_categories(column)  # refuses now, with the count in all the rows
+    features = features.drop(columns=identifiers) if identifiers else features
+    for caution in leak_cautions(features, labels, scores):
+        warn(caution)
+    return features
+
+
+def leak_cautions(
+    features: pd.DataFrame, labels: Array | None, scores: Floats | None = None
+) -> list[str]:
+    """A sentence for each feature that predicts the label so well that it may come after it."""
+    if labels is None or len(labels) < _MIN_ROWS or features.columns.empty:
+        return []
+    labels = np.asarray(labels, dtype=bool)
+    sides = [np.flatnonzero(labels == side) for side in (False, True)]
+    if not (fewer := min(map(len, sides))):
+        return []
+    sample = np.concatenate([rows[:: max(2 * len(rows) // _SAMPLE_ROWS, 1)] for rows in sides])
+    cautions = []
+    for name, column in features.items():
+        if _strength(column.iloc[sample], labels[sample]) < _HIGH_AUC - 0.05:
+            continue
+        level = _PERFECT_AUC
+        if scores is not None and fewer >= _ROWS_OF_EACH_LABEL:
+            level = min(level, max(_HIGH_AUC, auc(labels, scores) + _LEAD_OVER_SCORES))
+        if (strength := _strength(column, labels)) > level:
+            cautions.append(
+                f"The feature {name!r} all but gives the label away (AUC {strength:.2f} on its "
+                "own). Leave it out, unless it is known before the outcome."
             )
-    return features.drop(columns=identifiers) if identifiers else features
+    return cautions
 
 
 def warn_if_reversed(labels: Array, scores: Floats) -> None:
@@ -61,16 +90,16 @@ def _is_identifier(column: "pd.Series[Any]") -> bool:
     return bool(_ID_NAME.search(str(column.name))) and column.nunique() > 0.95 * len(column)
 
 
-def _predicts(column: "pd.Series[Any]", labels: Array, level: float) -> bool:
-    """Whether the column alone reaches this balanced accuracy, or for a number this AUC."""
-    if labels.all() or not labels.any():
-        return False
+def _strength(column: "pd.Series[Any]", labels: Array) -> float:
+    """The AUC of a column alone: of its order, with blanks at either end, or of its categories."""
+    rankings = []
     if holds_numbers(column):
-        numbers = np.nan_to_num(numbers_of(column).astype(np.float64), nan=-np.inf)
-        return abs(auc(labels, numbers) - 0.5) + 0.5 > level
-    values, positions = find_labels(column)
-    cells = 2 * (positions.astype(np.intp) + 1) + labels
-    counts = np.bincount(cells, minlength=2 * len(values) + 2).reshape(-1, 2)
-    if np.count_nonzero(counts.sum(axis=1)) > len(column) / 10:
-        return False  # categories this small are pure by chance
-    return bool((counts / counts.sum(axis=0)).max(axis=1).sum() / 2 > level)
+        numbers = numbers_of(column).astype(np.float64)
+        ends = (-np.inf, np.inf) if np.isnan(numbers).any() else (0.0,)
+        rankings += [np.nan_to_num(numbers, nan=end) for end in ends]
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    # Smaller categories would be pure by chance.
+    most = max(min(labels.sum(), len(labels) - labels.sum()) // _ROWS_OF_EACH_LABEL, 3)
+    if codes.max() < (min(most, _MOST_CODES) if rankings else most):
+        rankings.append((np.bincount(codes, labels) / np.bincount(codes))[codes])
+    return max((abs(auc(labels, each) - 0.5) + 0.5 for each in rankings), default=0.5)

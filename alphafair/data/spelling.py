@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alphafair.arrays import Array, Ints
+from alphafair.arrays import Array, Bools, Ints
 from alphafair.core.sample import MISSING, UNSEEN
 from alphafair.errors import AlphaFairError, listing
+from alphafair.files.table import Cells, matches
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}
@@ -45,6 +46,14 @@ def key_of(label: str) -> str:
 
 def is_number(label: str) -> bool:
     return _DECIMAL.fullmatch(label) is not None
+
+
+def declared_blank(column: Cells, text: Any) -> Bools:
+    """Which of a column's texts are among those of --missing. There, -1 also covers -1.0."""
+    blank = np.zeros(len(text), dtype=bool)
+    for value in column.table.options.missing:
+        blank |= matches(text, rf"(?i)^{re.escape(value.strip())}([.,]0*)?$")
+    return blank
 
 
 def _factorize(column: "pd.Series[Any]", known: Collection[str]) -> tuple[Ints, list[str | None]]:

@@ -12,7 +12,7 @@ from alphafair.arrays import Array, Floats
 from alphafair.data.dates import date_numbers, parse_dates
 from alphafair.data.frames import cells_of
 from alphafair.data.numbers import file_mark, parse_numbers
-from alphafair.data.spelling import BLANK, NO_VALUE
+from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
 from alphafair.errors import listing, warn
 from alphafair.files.table import Cells, Chunk, matches
 
@@ -39,12 +39,12 @@ def holds_numbers(column: "pd.Series[Any]") -> bool:
     return column.dtype.kind in "iufM"
 
 
-def numbers_of(column: "pd.Series[Any]", *, dates: bool = False) -> Array:
+def numbers_of(column: "pd.Series[Any]") -> Array:
     """A frame's column as numbers, with NaN for missing. A plain numeric one is not copied."""
     if column.empty:
         return np.zeros(0)
-    if dates or column.dtype.kind == "M":
-        return date_numbers(pd.Series(read_dates(cells_of(column))))
+    if column.dtype.kind == "M":
+        return date_numbers(column)
     if isinstance(column.dtype, np.dtype) and holds_numbers(column):
         return column.to_numpy()
     if holds_numbers(column):
@@ -52,9 +52,9 @@ def numbers_of(column: "pd.Series[Any]", *, dates: bool = False) -> Array:
     return read_numbers(cells_of(column))
 
 
-def read_dates(column: Cells) -> Array:
+def read_dates(column: Cells, fitted: tuple[float, float] | None = None) -> Array:
     """Read a column that has to hold dates. A missing cell is NaT."""
-    dates = parse_dates(column)
+    dates = parse_dates(column, fitted)
     if dates.stray.any():
         column.refuse(
             dates.stray, "which is not a date", "Write it as 2024-01-31, or leave it blank."
@@ -65,11 +65,27 @@ def read_dates(column: Cells) -> Array:
 def read_categories(column: Cells) -> pd.Categorical:
     """Read a column as names, of which a blank, ? and a spreadsheet's error are missing."""
     text, codes = column.distinct
+    blank = matches(text, BLANK) | declared_blank(column, text)
     comma_decimal = r"^(-?\d+),(\d+)$"
     if matches(text, comma_decimal).any() and file_mark(column.table) == "comma":
         text = pc.replace_substring_regex(text, comma_decimal, r"\1.\2")
-    named = pc.if_else(matches(text, BLANK), None, text)
+    named = pc.if_else(blank, None, text)
+    _warn_of_merged_codes(column, named.drop_null())
     return pd.Categorical(named.to_pandas().str.normalize("NFC")).take(codes)
+
+
+def _warn_of_merged_codes(column: Cells, text: Any) -> None:
+    """Codes match as numbers, since 1 often comes back as 1.0. Yet 038 and 38 may be two codes."""
+    if not matches(text, r"^(0\d+|\d+\.\d*[1-9]0+)$").any():
+        return
+    spellings: dict[str, set[str]] = {}
+    for code in text.filter(matches(text, r"^\d+(\.\d*[1-9]\d*)?$")).to_pylist():
+        spellings.setdefault(label_of(code), set()).add(code)
+    if merged := sorted(" = ".join(sorted(same)) for same in spellings.values() if len(same) > 1):
+        warn(
+            f"In column {column.name!r}, codes that are the same number count as one: "
+            f"{listing(merged)}. To keep them apart, put a letter before each."
+        )
 
 
 def read_feature(column: Cells) -> Values:
@@ -115,25 +131,19 @@ def _if_mostly(column: Cells, kind: str) -> Floats | None:
     return None
 
 
-def read_group(column: Cells, *, banded: bool) -> Values:
-    """Read a sensitive column: as numbers if it is to be cut into bands, or else as names."""
+def read_group(column: Cells, *, banded: bool, known: Collection[str] = ()) -> Values:
+    """Read a sensitive column: as numbers if it is to be cut into bands, or else as names.
+
+    Where all the groups are numeric codes, a word such as NA is a blank, unless it is among the
+    groups that a wrapper has ``known``.
+    """
     if banded:
         return read_numbers(column)
     names = read_categories(column)
     text = pa.array(names.categories, pa.string())
-    # Among numeric codes, R's NA is a blank rather than one more group.
-    blank = matches(text, NO_VALUE)
-    head = Cells(column.table.head, column.position).text
-    if blank.any() and matches(head, r"^\s*-?\d+\s*$").any():
-        return names.remove_categories(names.categories[blank])
+    words, keys = matches(text, NO_VALUE), set(map(key_of, known))
+    if words.any() and not words.all() and matches(text, r"^-?\d+(\.\d*)?$")[~words].all():
+        return names.remove_categories(
+            [w for w in names.categories[words] if key_of(w) not in keys]
+        )
     return names
-
-
-def read_periods(column: Cells) -> pd.Categorical:
-    """Read dates as their months, such as 2024-01, and anything else as names."""
-    dates = parse_dates(column)
-    if dates.stray.any():
-        return read_categories(column)
-    codes, seconds = pd.factorize(dates.values)
-    months = seconds.astype("datetime64[s]").astype("datetime64[M]").astype(str)
-    return pd.Categorical(months).take(codes, allow_fill=True)

@@ -60,7 +60,10 @@ def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     )["encoding"]
     fix = options.hint("encoding", "NAME")
     if encoding is None:
-        raise AlphaFairError(f"{path} is not text in a usual encoding. Name its own with {fix}.")
+        raise AlphaFairError(
+            f"{path} is in none of the formats that are read: CSV, TSV, Parquet and Excel. "
+            f"Save it as one of them or, if it is text, name its encoding with {fix}."
+        )
     if encoding == "cp1252":
         warn(f"Read {path} as Western Windows text (cp1252). If names look wrong, give {fix}.")
     return encoding.replace("ascii", "utf-8")  # of which it is a part
@@ -143,7 +146,9 @@ class _TextFile:
         parsed = csv.read_csv(
             pa.BufferReader(data),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside),
+            csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
         if separator != self.separator:

@@ -8,7 +8,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -37,15 +37,17 @@ _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
 def open_table(
     path: str | os.PathLike[str], wanted: Collection[str], options: ReadOptions | None = None
 ) -> Table:
-    """Open a CSV or TSV file (also compressed), a Parquet file or a workbook.
+    """Open a CSV or TSV file (also compressed), Parquet (also in parts) or a workbook.
 
     The ``wanted`` column names tell the header from a title above it, and one sheet from another.
     """
     name, file, options = os.fspath(path), Path(path).expanduser(), options or ReadOptions()
     if not file.exists():
         raise AlphaFairError(f"There is no file {name}.")
+    if file.is_dir():
+        return _open_parquet_parts(name, file, options)
     if not file.is_file():
-        raise AlphaFairError(f"{name} is a folder or a pipe. Name a file.")
+        raise AlphaFairError(f"{name} is a pipe, which cannot be read twice. Name a file.")
     with _reading(name, partial(file.open, "rb")) as stream:
         start = stream.read(8)
     members = _zip_members(name, file) if start.startswith(b"PK\x03\x04") else {}
@@ -124,10 +126,41 @@ def _open_parquet(name: str, file: Path, options: ReadOptions) -> Table:
         by_name = len(set(schema.names)) == len(schema.names)
         with _reading(name, source) as parquet:
             for batch in parquet.iter_batches(
-                max(1, PARQUET_BATCH_CELLS // max(len(names), 8)),
+                _batch_rows(len(names)),
                 columns=names if by_name else None,
                 use_threads=False,
             ):
                 yield batch.select(names if by_name else positions).columns, None
 
     return Table(name, schema.names, batches, options, schema=schema)
+
+
+def _open_parquet_parts(name: str, folder: Path, options: ReadOptions) -> Table:
+    """Open a folder as Spark and its like write one. A subfolder such as year=2024 is a column."""
+    from pyarrow import dataset
+
+    try:
+        parts = dataset.dataset(folder, format="parquet", partitioning="hive")
+        headers = {frozenset(part.physical_schema.names) for part in parts.get_fragments()}
+    except (OSError, pa.ArrowException):
+        headers = set()
+    if len(headers) != 1:
+        raise AlphaFairError(
+            f"{name} is a folder, but not one of Parquet parts with the same columns. Name a file."
+        )
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = [parts.schema.names[position] for position in positions]
+        with _reading(name, partial(nullcontext, parts.get_fragments())) as fragments:
+            for part in fragments:
+                size = _batch_rows(len(names))
+                for batch in part.to_batches(
+                    parts.schema, names, batch_size=size, batch_readahead=1
+                ):
+                    yield batch.columns, None
+
+    return Table(name, parts.schema.names, batches, options, schema=parts.schema)
+
+
+def _batch_rows(columns: int) -> int:
+    return max(1, PARQUET_BATCH_CELLS // max(columns, 8))

@@ -1,6 +1,7 @@
 """A user's table in any format: its column names, its rows in chunks, and where a cell stands."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -55,6 +56,7 @@ class Table:
     schema: Any = None  # Parquet only
     # What has been learnt of how numbers and dates are written, so that all chunks read alike.
     notations: dict[tuple[str, int], str | None] = field(default_factory=dict)
+    _copied: set[int] = field(default_factory=set)  # columns that others of their name repeat
 
     @cached_property
     def names(self) -> list[str]:
@@ -85,12 +87,22 @@ class Table:
                 f"Its columns are {listing(dict.fromkeys(close + present), 20)}."
             )
         for name, positions in found.items():
-            if len(positions) > 1:
+            if len(positions) > 1 and not self._identical(positions):
                 numbers = " and ".join(str(position + 1) for position in positions[:2])
                 raise AlphaFairError(
-                    f"Columns {numbers} of {self.path} are both named {name!r}. Rename one."
+                    f"Columns {numbers} of {self.path} are both named {name!r}, and "
+                    "differ. Rename one."
                 )
         return {name: positions[0] for name, positions in found.items()}
+
+    def _identical(self, positions: Sequence[int]) -> bool:
+        if positions[0] not in self._copied:
+            for rows in self.chunks(positions):
+                first, *others = (Cells(rows, position).text for position in positions)
+                if not all(map(first.equals, others)):
+                    return False
+            self._copied.add(positions[0])
+        return True
 
     def other_names(self, taken: Iterable[str]) -> list[str]:
         """List the other named columns, sorted so that their order in the file changes nothing."""
@@ -209,15 +221,31 @@ class Cells:
         more = f" ({count:,} such rows)" if count > 1 else ""
         raise AlphaFairError(
             f"Column {self.name!r} holds {listing([self.text[first].as_py()])} in "
-            f"{self.chunk.place(first)}, {fault}{more}.\n{fix}"
+            f"{self.chunk.place(first)}, {fault}{more}.\n{self.remark(first)}{fix}"
         )
+
+    def remark(self, index: int) -> str:
+        """A sentence for an error, if the faulty row looks like a total below the table."""
+        if index == 0 or index < len(self.chunk) - 1:
+            return ""
+        row = self.chunk.select(self.chunk.rows == self.chunk.rows[index])
+        texts = {place: Cells(row, place).text[0].as_py().strip() for place in row.cells}
+        named = any(re.search(r"(?i)\b(total|sum|mean|average)\b", t) for t in texts.values())
+        sparse = any(not text for place, text in texts.items() if place != self.position)
+        return "The last row looks like a total: if so, delete it. " if named or sparse else ""
 
 
 def as_text(values: Any) -> Any:
     """An Arrow array as text, in which a null is an empty string."""
     if pa.types.is_duration(values.type):  # in days, whatever unit it was stored in
         values = pa.array(np.asarray(values) / np.timedelta64(1, "D"), from_pandas=True)
-    return pc.fill_null(pc.cast(values, pa.large_string()), "")
+    text = pc.cast(values, pa.large_string())
+    if pa.types.is_float64(values.type):  # Arrow would write 123456789012 as 1.23456789012e+11
+        numbers = np.asarray(values)
+        if (long := (np.abs(numbers) >= 1e10) & (np.abs(numbers) < 1e21)).any():
+            digits = [np.format_float_positional(number, trim="-") for number in numbers[long]]
+            text = pc.replace_with_mask(text, long, pa.array(digits, text.type))
+    return pc.fill_null(text, "")
 
 
 def matches(text: Any, pattern: str) -> Bools:

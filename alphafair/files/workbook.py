@@ -20,11 +20,16 @@ def open_workbook(path: str, file: Any, wanted: Collection[str], options: ReadOp
     try:
         with CalamineWorkbook.from_filelike(file) as book:
             name, above = _choose_sheet(path, book, wanted, options)
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name)
+            rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise AlphaFairError(
             f"Cannot read {path} as a workbook: {error}. Save it again."
         ) from error
+    # Of cells that are merged down a column, only the top one holds the value that all show.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if top > above and left < len(rows[0]) else ():
+            row[left] = rows[top][left]
     header = [_as_text(cell) for cell in rows[above]]
     columns = [_as_array(column[1:]) for column in zip(*rows[above:], strict=True)]
     lines = np.arange(above + 2, len(rows) + 1)
@@ -72,9 +77,10 @@ def _choose_sheet(
 
 def _as_array(cells: Sequence[Any]) -> Any:
     """Keep a column of numbers as numbers, so that no notation has to be worked out for it."""
+    if all(cell == "" or isinstance(cell, datetime.timedelta) for cell in cells) and any(cells):
+        return pa.array([None if cell == "" else cell for cell in cells], pa.duration("us"))
     if all(cell == "" or type(cell) in (int, float) for cell in cells):
         numbers = pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-        # As integers where they all are, or a long ID would be written out as 1.2e+11.
         with suppress(pa.ArrowInvalid):
             return numbers.cast(pa.int64())
         return numbers
@@ -82,6 +88,8 @@ def _as_array(cells: Sequence[Any]) -> Any:
 
 
 def _as_text(cell: Any) -> str:
+    if isinstance(cell, datetime.timedelta):
+        cell = cell / datetime.timedelta(days=1)
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_INTEGER:
         return str(int(cell))
     if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():

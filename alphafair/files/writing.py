@@ -64,11 +64,11 @@ def _parquet_copy(
     if source.schema is not None:
         fields = [source.schema.field(position) for position in kept]
     else:
-        names = [source.header[position] for position in kept]
-        if len(set(names)) < len(names):
-            raise AlphaFairError(
-                f"Columns of {source.path} share a name, which Parquet does not allow. Write CSV."
-            )
+        # Parquet's readers want each name once, and a text file may have several blank ones.
+        names: list[str] = []
+        for position in kept:
+            name = source.header[position]
+            names.append(f"{name or 'column'}_{position + 1}" if name in names else name)
         cells = [source.head.cells[position] for position in kept]
         fields = [pa.field(name, column.type) for name, column in zip(names, cells, strict=True)]
     metadata = None if source.schema is None else source.schema.metadata

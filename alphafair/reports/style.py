@@ -14,7 +14,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from alphafair.atomic import atomic_path
+from alphafair.atomic import atomic_path, is_stream
 from alphafair.errors import AlphaFairError, warn
 
 # Okabe and Ito's palette for colour-blind readers. Grey print needs a dash or marker as well.
@@ -80,7 +80,7 @@ def figure_style() -> Iterator[None]:
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> Path:
     """Write a figure atomically, as PDF, PNG or SVG according to the suffix."""
-    suffix = Path(path).suffix.lower()
+    suffix = Path(path).suffix.lower() or ".svg" * is_stream(path)
     if suffix not in _METADATA:
         raise AlphaFairError(f"Cannot draw to {path}: the name must end in .pdf, .png or .svg.")
     # Tick labels are only made while drawing, so the style must hold here too.

@@ -12,25 +12,22 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.data.features import Feature
+from alphafair.data.column_choice import NEW_COLUMNS
 from alphafair.data.grouping import UNKNOWN_GROUP, Grouping
 from alphafair.data.numbers import file_mark
-from alphafair.data.roles import Blanks, read_scores
-from alphafair.data.spelling import match_labels
+from alphafair.data.roles import Blanks
+from alphafair.data.scores import check_scale, read_raw_scores, read_scores
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk, ReadOptions, Table, open_table
 from alphafair.files.writing import extended_copy
+from alphafair.model.new_rows import FeatureWatch, read_routing, read_tested
 from alphafair.model.wrapper import Wrapper
-from alphafair.workflow.inputs import check_scale, read_groups, read_wrapper_features
 
-NEW_COLUMNS = {"fair_score": pa.float64(), "fair_decision": pa.int64(), "leaf": pa.int64()}
 _UNKNOWN_GROUPS_NAMED = 5
-# A category that so many rows should have is not absent by chance.
-_ROWS_THAT_WOULD_BE_MISSED = 8
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredChunk:
     """A chunk's results. A row that the wrapper cannot place has leaf −1."""
 
     frame: pd.DataFrame
@@ -58,7 +55,7 @@ class Scorer:
         self.range_stated = score_range is not None
         self.score_range = score_range or (stored.score_range if stored else None)
         wanted = [self.score, *wrapper.required_columns]
-        blanks = tuple(missing or (stored.missing if stored else ()))
+        blanks = (*(stored.missing if stored else ()), *(missing or ()))
         self.table = open_table(path, wanted, ReadOptions(missing=blanks, **reading))
         self.positions = set(self.table.locate(wanted).values())
         self.blanks = Blanks()
@@ -66,14 +63,16 @@ class Scorer:
         self._unknown: Counter[tuple[str, ...]] = Counter()
         self._first_unknown = ""
 
-    def __call__(self, rows: Chunk) -> Scored:
+    def __call__(self, rows: Chunk) -> ScoredChunk:
         wrapper = self.wrapper
-        scores = read_scores(rows[self.score], self.score_range)
-        sensitive = read_groups(rows, () if wrapper.proxy else wrapper.grouping.columns)
-        columns = read_wrapper_features(rows, wrapper) | sensitive
+        scores = read_scores(rows[self.score], self.score_range, "--keep-unknown")
+        sensitive = read_routing(rows, wrapper)
+        columns = read_tested(rows, wrapper) | sensitive
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
         required = {self.score: scores, **sensitive}
-        usable = ~self.blanks.find(rows, {name: pd.isna(each) for name, each in required.items()})
+        usable = ~self.blanks.find(
+            rows, {name: np.asarray(pd.isna(each)) for name, each in required.items()}
+        )
         leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
@@ -81,7 +80,7 @@ class Scorer:
             leaves[usable] = wrapper.leaves(chosen, groups)
         if (unknown := usable & (leaves[:, 0] == UNKNOWN_GROUP)).any():
             self._count_unknown(rows, frame, unknown)
-        return Scored(frame, scores, leaves[:, 0], wrapper.correct(leaves, scores))
+        return ScoredChunk(frame, scores, leaves, wrapper.correct(leaves, scores))
 
     def _count_unknown(self, rows: Chunk, frame: pd.DataFrame, unknown: Bools) -> None:
         self._first_unknown = self._first_unknown or rows.place(int(unknown.argmax()))
@@ -127,45 +126,35 @@ def write_fair_scores(
 ) -> Tally:
     """Copy the scorer's file to ``output``, with the new columns."""
     wrapper = scorer.wrapper
-    added = {prefix + name: kind for name, kind in NEW_COLUMNS.items()}
-    kept = _kept_positions(scorer.table, list(added), scorer.positions)
-    tally, top, empty = Tally(), 0.0, list(wrapper.feature_columns)
-    unmet = _tested_categories(wrapper)
-    decimal_comma = scorer.table.layout is not None and file_mark(scorer.table) == "comma"
+    table, leaf = scorer.table, pa.int64() if len(wrapper.trees) == 1 else pa.string()
+    names = [prefix + name for name in NEW_COLUMNS]
+    added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
+    kept = _kept_positions(table, names, scorer.positions)
+    tally, top, watch = Tally(), 0.0, FeatureWatch(wrapper)
+    decimal_comma = table.layout is not None and file_mark(table) == "comma"
     with (
-        extended_copy(output, scorer.table, kept, added, decimal_comma) as write,
+        extended_copy(output, table, kept, added, decimal_comma) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
     ):
-        for rows in scorer.table.chunks():
+        for rows in table.chunks():
             scored = scorer(rows)
             before, after = scored.scores > wrapper.threshold, scored.fair > wrapper.threshold
             tally.rows += len(rows)
             tally.raised += int(np.sum(after & ~before))
             tally.lowered += int(np.sum(before & ~after))
             top = np.fmax.reduce(scored.scores, initial=top)
-            empty = [name for name in empty if scored.frame[name].isna().all()]
-            unmet = {
-                feature: share
-                for feature, share in unmet.items()
-                if (match_labels(scored.frame[feature.name], feature.categories or ()) < 0).all()
-            }
+            watch.add(scored.frame)
             # After a faulty row, the rest is only read so that the error can give a full count.
             if keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
                 blank = np.isnan(scored.fair)
                 fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
-                write(rows, [fair, decisions, pa.array(scored.leaves)])
+                write(rows, [fair, decisions, pa.array(wrapper.leaf_labels(scored.leaves), leaf)])
             progress.update(len(rows))
         if not keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
         check_scale(scorer.score_range, scorer.range_stated, top, tally.rows)
-    if empty:
-        warn(f"No row has a value in {listing(empty)}, so all took the branch for missing values.")
-    for feature, share in unmet.items():
-        if share * tally.rows >= _ROWS_THAT_WOULD_BE_MISSED and feature.name not in empty:
-            warn(
-                f"No row has {listing(feature.categories or ())} in {feature.name!r}, which the "
-                "wrapper tests for. Check that the column is coded as it was at fitting."
-            )
+    for caution in watch.cautions():
+        warn(caution)
     if scorer.blanks.count:
         warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
     if scorer.unknown_rows:
@@ -173,16 +162,25 @@ def write_fair_scores(
     return tally
 
 
-def _tested_categories(wrapper: Wrapper) -> dict[Feature, float]:
-    """For each feature, a share of the fitting rows that are known to have a tested category."""
-    shares = {}
-    proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
-    for tree, features in [(wrapper.trees[0], wrapper.features), *proxy]:
-        for index, feature in enumerate(features):
-            if feature.categories:
-                matched = tree.rows[tree.yes[(tree.feature == index) & (tree.cut >= 0)]]
-                shares[feature] = matched.max(initial=0) / max(wrapper.fitted.rows, 1)
-    return shares
+def explain_row(scorer: Scorer, number: int) -> str:
+    """The arithmetic for one row of the scorer's file, counting from 1."""
+    from alphafair.reports.explain.row_arithmetic import row_text
+
+    for rows in scorer.table.chunks(scorer.positions):
+        if rows.rows[-1] >= number:
+            break
+    else:
+        raise AlphaFairError(
+            f"There is no row {number}: {scorer.table.path} has {rows.rows[-1]:,} rows."
+        )
+    row, wrapper = rows.select(rows.rows == number), scorer.wrapper
+    scored = scorer(row)
+    scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
+    check_scale(scorer.score_range, scorer.range_stated, float(scored.scores[0]), 1)
+    score = float(read_raw_scores(row[scorer.score], scorer.score_range or (0, 1))[0])
+    cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
+    steps = row_text(wrapper, scored.frame, cells, score, scorer.score_range)
+    return f"R{row.place(0)[1:]}\n{steps}"
 
 
 def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[int]:

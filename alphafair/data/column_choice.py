@@ -1,0 +1,126 @@
+"""Which of a table's columns the options name: the groups, their references and the features."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from alphafair.data.features import require_few_features
+from alphafair.data.grouping import GroupColumn, parse_group
+from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.files import Table
+from alphafair.files.header import name_key
+
+Names = str | Sequence[str] | None
+# What `apply` adds to a file, after a prefix if one is given.
+NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
+
+
+def listed(values: Any) -> list[Any]:
+    """An option that can be repeated, as a list."""
+    if values is None:
+        return []
+    return [values] if np.isscalar(values) else list(values)
+
+
+def attribute_columns(
+    table: Table, group: Sequence[str], each: Sequence[str]
+) -> list[tuple[GroupColumn, ...]]:
+    """The columns of the intersection, if any, and then each column that is taken on its own."""
+    whole_names = [text for text in (*group, *each) if table.matching(text)]
+    for option, texts in (("--group", group), ("--each", each)):
+        for text in texts:
+            if text not in whole_names and all(map(table.matching, parts := text.split(","))):
+                apart = " ".join(f"{option} {part}" for part in parts)
+                raise AlphaFairError(f"Name each group column apart: {apart}")
+    crossed = tuple(parse_group(text, whole_names) for text in group)
+    refuse_two_roles(table, [column.name for column in crossed if table.matching(column.name)])
+    # One spelling for a column that is named in both options.
+    spellings = {tuple(table.matching(column.name)): column.name for column in crossed}
+    spellings.pop((), None)
+    alone = [
+        (replace(column, name=spellings.get(tuple(table.matching(column.name)), column.name)),)
+        for column in (parse_group(text, whole_names) for text in each)
+    ]
+    return list(dict.fromkeys(filter(None, [crossed, *alone])))
+
+
+def references(
+    given: Names | Mapping[str, object], stored: Iterable[tuple[str, str]], groups: Sequence[str]
+) -> tuple[tuple[str, str], ...]:
+    """Pairs of a group column, spelled as in ``groups``, and a value."""
+    names = {name_key(name): name for name in groups}
+    texts = [f"{c}={v}" for c, v in given.items()] if isinstance(given, Mapping) else listed(given)
+    pairs: dict[str, str] = {}
+    for text in texts:
+        column, _, value = text.partition("=")
+        if name_key(column) not in names or not value.strip():
+            raise AlphaFairError(
+                f"Write --reference as COL=VALUE, with a group column ({listing(groups)}), "
+                f"not as {text!r}."
+            )
+        if names[name_key(column)] in pairs:
+            raise AlphaFairError(f"--reference names {column!r} twice. Choose one of its groups.")
+        pairs[names[name_key(column)]] = value.strip()
+    kept = {names[name_key(column)]: value for column, value in stored if name_key(column) in names}
+    return tuple((kept | pairs).items())
+
+
+def split_names(table: Table, typed: Names) -> list[str]:
+    """Names from texts such as "A,B", unless a column has that very name."""
+    texts = listed(typed)
+    parts = (
+        part for text in texts for part in ([text] if table.matching(text) else text.split(","))
+    )
+    return [part.strip() for part in parts if part.strip()]
+
+
+def refuse_two_roles(table: Table, names: Sequence[str]) -> None:
+    positions = [table.matching(name)[0] for name in names]
+    for name, position in zip(names, positions, strict=True):
+        if positions.count(position) > 1:
+            raise AlphaFairError(
+                f"Column {name!r} is named twice, for different roles. Give each its own column."
+            )
+
+
+def feature_names(
+    table: Table,
+    features: Names,
+    ignore: Names,
+    with_roles: Sequence[str],
+    barred: Sequence[str],
+) -> list[str]:
+    """The features. "all" leaves out the columns ``with_roles``; a ``barred`` one is refused."""
+    names, ignored = split_names(table, features), split_names(table, ignore)
+    table.locate(name for name in ignored if not table.matching(name))
+    if [name.casefold() for name in names] == ["all"]:
+        names = table.other_names([*with_roles, *ignored])
+        if own := [name for name in _own_columns(table) if name in names]:
+            warn(f"The features leave out {listing(own)}, which alphafair itself wrote.")
+        names = [name for name in names if name not in own]
+        if not names:
+            warn(f"{table.path} has no spare column, so there are no features.")
+        require_few_features(len(names))
+        return names
+    require_few_features(len(names))
+    left_out = {position for name in ignored for position in table.matching(name)}
+    roles = {position: name for name, position in table.locate(with_roles).items()}
+    chosen: dict[int, str] = {}
+    for name, position in table.locate(names).items():
+        if roles.get(position) in barred:
+            raise AlphaFairError(f"Column {name!r} has another role. Take it out of --features.")
+        if position not in left_out:
+            chosen.setdefault(position, roles.get(position, name))
+    return list(chosen.values())
+
+
+def _own_columns(table: Table) -> list[str]:
+    """The columns that an earlier `apply` added."""
+    first = NEW_COLUMNS[0]
+    prefixes = [
+        key.removesuffix(first) for key in map(name_key, table.names) if key.endswith(first)
+    ]
+    names = [prefix + name for prefix in prefixes for name in NEW_COLUMNS]
+    return [table.names[position] for name in names for position in table.matching(name)]

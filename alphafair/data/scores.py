@@ -1,0 +1,105 @@
+"""Scores on the vendor's scale, and the threshold that turns them into decisions."""
+
+import math
+
+import numpy as np
+
+from alphafair.arrays import Floats
+from alphafair.data.spelling import label_of
+from alphafair.data.values import read_numbers
+from alphafair.errors import AlphaFairError, require_number, warn
+from alphafair.files import Cells
+
+Scale = tuple[float, float]
+
+_USUAL_SCALES = ((0, 1), (-1, 1), (1, 5), (1, 10), (0, 10), (0, 100), (300, 850), (0, 1000))
+# With this many scores, and all in the lowest tenth of their range, the scale must have changed.
+_ROWS_THAT_SHOW_A_SCALE = 20
+
+
+def read_raw_scores(column: Cells, score_range: Scale) -> Floats:
+    """Read scores on their own scale. On one that goes past 1, "25%" is 25 rather than 0.25."""
+    return read_numbers(column, percent_as_fraction=score_range[1] <= 1)
+
+
+def read_scores(column: Cells, score_range: Scale | None, pass_blanks: str) -> Floats:
+    """Read scores from 0 to 1. ``pass_blanks`` is the command's option for rows with a blank."""
+    low, high = score_range or (0.0, 1.0)
+    scores = read_raw_scores(column, (low, high))
+    if (outside := (scores < low) | (scores > high)).any():
+        fix = _advice(np.unique(scores[~np.isnan(scores)]), (low, high), pass_blanks)
+        column.refuse(outside, f"outside {low:g} to {high:g}", fix)
+    return scores if score_range is None else (scores - low) / (high - low)
+
+
+def _advice(values: Floats, scale: Scale, pass_blanks: str) -> str:
+    """Options under which these sorted, distinct scores could be read."""
+    if np.isinf(values).any():
+        return "Correct such cells, or leave them blank."
+    start = f"The scores run from {values[0]:g} to {values[-1]:g}. Correct such cells, or"
+    options, code = [], None
+    if len(values) > 3 and values[0] < 0 <= values[1] and values[0] % 1 == 0:
+        code, values = label_of(values[0]), values[1:]
+    elif len(values) > 3 and set(label_of(values[-1])) == {"9"} and values[-1] > 5 * values[-2]:
+        code, values = label_of(values[-1]), values[:-1]
+    scales = (scale, *_USUAL_SCALES, (math.floor(values[0]), math.ceil(values[-1])))
+    low, high = next(each for each in scales if each[0] <= values[0] and values[-1] <= each[1])
+    if (low, high) != scale:
+        options.append(f"--score-range{'=' if low < 0 else ' '}{label_of(low)},{label_of(high)}")
+    if code is None:
+        return f"{start} give their scale, as in {options[0]}"
+    options += [f"--missing={code}", pass_blanks]
+    return f"{start}, if {code} means not scored, give {' '.join(options)}"
+
+
+def check_scale(score_range: Scale | None, stated: bool, top: float, rows: int) -> None:
+    """Notice probabilities where a wider scale is expected.
+
+    ``stated`` says that the range was given now, not remembered. ``top`` is the top mapped score.
+    """
+    low, high = score_range or (0.0, 1.0)
+    if high < 10 or low + top * (high - low) > 1:
+        return
+    message = (
+        f"No score is above 1, yet their range is taken to be {low:g} to {high:g}. "
+        "If they are probabilities, give --score-range 0,1"
+    )
+    if not stated and rows >= _ROWS_THAT_SHOW_A_SCALE:
+        raise AlphaFairError(f"{message}; if not, --score-range={low:g},{high:g}.")
+    warn(f"{message}.")
+
+
+def scaled_threshold(given: float, score_range: Scale | None) -> float:
+    """Take a threshold between 0 and 1 as a probability, and any other on the scores' scale."""
+    require_number("--threshold", given, lambda _: True, "a number")
+    low, high = score_range or (0.0, 1.0)
+    if 0 < given < 1:
+        if low < given < high < 10 and (low, high) != (0, 1):
+            own = low + given * (high - low)
+            warn(f"The threshold {given:g} is taken as a probability: a score of {own:g}.")
+        return given
+    if not low < given < high:
+        raise AlphaFairError(
+            f"--threshold must lie between {low:g} and {high:g}, not at {given:g}."
+        )
+    return (given - low) / (high - low)
+
+
+def selecting_threshold(share: float, scores: Floats, weights: Floats | None) -> float:
+    """The threshold, midway between two scores, that comes nearest to selecting ``share``."""
+    wanted = "a share between 0 and 1 (0.2 is the top fifth)"
+    require_number("--select", share, lambda value: 0 < value < 1, wanted)
+    values, ranks, counts = np.unique(scores, return_inverse=True, return_counts=True)
+    if len(values) < 2:
+        raise AlphaFairError("Every score is the same, so --select cannot choose among the rows.")
+    mass = np.bincount(ranks, weights)
+    above = 1 - np.cumsum(mass)[:-1] / mass.sum()
+    cut = int(np.abs(above - share).argmin())
+    tied = cut + int(above[cut] > share)
+    if counts[tied] > 1 and abs(above[cut] - share) > max(0.0005, 1 / len(scores)):
+        warn(
+            f"{above[cut]:.1%} of the rows are selected, not {100 * share:g}%: no nearer share "
+            f"keeps together the {counts[tied]:,} rows with one and the same score."
+        )
+    middle = (values[cut] + values[cut + 1]) / 2
+    return float(middle if middle < values[cut + 1] else values[cut])

@@ -1,0 +1,141 @@
+"""Read new rows as a wrapper needs them, and notice columns that have changed since fitting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from alphafair.data.dates import date_text
+from alphafair.data.features import Feature
+from alphafair.data.grouping import GroupColumn
+from alphafair.data.spelling import is_number, key_of
+from alphafair.data.values import Values, holds_numbers, read_group
+from alphafair.errors import listing
+from alphafair.files import Chunk
+from alphafair.model.wrapper import Wrapper
+
+# A category that so many rows should have is not absent by chance.
+_ROWS_THAT_WOULD_BE_MISSED = 8
+_ROWS_THAT_SHOW_A_SHIFT = 20
+_ROWS_THAT_SHOW_A_TOP = 200
+# Values this many times above or below all those at fitting suggest another unit.
+_FAR = 10
+# The top of a long tail varies a lot, so it must shrink by more.
+_FAR_BELOW_THE_TOP = 50
+
+
+def read_groups(
+    rows: Chunk, columns: Sequence[GroupColumn], wrapper: Wrapper | None
+) -> dict[str, Values]:
+    groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
+    known = {label for grouping in groupings for key in grouping.keys for label in key}
+    banded = {column.name for column in columns if column.cuts}
+    names = dict.fromkeys(column.name for column in columns)
+    return {name: read_group(rows[name], banded=name in banded, known=known) for name in names}
+
+
+def read_routing(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
+    """The group columns that choose each row's root. A blind or proxy wrapper has none."""
+    return read_groups(rows, () if wrapper.proxy else wrapper.grouping.columns, wrapper)
+
+
+def read_tested(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
+    return {feature.name: feature.read(rows[feature.name]) for feature in wrapper.all_features}
+
+
+def feature_cautions(wrapper: Wrapper, frame: pd.DataFrame) -> list[str]:
+    """A sentence for each tested column that is now blank, recoded or on another scale."""
+    watch = FeatureWatch(wrapper)
+    watch.add(frame)
+    return watch.cautions()
+
+
+class FeatureWatch:
+    """`feature_cautions`, for rows that arrive in chunks."""
+
+    def __init__(self, wrapper: Wrapper) -> None:
+        counts = {feature: _Counts(feature) for feature in wrapper.all_features}
+        proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
+        for tree, features in [*((tree, wrapper.features) for tree in wrapper.trees), *proxy]:
+            for node, question in tree.questions.items():
+                if question.codes and min(question.codes) >= 0:
+                    seen = counts[features[question.feature]]
+                    share = tree.rows[tree.yes[node]] / max(wrapper.fitted.rows, 1)
+                    seen.share_at_fitting = max(seen.share_at_fitting, share)
+        self._counts = list(counts.values())
+
+    def add(self, frame: pd.DataFrame) -> None:
+        for counts in self._counts:
+            counts.add(frame[counts.feature.name])
+
+    def cautions(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (counts.caution() for counts in self._counts))))
+
+
+@dataclass
+class _Counts:
+    """What one feature has held in the new rows so far."""
+
+    feature: Feature
+    share_at_fitting: float = 0.0  # at least this share of rows had a tested category
+    rows: int = 0
+    filled: int = 0
+    familiar: int = 0  # a tested category, or a number within the range at fitting
+    far: int = 0
+    low: float = np.inf
+    high: float = -np.inf
+    numbers_for_words: bool = False
+
+    def add(self, values: "pd.Series[Any]") -> None:
+        feature, filled = self.feature, int(values.count())
+        self.rows += len(values)
+        self.filled += filled
+        if feature.categories and filled and not self.familiar:
+            self.familiar = int(np.sum(feature.encode(values).values >= 0))
+            words = not any(is_number(key_of(label)) for label in feature.categories)
+            self.numbers_for_words = words and holds_numbers(values)
+        elif feature.range and filled:
+            numbers, (low, high) = feature.encode(values).values, feature.range
+            self.low = float(np.fmin(self.low, np.fmin.reduce(numbers)))
+            self.high = float(np.fmax(self.high, np.fmax.reduce(numbers)))
+            self.familiar += int(np.count_nonzero((numbers >= low) & (numbers <= high)))
+            top = _FAR * max(-low, high)
+            self.far += int(np.count_nonzero((numbers > top) | (numbers < -top)))
+
+    def caution(self) -> str | None:
+        feature = self.feature
+        if not self.filled:
+            blank = f"No row has a value in {feature.name!r}, so all took the branch for blanks."
+            return blank if self.rows > 1 else None
+        missed = self.share_at_fitting * self.rows >= _ROWS_THAT_WOULD_BE_MISSED
+        if feature.categories and not self.familiar and (missed or self.numbers_for_words):
+            return (
+                f"No row has {listing(feature.categories)} in {feature.name!r}, which the "
+                "wrapper tests for. Check that the column is coded as it was at fitting."
+            )
+        if feature.range and self.low <= self.high and self._moved(*feature.range):
+            show = date_text if feature.date else "{:.8g}".format
+            now, then = (
+                " to ".join(map(show, ends)) for ends in ((self.low, self.high), feature.range)
+            )
+            fix = (
+                "Rules on it may no longer suit."
+                if feature.date
+                else "Check that its unit is the same."
+            )
+            return f"Column {feature.name!r} runs from {now}, far from {then} at fitting. {fix}"
+        return None
+
+    def _moved(self, low: float, high: float) -> bool:
+        top = max(-self.low, self.high)
+        return (
+            (self.filled >= _ROWS_THAT_SHOW_A_SHIFT and self.familiar < self.filled / 2)
+            or self.far > self.filled / 100
+            or 0 < top < low / _FAR
+            or (
+                self.filled >= _ROWS_THAT_SHOW_A_TOP
+                and 0 < top < max(-low, high) / _FAR_BELOW_THE_TOP
+            )
+        )
