@@ -279,6 +279,25 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return rules_text(self.wrapper_)
 
+    def to_sql(
+        self, dialect: str = "duckdb", table: str = "scores", *, score: str | None = None
+    ) -> str:
+        """One SELECT that adds fair_score, fair_decision and leaf, as `alphafair export` prints.
+
+        Parameters
+        ----------
+        dialect : str
+            "duckdb", "sqlite", "postgres", "spark", or another of sqlglot's.
+        table : str
+            The table or view. Its columns have the names that they had at fitting.
+        score : str, optional
+            The column of the black box's scores: by default the one at fitting, or "score".
+        """
+        from alphafair.reports.export.sql import wrapper_sql
+
+        check_is_fitted(self)
+        return wrapper_sql(self.wrapper_, dialect, table, score)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a wrapper file, which the commands read too."""
         check_is_fitted(self)

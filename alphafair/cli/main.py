@@ -24,6 +24,7 @@ COMMANDS = {
     "fit": "fit a wrapper that repairs a gap, and judge it on held-out rows",
     "apply": "write a file's rows with their repaired scores",
     "explain": "show a wrapper's rules, its tree, or the arithmetic for one row",
+    "export": "print a wrapper as one SQL SELECT, to run in your own database",
     "sample": "write a year of bundled, real scores to try the commands on",
     "cache": "show how large the experiments' cache is, or clear it",
 }

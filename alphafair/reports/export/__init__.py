@@ -1,0 +1,1 @@
+"""A wrapper as SQL, to run in the user's own database."""
