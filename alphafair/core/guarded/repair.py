@@ -100,11 +100,11 @@ class GuardedFit:
         if not problem.excess(self.scale.scores(plain.draft.logits)):
             return self._finished(plain, (plain.draft.trees, ()), settle)
         last, offsets = self._by_prices(problem)
-        found = settle(last.draft) if offsets.violation else (_shifted(last.draft, offsets), ())
-        if found[1]:
+        found = _shifted(last.draft, offsets), offsets.conflict
+        if offsets.conflict:
             # Growth toward what cannot be had has only cost accuracy.
             last, settle = plain, partial(settle, worth_lost=WORTH_LOST_IN_VAIN)
-            found = settle(last.draft)[0], found[1]
+            found = settle(last.draft)[0], offsets.conflict
         return self._finished(last, found, settle)
 
     @cached_property
@@ -162,7 +162,7 @@ class GuardedFit:
         """Grow again by the prices that the last growth led to, and keep the cheapest."""
 
         def solved(last: LastTree) -> tuple[LastTree, Offsets]:
-            return last, best_offsets(self._tables(problem, last.draft), patient=False)
+            return last, best_offsets(self._tables(problem, last.draft))
 
         tried = [solved(self._for_accuracy)]
         if not self.table.columns:
@@ -186,7 +186,13 @@ class GuardedFit:
                 break
             tried.append(solved(last))
             prices = prices + _NEW_PRICES_IN_A_CHAIN * (tried[-1][1].prices - prices)
-        return min(tried, key=lambda pair: (round(pair[1].violation, 9), round(pair[1].cost, 9)))
+
+        def rank(pair: tuple[LastTree, Offsets]) -> tuple[float, float]:
+            # A tree that is cheap only by its luck with a small group's labels should not win.
+            fair_cost = pair[1].cost - float((prices * pair[1].luck).sum())
+            return round(pair[1].violation, 9), round(fair_cost, 9)
+
+        return min(tried, key=rank)
 
     def _by_window(self, problem: Problem, draft: Draft) -> Settled:
         lines, tree = group_lines(problem, self.scale, draft.logits), draft.trees[-1]

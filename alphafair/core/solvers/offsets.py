@@ -5,7 +5,8 @@ moves then bring the counted rates inside their bounds. A *choice* gives each le
 place among STEPS.
 """
 
-from typing import NamedTuple, cast
+from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +27,8 @@ _COSTLY_ROUNDING = 2.5e-4
 _MOVES = np.unique(np.outer([-1, 1], np.geomspace(1, 2 * REACH, 32).round())).astype(np.intp)
 _MOST_HELD = 8
 _MOST_MOVES = 400
-_FEW_OPTIONS = 256
+# Combinations of offsets, times rates, that are tried one by one.
+_COMBINATIONS = 1_000_000
 _NEUTRAL = len(COARSE) // 2
 
 
@@ -39,6 +41,8 @@ class Offsets(NamedTuple):
         How far in all the rates break their bounds, and the cost its budget; 0 if neither does.
     prices
         What one more unit of each rate would cost: the programme's dual values.
+    luck
+        Each counted rate minus the expected one.
     conflict
         Where there is a violation, the constraints that pull against each other.
     """
@@ -47,32 +51,31 @@ class Offsets(NamedTuple):
     violation: float
     cost: float
     prices: Floats
+    luck: Floats
     conflict: tuple[Constraint, ...] = ()
 
 
-def best_offsets(
-    tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST, patient: bool = True
-) -> Offsets:
-    """The cheapest offsets that are found. If ``patient``, a failure is searched again, slowly."""
+def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> Offsets:
+    """The cheapest offsets that are found."""
     budget = _NO_BUDGET
     if all(constraint.kind != "volume" for constraint in tables.constraints):
         budget = min(tables.unrepaired + worth_lost * tables.worth, budget)
 
     def rank(choice: Ints) -> tuple[float, float]:
         cost = tables.total_cost(choice)
-        over = _NO_BUDGET * max(cost - budget - 1e-9, 0.0)
-        return round(float(tables.violation(tables.rates(choice))) + over, 12), cost
+        return float(_violations(tables, tables.rates(choice), cost, budget)), cost
 
     smooth, prices, _ = _smooth_choice(tables, budget)
     choice = min(_adjusted(tables, smooth, budget), np.full(len(smooth), REACH), key=rank)
-    options = _distinct_options(tables)
+    offers = _distinct_offsets(tables)
     # Ties and few leaves move the rates in steps, which a smooth programme cannot see.
-    if len(options.leaves) <= _FEW_OPTIONS or (patient and rank(choice)[0]):
-        whole = _whole_choice(tables, _thinned(options, choice), budget)
-        choice = (
-            choice if whole is None else min(choice, _adjusted(tables, whole, budget), key=rank)
+    if rank(choice)[0] or prod(map(len, offers)) * tables.n_rates <= _COMBINATIONS:
+        choice = min(
+            choice, _adjusted(tables, _enumerated(tables, choice, offers, budget), budget), key=rank
         )
-    found, rates = Offsets(tables.step * STEPS[choice], *rank(choice), prices), tables.rates(choice)
+    rates = tables.rates(choice)
+    luck = rates - tables.by_rate(between_coarse(tables.expected, choice[tables.leaf_of_term]))
+    found = Offsets(tables.step * STEPS[choice], *rank(choice), prices, luck)
     if not found.violation:
         return found
     binding = tuple(
@@ -96,7 +99,7 @@ def _smooth_choice(tables: OffsetTables, budget: float) -> tuple[Ints, Floats, F
     surplus = tables.counted[:, COARSE] - tables.expected
     constants = tables.by_rate(surplus[:, _NEUTRAL])
     for _ in range(_CORRECTIONS):
-        used, mixture = constants, _mixture(tables, options, constants, _NO_BUDGET)
+        used, mixture = constants, best_mixture(tables, options, constants, _NO_BUDGET)
         shares = mixture.shares.reshape(tables.smooth_cost.shape)[tables.leaf_of_term]
         constants = tables.by_rate((shares * surplus).sum(axis=1))
         if np.abs(constants - used).max() <= _NEGLIGIBLE_MISS:
@@ -105,14 +108,9 @@ def _smooth_choice(tables: OffsetTables, budget: float) -> tuple[Ints, Floats, F
     # Smoothing adds to every cost, so the budget moves with it.
     budget += float(tables.smooth_cost[:, _NEUTRAL].sum() - tables.cost[:, REACH].sum())
     if mixture.value > budget:
-        mixture = _mixture(tables, options, used, budget)
+        mixture = best_mixture(tables, options, used, budget)
     choice, loss = _rounded(tables, options, mixture, used, budget)
     return choice, prices, loss
-
-
-def _mixture(tables: OffsetTables, options: Options, constants: Floats, budget: float) -> Mixture:
-    found = best_mixture(tables, options, tables.expected, tables.smooth_cost, constants, budget)
-    return cast(Mixture, found)
 
 
 def _rounded(
@@ -140,7 +138,7 @@ def _rounded(
         for place in sorted({mixed[0], mixed[-1], np.searchsorted(COARSE, choice[leaf])}):
             kept = (options.leaves != leaf) | (np.abs(options.columns - place) <= 1)
             fewer = Options(options.leaves[kept], options.columns[kept])
-            trials.append((_mixture(tables, fewer, constants, budget), fewer))
+            trials.append((best_mixture(tables, fewer, constants, budget), fewer))
         before = mixture.value
         mixture, options = min(trials, key=lambda trial: round(trial[0].value, 9))
         loss[leaf] = mixture.value - before
@@ -172,23 +170,42 @@ def _adjusted(tables: OffsetTables, choice: Ints, budget: float) -> Ints:
     return choice
 
 
-def _distinct_options(tables: OffsetTables) -> Options:
-    """For each set of rows that a leaf could select, the offset nearest to 0 that does so."""
+def _distinct_offsets(tables: OffsetTables) -> list[Ints]:
+    """By leaf: for each set of rates that it could give, the offset nearest to 0 that does so."""
     differs = np.zeros((len(tables.cost), len(STEPS) - 1), dtype=bool)
     term, place = np.nonzero(np.diff(tables.counted, axis=1))
     differs[tables.leaf_of_term[term], place] = True
-    return Options(*np.nonzero(np.insert(differs, REACH, True, axis=1)))
+    return [np.flatnonzero(row) for row in np.insert(differs, REACH, True, axis=1)]
 
 
-def _thinned(options: Options, kept: Ints) -> Options:
-    """About _FEW_OPTIONS of them, evenly spaced, and each leaf's ``kept`` and its offset 0."""
-    stride = -(-len(options.leaves) // _FEW_OPTIONS)
-    firsts = np.arange(len(kept)) * len(STEPS)
-    spaced = (options.leaves * len(STEPS) + options.columns)[::stride]
-    return Options(*np.divmod(np.unique(np.r_[spaced, firsts + kept, firsts + REACH]), len(STEPS)))
+def _enumerated(tables: OffsetTables, choice: Ints, offers: list[Ints], budget: float) -> Ints:
+    """Try every combination of the offers; of too many, those near ``choice`` in the chief leaves."""
+    room = max(_COMBINATIONS // tables.n_rates, 2)
+    swings = np.bincount(tables.leaf_of_term, np.ptp(tables.counted, axis=1), len(choice))
+    leaves = np.argsort(-swings.round(9), kind="stable")[: max(int(np.log(room) / np.log(3)), 1)]
+    rates, costs = tables.rates(choice)[:, None], np.array([tables.total_cost(choice)])
+    tried = {}
+    for done, leaf in enumerate(sorted(leaves.tolist(), key=lambda each: len(offers[each]))):
+        most = int((room / len(costs)) ** (1 / (len(leaves) - done)))
+        now, terms = choice[leaf], np.flatnonzero(tables.leaf_of_term == leaf)
+        places = offers[leaf][np.argsort(np.abs(offers[leaf] - now), kind="stable")[: max(most, 1)]]
+        change = np.zeros((tables.n_rates, len(places)))
+        change[tables.rate_of_term[terms]] = (
+            tables.counted[terms[:, None], places] - tables.counted[terms, now][:, None]
+        )
+        rates = (rates[:, :, None] + change[:, None, :]).reshape(len(rates), -1)
+        costs = np.add.outer(costs, tables.cost[leaf, places] - tables.cost[leaf, now]).ravel()
+        tried[leaf] = places
+    violations = _violations(tables, rates, costs, budget)
+    best = np.argmin(np.where(violations == violations.min(), costs.round(12), np.inf))
+    choice, picked = choice.copy(), np.unravel_index(best, [len(each) for each in tried.values()])
+    choice[list(tried)] = [places[at] for places, at in zip(tried.values(), picked, strict=True)]
+    return choice
 
 
-def _whole_choice(tables: OffsetTables, options: Options, budget: float) -> Ints | None:
-    nothing = np.zeros(tables.n_rates)
-    found = best_mixture(tables, options, tables.counted, tables.cost, nothing, budget, whole=True)
-    return None if found is None else options.columns[found.shares > 0.5]
+def _violations(
+    tables: OffsetTables, rates: Floats, costs: Floats | float, budget: float
+) -> Floats:
+    """A cost over the budget outweighs any rate's violation."""
+    over = _NO_BUDGET * np.maximum(costs - budget - 1e-9, 0.0)
+    return np.asarray(tables.violation(rates) + over).round(12)

@@ -1,4 +1,7 @@
-"""One of several offsets for each leaf, as a linear programme or an integer one (HiGHS)."""
+"""A mixture of offsets for each leaf, as a linear programme.
+
+HiGHS could round it too, but its integer solver prints to standard output, into our JSON.
+"""
 
 from typing import NamedTuple
 
@@ -9,11 +12,10 @@ from alphafair.core.solvers.tables import OffsetTables
 
 # The cost of each unit by which a rate breaks its bound. No choice of offsets costs more than 1.
 _FINE = 100.0
-_MOST_NODES = 200
 
 
 class Options(NamedTuple):
-    """The offsets on offer: each one's leaf, and its column in the tables of costs and terms."""
+    """The offsets on offer: each one's leaf, and its place among COARSE."""
 
     leaves: Ints
     columns: Ints
@@ -28,33 +30,26 @@ class Mixture(NamedTuple):
 
 
 def best_mixture(
-    tables: OffsetTables,
-    options: Options,
-    terms: Floats,
-    costs: Floats,
-    constants: Floats,
-    budget: float,
-    whole: bool = False,
-) -> Mixture | None:
-    """Minimise the cost, with a heavy fine for breaking a constraint or passing ``budget``.
+    tables: OffsetTables, options: Options, constants: Floats, budget: float
+) -> Mixture:
+    """Minimise the smoothed cost, with a heavy fine for breaking a constraint or the ``budget``.
 
-    The rates are ``constants`` plus the sum of their ``terms``. With ``whole``, each leaf takes
-    just one option. The result is None only if the search for such a choice finds none.
+    The rates are the expected ones plus ``constants``.
     """
     # Imported here, since scipy.optimize takes longer to load than most fits take.
     from scipy import sparse
     from scipy.optimize import linprog
 
-    n_options, n_rates, n_leaves = len(options.leaves), tables.n_rates, len(costs)
+    n_options, n_rates, n_leaves = len(options.leaves), tables.n_rates, len(tables.cost)
     of_leaf = sparse.csr_array(
         (np.ones(n_options), (options.leaves, np.arange(n_options))), (n_leaves, n_options)
     )
     term, option = of_leaf[tables.leaf_of_term].nonzero()
     adds = sparse.csr_array(
-        (terms[term, options.columns[option]], (tables.rate_of_term[term], option)),
+        (tables.expected[term, options.columns[option]], (tables.rate_of_term[term], option)),
         (n_rates, n_options),
     )
-    cost = costs[options.leaves, options.columns]
+    cost = tables.smooth_cost[options.leaves, options.columns]
     windows, limits = _windows(tables)
     n_others = windows.shape[1]
     n_fined = n_others - n_rates - len(tables.constraints)
@@ -69,16 +64,9 @@ def best_mixture(
         A_eq=sparse.block_array([[adds, -defined], [of_leaf, None]]),
         b_eq=np.r_[-constants, np.ones(n_leaves)],
         bounds=[(0, 1)] * n_options + [(None, None)] * (n_others - n_fined) + [(0, None)] * n_fined,
-        integrality=np.r_[np.ones(n_options), np.zeros(n_others)] if whole else None,
-        # A limit on nodes, unlike one on time, gives the same answer on every machine.
-        options={"mip_max_nodes": _MOST_NODES, "mip_rel_gap": 1e-6}
-        if whole
-        else {"presolve": False},
+        options={"presolve": False},
     )
-    if result.x is None:
-        return None
-    prices = np.zeros(n_rates) if whole else -result.eqlin.marginals[:n_rates]
-    return Mixture(result.x[:n_options], float(result.fun), prices)
+    return Mixture(result.x[:n_options], float(result.fun), -result.eqlin.marginals[:n_rates])
 
 
 def _windows(tables: OffsetTables) -> tuple[Floats, Floats]:
