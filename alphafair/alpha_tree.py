@@ -39,6 +39,7 @@ from alphafair.model.new_rows import feature_cautions
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import FitRecord, Wrapper
+from alphafair.statistics.drift import with_snapshot
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -193,7 +194,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         rows = ScoredRows(
             screen_features(features, labels, values), values, labels, attributes, weights
         )
-        wrapper = fit_wrapper(rows, settings).wrapper
+        wrapper = with_snapshot(fit_wrapper(rows, settings).wrapper, rows)
         for note in wrapper.fitted.notes:
             warn(note)
         apart = () if sensitive_features is None else tuple(source.columns)

@@ -5,10 +5,19 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
+from alphafair.cli.options import (
+    add_column_arguments,
+    input_keywords,
+    number_list,
+    refuse_overwrite,
+)
+from alphafair.errors import AlphaFairError
 
 if TYPE_CHECKING:
     from alphafair.workflow.result import AuditResult
+
+LIMIT_BROKEN = 3
+_AUDIT_OPTIONS = ("wrapper", "keep_unknown", "criterion", "tolerance", "min_ratio")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +33,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--keep-unknown",
         action="store_true",
         help="audit groups that the wrapper does not know, with their scores unchanged",
+    )
+    limits = parser.add_argument_group("limits to judge by (with --wrapper, its own by default)")
+    limits.add_argument(
+        "--criterion",
+        metavar="NAME",
+        action="append",
+        help="eoo, fpr, equalized_odds, selection_rate, sp or impact_ratio; repeatable",
+    )
+    limits.add_argument(
+        "--tolerance",
+        metavar="GAP",
+        action="extend",
+        type=number_list,
+        help="the gap allowed: one for all, or one for each criterion (default: 0.02)",
+    )
+    limits.add_argument(
+        "--min-ratio",
+        metavar="RATIO",
+        type=float,
+        help="the lowest impact ratio allowed, such as 0.8",
+    )
+    limits.add_argument(
+        "--strict",
+        action="store_true",
+        help=f"exit {LIMIT_BROKEN} if a limit is clearly broken, or the repair no longer holds",
     )
     add_output_arguments(parser)
 
@@ -58,13 +92,13 @@ def main(arguments: argparse.Namespace) -> int:
     from alphafair.workflow.audit import audit
 
     refuse_overwrite([arguments.file, arguments.wrapper], [arguments.report])
-    result = audit(
-        arguments.file,
-        wrapper=arguments.wrapper,
-        keep_unknown=arguments.keep_unknown,
-        **input_keywords(arguments),
-    )
+    options = {name: getattr(arguments, name) for name in _AUDIT_OPTIONS}
+    if arguments.strict and all(value in (None, False) for value in options.values()):
+        raise AlphaFairError(
+            "--strict has no limit to judge by. Add --min-ratio 0.8, --criterion or --wrapper."
+        )
+    result = audit(arguments.file, **options, **input_keywords(arguments))
     if arguments.report is not None:
         result.save_report(arguments.report)
     print_result(result, arguments.json, arguments.report)
-    return 0
+    return LIMIT_BROKEN if arguments.strict and result.holds is False else 0

@@ -4,7 +4,12 @@ import argparse
 from pathlib import Path
 
 from alphafair.cli.audit import add_output_arguments, print_result
-from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
+from alphafair.cli.options import (
+    add_column_arguments,
+    input_keywords,
+    number_list,
+    refuse_overwrite,
+)
 from alphafair.errors import AlphaFairError
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
@@ -35,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tolerance",
         metavar="GAP",
         action="extend",
-        type=_numbers,
+        type=number_list,
         help="the gap allowed: one for all, or one for each criterion (guarded: 0.02)",
     )
     repair.add_argument(
@@ -82,15 +87,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="repair even a gap that is within the tolerance or noise, whatever the verdict",
     )
     add_output_arguments(parser, wrapper=True)
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a number such as 0.02, or several with commas between them"
-        ) from None
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -120,6 +120,15 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def number_list(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number such as 0.02, or several with commas between them"
+        ) from None
+
+
 def _two_numbers(text: str) -> tuple[float, float]:
     try:
         first, second = map(float, text.split(","))

@@ -88,12 +88,15 @@ def save_wrapper(wrapper: Wrapper, path: str | os.PathLike[str]) -> None:
 
 
 def load_wrapper(path: str | os.PathLike[str]) -> Wrapper:
+    return loads(read_wrapper_file(path), str(path))
+
+
+def read_wrapper_file(path: str | os.PathLike[str]) -> bytes:
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            return file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise AlphaFairError(f"Cannot read the wrapper {path}: {error.strerror}.") from error
-    return loads(content, str(path))
 
 
 def loads(content: bytes, source: str) -> Wrapper:

@@ -1,8 +1,11 @@
 """All that an audit or a repair found. The terminal text, the JSON and the page present this."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from alphafair.statistics.comparison import BeforeAfter
+from alphafair.statistics.drift import Shift
+from alphafair.statistics.impact import Impact, find_impact
 from alphafair.statistics.measurement import Measurement
 from alphafair.statistics.verdict import RepairVerdict
 
@@ -16,12 +19,21 @@ class AttributeFindings:
     name, groups : what the attribute and its groups are called.
     measured : the original scores.
     compared : those against the repaired ones, or None where no repair was tried.
+    references : the groups that fit the reference that the user named, if any.
+    unknown : the rows that are blank in this attribute, whether or not they were dropped.
     """
 
     name: str
     groups: tuple[str, ...]
     measured: Measurement
     compared: BeforeAfter | None = None
+    references: tuple[int, ...] = ()
+    unknown: int = 0
+
+    def impact(self, adverse: bool, after: bool = False) -> Impact:
+        """The groups against their reference, under the original scores or the repaired ones."""
+        measured = self.compared.after if after and self.compared else self.measured
+        return find_impact(measured, adverse, self.references)
 
     @property
     def moved(self) -> BeforeAfter | None:
@@ -52,6 +64,13 @@ class RepairFindings:
     forced: bool = False
 
 
+class CheckedWrapper(NamedTuple):
+    """A wrapper's file name, or None if it was given in Python, and the SHA-256 of its text."""
+
+    name: str | None
+    checksum: str
+
+
 @dataclass(frozen=True)
 class Findings:
     """The result of an audit, a check or a repair.
@@ -64,6 +83,11 @@ class Findings:
     dropped : the rows left out for blanks.
     attributes : the intersection of the group columns, if any, then each one taken on its own.
     adverse : whether a positive decision is the bad one for the person.
+    score_span, at_threshold : the lowest and highest score, and the rows exactly at the threshold.
+    limits : the verdict on the limits that a plain audit was given.
+    drift : in a check, every figure then and now. None if the wrapper remembers none.
+    changed_columns : those of the warnings that say how a tested column has changed.
+    by, periods : the column of periods, and each one's name and findings, in order.
     outcomes : the negative and the positive label as the file spells them, or "" if absent.
     """
 
@@ -77,6 +101,14 @@ class Findings:
     outcomes: tuple[str, str] = ("", "")
     repair: RepairFindings | None = None
     warnings: tuple[str, ...] = ()
+    score_span: tuple[float, float] = (0.0, 1.0)
+    at_threshold: int = 0
+    limits: RepairVerdict | None = None
+    checked: CheckedWrapper | None = None
+    drift: tuple[Shift, ...] | None = None
+    changed_columns: tuple[str, ...] = ()
+    by: str | None = None
+    periods: tuple[tuple[str, "Findings"], ...] = ()
 
     @property
     def first(self) -> AttributeFindings:
@@ -85,4 +117,16 @@ class Findings:
 
     @property
     def rows(self) -> int:
-        return int(self.first.measured.rows.sum())
+        return int(self.first.measured.rows.sum()) + self.first.measured.ungrouped
+
+    @property
+    def drifted(self) -> list[Shift]:
+        return [shift for shift in self.drift or () if shift.changed]
+
+    @property
+    def holds(self) -> bool | None:
+        """Whether the limits or the repair hold. False if they clearly do not in some period."""
+        verdict = self.repair.verdict if self.repair else self.limits
+        if any(each.holds is False for _, each in self.periods):
+            return False
+        return verdict.holds if verdict else None

@@ -7,6 +7,7 @@ from scipy.special import betaincinv, ndtr, ndtri
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.sample import Sample
+from alphafair.metrics import ratio
 from alphafair.rates import Rate
 
 CONFIDENCE = 0.95
@@ -74,6 +75,10 @@ class Means:
         return replace(
             self, value=self.value[groups], variance=self.variance[groups], size=self.size[groups]
         )
+
+    def complement(self) -> "Means":
+        """One minus a rate."""
+        return replace(self, value=1 - self.value)
 
     def margins(self, z: float) -> tuple[Floats, Floats]:
         """How far below and above its estimate each mean may lie, at ``z`` normal deviations."""
@@ -148,6 +153,21 @@ def means_by_group(
     # Without spread, `observed` is a ratio of rounding errors.
     size = np.where(variance > 1e-20, np.fmin(kish, np.fmin(observed, cautious)), clusters)
     return Means(value, variance, np.where(mass > 0, size, 0.0), *bounds)
+
+
+def shares_of(sample: Sample) -> Means:
+    """Each group's share of all the rows. One person's rows are taken to be in one group."""
+    weights = row_weights(sample)
+    persons = weights if sample.ids is None else np.bincount(sample.ids, weights)[sample.ids]
+    mass, squares = (
+        np.bincount(sample.groups, terms, sample.n_groups).astype(np.float64)
+        for terms in (weights, weights * persons)
+    )
+    share = mass / mass.sum()
+    # Heavy rows add noise to a share chiefly if they are on its rarer side.
+    inside, outside = ratio(squares, mass), ratio(squares.sum() - squares, mass.sum() - mass)
+    typical = np.fmax((1 - share) * inside + share * outside, squares.sum() / mass.sum())
+    return Means(share, share * (1 - share), mass.sum() / typical)
 
 
 def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:

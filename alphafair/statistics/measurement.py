@@ -1,39 +1,21 @@
 """Measure one set of scores on one attribute: each group's rates, and the gaps between groups."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.metrics import auc, ratio, row_losses
-from alphafair.rates import STANDARD_RATES, Rate
+from alphafair.metrics import auc, row_losses
+from alphafair.rates import MEAN_SCORE, STANDARD_RATES, Rate
+from alphafair.statistics.calibration import Reliability, find_reliability
 from alphafair.statistics.gaps import Disparity, gap_interval
 from alphafair.statistics.means import Estimate, Means, means_by_group, overall_mean, row_weights
 from alphafair.statistics.tail import BETA, cvar_interval, group_shares
 
 # A rate from fewer effective rows is known to no better than about ±0.2.
 FEW_ROWS = 30
-CALIBRATION_BINS = 10
-
-
-@dataclass(frozen=True)
-class Reliability:
-    """How well each group's scores match its outcomes.
-
-    Attributes
-    ----------
-    excess : each group's mean of score minus label.
-    error : the mean distance, over a group's bins, between score and outcome (ECE).
-    scores, outcomes, rows : of shape (groups, bins), for equal bands of the score.
-    """
-
-    excess: Means
-    error: Floats
-    scores: Floats
-    outcomes: Floats
-    rows: Ints
 
 
 @dataclass(frozen=True)
@@ -63,18 +45,24 @@ class Measurement:
 
     Attributes
     ----------
+    rows, selected : all the rows and those with a positive decision, whatever their weights.
+    ungrouped : the rows that are in no group, and count only toward figures over all the rows.
     effective_rows : by the rows that count ("all", "positives" or "negatives"), allowing for
         weights and for the rows of one person.
     rates, gaps : only the rates that these rows can give.
     volume : the share of all the rows that get a positive decision.
+    above_median : the share that scores above the median of all the rows; None without scores.
     """
 
     rows: Ints
+    selected: Ints
+    ungrouped: int
     shares: Floats
     effective_rows: dict[str, Floats]
     rates: dict[Rate, Means]
     gaps: dict[Rate, Disparity]
     volume: Means
+    above_median: Means | None
     accuracy: Accuracy | None
     quality: ScoreQuality | None
 
@@ -94,6 +82,15 @@ class Measurement:
     def gap_without_small(self, rate: Rate) -> Disparity | None:
         large = self.large(rate)
         return None if large is None else gap_interval(self.rates[rate].of(large))
+
+    def extremes(self, rate: Rate) -> tuple[int, int, Disparity] | None:
+        """The lowest and the highest group, and their gap. Small ones count only if they must."""
+        means, large = self.rates[rate], self.large(rate)
+        if not self.gaps[rate].defined:
+            return None
+        values = means.value if large is None else np.where(large, means.value, np.nan)
+        gap = self.gap_without_small(rate) or self.gaps[rate]
+        return int(np.nanargmin(values)), int(np.nanargmax(values)), gap
 
 
 def measure(
@@ -115,65 +112,61 @@ def measure(
     """
     labels = sample.outcomes
     decided = (sample.scores > sample.threshold if decisions is None else decisions).astype(float)
+    # Figures over all the rows count those whose group is unknown, and the groups' figures do not.
+    rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
+    known = _taken(sample, rows)
     means = {}
     for rate in rates:
         of_scores = rate.quantity == "score"
         if (scored or not of_scores) and (labels is not None or not rate.needs_labels):
             values = rate.values(sample.scores if of_scores else decided, labels, 0.5)
-            means[rate] = means_by_group(sample, values, rate)
-    accuracy = None
+            means[rate] = means_by_group(known, values[rows], rate)
+    shares, accuracy, quality, above_median = group_shares(known), None, None, None
     if labels is not None:
         accuracy = Accuracy(
-            np.bincount(sample.groups[labels], minlength=sample.n_groups),
-            means_by_group(sample, labels.astype(float)),
+            np.bincount(known.groups[known.labels], minlength=known.n_groups),
+            means_by_group(known, known.labels.astype(float)),
             overall_mean(sample, np.abs(decided - labels)).estimates()[0],
         )
-    shares, zeros = group_shares(sample), np.zeros(len(decided))
+    if accuracy and scored:
+        losses = row_losses(sample.labels, sample.scores)
+        by_group = means_by_group(known, losses[rows])
+        quality = ScoreQuality(
+            losses=by_group.value,
+            calibration=find_reliability(known, accuracy.base_rate, means[MEAN_SCORE]),
+            beta=beta,
+            cvar=cvar_interval(by_group, shares, beta),
+            log_loss=overall_mean(sample, losses, (0.0, float(losses.max()))).estimates()[0],
+            auc=auc(sample.labels, sample.scores, row_weights(sample)),
+        )
+    if scored:
+        above_median = means_by_group(known, (known.scores > _median(sample)).astype(float))
+    zeros = np.zeros(len(known.groups))
     counted = {"all": None} | {rate.among: rate for rate in means}
     return Measurement(
-        rows=np.bincount(sample.groups, minlength=sample.n_groups),
+        rows=np.bincount(known.groups, minlength=known.n_groups),
+        selected=np.bincount(known.groups, decided[rows], known.n_groups).astype(np.intp),
+        ungrouped=len(sample.groups) - len(known.groups),
         shares=shares,
         # Free of the scores, so that the same groups are small before and after a repair.
         effective_rows={
-            among: means_by_group(sample, zeros, rate).size for among, rate in counted.items()
+            among: means_by_group(known, zeros, rate).size for among, rate in counted.items()
         },
         rates=means,
         gaps={rate: gap_interval(each) for rate, each in means.items()},
         volume=overall_mean(sample, decided),
+        above_median=above_median,
         accuracy=accuracy,
-        quality=_quality(sample, shares, beta) if accuracy and scored else None,
+        quality=quality,
     )
 
 
-def _quality(sample: Sample, shares: Floats, beta: float) -> ScoreQuality:
-    losses = row_losses(sample.labels, sample.scores)
-    by_group = means_by_group(sample, losses)
-    return ScoreQuality(
-        losses=by_group.value,
-        calibration=_reliability(sample),
-        beta=beta,
-        cvar=cvar_interval(by_group, shares, beta),
-        log_loss=overall_mean(sample, losses, (0.0, float(losses.max()))).estimates()[0],
-        auc=auc(sample.labels, sample.scores, row_weights(sample)),
-    )
+def _taken(sample: Sample, rows: Ints | slice) -> Sample:
+    names = ("outcomes", "scores", "groups", "weights", "ids")
+    arrays = {name: each[rows] for name in names if (each := getattr(sample, name)) is not None}
+    return replace(sample, **arrays)
 
 
-def _reliability(sample: Sample) -> Reliability:
-    scores, weights = sample.scores, row_weights(sample)
-    # The nudge keeps a score of 0.7 in the same bin when it arrives as float32.
-    bins = np.minimum((scores * CALIBRATION_BINS + 1e-6).astype(np.intp), CALIBRATION_BINS - 1)
-    cells = sample.groups.astype(np.intp) * CALIBRATION_BINS + bins
-
-    def total(terms: Floats) -> Floats:
-        sums = np.bincount(cells, terms, sample.n_groups * CALIBRATION_BINS)
-        return sums.astype(np.float64).reshape(-1, CALIBRATION_BINS)
-
-    mass = total(weights)
-    predicted, observed = total(weights * scores), total(weights * sample.labels)
-    return Reliability(
-        excess=means_by_group(sample, scores - sample.labels, bounds=(-1.0, 1.0)),
-        error=ratio(np.abs(predicted - observed).sum(axis=1), mass.sum(axis=1)),
-        scores=ratio(predicted, mass),
-        outcomes=ratio(observed, mass),
-        rows=total(np.sign(weights)).astype(np.intp),
-    )
+def _median(sample: Sample) -> float:
+    """The lower of two middle scores. The same rows lie above it as above their midpoint."""
+    return float(np.quantile(sample.scores, 0.5, weights=sample.weights, method="inverted_cdf"))

@@ -71,22 +71,29 @@ class RepairVerdict:
         return self.outcome != "worse"
 
 
-def judge_scores(goals: Sequence[Goal], measurements: Sequence[Measurement]) -> RepairVerdict:
+def judge_scores(
+    goals: Sequence[Goal], measurements: Sequence[Measurement], periods: int = 1
+) -> RepairVerdict:
     """Judge scores as they are. ``measurements`` has an entry for each attribute."""
-    confidence = _confidence(goals)
+    confidence = _confidence(goals, periods)
     judged = (judge_unrepaired(goal, measurements[goal.attribute], confidence) for goal in goals)
     return RepairVerdict(tuple(judged), confidence)
 
 
-def judge_repair(goals: Sequence[Goal], comparisons: Sequence[BeforeAfter]) -> RepairVerdict:
+def judge_repair(
+    goals: Sequence[Goal], comparisons: Sequence[BeforeAfter], periods: int = 1
+) -> RepairVerdict:
     """Judge a repair on rows that it has not seen. ``comparisons`` has one for each attribute."""
-    confidence, alone = _confidence(goals), sum(goal.kind != "volume" for goal in goals) == 1
+    confidence, alone = (
+        _confidence(goals, periods),
+        sum(goal.kind != "volume" for goal in goals) == 1,
+    )
     judged = (
         judge_repaired(goal, comparisons[goal.attribute], confidence, alone) for goal in goals
     )
     return RepairVerdict(tuple(judged), confidence, find_side_effects(goals, comparisons))
 
 
-def _confidence(goals: Sequence[Goal]) -> float:
+def _confidence(goals: Sequence[Goal], periods: int) -> float:
     """A volume never calls for a repair, and losses must all fall, so neither adds to the count."""
-    return joint_confidence(sum(goal.kind in ("gap", "ratio") for goal in goals))
+    return joint_confidence(periods * sum(goal.kind in ("gap", "ratio") for goal in goals))

@@ -1,18 +1,27 @@
 """`alphafair.audit`: measure the gaps in some scores, or check a repair on new rows."""
 
-import os
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from alphafair.errors import AlphaFairError
-from alphafair.model.storage import load_wrapper
-from alphafair.model.wrapper import Wrapper
-from alphafair.workflow.check import check_wrapper
-from alphafair.workflow.inputs import read_inputs
+import numpy as np
+
+from alphafair.core.constraint import Constraint
+from alphafair.criteria import Criteria, Tolerances
+from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.goals import goals_of
+from alphafair.statistics.limits import find_limits, judge_limits
+from alphafair.workflow.check import check_wrapper, open_wrapper, ready_to_check, with_limits
+from alphafair.workflow.inputs import Inputs, read_inputs
 from alphafair.workflow.measuring import measure_rows
 from alphafair.workflow.result import AuditResult, collected_warnings
 
 if TYPE_CHECKING:
+    import os
+
     from alphafair.alpha_tree import AlphaTree
 
 
@@ -21,6 +30,9 @@ def audit(
     *,
     wrapper: "AlphaTree | str | os.PathLike[str] | None" = None,
     keep_unknown: bool = False,
+    criterion: Criteria | None = None,
+    tolerance: Tolerances = None,
+    min_ratio: float | None = None,
     **options: Any,
 ) -> AuditResult:
     """Measure how some scores or decisions treat each group, as `alphafair audit` does.
@@ -33,10 +45,13 @@ def audit(
         A repair to check on these rows. The options then default to those it was fitted with.
     keep_unknown : bool
         Audit groups that the wrapper does not know, with their scores unchanged.
+    criterion, tolerance, min_ratio : optional
+        Limits to judge by, named as in `repair`. The result's ``holds`` is then False where the
+        command's ``--strict`` would fail.
     **options
         The command's other options, with underscores: ``score``, ``label``, ``decision``,
-        ``group``, ``each``, ``threshold``, ``score_range`` and so on. One that can be repeated
-        takes a list.
+        ``group``, ``each``, ``reference``, ``by``, ``threshold`` and so on. One that can be
+        repeated takes a list.
 
     Returns
     -------
@@ -48,24 +63,58 @@ def audit(
 
         alphafair.audit(frame, score="score", label="y", each=["sex", "age:25"]).groups
     """
-    with collected_warnings() as warnings:
-        fitted = None if wrapper is None else _wrapper_of(wrapper)
+    with collected_warnings() as warned:
+        fitted, checked = (None, None) if wrapper is None else open_wrapper(wrapper)
         if fitted and options.get("decision"):
             raise AlphaFairError(
                 "A wrapper is checked against the decisions that the scores give. "
                 "Leave out --decision or --wrapper."
             )
-        inputs = read_inputs(data, wrapper=fitted, **options)
-        findings = check_wrapper(fitted, inputs, keep_unknown) if fitted else measure_rows(inputs)
-    return AuditResult(replace(findings, warnings=tuple(warnings)), fitted)
+        inputs = read_inputs(data, wrapper=fitted, keep_partly_known=not fitted, **options)
+        if fitted:
+            inputs = ready_to_check(fitted, inputs)
+            record = with_limits(fitted.fitted, criterion, tolerance, min_ratio, inputs.adverse)
+            examine = partial(check_wrapper, replace(fitted, fitted=record), keep_unknown)
+        else:
+            examine = partial(_judge, find_limits(criterion, tolerance, min_ratio, inputs.adverse))
+        findings = replace(examine(inputs, 1), checked=checked, by=options.get("by"))
+        parts = dict(_by_period(inputs))
+        # The whole file has had its warnings.
+        with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
+            periods = tuple((name, examine(part, len(parts))) for name, part in parts.items())
+    return AuditResult(replace(findings, periods=periods, warnings=tuple(warned)), fitted)
 
 
-def _wrapper_of(given: object) -> Wrapper:
-    if isinstance(given, str | os.PathLike):
-        return load_wrapper(given)
-    if isinstance(found := getattr(given, "wrapper_", None), Wrapper):
-        return found
-    raise AlphaFairError(
-        "wrapper must be a fitted AlphaTree, such as a repair's tree, or the path of a saved one. "
-        f"This {type(given).__name__} is neither."
-    )
+def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:
+    if not limits:
+        return measure_rows(inputs)
+    for rate in (each.rate for each in limits):
+        if rate.needs_labels and inputs.rows.labels is None:
+            raise AlphaFairError(f"A limit on the {rate.title} needs outcomes. Add --label.")
+        if rate.quantity == "score" and not inputs.scored:
+            raise AlphaFairError(f"A limit on the {rate.title} needs scores. Add --score.")
+    goals = goals_of({}, limits, len(inputs.rows.attributes))
+    findings = measure_rows(inputs, goals)
+    measured = [each.measured for each in findings.attributes]
+    return replace(findings, limits=judge_limits(goals, measured, periods))
+
+
+def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
+    """Each period that has rows with a weight. It keeps the whole file's groups and threshold."""
+    if inputs.periods is None:
+        return
+    grouping, periods = inputs.periods
+    decisions, columns = inputs.decisions, inputs.wrapper_columns
+    for period, (name,) in enumerate(grouping.keys):
+        chosen = np.flatnonzero(periods == period)
+        rows = inputs.rows.take(chosen)
+        if rows.weights is None or rows.weights.any():
+            part = replace(
+                inputs,
+                rows=rows,
+                dropped=0,
+                unknown=tuple(int((groups < 0).sum()) for _, groups in rows.attributes),
+                decisions=None if decisions is None else decisions[chosen],
+                wrapper_columns=None if columns is None else columns.iloc[chosen],
+            )
+            yield name, part

@@ -1,24 +1,96 @@
 """Check a saved wrapper on new rows."""
 
+import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Ints
 from alphafair.core.constraint import ROUNDING
+from alphafair.criteria import Criteria, ImpactRatio, Tolerances, parse_criteria
 from alphafair.data.grouping import UNKNOWN_GROUP
-from alphafair.errors import AlphaFairError, listing
-from alphafair.model.wrapper import Wrapper
-from alphafair.statistics.findings import Findings, RepairFindings
+from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.model.new_rows import feature_cautions
+from alphafair.model.storage import dumps, loads, read_wrapper_file
+from alphafair.model.wrapper import FitRecord, Wrapper
+from alphafair.statistics.drift import describe, find_shifts
+from alphafair.statistics.findings import CheckedWrapper, Findings, RepairFindings
 from alphafair.statistics.goals import goals_of
+from alphafair.statistics.limits import find_limits
 from alphafair.statistics.verdict import RepairVerdict, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs
 from alphafair.workflow.measuring import compare_rows, measure_rows, with_comparisons
+from alphafair.workflow.references import reference_groups
 
 
-def check_wrapper(wrapper: Wrapper, inputs: Inputs, keep_unknown: bool) -> Findings:
-    """Judge the wrapper by its own goals, on each attribute of ``inputs``."""
+def open_wrapper(given: object) -> tuple[Wrapper, CheckedWrapper]:
+    """From a path or a fitted AlphaTree, whose checksum is that of the file that it would save."""
+    if isinstance(given, str | os.PathLike):
+        name, content = Path(given).name, read_wrapper_file(given)
+        wrapper = loads(content, str(given))
+    elif isinstance(found := getattr(given, "wrapper_", None), Wrapper):
+        name, content, wrapper = None, dumps(found).encode(), found
+    else:
+        raise AlphaFairError(
+            "wrapper must be a fitted AlphaTree, such as a repair's tree, or the path of a saved "
+            f"one. This {type(given).__name__} is neither."
+        )
+    return wrapper, CheckedWrapper(name, hashlib.sha256(content).hexdigest())
+
+
+def with_limits(
+    record: FitRecord,
+    criterion: Criteria | None,
+    tolerance: Tolerances,
+    min_ratio: float | None,
+    adverse: bool,
+) -> FitRecord:
+    """A wrapper's record, with other limits in place of its own."""
+    if criterion is None and tolerance is None and min_ratio is None:
+        return record
+    if criterion is None:
+        # Only the bounds change, since a wrapper's own rate need have no name to be asked for by.
+        limits, names = list(record.constraints), list(record.criteria)
+        if tolerance is not None:
+            one_for_all = np.size(tolerance) == 1 and record.tolerance is not None
+            given = find_limits("eoo" if one_for_all else names, tolerance, None, adverse)
+            bounds = {each.rate: each.bound for each in given}
+            limits = [
+                replace(each, bound=bounds.get(each.rate, given[0].bound))
+                if each.kind == "gap"
+                else each
+                for each in limits
+            ]
+        if min_ratio is not None:
+            limits = [each for each in limits if each.kind != "ratio"]
+            limits += find_limits(None, None, min_ratio, adverse)
+            names.append(ImpactRatio.name)
+    else:
+        limits = find_limits(criterion, tolerance, min_ratio, adverse)
+        names = [each.name for each in parse_criteria(criterion)]
+    criteria: dict[str, dict[str, object]] = {name: {} for name in names}
+    return replace(record, criteria=criteria, constraints=tuple(limits), reached=())
+
+
+def ready_to_check(wrapper: Wrapper, inputs: Inputs) -> Inputs:
+    """Forget a reference group that the wrapper remembers, if these rows lack it."""
+    try:
+        for grouping, _ in inputs.rows.attributes:
+            reference_groups(grouping, inputs.roles.reference)
+    except AlphaFairError:
+        if not wrapper.columns or inputs.roles.reference != wrapper.columns.reference:
+            raise
+        warn("No row is in the wrapper's reference group, so the most favoured takes its place.")
+        return replace(inputs, roles=replace(inputs.roles, reference=()))
+    return inputs
+
+
+def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods: int) -> Findings:
+    """Judge the wrapper by its goals. The rows are one of so many ``periods``."""
     fitted, frame = wrapper.fitted, pd.DataFrame(inputs.wrapper_columns)
     known = _known_groups(wrapper, frame, keep_unknown)
     goals = goals_of(fitted.criteria, fitted.constraints, len(inputs.rows.attributes))
@@ -26,9 +98,9 @@ def check_wrapper(wrapper: Wrapper, inputs: Inputs, keep_unknown: bool) -> Findi
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
     comparisons = compare_rows(inputs, findings, repaired)
     if comparisons[0].moved:
-        verdict = judge_repair(goals, comparisons)
+        verdict = judge_repair(goals, comparisons, periods=periods)
     else:
-        verdict = judge_scores(goals, [each.before for each in comparisons])
+        verdict = judge_scores(goals, [each.before for each in comparisons], periods=periods)
     repair = RepairFindings(
         fitted.criterion,
         fitted.tolerance,
@@ -38,7 +110,15 @@ def check_wrapper(wrapper: Wrapper, inputs: Inputs, keep_unknown: bool) -> Findi
         notes=tuple(_notes(wrapper, inputs, known)),
         cautions=tuple(_seen_before(wrapper, findings.rows, verdict)),
     )
-    return replace(with_comparisons(findings, comparisons), repair=repair)
+    drift = None
+    if wrapper.snapshot:
+        figures = describe(wrapper, replace(inputs.rows, features=frame), known)
+        drift = tuple(find_shifts(wrapper, list(figures), periods))
+    columns = tuple(feature_cautions(wrapper, frame))
+    for caution in columns:
+        warn(caution)
+    findings = with_comparisons(findings, comparisons)
+    return replace(findings, repair=repair, drift=drift, changed_columns=columns)
 
 
 def _known_groups(wrapper: Wrapper, frame: pd.DataFrame, keep_unknown: bool) -> Ints | None:

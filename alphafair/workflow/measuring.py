@@ -15,6 +15,7 @@ from alphafair.statistics.goals import Goal, LossGoal
 from alphafair.statistics.measurement import measure
 from alphafair.statistics.tail import BETA
 from alphafair.workflow.inputs import Inputs
+from alphafair.workflow.references import reference_groups
 
 
 def samples_of(inputs: Inputs) -> list[Sample]:
@@ -41,8 +42,12 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
             _name(grouping),
             grouping.names,
             measure(sample, rates, decisions=inputs.decisions, scored=inputs.scored, beta=beta),
+            references=reference_groups(grouping, inputs.roles.reference),
+            unknown=unknown,
         )
-        for (grouping, _), sample in zip(rows.attributes, samples_of(inputs), strict=True)
+        for (grouping, _), sample, unknown in zip(
+            rows.attributes, samples_of(inputs), inputs.unknown, strict=True
+        )
     )
     return Findings(
         source=inputs.source,
@@ -52,6 +57,8 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
         attributes=attributes,
         score_range=inputs.roles.score_range,
         adverse=inputs.adverse,
+        score_span=(float(rows.scores.min()), float(rows.scores.max())),
+        at_threshold=0 if inputs.decision else int((rows.scores == inputs.threshold).sum()),
     )
 
 

@@ -51,6 +51,11 @@ class AuditResult:
         return findings_json(self._findings)
 
     @property
+    def holds(self) -> bool | None:
+        """Whether the limits or the repair hold. None without any, or if the rows cannot tell."""
+        return self._findings.holds
+
+    @property
     def groups(self) -> pd.DataFrame:
         """A row for each group of each attribute, with its figures under the original scores.
 

@@ -23,7 +23,7 @@ def test_json_and_text_give_the_rates_that_pandas_does(tmp_path):
     assert all(0 < gap["low"] < gap["value"] < gap["high"] for gap in found["gaps"].values())
     code, text, _ = run("audit", tmp_path / "scores.csv", *COLUMNS)
     assert code == 0
-    assert f'from {rates.F:.3f} for "sex = F" to {rates.M:.3f} for "sex = M"' in text
+    assert f"{rates.F:.3f}" in text and 'four fifths as often as "sex = M": "sex = F"' in text
 
 
 def test_a_group_without_positives_has_no_rate_and_the_others_still_have_a_gap(tmp_path):
@@ -78,8 +78,8 @@ def test_storage_types_do_not_matter(tmp_path, dtype):
     ("rows", "bias", "holds", "words"),
     [
         (20_000, 1.5, True, "The repair still holds"),
-        (600, 1.5, None, "do not show the gap in true-positive rate above the tolerance"),
-        (4_000, 3.0, False, "still helps, but the gap in true-positive rate is now above"),
+        (600, 1.5, None, "may still hold"),
+        (4_000, 3.0, False, "no longer holds: the gap in true-positive rate is above"),
         (4_000, 0.0, False, "The repair no longer holds"),
     ],
 )

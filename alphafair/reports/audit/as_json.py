@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from alphafair.reports.audit.audit_json import measured_json
-from alphafair.reports.audit.repair_json import changes_json, verdict_json
+from alphafair.reports.audit.audit_json import drift_json, measured_json
+from alphafair.reports.audit.repair_json import changes_json, judgement_json, verdict_json
 from alphafair.reports.audit.summary import opening
 from alphafair.statistics.findings import Findings
 
@@ -11,13 +11,26 @@ from alphafair.statistics.findings import Findings
 def findings_json(findings: Findings) -> dict[str, Any]:
     """The top level always describes the file's own scores, and ``after`` the repaired ones."""
     words = opening(findings)
-    return {
+    found = {
         **(verdict_json(findings, findings.repair) if findings.repair else {}),
         "summary": [words.headline, *words.cautions, *words.sentences],
         "warnings": list(findings.warnings),
         "rows": findings.rows,
         "dropped": findings.dropped,
         "threshold": findings.threshold,
+        "at_threshold": findings.at_threshold,
         **measured_json(findings, [each.measured for each in findings.attributes]),
         **(changes_json(findings) if findings.repair else {}),
     }
+    if limits := findings.limits:
+        judged = [judgement_json(findings, each) for each in limits.judgements]
+        found |= {"confidence": limits.confidence, "constraints": judged}
+    if limits or findings.checked:
+        found["holds"] = findings.holds
+    if findings.repair and findings.repair.folds is None:
+        found |= drift_json(findings)
+    if findings.checked:
+        found["wrapper_checksum"] = findings.checked.checksum
+    if findings.periods:
+        found["periods"] = [{"period": name, **findings_json(it)} for name, it in findings.periods]
+    return found

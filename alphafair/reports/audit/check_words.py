@@ -1,37 +1,120 @@
-"""The headline of a saved wrapper's check on new rows."""
+"""What a check of a saved wrapper says, and what any audit says of its periods."""
 
-from alphafair.reports.audit.words import goal_terms
+from collections.abc import Iterator
+
+from alphafair.model.snapshot import Kind
+from alphafair.reports.audit.audit_words import failed_periods, same_decision
+from alphafair.reports.audit.words import goal_terms, number, percent, quoted, series
+from alphafair.reports.markup import printable
+from alphafair.statistics.drift import Shift
 from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.goals import Reason
 
 _HEADLINES: dict[Reason, str] = {
     "within_tolerance": "No repair is called for: the {subject} is within the {limit}.",
-    "noise": "No repair is called for: the {subject} cannot be told from noise.",
+    "noise": "No repair is called for: the {subject} cannot be told from chance.",
     "nothing_found": "The wrapper changes no score in this file.",
     "undefined": "These rows cannot tell whether the repair holds: there is no {subject} to "
     "measure.",
     "no_labels": "These rows cannot tell whether the repair holds: the {subject} needs outcomes.",
-    "at_tolerance": "The repair still holds: the {subject} is at or {below} the {limit}, within "
-    "noise.",
-    "near_tolerance": "The repair still helps, and these rows do not show the {subject} {above} "
-    "the {limit}.",
-    "above_tolerance": "The repair still helps, but the {subject} is now {above} the {limit}.",
+    "at_tolerance": "The repair still holds: the {subject} is at or {below} the {limit}, give or "
+    "take chance.",
+    "near_tolerance": "The repair may still hold: it {narrows} the {subject}, but the rows are too "
+    "few to confirm the {limit}.",
     "large_groups_only": "The repair still {narrows} the {subject} among the groups large enough "
     "to judge.",
     "lower": "The repair still holds: it {lowers} the {subject}.",
     "others_met": "These rows are too few to judge the {subject}. The rest of the repair holds.",
     "change_unclear": "These rows do not show that the repair still {lowers} the {subject}.",
     "higher": "The repair no longer holds: it {raises} the {subject}.",
-    "volume_missed": "The repair no longer keeps the {subject} at its {limit}.",
+    "volume_missed": "The repair no longer holds: the {subject} is away from its {limit}.",
+}
+_LABELS: dict[Kind, str] = {
+    "group_share": "share of the rows in {}",
+    "base_rate": "share of positive outcomes in {}",
+    "error": "original scores' error in {}",
+    "mean_score": "mean original score in {}",
+    "selection_rate": "share of original scores above the threshold in {}",
+    "distance": "original scores' mean distance from the threshold",
+    "blank_share": "share of blanks in the column {}",
+    "rule_share": "share of the rows in {}",
 }
 
 
 def check_headline(findings: Findings, repair: RepairFindings) -> str:
     verdict = repair.verdict
     lead = next((each for each in verdict.judgements if each.holds is False), verdict.lead)
-    text = _HEADLINES[lead.reason]
-    if lead.holds is False and lead.reason not in ("higher", "above_tolerance", "volume_missed"):
-        text = "The repair does not hold: the {subject} is {above} the {limit}."
-        if not repair.changed:
-            text = "The wrapper changes nothing, and the {subject} now calls for a repair."
-    return text.format(**goal_terms(findings, lead.goal))
+    if lead.holds is not False or lead.reason in ("higher", "volume_missed"):
+        text = _HEADLINES.get(lead.reason, _HEADLINES["change_unclear"])
+    elif repair.changed:
+        text = "The repair no longer holds: the {subject} is {above} the {limit}."
+    else:
+        text = "The wrapper changes nothing, and the {subject} now calls for a repair."
+    text = text.format(**goal_terms(findings, lead.goal))
+    if verdict.holds is not False and (failed := failed_periods(findings)):
+        text = f"The repair no longer holds in {failed}."
+    changed = findings.drifted or findings.changed_columns
+    parts = [text, "The rows have changed since fitting." if changed else None]
+    # Short of a failure, the change is the news.
+    parts = parts if findings.holds is False else parts[::-1]
+    return " ".join(
+        filter(None, [None if findings.first.moved else same_decision(findings), *parts])
+    )
+
+
+def shift_label(shift: Shift) -> str:
+    subject = (
+        shift.subject if shift.kind == "rule_share" else shift.subject and quoted(shift.subject)
+    )
+    return _LABELS[shift.kind].format(subject or "all the rows")
+
+
+def shift_sentence(shift: Shift) -> str:
+    written = number if shift.kind in ("mean_score", "distance") else percent
+    then, now = written(shift.then), written(shift.now)
+    return f"The {shift_label(shift)} was {then} at fitting, and is now {now}."
+
+
+def drift_sentences(findings: Findings) -> Iterator[str]:
+    """For each kind of change: that over all the rows, or else the largest."""
+    for kind in _LABELS:
+        if shifts := [shift for shift in findings.drifted if shift.kind == kind]:
+            lead, others = min(shifts, key=_news_first), len(shifts) - 1
+            noun = {"rule_share": "rule", "blank_share": "column"}.get(kind, "group")
+            where = f"{others:,} {'more ' * bool(lead.subject)}{noun}{'s' * (others > 1)}"
+            yield shift_sentence(lead) + f" It has also changed in {where}." * (others > 0)
+
+
+def _news_first(shift: Shift) -> tuple[bool, float, float]:
+    """Two groups' shares move alike, and the smaller group's says more."""
+    return bool(shift.subject), -round(abs(shift.now - shift.then), 4), shift.then
+
+
+def check_sentences(findings: Findings) -> Iterator[str]:
+    """Where there is no drift to report, say whether it was looked for."""
+    if findings.checked is None:
+        return
+    if findings.drift is None:
+        yield "This wrapper has no record of its fitting rows, so it cannot tell what changed."
+    elif not findings.drifted and not findings.changed_columns:
+        compared = {"group_share": "groups", "base_rate": "outcomes", "mean_score": "scores"}
+        kinds = {shift.kind for shift in findings.drift}
+        what = ", ".join(name for kind, name in compared.items() if kind in kinds)
+        yield f"No change since fitting was found in the rows ({what})."
+
+
+def wrapper_sentence(findings: Findings) -> str:
+    if findings.checked is None:
+        return ""
+    name, checksum = findings.checked
+    return f"The wrapper is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
+
+
+def period_sentences(findings: Findings) -> Iterator[str]:
+    if not findings.periods:
+        return
+    if findings.repair or findings.limits:
+        failed = failed_periods(findings)
+        yield f"Of the periods, a limit is clearly broken in {failed or 'none'}."
+    if drifted := [printable(name) for name, each in findings.periods if each.drifted]:
+        yield f"The rows differ from those at fitting in {series(drifted)}."

@@ -29,7 +29,7 @@ def verdict_json(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
         "widened": list(dict.fromkeys(widened)),
         "rows_needed": _rows_needed(findings, verdict.lead),
         "confidence": verdict.confidence,
-        "constraints": [_judgement(findings, each) for each in verdict.judgements],
+        "constraints": [judgement_json(findings, each) for each in verdict.judgements],
     }
 
 
@@ -51,7 +51,7 @@ def changes_json(findings: Findings) -> dict[str, Any]:
     }
 
 
-def _judgement(findings: Findings, judged: Judgement) -> dict[str, Any]:
+def judgement_json(findings: Findings, judged: Judgement) -> dict[str, Any]:
     goal, trend = judged.goal, judged.trend
     overall = goal.kind in ("volume", "log_loss")
     return {

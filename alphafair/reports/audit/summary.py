@@ -2,9 +2,15 @@
 
 from typing import NamedTuple
 
-from alphafair.reports.audit.audit_words import audit_headline, audit_sentences
+from alphafair.reports.audit.audit_words import audit_headline, audit_sentences, row_sentences
 from alphafair.reports.audit.cautions import cautions
-from alphafair.reports.audit.check_words import check_headline
+from alphafair.reports.audit.check_words import (
+    check_headline,
+    check_sentences,
+    drift_sentences,
+    period_sentences,
+    wrapper_sentence,
+)
 from alphafair.reports.audit.repair_words import fit_headline, repair_sentences
 from alphafair.reports.audit.words import by, joined
 from alphafair.reports.explain.conditions import score_text
@@ -19,10 +25,15 @@ class Opening(NamedTuple):
 
 def opening(findings: Findings) -> Opening:
     repair = findings.repair
+    notes = [*period_sentences(findings), *row_sentences(findings), *check_sentences(findings)]
     if repair is None:
-        return Opening(audit_headline(findings), [], list(audit_sentences(findings)))
+        return Opening(audit_headline(findings), [], [*audit_sentences(findings), *notes])
     headline = (fit_headline if repair.folds else check_headline)(findings, repair)
-    return Opening(headline, cautions(findings), list(repair_sentences(findings, repair)))
+    return Opening(
+        headline,
+        [*drift_sentences(findings), *cautions(findings)],
+        [*repair_sentences(findings, repair), *notes],
+    )
 
 
 def about_the_rows(findings: Findings) -> str:
@@ -41,5 +52,5 @@ def about_the_rows(findings: Findings) -> str:
         f"{findings.source}: {findings.rows:,} {'weighted ' * ('weight' in columns)}"
         f"row{'s' * (findings.rows > 1)}{dropped} in {joined(groups)}. "
         + (f"Scores are mapped from {scale} onto 0 to 1. " if scale else "")
-        + decided
+        + f"{decided} {wrapper_sentence(findings)}".strip()
     )

@@ -1,0 +1,147 @@
+"""Describe the rows that a wrapper meets, and tell what has changed since it was fitted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from alphafair.arrays import Floats, Ints
+from alphafair.core.sample import Sample
+from alphafair.model.snapshot import Figure, Kind, Snapshot
+from alphafair.statistics.means import (
+    Means,
+    joint_confidence,
+    means_by_group,
+    overall_mean,
+    shares_of,
+)
+from alphafair.statistics.measurement import FEW_ROWS
+
+if TYPE_CHECKING:
+    from alphafair.data.rows import ScoredRows
+    from alphafair.model.wrapper import Wrapper
+
+# In standard deviations of single rows. On a huge file every change is beyond noise, and one
+# smaller than this is 5 points at most for a share.
+SMALLEST_SHIFT = 0.1
+# A rare outcome can multiply and still move by less than that.
+_BASE_RATE_FACTOR = 1.5
+# A random sample of this many rows shows far smaller changes than are reported.
+_MOST_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Shift:
+    """One figure at fitting and on new rows.
+
+    Attributes
+    ----------
+    subject : the group, rule or column, or None for all the rows.
+    changed : whether the difference is beyond noise, and large enough to matter.
+    """
+
+    kind: Kind
+    subject: str | None
+    then: float
+    now: float
+    changed: bool
+
+
+def with_snapshot(wrapper: "Wrapper", rows: "ScoredRows") -> "Wrapper":
+    """The wrapper, remembering the rows that it was fitted on."""
+    counted = np.flatnonzero(rows.weights) if rows.weights is not None else None
+    if (count := len(rows.scores if counted is None else counted)) > _MOST_ROWS:
+        chosen = np.sort(np.random.default_rng(0).choice(count, _MOST_ROWS, replace=False))
+        rows = replace(rows, features=rows.features[list(wrapper.feature_columns)])
+        rows = rows.take(chosen if counted is None else counted[chosen])
+    figures = describe(wrapper, rows, rows.groups_in(wrapper.grouping))
+    return replace(wrapper, snapshot=Snapshot(tuple(figures)))
+
+
+def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iterator[Figure]:
+    """The figures of some rows, whose groups in the wrapper's own grouping are ``roots``."""
+    scores, labels = rows.scores, rows.labels
+    sample = Sample(
+        (), labels, scores, np.zeros(len(scores), np.intp), 1, rows.weights, 0.5, rows.ids
+    )
+    selected = scores > wrapper.threshold
+    quantities: dict[Kind, Floats] = {
+        "mean_score": scores,
+        "selection_rate": selected.astype(float),
+    }
+    if labels is not None:
+        quantities["base_rate"] = labels.astype(float)
+        quantities["error"] = (selected != labels).astype(float)
+
+    def divided(parts: Ints, count: int) -> Sample:
+        """Rows that belong to no part make one more."""
+        return replace(sample, groups=np.where(parts < 0, count, parts), n_groups=count + 1)
+
+    for kind, values in quantities.items():
+        yield _figure(kind, (), overall_mean(sample, values), 0)
+    yield _figure("distance", (), overall_mean(sample, np.abs(scores - wrapper.threshold)), 0)
+    for attribute, grouping in enumerate(wrapper.attributes):
+        if (groups := rows.groups_in(grouping)) is None:
+            continue
+        count = len(grouping.keys)
+        by_group = divided(groups, count)
+        shares = shares_of(by_group)
+        yield from (
+            _figure("group_share", (attribute, each), shares, each) for each in range(count)
+        )
+        # A tiny group's figures would show no change, and could give a person's outcome away.
+        large = np.bincount(by_group.groups, minlength=count)[:count] >= FEW_ROWS
+        for kind, values in quantities.items():
+            means = means_by_group(by_group, values)
+            for group in np.flatnonzero(large & means.defined[:count]).tolist():
+                yield _figure(kind, (attribute, group), means, group)
+    for column, name in enumerate(wrapper.feature_columns):
+        blank = rows.features[name].isna().to_numpy(float)
+        yield _figure("blank_share", (column,), overall_mean(sample, blank), 0)
+    if wrapper.feature_columns:
+        leaves = wrapper.leaves(rows.features, roots)
+        for number, tree in enumerate(wrapper.trees):
+            shares = shares_of(divided(leaves[:, number], len(tree.rows)))
+            for leaf in tree.leaves.tolist():
+                yield _figure("rule_share", (number, leaf), shares, leaf)
+
+
+def _figure(kind: Kind, of: tuple[int, ...], means: Means, index: int) -> Figure:
+    numbers = (means.value[index], means.variance[index], means.size[index])
+    return Figure(kind, of, *(float(f"{number:.6g}") for number in numbers))
+
+
+def find_shifts(wrapper: "Wrapper", figures: Sequence[Figure], periods: int = 1) -> list[Shift]:
+    """Compare ``figures`` with the wrapper's own, allowing for the number of comparisons."""
+    stored = wrapper.snapshot.figures if wrapper.snapshot else ()
+    new = {(each.kind, each.of): each for each in figures}
+    pairs = [(each, new[each.kind, each.of]) for each in stored if (each.kind, each.of) in new]
+    if not pairs:
+        return []
+    then, now = (
+        Means(*np.transpose([(each.value, each.variance, each.size) for each in side]))
+        for side in zip(*pairs, strict=True)
+    )
+    z = then.at(joint_confidence(len(pairs) * periods)).z
+    (then_below, then_above), (now_below, now_above) = then.margins(z), now.margins(z)
+    rose, change = now.value > then.value, np.abs(now.value - then.value)
+    noise = np.where(rose, np.hypot(then_above, now_below), np.hypot(then_below, now_above))
+    matters = change >= SMALLEST_SHIFT * np.sqrt((then.variance + now.variance) / 2)
+    multiplied = change >= (_BASE_RATE_FACTOR - 1) * np.minimum(then.value, now.value)
+    matters |= multiplied & np.array([old.kind == "base_rate" for old, _ in pairs])
+    return [
+        Shift(old.kind, _subject(wrapper, old), old.value, recent.value, changed)
+        for (old, recent), changed in zip(pairs, (matters & (change > noise)).tolist(), strict=True)
+    ]
+
+
+def _subject(wrapper: "Wrapper", figure: Figure) -> str | None:
+    if not figure.of:
+        return None
+    if figure.kind == "blank_share":
+        return wrapper.feature_columns[figure.of[0]]
+    outer, inner = figure.of
+    if figure.kind == "rule_share":
+        return f"leaf {inner}" + f" of tree {outer + 1}" * (len(wrapper.trees) > 1)
+    return wrapper.attributes[outer].names[inner]
