@@ -3,14 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# Local copies of the data, in place of the downloads: make paper ACS=psam_p06.csv BANK=bank.zip
+# Local copies of the data, in place of the bundled ACS or the download: make paper BANK=bank.zip
 DATA = $(if $(ACS),--acs "$(ACS)") $(if $(BANK),--bank "$(BANK)")
 
 .PHONY: help install demo figures paper compare bench test
 
 help:
-	@echo "make demo      run the experiment on bundled data, and draw its figures"
-	@echo "make figures   draw figures and tables from the runs in results/runs/"
+	@echo "make demo      draw the paper's Figure 5 from the paper's data, which is bundled"
+	@echo "make figures   draw figures and tables from the runs in results/runs/ [ARGS=]"
 	@echo "make paper     run the paper's whole grid and check its claims   [ACS= BANK= ARGS=]"
 	@echo "make compare   set guarded beside fairlearn, OxonFair, error-parity [ACS= BANK= ARGS=]"
 	@echo "make bench     measure time and memory                           [ACS= BANK= ARGS=]"
@@ -20,13 +20,13 @@ help:
 install: $(VENV)/.base
 
 demo: $(VENV)/.base
-	$(BIN)/alphafair run -m wrapper=conservative,audacious,guarded criterion=cvar,eoo,sp \
-		overwrite=true
-	$(BIN)/alphafair plot results/runs
+	$(BIN)/alphafair run -m dataset=acs wrapper=conservative,audacious,guarded \
+		criterion=cvar,eoo,sp overwrite=true
+	$(BIN)/alphafair plot results/runs --label "guarded=guarded (not in the paper)"
 
 figures: $(VENV)/.base
 	@if [ -z "$$(find results/runs -name run.json 2>/dev/null)" ]; then $(MAKE) demo; \
-	else $(BIN)/alphafair plot results/runs; fi
+	else $(BIN)/alphafair plot results/runs $(ARGS); fi
 
 paper: $(VENV)/.base
 	$(BIN)/python scripts/paper.py $(DATA) $(ARGS)

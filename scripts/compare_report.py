@@ -10,27 +10,27 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from alphafair.reports import style
-from alphafair.reports.experiment.marks import mark
+from alphafair.reports.experiment.look import WRAPPER_LINES
 from alphafair.reports.experiment.names import (
     black_box_label,
     criterion_label,
     measure_label,
-    method_label,
 )
 from alphafair.reports.experiment.sheet import Captions, lay_out
 from alphafair.reports.markup import TextTable, latex_text, markdown_text, to_latex, to_markdown
 
 TOLERANCE = 0.02
 BLACK_BOX = "black box"
+_LABELS = {"dereoo": "DerEOO", "dersp": "DerSP", "ost": "OST", "rto": "RTO", "incvar": "InCVaR"}
 _CASE = ["dataset", "blackbox"]
 _VERDICTS = ("win", "tie", "loss")
 _THIN = {"linewidth": 0.7, "markersize": 3.5, "markerfacecolor": "none", "markeredgewidth": 0.8}
 _LOOKS: dict[str, dict[str, Any]] = {
-    OURS: mark(OURS, linewidth=1.3, markersize=3.5),
+    OURS: WRAPPER_LINES[-1] | {"linewidth": 1.3, "markersize": 3.5},
     "fairlearn": _THIN | {"color": style.VERMILION, "linestyle": (0, (4, 2)), "marker": "s"},
     "OxonFair": _THIN | {"color": style.ORANGE, "linestyle": "-", "marker": "D"},
     "error-parity": _THIN | {"color": style.PURPLE, "linestyle": (0, (1, 1)), "marker": "x"},
-    "dereoo": mark("dereoo", **_THIN),
+    "dereoo": _THIN | {"color": style.BLUE, "linestyle": (0, (5, 1.5, 1, 1.5)), "marker": "^"},
 }
 _BLACK_BOX_LOOK: dict[str, Any] = {"color": style.GREY, "linewidth": 0.8}
 
@@ -49,7 +49,7 @@ def tables(results: pd.DataFrame, criterion: str) -> list[TextTable]:
             ]
             for (dataset, black_box), case in rows.groupby(_CASE, sort=False)
         ]
-        headings = [name if name == OURS else method_label(name) for name in methods]
+        headings = [_LABELS.get(name, name) for name in methods]
         return TextTable(f"{subject}: {caption}", ["data", "model", *headings], body, 2)
 
     everyone = list(rows["method"].unique())
@@ -107,7 +107,9 @@ def frontier(results: pd.DataFrame) -> Figure:
         "DerEOO solve the same problem, so their lines overlap. Each panel has its own scale.",
     )
     with style.figure_style():
-        legend = [Line2D([], [], label=method_label(name), **look) for name, look in _LOOKS.items()]
+        legend = [
+            Line2D([], [], label=_LABELS.get(name, name), **look) for name, look in _LOOKS.items()
+        ]
         legend.append(Line2D([], [], label="error of the black box", **_BLACK_BOX_LOOK))
         datasets, black_boxes = list(rows["dataset"].unique()), list(rows["blackbox"].unique())
         figure, panels = lay_out(

@@ -1,6 +1,8 @@
 """Run the paper's whole grid, check its seven claims, and write the main figures and tables.
 
-Finished runs are kept, so an interrupted grid goes on where it stopped.
+The paper's ACS data and German Credit are bundled. Bank and the later years of ACS are downloaded,
+and left out if they cannot be had. Finished runs are kept, so an interrupted grid goes on where it
+stopped.
 """
 
 import argparse
@@ -15,21 +17,33 @@ from PIL import Image
 
 from alphafair.atomic import atomic_path, write_text
 from alphafair.cli.main import main as alphafair
+from alphafair.datasets import load_acs, load_bank
+from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.overrides import literal, quoted
 from alphafair.reports.experiment.claims import check_claims, claims_tables
 from alphafair.reports.experiment.studies import find_studies
-from alphafair.reports.markup import to_markdown, to_terminal
+from alphafair.reports.markup import markdown_text, to_markdown, wrap
 from alphafair.results import find_runs
 
 WRAPPERS_AND_CRITERIA = ["wrapper=conservative,audacious,guarded", "criterion=cvar,eoo,sp"]
 GRID = ["dataset.age_cuts=[25],[25,50]", "blackbox=rf,mlp", *WRAPPERS_AND_CRITERIA]
-TARGETS = "criterion.target=pushup_blackbox,constant"
+RELEASED_CODE = ["+experiment=released_code", "wrapper=conservative,audacious", "criterion=eoo,sp"]
+# One change at a time, to show why the paper's recipe stalls. No verdict rests on these.
+EOO_CHANGES = (
+    "criterion.target=pushup_blackbox,constant",
+    "wrapper.min_leaf=5",
+    "criterion.k=1.25",
+    "criterion.posterior._target_=sklearn.ensemble.HistGradientBoostingClassifier",
+)
+LATER_YEARS = (2016, 2017, 2018)
+LABEL = "guarded=guarded (not in the paper)"
 TOLERANCES = "criterion.tolerance=0.005,0.05,0.1,0.2,0.3"
 
 TABLES = ("summary.csv", "summary.md", "summary.tex")
 MAIN_FIGURES = (
     "acs-rf/figure5",
     "acs-rf/settings-eoo",
+    "acs-rf/settings-eoo-2",
     "acs-rf/frontier-eoo",
     "acs-rf/frontier-sp",
     "acs-rf/tree-cvar-audacious",
@@ -46,7 +60,7 @@ MAIN_FIGURES = (
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--acs", type=_file, metavar="PATH", help="a local ACS file (default: download CA 2015)")
+    add("--acs", type=_file, metavar="PATH", help="a local ACS file (default: the bundled CA 2015)")
     add("--bank", type=_file, metavar="PATH", help="a local Bank zip or CSV (default: download)")
     add(
         "--shift",
@@ -73,22 +87,54 @@ def sweeps(
 ) -> dict[str, list[str]]:
     """Each sweep's overrides, under its name."""
     acs, bank = _dataset("acs", acs_file), _dataset("bank", bank_file)
+    eoo = [*acs, "wrapper=conservative", "criterion=eoo"]
     found = {
         "ACS": [*acs, *GRID],
-        "EOO targets": [*acs, "wrapper=conservative,audacious", "criterion=eoo", TARGETS],
+        "released code": [*acs, *RELEASED_CODE],
+        **{change: [*eoo, change] for change in EOO_CHANGES},
         "tolerances": [*acs, "wrapper=guarded", "criterion=eoo,sp", TOLERANCES],
         "proxy groups": [*acs, "wrapper.proxy=true", *WRAPPERS_AND_CRITERIA],
     }
     if shift or acs_file is None:
-        targets = ",".join(map(_value, shift)) or "2016,2017,2018"
+        targets = ",".join(map(_value, shift) if shift else map(str, LATER_YEARS))
         found["shift"] = [*acs, f"dataset.shift_to=[{targets}]", *WRAPPERS_AND_CRITERIA]
-    return found | {"Bank": [*bank, *GRID], "German": ["dataset=german", *GRID]}
+    return found | {
+        "Bank": [*bank, *GRID],
+        "German": ["dataset=german", *GRID],
+        "German, the authors' label": [
+            "dataset=german",
+            "dataset.positive=bad",
+            *WRAPPERS_AND_CRITERIA,
+        ],
+    }
 
 
-def publish(runs: Path, figures: Path, output: Path) -> None:
+def left_out(arguments: argparse.Namespace) -> dict[str, str]:
+    """The sweeps whose data cannot be had, each with the reason. This fetches what can be."""
+    reasons = {}
+    if not arguments.bank:
+        try:
+            load_bank()
+        except AlphaFairError as error:
+            reasons["Bank"] = f"{str(error).splitlines()[0]} --bank (BANK=) takes a local copy."
+    if arguments.acs and not arguments.shift:
+        reasons["shift"] = "With --acs it needs --shift files."
+    elif not arguments.shift:
+        try:
+            for year in LATER_YEARS:
+                load_acs(year=year)
+        except AlphaFairError as error:
+            reasons["shift"] = f"{str(error).splitlines()[0]} --shift takes local files."
+    return reasons
+
+
+def publish(runs: Path, figures: Path, output: Path, notes: list[str]) -> None:
     """Write the claims, and copy the tables and the main figures."""
-    verdicts, evidence = claims_tables(check_claims(find_studies(find_runs(runs))))
-    write_text(output / "claims.md", f"{to_markdown(verdicts)}\n{to_markdown(evidence)}")
+    claims = check_claims(find_studies(find_runs(runs)))
+    paragraphs = [f"{markdown_text(note)}\n" for note in notes]
+    write_text(
+        output / "claims.md", "\n".join([*paragraphs, *map(to_markdown, claims_tables(claims))])
+    )
     drawings = [name + suffix for name in MAIN_FIGURES for suffix in (".pdf", ".png")]
     for name in (*TABLES, *drawings):
         target = output / name.replace("/", "-")
@@ -96,22 +142,28 @@ def publish(runs: Path, figures: Path, output: Path) -> None:
             _copy(figures / name, target)
         elif target.exists():
             print(f"warning: {target} is from earlier runs, not these.", file=sys.stderr)
-    print(f"\n{to_terminal(verdicts)}\n\nMain results: {output}\nAll figures: {figures}")
+    for number, claim in enumerate(claims, start=1):
+        print(f"\n{wrap(claim.text, f'{number}. ')}\n   {claim.verdict.upper()}")
+        print(wrap(claim.cause, "   "))
+    print("", *map(wrap, notes), f"Main results: {output}", f"All figures: {figures}", sep="\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     chosen = sweeps(arguments.acs, arguments.bank, arguments.shift)
-    if "shift" not in chosen:
-        print("warning: with --acs, the shift experiment needs --shift files.", file=sys.stderr)
-    folder = arguments.runs / _fingerprint(chosen)
+    folder = arguments.runs / _fingerprint([arguments.acs, arguments.bank, arguments.shift])
+    notes = []
+    for name, reason in left_out(arguments).items():
+        chosen.pop(name, None)
+        notes.append(f"The {name} runs are left out. {reason}")
+        print(f"warning: {notes[-1]}", file=sys.stderr)
     runs, figures = folder / "runs", folder / "figures"
     write_text(folder / ".gitignore", "*\n")
 
     steps = {
         name: ["run", "-m", *overrides, f"output={_value(runs)}"]
         for name, overrides in chosen.items()
-    } | {"figures and tables": ["plot", str(runs), "--output", str(figures)]}
+    } | {"figures and tables": ["plot", str(runs), "--output", str(figures), "--label", LABEL]}
     with (folder / "log.txt").open("w", encoding="utf-8") as log:
         for number, (name, command) in enumerate(steps.items(), start=1):
             print(f"[{number}/{len(steps)}] {name}", flush=True)
@@ -124,7 +176,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                     file=sys.stderr,
                 )
                 return status
-    publish(runs, figures, arguments.output)
+    publish(runs, figures, arguments.output, notes)
     return 0
 
 
@@ -139,9 +191,9 @@ def _copy(source: Path, target: Path) -> None:
             shutil.copyfile(source, scratch)
 
 
-def _fingerprint(chosen: dict[str, list[str]]) -> str:
+def _fingerprint(files: list[object]) -> str:
     """Another choice of files gets another folder, so that a report never mixes two of them."""
-    return hashlib.sha256(repr(chosen).encode()).hexdigest()[:8]
+    return hashlib.sha256(repr(files).encode()).hexdigest()[:8]
 
 
 def _dataset(name: str, path: Path | None) -> list[str]:

@@ -1,12 +1,13 @@
 """Runs with results chosen by the test, so that reports can be checked without training."""
 
+from functools import reduce
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from alphafair.results import GAPS, METRICS, METRICS_COLUMNS, Run
+from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, Run
 
 FOLDS = 5
 # What every method shares in a fold, so that only a paired comparison sees small differences.
@@ -61,7 +62,7 @@ def make_run(
     ends = metrics[metrics["split"] == "test"].drop_duplicates(["method", "fold"], keep="last")
     by_method = ends.groupby("method", sort=False)[list(METRICS)]
     summary = by_method.mean().join(by_method.std().add_suffix("_std")).reset_index()
-    for gap in GAPS:
+    for gap in POOLED:
         summary[f"{gap}_pooled"] = [
             values.get(f"{gap}_pooled", mean)
             for values, mean in zip(results.values(), summary[gap], strict=True)
@@ -81,8 +82,8 @@ def make_run(
     if criterion != "cvar":
         config["criterion"] |= {"tolerance": 0.02 if guarded else 0.05, "target": "pushup"}
     for key, value in changes.items():
-        section, _, name = key.rpartition(".")
-        (config[section] if section else config)[name] = value
+        *sections, name = key.split(".")
+        reduce(lambda part, section: part.setdefault(section, {}), sections, config)[name] = value
 
     fold_facts = {"stop_reason": "it was told to", "tolerance_met": tolerance_met, "notes": []}
     info = {
@@ -90,6 +91,7 @@ def make_run(
         "versions": {"alphafair": "1"},
         "data": {"title": title, "checksum": checksum, "rows": 1000, "groups": list(groups)},
         "shifts": [{"name": name, "title": f"Rows of {name}"} for name in shifts],
+        "measure": "eoo_score" if changes.get("criterion.positives_only") else criterion,
         "folds": [fold_facts | {"iterations": int(n), "proxy_accuracy": 0.9} for n in lengths],
         "skips": [],
     }

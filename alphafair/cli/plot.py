@@ -7,18 +7,42 @@ from alphafair.errors import AlphaFairError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "example: alphafair plot results/runs --bare --width 5.5 --methods audacious,incvar "
+        "--label audacious=Ours"
+    )
     parser.add_argument("directory", metavar="DIR", help="a run's folder, or any folder above runs")
     parser.add_argument(
         "--output",
         metavar="DIR",
         help="where to write (default: results/figures for results/runs, otherwise DIR/figures)",
     )
+    add = parser.add_argument_group("for a paper").add_argument
+    add("--bare", action="store_true", help="leave out the figures' titles and footers")
+    add("--width", type=float, metavar="INCHES", help="the figures' width (default: 7 or more)")
+    add(
+        "--methods",
+        action="append",
+        metavar="A,B",
+        help="the methods to show, in this order, by their names in summary.csv (default: all)",
+    )
+    add(
+        "--label",
+        action="append",
+        metavar="NAME=TEXT",
+        help="what to call a method, a measure or a criterion; repeatable",
+    )
+    add(
+        "--against",
+        default="unclipped",
+        metavar="METHOD",
+        help="the method that the tables test the others against (default: %(default)s)",
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from tqdm import tqdm
-
-    from alphafair.reports.experiment.gallery import write_figures, write_tables, write_trees
+    from alphafair.reports.experiment.gallery import write_figures, write_tables
+    from alphafair.reports.experiment.look import Look
     from alphafair.reports.experiment.studies import find_studies
     from alphafair.results import find_runs
 
@@ -30,17 +54,30 @@ def main(arguments: argparse.Namespace) -> int:
         )
     output = Path(arguments.output or _default_output(directory)).expanduser()
     _check_output(output)
+    methods = arguments.methods and ",".join(arguments.methods).replace(",", " ").split()
+    labels = _labels(arguments.label or [])
+    look = Look(runs, labels, methods, arguments.width, arguments.bare, arguments.against)
 
     studies = find_studies(runs)
-    tables = write_tables(studies, output)
-    for study in tqdm(studies, desc="drawing", unit="study", leave=False, disable=None):
-        paths = [*write_figures(study, studies, output), *write_trees(study, output)]
-        names = ", ".join(dict.fromkeys(path.stem for path in paths))
-        tqdm.write(
-            f"{study.title}\n{study.subtitle}\nPDF and PNG in {output / study.name}: {names}\n"
-        )
+    tables = write_tables(studies, look, output)
+    for heading, folder, names in write_figures(studies, look, output):
+        if names:
+            print(f"{heading}\nPDF and PNG in {folder}: {', '.join(names)}\n", flush=True)
     print(f"Tables: {', '.join(map(str, tables))}")
     return 0
+
+
+def _labels(typed: list[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for entry in typed:
+        name, _, text = (part.strip() for part in entry.partition("="))
+        if not text:
+            raise AlphaFairError(
+                f"--label cannot be {entry!r}; give NAME=TEXT, as in guarded=Ours."
+            )
+        if labels.setdefault(name, text) != text:
+            raise AlphaFairError(f"--label names {name} twice. Give it one text.")
+    return labels
 
 
 def _default_output(directory: Path) -> Path:

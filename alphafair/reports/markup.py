@@ -73,12 +73,19 @@ def to_markdown(table: TextTable) -> str:
 def to_latex(table: TextTable) -> str:
     """A table that needs the booktabs and longtable packages."""
     alignment = "l" * table.text_columns + "r" * (len(table.header) - table.text_columns)
-    header, *body = [
-        " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
+    stacks = [r" \\ ".join(map(latex_text, lines)) for lines in _heading_lines(table)]
+    headings = [
+        rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stack}\end{{tabular}}"
+        if r" \\ " in stack
+        else stack
+        for side, stack in zip(alignment, stacks, strict=True)
     ]
+    cells = [headings, *(map(latex_text, row) for row in table.rows)]
+    header, *body = [" & ".join(row) + r" \\" for row in cells]
     lines = [
         r"{\scriptsize\setlength{\tabcolsep}{3pt}",
         # A table that is wider than the text is centred on it.
+        r"\setlength{\LTcapwidth}{\linewidth}",
         r"\setlength{\LTleft}{0pt plus 1fill minus 1fill}\setlength{\LTright}{\LTleft}",
         rf"\begin{{longtable}}{{@{{}}{alignment}@{{}}}}",
         rf"\caption{{{latex_text(table.caption)}}} \\",
@@ -93,11 +100,7 @@ def to_latex(table: TextTable) -> str:
 def to_terminal(table: TextTable) -> str:
     """The caption, then the columns and the notes, indented."""
     body = [list(map(printable, row)) for row in table.rows]
-    # Headings take several lines, so that they are no wider than their cells need.
-    headings = [
-        wrap(heading, width=max([6, *(len(row[i]) for row in body)])).split("\n")
-        for i, heading in enumerate(table.header)
-    ]
+    headings = _heading_lines(table)
     depth = max(map(len, headings))
     padded = [[""] * (depth - len(lines)) + lines for lines in headings]
     rows = [*zip(*padded, strict=True), *body]
@@ -109,7 +112,8 @@ def to_terminal(table: TextTable) -> str:
         ).rstrip()
         for row in rows
     ]
-    return "\n".join([wrap(table.caption), *lines, *(wrap(note, "  ") for note in table.notes)])
+    caption = map(wrap, table.caption.splitlines())
+    return "\n".join([*caption, *lines, *(wrap(note, "  ") for note in table.notes)])
 
 
 def wrap(text: str, bullet: str = "", width: int = TERMINAL_WIDTH) -> str:
@@ -130,6 +134,14 @@ def printable(text: str) -> str:
         letter if letter.isprintable() or letter in _SPELLING_MARKS else repr(letter)[1:-1]
         for letter in text
     )
+
+
+def _heading_lines(table: TextTable) -> list[list[str]]:
+    """Each heading in several lines, so that it is no wider than its cells need."""
+    return [
+        wrap(_one_line(text), width=max([6, *(len(row[i]) for row in table.rows)])).split("\n")
+        for i, text in enumerate(table.header)
+    ]
 
 
 def _one_line(text: str) -> str:

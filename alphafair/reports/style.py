@@ -21,6 +21,7 @@ from alphafair.errors import AlphaFairError, warn
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
 GREEN = "#009E73"
+DARK_GREEN = "#00604A"
 VERMILION = "#D55E00"
 SKY = "#56B4E9"
 PURPLE = "#CC79A7"

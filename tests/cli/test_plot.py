@@ -29,7 +29,7 @@ def test_a_sweep_becomes_figures_trees_and_tables_beside_the_runs(runs, capsys):
     assert main(["plot", "results/runs"]) == 0
     figures = Path("results/figures")
     drawn = {path.name for path in (figures / "german-rf-n_estimators_5-folds_2").iterdir()}
-    stems = ("figure5", "tree-eoo-audacious", "tree-eoo-guarded")
+    stems = ("figure5", "frontier-eoo", "tree-eoo-audacious", "tree-eoo-guarded")
     assert drawn == {stem + suffix for stem in stems for suffix in (".pdf", ".png")}
     assert "German" in capsys.readouterr().out
 
@@ -49,7 +49,7 @@ def test_one_run_is_drawn_inside_its_folder_even_without_its_trees(runs, capsys)
     assert (run / "figure.png").exists()
     shutil.rmtree(run / "wrappers")
     assert main(["plot", str(run)]) == 0
-    assert [path.name for path in run.glob("figures/*/*.png")] == ["figure5.png"]
+    assert {path.stem for path in run.glob("figures/*/*.png")} == {"figure5", "frontier-eoo"}
     assert "is not drawn" in capsys.readouterr().err
 
 
@@ -62,6 +62,9 @@ def test_mistakes_name_their_cause_and_write_nothing(runs, capsys):
         (["empty"], "no finished run"),
         (["results/runs", "--output", str(run)], "holds a run"),
         (["results/runs", "--output", str(run / "summary.csv")], "is a file"),
+        (["results/runs", "--methods", "guarded,incvar"], "incvar"),
+        (["results/runs", "--label", "guarded"], "NAME=TEXT"),
+        (["results/runs", "--width", "500"], "inches"),
     ]:
         assert main(["plot", *arguments]) == 2
         assert cause in capsys.readouterr().err.splitlines()[-1]

@@ -5,17 +5,18 @@ from constructed_runs import make_run
 from scipy import stats
 
 from alphafair.errors import AlphaFairError
-from alphafair.reports.experiment.claims import check_claims
-from alphafair.reports.experiment.evidence import Evidence, paired_interval
+from alphafair.reports.experiment.claim_parts import Support
+from alphafair.reports.experiment.claims import ClaimVerdict, check_claims, claims_tables
+from alphafair.reports.experiment.evidence import paired_test
 from alphafair.reports.experiment.studies import find_studies
 
 THREE = {"groups": ("young", "middle", "old"), "changes": {"dataset.age_cuts": [25, 50]}}
 SCATTER = np.array([0.03, -0.03, 0.0, 0.02, -0.02])
 # How far the results lean the paper's way in each fold.
 LEANINGS = {
-    Evidence.REPRODUCED: 0.1 + SCATTER / 10,
-    Evidence.CONTRADICTED: -0.1 + SCATTER / 10,
-    Evidence.NOISE: 0.005 + SCATTER,
+    Support.HOLDS: 0.1 + SCATTER / 10,
+    Support.FAILS: -0.1 + SCATTER / 10,
+    Support.UNCLEAR: 0.005 + SCATTER,
 }
 
 
@@ -45,7 +46,9 @@ def audacious_loses(lean):
 
 
 def on_a_par(lean):
-    baselines = {name: {"sp": 0.2, "md": 0.3} for name in ("ost", "dersp", "rto")}
+    baselines = {
+        name: {"sp": 0.2, "selection_rate": 0.2, "md": 0.3} for name in ("ost", "dersp", "rto")
+    }
     return both("sp", {"sp": 0.22 - lean}, {}, baselines)
 
 
@@ -61,7 +64,7 @@ def claim(number, runs):
     return check_claims(find_studies(runs))[number - 1]
 
 
-@pytest.mark.parametrize("verdict", LEANINGS)
+@pytest.mark.parametrize("support", LEANINGS)
 @pytest.mark.parametrize(
     ("number", "runs_for"),
     [
@@ -73,67 +76,86 @@ def claim(number, runs):
         (7, exceptions),
     ],
 )
-def test_each_claim_follows_the_results(number, runs_for, verdict):
-    assert claim(number, runs_for(LEANINGS[verdict])).verdict is verdict
+def test_each_claim_follows_the_results(number, runs_for, support):
+    found = claim(number, runs_for(LEANINGS[support]))
+    assert found.readings[0].support is support
+    assert found.verdict == ("reproduced" if support is Support.HOLDS else "not reproduced")
 
 
 @pytest.mark.parametrize(
     ("grown", "iterations", "verdict"),
     [
-        (("old",), 32, Evidence.REPRODUCED),
-        (("old", "young"), 32, Evidence.CONTRADICTED),
-        (("old",), 4, Evidence.TOO_LITTLE),
+        (("old",), 32, "reproduced"),
+        (("old", "young"), 32, "not reproduced"),
+        (("old",), 4, "not reproduced"),
     ],
 )
 def test_claim_3_counts_the_groups_that_grew(grown, iterations, verdict):
-    assert claim(3, both("cvar", {}, {}, grown=grown, iterations=iterations)).verdict is verdict
-
-
-def test_claim_3_is_noise_when_the_folds_disagree():
-    runs = both("cvar", {}, {}, iterations=32)
-    metrics = runs[0].metrics
-    metrics.loc[(metrics["fold"] == 2) & (metrics["iteration"] == 30), "group"] = "young"
-    found = claim(3, runs)
-    assert found.verdict is Evidence.NOISE
-    assert found.findings[0].figures.endswith("1, 1, 2, 1, 1")
+    assert claim(3, both("cvar", {}, {}, grown=grown, iterations=iterations)).verdict == verdict
 
 
 def test_without_runs_nothing_is_claimed():
-    assert [claim.verdict for claim in check_claims([])] == [Evidence.TOO_LITTLE] * 7
+    assert [claim.verdict for claim in check_claims([])] == [ClaimVerdict.NOT_RUN] * 7
 
 
-@pytest.mark.parametrize(
-    ("options", "verdict"),
-    [
-        ({"iterations": 4, "tolerance_met": False}, Evidence.TOO_LITTLE),
-        ({"iterations": 4, "tolerance_met": True}, Evidence.CONTRADICTED),
-        ({"iterations": 32, "tolerance_met": False}, Evidence.CONTRADICTED),
-    ],
-)
-def test_only_a_tree_that_ran_out_of_rows_is_excused(options, verdict):
-    assert claim(4, beats_dereoo(LEANINGS[Evidence.CONTRADICTED], **options)).verdict is verdict
+def test_a_stall_is_a_cause_and_no_excuse():
+    found = claim(4, beats_dereoo(LEANINGS[Support.FAILS], iterations=4, tolerance_met=False))
+    assert found.verdict is ClaimVerdict.NOT_REPRODUCED
+    assert "0.400 against 0.300" in found.cause
+    assert "no split left by iteration 4 in 5 of 5 folds" in found.cause
+
+
+def test_a_claim_that_needs_the_released_code_and_the_other_measure_says_so():
+    changes = {
+        "wrapper.edges": "released",
+        "criterion.target": "constant",
+        "criterion.early_stop": False,
+    }
+    dereoo = {"dereoo": {"eoo": 0.3, "eoo_score": 0.3, "md": 0.3}}
+    runs = both("eoo", {}, {}, dereoo) + both(
+        "eoo", {"eoo_score": 0.1}, {}, dereoo, changes=changes
+    )
+    claims = check_claims(find_studies(runs))
+    assert claims[3].verdict is ClaimVerdict.UNDER_SETTINGS
+    assert claims[3].cause.endswith("code, on the gap in mean score among positives: holds.")
+    rows = [row for row in claims_tables(claims)[1].rows if row[0] == "4"]
+    assert [[cell[:5] for cell in row[2:]] for row in rows] == [["fails"] * 2, ["fails", "holds"]]
+
+
+def test_claim_6_names_the_gap_in_decisions_that_is_left():
+    baselines = {m: {"sp": 0.1, "selection_rate": 0.1, "md": 0.3} for m in ("ost", "dersp", "rto")}
+    found = claim(6, both("sp", {"sp": 0.1}, {}, baselines))
+    assert found.verdict is ClaimVerdict.REPRODUCED
+    assert "on the gap in selection rate: fails" in found.cause
 
 
 def test_other_settings_are_no_evidence():
-    runs = beats_dereoo(LEANINGS[Evidence.REPRODUCED], changes={"criterion.target": "constant"})
-    assert claim(4, runs).verdict is Evidence.TOO_LITTLE
+    runs = beats_dereoo(LEANINGS[Support.HOLDS], changes={"criterion.k": 1.25})
+    assert claim(4, runs).verdict is ClaimVerdict.NOT_RUN
 
 
 def test_two_candidate_studies_are_refused():
     with pytest.raises(AlphaFairError, match="one study of ACS"):
-        claim(1, [make_run(iterations=1), make_run(iterations=1, changes={"seed": 2})])
+        claim(1, [make_run(iterations=1), make_run(iterations=1, checksum="other rows")])
 
 
-def test_the_evidence_gives_the_figures_and_the_unclipped_level():
-    runs = both("cvar", {"cvar": 0.45}, {}, {"unclipped": {"cvar": 0.46}})
-    figures = claim(1, runs).findings[0].figures
-    assert figures == "0.450 against 0.500 (-0.050 to -0.050); unclipped 0.460"
+def test_claim_1_says_when_only_the_clipping_is_beaten():
+    found = claim(
+        1, both("cvar", {"cvar": 0.45}, {"cvar": 0.4}, {"unclipped": {"cvar": 0.44}, "incvar": {}})
+    )
+    assert found.verdict is ClaimVerdict.REPRODUCED
+    assert "unclipped black box, and finds 0.450 against 0.440" in found.cause
 
 
-def test_the_interval_is_a_t_interval_widened_for_shared_training_rows():
-    plain = stats.ttest_1samp(SCATTER, 0).confidence_interval(0.95)
-    # Nadeau and Bengio: the variance grows by 1 + folds * test rows / training rows.
-    widened = np.array(plain) * np.sqrt(1 + 5 * 0.2 / 0.8)
-    assert paired_interval(pd.Series(SCATTER)) == pytest.approx(widened)
-    assert paired_interval(pd.Series(SCATTER), tries=10)[1] > widened[1]
-    assert np.isnan(paired_interval(pd.Series([0.1, np.nan]))).all()
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_the_paired_test_is_a_t_test_widened_for_shared_training_rows(seeds):
+    differences = pd.Series(np.tile(SCATTER, seeds) + 0.01)
+    plain = stats.ttest_1samp(differences, 0)
+    # Nadeau and Bengio: the variance grows by 1 + differences * test rows / training rows.
+    widening = np.sqrt(1 + 5 * seeds * 0.2 / 0.8)
+    test = paired_test(differences, folds=5)
+    reach = (np.array(plain.confidence_interval(0.95)) - 0.01) * widening
+    assert [test.low, test.high] == pytest.approx(0.01 + reach)
+    assert test.p == pytest.approx(2 * stats.t.sf(plain.statistic / widening, plain.df))
+    assert paired_test(differences, folds=5, tries=10).high > test.high
+    assert np.isnan(paired_test(pd.Series([0.1, np.nan]), folds=2).p)

@@ -28,7 +28,6 @@ def test_a_sweep_is_one_study_with_a_comparison_for_each_criterion():
         {"dataset": "bank"},
         {"groups": ("a", "b", "c")},
         {"shifts": {"2016": 0.1}},
-        {"changes": {"seed": 2}},
         {"changes": {"folds": 3}},
         {"changes": {"blackbox.name": "mlp"}},
         {"changes": {"blackbox.max_depth": 9}},
@@ -71,7 +70,7 @@ def test_the_clipped_level_comes_only_from_a_run_that_clips():
     (alone,) = find_studies([guarded])
     assert list(alone.comparisons[0].levels) == ["unclipped", "incvar"]
     (both,) = find_studies([guarded, audacious])
-    assert both.comparisons[0].levels["blackbox"] is audacious
+    assert both.comparisons[0].levels["blackbox"].folder == audacious.folder
 
 
 def test_mixed_versions_are_named():
@@ -87,3 +86,11 @@ def test_names_and_captions_show_settings_but_no_private_folder():
     assert study.name == "acs-rf-label_.._paid"
     assert "dataset.label=../Paid?" in study.subtitle
     assert "home" not in study.subtitle
+
+
+def test_seeds_are_pooled_but_a_lone_seed_still_names_its_folder():
+    runs = [make_run(changes={"seed": seed}) for seed in (3, 2)]
+    assert find_studies(runs[:1])[0].name == "acs-rf-seed_3"
+    (study,) = find_studies([*runs, make_run(), make_run("guarded")])
+    assert (study.name, wrappers_of(study)) == ("acs-rf", [["audacious", "guarded"]])
+    assert "seeds 1, 2, 3 (not all in each run)" in study.subtitle

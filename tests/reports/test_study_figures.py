@@ -4,18 +4,20 @@ from constructed_runs import make_run
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
+from alphafair.errors import AlphaFairError
+from alphafair.reports.experiment.look import Look
 from alphafair.reports.experiment.studies import find_studies
-from alphafair.reports.experiment.study_figures import study_figures
+from alphafair.reports.experiment.study_figures import figures_across_studies, study_figures
 from alphafair.reports.style import figure_style
 
 
-def figures_of(runs):
-    studies = find_studies(runs)
+def figures_of(runs, **options):
+    studies, look = find_studies(runs), Look(runs, **options)
     return {
         f"{study.name}/{name}": figure
         for study in studies
-        for name, figure in study_figures(study, studies)
-    }
+        for name, figure in study_figures(study, studies, look)
+    } | dict(figures_across_studies(studies, look))
 
 
 def lines_of(axes):
@@ -47,32 +49,73 @@ def figure5():
 
 
 def test_each_criterion_has_its_measures_and_its_own_baselines(figure5):
-    labels = [axes.get_ylabel() for axes in figure5.axes]
-    assert labels == ["CVaR", "MD", "error", "EOO gap", "MD", "error", "SP gap", "MD", "error"]
+    assert [" ".join(axes.get_ylabel().split()) for axes in figure5.axes] == [
+        *("CVaR", "log-loss", "MD", "error"),
+        *("gap in true-positive rate", "gap in mean score among positives", "MD", "error"),
+        *("gap in mean score", "gap in selection rate", "MD", "error"),
+    ]
     shared = {"conservative", "audacious", "guarded", "blackbox", "unclipped"}
-    extra = [set(lines_of(axes)) ^ shared for axes in figure5.axes[::3]]
+    extra = [set(lines_of(axes)) ^ shared for axes in figure5.axes[::4]]
     assert extra == [{"incvar"}, {"dereoo"}, {"ost", "dersp", "rto"}]
-    assert "guarded (our extension)" in texts_of(figure5)
 
 
-def test_a_curve_is_the_test_mean_with_early_folds_carried_forward(figure5):
+def test_a_curve_is_the_test_mean_carried_forward_to_the_iterations_asked_for(figure5):
     lines = lines_of(figure5.axes[0])
     slow, quick = np.linspace(0.5, 0.1, 5), np.array([0.5, 0.3, 0.1, 0.1, 0.1])
-    assert lines["audacious"].get_ydata() == pytest.approx((4 * slow + quick) / 5)
+    assert lines["audacious"].get_ydata() == pytest.approx([*(4 * slow + quick) / 5, *[0.1] * 28])
     assert lines["incvar"].get_ydata() == pytest.approx([0.2, 0.2])
     crosses = [line for line in figure5.axes[0].lines if line.get_marker() == "x"]
     assert [list(line.get_xdata()) for line in crosses] == [[1, 2]] * 3
 
 
 def test_users_text_is_drawn_as_typed_and_nothing_is_clipped_or_covered(figure5):
-    with figure_style():
-        FigureCanvasAgg(figure5).draw()
     assert "<b>, $x$, a_b%, =1+1" in texts_of(figure5)
-    parts = [*figure5.texts, *figure5.legends, *figure5.axes]
-    boxes = [part.get_tightbbox() for part in parts]
+    assert_tidy(figure5)
+
+
+def assert_tidy(figure):
+    with figure_style():
+        FigureCanvasAgg(figure)
+        boxes = [part.get_tightbbox() for part in (*figure.texts, *figure.legends, *figure.axes)]
     for place, box in enumerate(boxes):
-        assert all(figure5.bbox.contains(x, y) for x, y in box.corners())
+        assert all(figure.bbox.contains(x, y) for x, y in box.corners())
         assert not box.count_overlaps(boxes[:place])
+
+
+def test_a_bare_figure_has_the_users_width_methods_and_labels():
+    runs = [make_run("guarded", c, {"mine": {}, "other": {}}, iterations=1) for c in ("eoo", "sp")]
+    labels = {"mine": "Ours", "eoo": "ΔTPR"}
+    figures = figures_of(runs, bare=True, width=3.25, methods=["mine", "guarded"], labels=labels)
+    assert {"acs-rf/figure5", "acs-rf/figure5-2", "acs-rf/frontier-eoo"} < set(figures)
+    for figure in figures.values():
+        assert (figure.get_figwidth(), figure.texts) == (3.25, [])
+        assert [text.get_text() for text in figure.legends[0].texts][:2] == ["Ours", "guarded"]
+        assert set(lines_of(figure.axes[0])) == {"mine", "guarded"}
+        assert_tidy(figure)
+    assert figures["acs-rf/figure5"].axes[0].get_ylabel() == "ΔTPR"
+    for wrong in ({"methods": ["mien"]}, {"labels": {"mien": "x"}}, {"against": "mien"}):
+        with pytest.raises(AlphaFairError, match=r"mien.*mine"):
+            Look(runs, **wrong)
+
+
+@pytest.mark.parametrize(
+    ("key", "method", "name"),
+    [
+        ("wrapper.clip", "audacious", "acs-rf/frontier-cvar"),
+        ("baselines.mine.power", "mine", "acs-rf/frontier-cvar"),
+        ("blackbox.max_depth", "audacious", "acs-rf-across-cvar"),
+    ],
+)
+def test_points_are_joined_along_whichever_key_was_swept(key, method, name):
+    runs = [
+        make_run(
+            results={"mine": {}, method: {"cvar": value / 100}}, changes={key: value}, iterations=1
+        )
+        for value in (10, 2, 30)
+    ]
+    lines = lines_of(figures_of(runs)[name].axes[0])
+    assert lines[method].get_xdata() == pytest.approx([0.02, 0.1, 0.3])
+    assert set(lines) == {"audacious", "mine", "unclipped", "blackbox"}
 
 
 def test_other_settings_stand_side_by_side_on_one_scale():
@@ -81,26 +124,26 @@ def test_other_settings_stand_side_by_side_on_one_scale():
         for changes in ({}, {"criterion.target": "constant"})
     ]
     figure = figures_of(runs)["acs-rf/settings-eoo"]
-    left, right = figure.axes[::3]
+    left, right = figure.axes[::4]
     titles = ["".join(axes.get_title().split()) for axes in (left, right)]
-    assert titles == ["criterion.target=pushup", "criterion.target=constant"]
+    assert titles == ["target=pushup", "target=constant"]
     assert left.get_shared_y_axes().joined(left, right)
 
 
 def test_shift_has_a_column_for_each_target():
     run = make_run(results={"audacious": {"cvar": 0.3}}, shifts={"A": 0.1, "B": 0.2}, iterations=1)
-    columns = figures_of([run])["acs-rf-shift/shift-cvar"].axes[::3]
+    columns = figures_of([run])["acs-rf-shift/shift-cvar"].axes[::4]
     assert [axes.get_title() for axes in columns] == ["no shift", "Rows of A", "Rows of B"]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4, 0.5])
 
 
-def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_seed():
+def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_data():
     def run(cvar, **changes):
         return make_run(results={"audacious": {"cvar": cvar}}, changes=changes, iterations=1)
 
-    figures = figures_of([run(0.1, seed=2), run(0.3), run(0.4, **{"wrapper.proxy": True})])
-    columns = figures["acs-rf-proxy/proxy-cvar"].axes[::3]
+    figures = figures_of([run(0.1, folds=3), run(0.3), run(0.4, **{"wrapper.proxy": True})])
+    columns = figures["acs-rf-proxy/proxy-cvar"].axes[::4]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4])
 
@@ -115,13 +158,12 @@ def test_a_tolerance_sweep_draws_error_against_the_pooled_gap():
         return make_run("guarded", "eoo", results, changes=changes, iterations=1)
 
     figures = figures_of([run(0.2, 0.2), run(0.05, 0.25), run(1e-5, 0.28)])
-    assert list(figures) == ["acs-rf/figure5", "acs-rf/frontier-eoo"]
     axes = figures["acs-rf/frontier-eoo"].axes[0]
     expected = np.array([[0.01001, 0.28], [0.06, 0.25], [0.21, 0.2]])
     assert lines_of(axes)["guarded"].get_xydata() == pytest.approx(expected)
     assert lines_of(axes)["dereoo"].get_xydata() == pytest.approx(np.array([[0.04, 0.3]]))
-    assert [text.get_text() for text in axes.texts] == ["0.2"]
-    assert "guarded 1e-05, 0.05, 0.2." in texts_of(axes.figure)
+    assert axes.texts[0].get_text() == "tolerance=0.2"
+    assert "joins tolerance 1e-05, 0.05, 0.2." in texts_of(axes.figure)
 
 
 def test_an_undefined_measure_is_said_to_be_so():
@@ -129,6 +171,7 @@ def test_an_undefined_measure_is_said_to_be_so():
     figure = figures_of([make_run("audacious", "eoo", results, iterations=0)])["acs-rf/figure5"]
     assert [[text.get_text() for text in axes.texts] for axes in figure.axes] == [
         ["undefined"],
+        [],
         [],
         [],
     ]

@@ -1,9 +1,14 @@
 import csv
 import io
+import shutil
+import subprocess
 
+import numpy as np
 import pytest
-from constructed_runs import make_run
+from constructed_runs import FOLD_EFFECTS, make_run
+from scipy import stats
 
+from alphafair.reports.experiment.look import Look
 from alphafair.reports.experiment.studies import find_studies
 from alphafair.reports.experiment.summary_tables import all_results, study_tables
 from alphafair.reports.markup import (
@@ -16,27 +21,64 @@ from alphafair.reports.markup import (
 )
 
 
-def test_every_run_has_its_row_and_shared_levels_stand_once():
+def table_of(runs, **options):
+    (table,) = study_tables(*find_studies(runs), Look(runs, **options))
+    return table
+
+
+def csv_of(runs, **options):
+    return all_results(find_studies(runs), Look(runs, **options))
+
+
+def test_only_the_keys_that_vary_are_shown_and_only_for_the_methods_that_they_move():
     runs = [
-        make_run("audacious", "eoo", {"audacious": {"eoo": gap}}, changes=changes, iterations=1)
-        for gap, changes in ((0.3, {}), (0.1, {"criterion.target": "constant"}))
+        make_run(
+            "audacious",
+            "eoo",
+            {"audacious": {"eoo": clip / 10}, "blackbox": {"md": clip / 10}, "dereoo": {}},
+            changes={"wrapper.clip": clip, "criterion.target": "constant", "seed": seed},
+            iterations=1,
+        )
+        for clip in (10.0, 2.0)
+        for seed in (2, 3)
     ]
-    # KL is from each run's own clipped scores, so it may differ for the same level.
-    runs[1].summary["kl"] = 0.0
-    (table,) = study_tables(*find_studies(runs))
-    assert [row[:4] for row in table.rows] == [
-        ["black box, unclipped", "", "0.500 ± 0.016", "0.500"],
-        ["black box, clipped", "", "0.500 ± 0.016", "0.500"],
-        ["audacious", "", "0.300 ± 0.016", "0.300"],
-        ["audacious", "criterion.target=constant", "0.100 ± 0.016", "0.100"],
+    table = table_of(runs)
+    assert table.header[:3] == ("method", "clip", "gap in true-positive rate")
+    assert [row[:2] for row in table.rows] == [
+        ("audacious", "2"),
+        ("audacious", "10"),
+        ("black box, unclipped", ""),
+        ("black box, clipped", "2"),
+        ("black box, clipped", "10"),
+        ("dereoo", ""),
     ]
-    assert table.caption.startswith("Some rows.")
+    assert "seeds 2, 3" in table.caption
+    assert "target=constant" in table.caption
+
+
+def test_seeds_are_pooled_and_tested_fold_by_fold():
+    values = np.random.default_rng(0).normal(0.47, 0.02, (3, 5))
+    runs = [
+        make_run(results={"audacious": {"cvar": row}}, changes={"seed": seed}, iterations=1)
+        for seed, row in enumerate(values)
+    ]
+    # Of another wrapper there is only the last seed, and only that one may be paired with it.
+    runs.append(
+        make_run("guarded", results={"guarded": {"cvar": values[2] - 0.1}}, changes={"seed": 2})
+    )
+    folds = (values + FOLD_EFFECTS).ravel()
+    t = (values.mean() - 0.5) / np.sqrt(values.var(ddof=1) * (1 / 15 + 1 / 4))
+    p = 2 * stats.t.sf(abs(t), 14)
+    row = ("audacious", "3", f"{folds.mean():.3f} ± {folds.std(ddof=1):.3f}", f"{p:.3f}")
+    assert table_of(runs).rows[0][:4] == row
+    found = csv_of(runs, against="audacious").set_index("method").loc["guarded"]
+    assert [found["criterion_low"], found["criterion_high"]] == pytest.approx([-0.1, -0.1])
 
 
 def test_shifted_data_is_tabulated_at_each_folds_last_iteration():
     results = {"audacious": {"cvar": 0.3}}
     run = make_run(results=results, shifts={"2016": 0.1}, iterations=[1, 2, 3, 4, 5])
-    table = all_results(find_studies([run])).set_index(["shifted_to", "method"])
+    table = csv_of([run]).set_index(["shifted_to", "method"])
     assert table["cvar"]["", "audacious"] == pytest.approx(0.3)
     assert table["cvar"]["Rows of 2016", "audacious"] == pytest.approx(0.4)
     assert table["cvar"]["Rows of 2016", "unclipped"] == pytest.approx(0.6)
@@ -44,7 +86,7 @@ def test_shifted_data_is_tabulated_at_each_folds_last_iteration():
 
 @pytest.mark.parametrize("title", ["=1+1", "+1", "-x", "@SUM(A1)"])
 def test_no_csv_cell_starts_a_formula(title):
-    results = all_results(find_studies([make_run(title=title, iterations=1)]))
+    results = csv_of([make_run(title=title, iterations=1)])
     row = next(csv.DictReader(io.StringIO(to_csv(results))))
     assert (row["data"], row["method"], row["cvar"]) == (f"'{title}", "unclipped", "0.5")
 
@@ -66,3 +108,18 @@ def test_users_text_stays_text(typed, markdown, latex):
     table = TextTable(typed, [typed], [[typed]])
     assert to_markdown(table).count(markdown) == 3
     assert to_latex(table).count(latex) == 3
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(tmp_path):
+    awkward = 'a_b% $x$ #1 {~^} <&> \\frac "é" ≥ – [*'
+    runs = [make_run("audacious", "eoo", {awkward: {}}, title=awkward, iterations=1)]
+    body = to_latex(table_of(runs, labels={"eoo": f"a long heading {awkward}"}))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,longtable}"
+        rf"\begin{{document}}{body}\end{{document}}",
+        encoding="utf-8",
+    )
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stdout[-800:]

@@ -26,7 +26,7 @@ def test_worse_than_the_unclipped_black_box_alone_is_a_warning():
 def test_a_worse_gap_is_one_warning_when_clipping_does_not_move_it():
     text = text_of("audacious", "eoo", {"audacious": {"eoo": 0.7, "eoo_pooled": 0.6}})
     assert text.count("Warning") == 1
-    assert "the pooled test EOO gap is 0.600, and the black box has 0.500" in text
+    assert "the pooled test gap in true-positive rate is 0.600, and the black box has 0.500" in text
 
 
 @pytest.mark.parametrize(("error", "warned"), [(0.549, False), (0.551, True), (0.3, False)])
@@ -51,7 +51,7 @@ def test_endings_and_skips_are_counted():
     )
     run.info["skips"] = [{"method": "dereoo", "fold": k, "reason": "No positives."} for k in (0, 3)]
     text = describe(run)
-    assert "EOO gap is undefined" in text
+    assert "gap in true-positive rate is undefined" in text
     assert "Growth ended in 5 of 5 folds: it was told to." in text
     assert "not met on the fitting rows in 5 of 5 folds" in text
     assert "Skipped in 2 of 5 folds, dereoo: No positives." in text
@@ -73,3 +73,22 @@ def test_a_folds_notes_say_why_the_tolerance_was_missed():
         ]
     notes = [line for line in describe(run).splitlines() if line.startswith("Note")]
     assert notes == ["Note, in 2 of 5 folds: It is unreachable."]
+
+
+def test_a_closed_gap_in_scores_is_shown_with_the_gap_in_decisions():
+    text = text_of("audacious", "sp", {"audacious": {"sp": 0.01}})
+    assert "gap in mean score went from 0.500 to 0.010" in text
+    assert "gap in selection rate, which was not its aim, went from 0.500 to 0.500" in text
+
+
+def test_positives_only_reports_the_measure_that_it_optimises():
+    results = {"audacious": {"eoo_score": 0.01, "sp": 0.7}}
+    text = text_of("audacious", "sp", results, changes={"criterion.positives_only": True})
+    assert "gap in mean score among positives went from 0.500 to 0.010" in text
+    assert "Warning" not in text
+
+
+@pytest.mark.parametrize(("ratio", "warned"), [(0.8, False), (0.4, True)])
+def test_a_higher_impact_ratio_is_better(ratio, warned):
+    text = text_of("guarded", "impact_ratio", {"guarded": {"impact_ratio": ratio}})
+    assert ("Warning" in text) == warned

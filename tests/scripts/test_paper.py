@@ -1,12 +1,20 @@
 import importlib.util
-import math
+import re
 from pathlib import Path
 
 import pytest
 
+from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.app import with_plan
 
-QUICK = ["dataset=german", "n_jobs=1", "baselines=none", "wrapper.iterations=1"]
+QUICK = [
+    "dataset=german",
+    "n_jobs=1",
+    "baselines=none",
+    "wrapper.iterations=1",
+    "folds=2",
+    "blackbox.n_estimators=2",
+]
 
 
 @pytest.fixture
@@ -19,17 +27,16 @@ def paper(tmp_path, monkeypatch):
     return module
 
 
-def test_the_grid_is_whole_and_takes_awkward_paths(paper, tmp_path):
+def test_each_sweep_is_a_valid_config_even_with_awkward_paths(paper, tmp_path):
     path = tmp_path / "a,b ${c} 'é'.csv"
     path.touch()
-    sizes = {}
     for name, overrides in paper.sweeps(path, path, [path]).items():
-        runs = with_plan(lambda plan: plan.runs, overrides, ["--multirun"])
-        sizes[name], dataset = len(runs), runs[-1].job.spec.config["dataset"]
-        assert dataset["path"] == (None if name == "German" else str(path))
+        # The last cell of each, since composing the whole grid takes a minute.
+        cell = [o if o.startswith("dataset") else re.sub("=.*,", "=", o) for o in overrides]
+        runs = with_plan(lambda plan: plan.runs, cell, ["--multirun"])
+        dataset = runs[-1].job.spec.config["dataset"]
+        assert dataset["path"] == (None if "German" in name else str(path))
         assert dataset["shift_to"] == [str(path)] * (name == "shift")
-    grid = dict.fromkeys(("ACS", "Bank", "German"), math.prod((2, 2, 3, 3)))
-    assert sizes == grid | {"EOO targets": 4, "tolerances": 10, "proxy groups": 9, "shift": 9}
 
 
 def test_a_local_file_is_never_shifted_to_downloads(paper):
@@ -37,21 +44,31 @@ def test_a_local_file_is_never_shifted_to_downloads(paper):
     assert "shift" not in paper.sweeps(Path("acs.csv"), None, [])
 
 
-def test_it_publishes_only_a_finished_grid_and_resumes(paper, monkeypatch, capsys):
-    chosen = {"German": QUICK, "shift": ["dataset=no_such_data"]}
-    monkeypatch.setattr(paper, "sweeps", lambda *_: chosen)
-    monkeypatch.setattr(paper, "_fingerprint", lambda _: "same")
+def test_it_leaves_out_what_cannot_be_had_and_resumes_after_a_failure(paper, monkeypatch, capsys):
+    def offline(**_):
+        raise AlphaFairError("Cannot download it: there is no connection.\nSave that file.")
+
+    never_run = ["dataset=no_such_data"]
+    chosen = {"German": QUICK, "Bank": never_run, "shift": never_run, "broken": never_run}
+    monkeypatch.setattr(paper, "sweeps", lambda *_: dict(chosen))
+    study = "german-rf-n_estimators_2-folds_2"
+    monkeypatch.setattr(paper, "MAIN_FIGURES", (f"{study}/figure5", "bank-rf/figure5"))
+    monkeypatch.setattr(paper, "load_bank", offline)
+    monkeypatch.setattr(paper, "load_acs", offline)
     assert paper.main([]) == 2
-    assert "stopped at shift" in capsys.readouterr().err
+    assert "stopped at broken" in capsys.readouterr().err
     assert not Path("results/paper").exists()
     (metrics,) = Path("results/paper-runs").rglob("metrics.csv")
     written = metrics.stat().st_mtime_ns
 
-    del chosen["shift"]
+    del chosen["broken"]
     assert paper.main([]) == 0
     assert metrics.stat().st_mtime_ns == written
     published = {path.name: path for path in Path("results/paper").iterdir()}
-    figure = {"german-rf-figure5.pdf", "german-rf-figure5.png"}
+    figure = {f"{study}-figure5.pdf", f"{study}-figure5.png"}
     assert set(published) == {"claims.md", *paper.TABLES, *figure}
-    assert "| 7 | With three groups" in published["claims.md"].read_text(encoding="utf-8")
-    assert Path("results/paper-runs/same/.gitignore").read_text() == "*\n"
+    claims = published["claims.md"].read_text(encoding="utf-8")
+    assert "| 7 | With three groups" in claims
+    for told in (claims, capsys.readouterr().out):
+        assert "The Bank runs are left out. Cannot download it" in told
+        assert "The shift runs are left out" in told

@@ -1,140 +1,160 @@
-"""What fairness costs: test error and log-loss against the gap, as the tolerance varies."""
+"""What fairness costs: test error and log-loss against the criterion's measure, for all methods."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from alphafair.reports.experiment.marks import legend_entry, mark
-from alphafair.reports.experiment.names import (
-    RANDOMISED,
-    WRAPPERS,
-    measure_label,
-    method_label,
-    rank,
+from alphafair.reports.experiment.look import Look
+from alphafair.reports.experiment.names import higher_is_better
+from alphafair.reports.experiment.progress_figure import random_decisions_note
+from alphafair.reports.experiment.sheet import (
+    PAGE_WIDTH,
+    Captions,
+    columns_that_fit,
+    label_axis,
+    lay_out,
 )
-from alphafair.reports.experiment.sheet import Captions, lay_out
 from alphafair.reports.experiment.studies import (
-    TOLERANCE,
-    ComparedRuns,
-    Study,
-    criterion_name,
-    method_changes,
-    settings,
+    measure_of,
+    short_key,
+    short_value,
     spell,
     wrapper_name,
 )
+from alphafair.reports.experiment.variants import Variant, find_variants
 from alphafair.reports.style import figure_style
-from alphafair.results import GAPS, Run
+from alphafair.results import Run
 
 _COSTS = ("error", "log_loss")
-# Two levels often coincide, and neither may hide the other.
-_HOLLOW = {"linestyle": "none", "markersize": 6, "markerfacecolor": "none"}
+_TAG_POINTS = 6.0
 
 
-@dataclass(frozen=True)
-class ToleranceSweep:
-    """Runs that differ only in their wrapper, their tolerance and their baselines."""
-
-    name: str
-    changes: str
-    runs: list[Run]
-
-    def wrapper_points(self) -> dict[str, pd.DataFrame]:
-        """Each wrapper's summary rows, by rising ``tolerance``."""
-        rows = pd.concat(
-            _summary_row(run, wrapper_name(run)).assign(tolerance=settings(run)[TOLERANCE])
-            for run in self.runs
-        )
-        rows = rows.drop_duplicates().sort_values("tolerance", kind="stable")
-        methods = sorted(set(rows["method"]), key=lambda method: rank(method, WRAPPERS))
-        return {method: rows[rows["method"] == method] for method in methods}
-
-    def level_points(self) -> dict[str, pd.DataFrame]:
-        """The black box's and each baseline's distinct summary rows."""
-        found: dict[str, list[pd.DataFrame]] = {}
-        for run in self.runs:
-            for method in ComparedRuns([run]).levels:
-                found.setdefault(method, []).append(_summary_row(run, method))
-        return {method: pd.concat(rows).drop_duplicates() for method, rows in found.items()}
-
-
-def find_frontiers(study: Study) -> list[ToleranceSweep]:
-    """A frontier for each criterion and setting under which a wrapper has several tolerances."""
-    alike: dict[tuple[str, str], list[Run]] = {}
-    for run in study.runs:
-        if criterion_name(run) in GAPS:
-            changes = method_changes(run).items()
-            kept = {k: v for k, v in changes if k != TOLERANCE and not k.startswith("baselines.")}
-            alike.setdefault((criterion_name(run), spell(kept)), []).append(run)
-    frontiers = []
-    seen: Counter[str] = Counter()
-    for (criterion, changed), runs in alike.items():
-        points = {(wrapper_name(run), settings(run)[TOLERANCE]) for run in runs}
-        if len(points) > len({wrapper_name(run) for run in runs}):
-            seen[criterion] += 1
-            suffix = f"-{seen[criterion]}" if seen[criterion] > 1 else ""
-            frontiers.append(ToleranceSweep(f"frontier-{criterion}{suffix}", changed, runs))
-    return frontiers
-
-
-def frontier_figure(study: Study, frontier: ToleranceSweep) -> Figure:
-    criterion = criterion_name(frontier.runs[0])
-    gap = f"{criterion}_pooled"
-    wrappers, levels = frontier.wrapper_points(), frontier.level_points()
-    subtitle = study.subtitle + (f" With {frontier.changes}." if frontier.changes else "")
+def frontier_figure(title: str, subtitle: str, runs: Sequence[Run], look: Look) -> Figure:
+    """A point for each variant of each method, joined along the key that was swept."""
+    measure = measure_of(runs[0])
+    pooled = f"{measure}_pooled" in runs[0].summary
+    x = f"{measure}_pooled" if pooled else measure
+    variants = look.shown(find_variants(runs))
+    keys = {method: _joining_key(each) for method, each in variants.items()}
+    # Methods often coincide. Hollow markers round the wrappers' solid ones hide none of them.
+    wrappers = set(map(wrapper_name, runs))
+    styles: dict[str, dict[str, Any]] = {
+        method: ({} if method in wrappers else {"markerfacecolor": "none", "markersize": 6.5})
+        | ({"linewidth": 1.1} if key else {"linestyle": "none"})
+        for method, key in keys.items()
+    }
+    wide = columns_that_fit(look.width or PAGE_WIDTH) > 2
+    note = _note(measure, pooled, variants, keys, look)
     with figure_style():
-        legend = [legend_entry(method, **_line(rows)) for method, rows in wrappers.items()]
-        legend += [legend_entry(method, **_HOLLOW) for method in levels]
-        captions = Captions(study.title, subtitle, _note(wrappers, list(levels)))
-        figure, panels = lay_out(captions, ["", ""], legend, rows=1, panel_height=2.3)
-        for (axes,), cost in zip(panels, _COSTS, strict=True):
-            for method, rows in wrappers.items():
-                _draw_points(axes, rows, gap, cost, mark(method, **_line(rows)))
-                if len(rows) > 1:
-                    # The tight end is crowded, so only the loose end is labelled.
-                    end = rows.iloc[-1]
-                    label, point = f"{end['tolerance']:g}", (end[gap], end[cost])
-                    axes.annotate(label, point, (4, 2), textcoords="offset points", size=7)
-            for method, rows in levels.items():
-                _draw_points(axes, rows, gap, cost, mark(method, **_HOLLOW))
-            axes.set(xlabel=f"pooled test {measure_label(criterion)}")
-            axes.set(ylabel=f"test {measure_label(cost)}")
-            axes.margins(0.06)
+        figure, panels = lay_out(
+            Captions() if look.bare else Captions(title, subtitle, note),
+            ["", ""] if wide else [""],
+            [look.legend_entry(method, **style) for method, style in styles.items()],
+            rows=1 if wide else 2,
+            panel_height=2.3 if wide else 1.7,
+            width=look.width,
+        )
+        for axes, cost in zip([axes for stack in panels for axes in stack], _COSTS, strict=True):
+            tags = []
+            for method, key in keys.items():
+                for line in _lines(variants[method], key):
+                    _draw(axes, line, x, cost, look.line(method, label=method, **styles[method]))
+                    if len(variants[method]) > 1:
+                        tags += [(each, _tag(each, key)) for each in line[::-1]]
+            axes.margins(0.08)
+            axes.set_xlim(panels[0][0].get_xlim())
+            _write_tags(axes, tags, x, cost, look)
+            label_axis(axes, f"test {look.measure(cost, runs[0])}", vertical=True)
+        for stack in panels:
+            label = f"{'pooled ' * pooled}test {look.measure(measure, runs[0])}"
+            label_axis(stack[-1], label, vertical=False)
     return figure
 
 
-def _summary_row(run: Run, method: str) -> pd.DataFrame:
-    return run.summary[run.summary["method"] == method]
+def _joining_key(variants: list[Variant]) -> str | None:
+    """The key that alone tells the most variants apart; of two such keys, a number."""
+
+    def merit(key: str) -> tuple[int, bool]:
+        longest = max(map(len, _lines(variants, key)))
+        return longest, isinstance(variants[-1].settings.get(key), int | float)
+
+    keys = dict.fromkeys(key for variant in variants for key in variant.settings)
+    best = max(keys, key=merit, default=None)
+    return best if best and merit(best)[0] > 1 else None
 
 
-def _line(rows: pd.DataFrame) -> dict[str, Any]:
-    return {"linewidth": 1.2} if len(rows) > 1 else {"linestyle": "none"}
+def _lines(variants: list[Variant], key: str | None) -> list[list[Variant]]:
+    """The variants that differ only in ``key``, by its rising value."""
+
+    def order(variant: Variant) -> tuple[float, str]:
+        value = variant.settings.get(key or "")
+        return (value, "") if isinstance(value, int | float) else (np.inf, str(value))
+
+    lines: dict[str, list[Variant]] = {}
+    for variant in sorted(variants, key=order):
+        others = {k: v for k, v in variant.changes.items() if k != key}
+        lines.setdefault(spell(others), []).append(variant)
+    return list(lines.values())
 
 
-def _draw_points(axes: Axes, rows: pd.DataFrame, gap: str, cost: str, look: dict[str, Any]) -> None:
-    rows = rows.dropna(subset=[gap, cost])
-    x, y, spread = rows[gap], rows[cost], rows[f"{cost}_std"]
-    axes.vlines(x, y - spread, y + spread, color=look["color"], linewidth=0.6, alpha=0.4)
-    axes.plot(x, y, label=rows["method"].iloc[0] if len(rows) else "", zorder=3, **look)
+def _draw(axes: Axes, line: list[Variant], x: str, cost: str, style: dict[str, Any]) -> None:
+    xs, ys, spread = np.array([each.summary[[x, cost, f"{cost}_std"]] for each in line], float).T
+    if np.isfinite(xs + ys).any():
+        axes.vlines(xs, ys - spread, ys + spread, color=style["color"], linewidth=0.6, alpha=0.4)
+        axes.plot(xs, ys, zorder=3, **style)
 
 
-def _note(wrappers: dict[str, pd.DataFrame], levels: list[str]) -> str:
-    asked = "; ".join(
-        f"{method} {', '.join(f'{value:g}' for value in rows['tolerance'])}"
-        for method, rows in wrappers.items()
-    )
-    note = (
-        "Lower and further left is better. The gap is that of all folds' test rows together. "
-        "Error and log-loss are means over folds, and bars are ±1 standard deviation. "
-        f"Tolerances, in order along each line to its labelled end: {asked}."
-    )
-    if randomised := [method_label(method) for method in levels if method in RANDOMISED]:
-        note += (
-            f" Random decisions ({', '.join(randomised)}) are scored in expectation: "
-            "their gap is in decisions, not scores, and they have no log-loss."
+def _tag(variant: Variant, key: str | None) -> str:
+    others = {k: v for k, v in variant.changes.items() if k != key}
+    along = {key: variant.settings[key]} if key in variant.settings else {}
+    return spell(others | along, short=True).replace(", ", "\n")
+
+
+def _write_tags(axes: Axes, tags: list[tuple[Variant, str]], x: str, cost: str, look: Look) -> None:
+    """Write each point's settings beside it, unless they would cover another point's."""
+    axes.get_ylim()  # settles the limits, on which the places depend
+    taken: list[Any] = []
+    for variant, text in tags:
+        point = variant.summary[x], variant.summary[cost]
+        if not text or np.isnan(point).any():
+            continue
+        right, top = axes.transLimits.transform(point) > (0.6, 0.8)
+        tag = axes.annotate(
+            text,
+            point,
+            (-5 if right else 5, -2 if top else 2),
+            textcoords="offset points",
+            ha="right" if right else "left",
+            va="top" if top else "bottom",
+            size=_TAG_POINTS,
+            color=look.line(variant.method)["color"],
         )
-    return note
+        box = tag.get_window_extent()
+        if box.count_overlaps(taken):
+            tag.remove()
+        else:
+            taken.append(box)
+
+
+def _note(
+    measure: str,
+    pooled: bool,
+    variants: dict[str, list[Variant]],
+    keys: dict[str, str | None],
+    look: Look,
+) -> str:
+    sentences = [
+        f"Lower and further {'right' if higher_is_better(measure) else 'left'} is better.",
+        "Fairness is measured on all folds' test rows together." * pooled,
+        "Error and log-loss are means over folds, and bars are ±1 standard deviation.",
+    ]
+    for method, key in keys.items():
+        if key:
+            line = max(_lines(variants[method], key), key=len)
+            values = ", ".join(short_value(key, each.settings.get(key)) for each in line)
+            sentences.append(f"The line of {look.method(method)} joins {short_key(key)} {values}.")
+    methods = [(method, each[0].run) for method, each in variants.items()]
+    return " ".join(filter(None, [*sentences, random_decisions_note(methods, look)]))

@@ -1,7 +1,8 @@
 """Measures against the boosting iteration, in the manner of the paper's Figure 5."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,22 +11,36 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from alphafair.reports.experiment.marks import TREE_START, legend_entry, mark
-from alphafair.reports.experiment.names import (
-    BASELINES,
-    RANDOMISED,
-    WRAPPERS,
-    measure_label,
-    method_label,
-    rank,
+from alphafair.reports.experiment.look import Look
+from alphafair.reports.experiment.names import higher_is_better
+from alphafair.reports.experiment.seeds import held_out_rows
+from alphafair.reports.experiment.sheet import (
+    PAGE_WIDTH,
+    Captions,
+    columns_that_fit,
+    label_axis,
+    lay_out,
 )
-from alphafair.reports.experiment.sheet import Captions, lay_out
-from alphafair.reports.experiment.studies import TOLERANCE, ComparedRuns, settings
-from alphafair.reports.style import GREY, figure_style
+from alphafair.reports.experiment.studies import (
+    ComparedRuns,
+    counterpart_of,
+    is_randomised,
+    measure_of,
+    settings,
+    spell,
+)
+from alphafair.reports.style import GREY, INK, figure_style
 from alphafair.results import Run, carry_forward
 
 # Each level's marker stands this far to the right of the last, as a share of the iterations.
-_MARKER_SPACING = 0.055
+_MARKER_SPACING = 0.06
+_TREE_START: dict[str, Any] = {
+    "marker": "x",
+    "markersize": 5.5,
+    "markeredgewidth": 1.2,
+    "linestyle": "none",
+    "color": INK,
+}
 
 
 @dataclass(frozen=True)
@@ -36,39 +51,63 @@ class FigureColumn:
     comparison: ComparedRuns
     shift: str | None = None
 
-    @property
-    def measures(self) -> tuple[str, ...]:
-        return self.comparison.criterion, "md", "error"
 
-    def rows(self, run: Run, method: str) -> pd.DataFrame:
-        metrics = run.metrics
-        chosen = metrics["shift"] == self.shift if self.shift else metrics["split"] == "test"
-        return metrics[chosen & (metrics["method"] == method)]
+def column_of(comparison: ComparedRuns, look: Look) -> FigureColumn:
+    # The criterion's label already says positives_only.
+    changes = {k: v for k, v in comparison.changes.items() if k != "criterion.positives_only"}
+    parts = (look.criterion(comparison.criterion), spell(changes, short=True))
+    return FigureColumn(", ".join(filter(None, parts)), comparison)
 
 
 def progress_figure(
-    title: str, subtitle: str, columns: Sequence[FigureColumn], *, share_y: bool = False
+    title: str, subtitle: str, columns: Sequence[FigureColumn], look: Look, *, share_y: bool = False
 ) -> Figure:
-    """A column of three panels for each of ``columns``; a lone column is laid on its side."""
-    captions = Captions(title, subtitle, _note(columns))
+    """Four panels for each of ``columns``: the criterion's measure, its counterpart, MD and error.
+
+    They stand one above the other, or in a square if there is only one column.
+    """
+    square = len(columns) == 1 and columns_that_fit(look.width or PAGE_WIDTH) > 1
+    if square:
+        subtitle += f"\n{columns[0].title}." if share_y else f"\nCriterion: {columns[0].title}."
     with figure_style():
-        legend = _legend(columns)
-        if len(columns) == 1:
-            captions = Captions(title, f"{subtitle}\nCriterion: {columns[0].title}.", captions.note)
-            figure, panels = lay_out(captions, [""] * 3, legend, rows=1, panel_height=1.7)
-            stacks = [[panel for (panel,) in panels]]
-        else:
-            titles = [column.title for column in columns]
-            figure, panels = lay_out(captions, titles, legend, rows=3, share_y=share_y)
-            stacks = panels
+        figure, panels = lay_out(
+            Captions() if look.bare else Captions(title, subtitle, _note(columns, look)),
+            ["", ""] if square else [column.title for column in columns],
+            _legend(columns, look),
+            rows=2 if square else 4,
+            share_y=share_y and not square,
+            width=look.width,
+        )
+        stacks = [[*panels[0], *panels[1]]] if square else panels
         for place, (column, stack) in enumerate(zip(columns, stacks, strict=True)):
-            _draw_column(column, stack, _last_iteration(columns if share_y else [column]))
+            on_one_scale = columns if share_y else [column]
+            runs = [run for each in on_one_scale for run in each.comparison.runs]
+            measures = [measure_of(runs[0]), counterpart_of(runs) or "log_loss", "md", "error"]
+            _draw_column(column, list(zip(stack, measures, strict=True)), _last(runs), look)
             if place == 0 or not share_y:
-                for axes, measure in zip(stack, column.measures, strict=True):
-                    axes.set_ylabel(measure_label(measure))
+                for axes, measure in zip(stack, measures, strict=True):
+                    label_axis(axes, look.measure(measure, runs[0]), vertical=True)
         for stack in panels:
-            stack[-1].set_xlabel("iteration")
+            label_axis(stack[-1], "iteration", vertical=False)
     return figure
+
+
+def random_decisions_note(methods: Iterable[tuple[str, Run]], look: Look) -> str:
+    """Say what the measures mean for those of the methods that decide at random, if any."""
+    labels = dict.fromkeys(look.method(name) for name, run in methods if is_randomised(run, name))
+    if not labels:
+        return ""
+    return (
+        f"Random decisions ({', '.join(labels)}) are measured in expectation. They have no score, "
+        "so each of their gaps is a gap in decisions, their MD is their error, and they have no "
+        "log-loss."
+    )
+
+
+def _last(runs: Sequence[Run]) -> int:
+    """The iterations that were asked for, even if growth stopped before."""
+    asked = (run.config["wrapper"].get("iterations") or 1 for run in runs)
+    return max(*asked, *(int(run.metrics["iteration"].max()) for run in runs))
 
 
 def _tree_starts(rows: pd.DataFrame) -> list[int]:
@@ -77,90 +116,91 @@ def _tree_starts(rows: pd.DataFrame) -> list[int]:
     return sorted({int(start) for start in starts.quantile(0.5, interpolation="lower")})
 
 
-def _last_iteration(columns: Sequence[FigureColumn]) -> int:
-    runs = (run for column in columns for run in column.comparison.runs)
-    return max(1, *(int(run.metrics["iteration"].max()) for run in runs))
-
-
-def _draw_column(column: FigureColumn, stack: Sequence[Axes], last: int) -> None:
-    comparison, measures = column.comparison, list(column.measures)
-    for place, (method, run) in enumerate(comparison.levels.items(), start=1):
-        rows = column.rows(run, method)
+def _draw_column(
+    column: FigureColumn, panels: Sequence[tuple[Axes, str]], last: int, look: Look
+) -> None:
+    levels = look.shown(column.comparison.levels)
+    for place, (method, run) in enumerate(levels.items(), start=1):
+        rows = held_out_rows(run, method, column.shift)
         x = last * (1.02 + place * _MARKER_SPACING)
-        for axes, measure in zip(stack, measures, strict=True):
-            _draw_level(axes, method, x, rows[measure].mean(), rows[measure].std())
+        for axes, measure in panels:
+            _draw_level(axes, x, rows[measure], look.line(method, label=method))
 
-    for method, run in comparison.wrappers.items():
-        rows = column.rows(run, method)
-        by_iteration = carry_forward(rows, last).groupby("iteration")[measures]
-        means, spreads = by_iteration.mean(), by_iteration.std()
-        starts = _tree_starts(rows)
-        for axes, measure in zip(stack, measures, strict=True):
-            _draw_curve(axes, method, means[measure], spreads[measure], starts)
+    for method, run in look.shown(column.comparison.wrappers).items():
+        rows = held_out_rows(run, method, column.shift)
+        by_iteration, starts = carry_forward(rows, last).groupby("iteration"), _tree_starts(rows)
+        for axes, measure in panels:
+            mean, spread = by_iteration[measure].mean(), by_iteration[measure].std()
+            _draw_curve(axes, mean, spread, starts, look.line(method, label=method, marker="none"))
 
     ticks = MaxNLocator(4, integer=True, steps=[1, 2, 4, 5, 8, 10]).tick_values(0, last)
-    for axes in stack:
+    for axes, _ in panels:
         axes.set_xticks([tick for tick in ticks if 0 <= tick <= last])
-        axes.set_xlim(-0.03 * last, last * (1.06 + len(comparison.levels) * _MARKER_SPACING))
+        axes.set_xlim(-0.03 * last, last * (1.06 + len(levels) * _MARKER_SPACING))
         if not axes.lines:
             axes.text(0.5, 0.5, "undefined", ha="center", color=GREY, transform=axes.transAxes)
 
 
-def _draw_level(axes: Axes, method: str, x: float, mean: float, spread: float) -> None:
+def _draw_level(axes: Axes, x: float, values: pd.Series, line: dict[str, Any]) -> None:
+    mean, spread = values.mean(), values.std()
     if np.isnan(mean):
         return
-    look = mark(method)
-    axes.plot([0, x], [mean, mean], **mark(method, marker="none", label=method))
-    axes.plot([x, x], [max(mean - spread, 0), mean + spread], color=look["color"], linewidth=0.7)
-    axes.plot(x, mean, zorder=3, **look)
+    axes.plot([0, x], [mean, mean], markevery=[1], **line)
+    bar = [max(mean - spread, 0), mean + spread]
+    axes.plot([x, x], bar, color=line["color"], linewidth=0.7, zorder=1.5)
 
 
 def _draw_curve(
-    axes: Axes, method: str, mean: pd.Series, spread: pd.Series, starts: list[int]
+    axes: Axes, mean: pd.Series, spread: pd.Series, starts: list[int], line: dict[str, Any]
 ) -> None:
     if mean.isna().all():
         return
-    look = mark(method, marker="none", label=method, zorder=3)
     low, high = (mean - spread).clip(lower=0), mean + spread
-    axes.fill_between(mean.index, low, high, color=look["color"], alpha=0.16, linewidth=0)
-    axes.plot(mean.index, mean, **look)
-    axes.plot(starts, mean[starts], zorder=4, **TREE_START)
+    # Wide bands overlap. A faint fill does not turn to mud, and each keeps an edge of its own.
+    axes.fill_between(mean.index, low, high, color=line["color"], alpha=0.06, linewidth=0)
+    for edge in (low, high):
+        axes.plot(mean.index, edge, **line | {"linewidth": 0.45, "alpha": 0.7, "label": "_edge"})
+    axes.plot(mean.index, mean, zorder=3, **line)
+    axes.plot(starts, mean[starts], zorder=4, **_TREE_START)
 
 
-def _methods(columns: Sequence[FigureColumn]) -> list[str]:
-    found = {m for c in columns for m in (*c.comparison.wrappers, *c.comparison.levels)}
-    order = (*WRAPPERS, "unclipped", "blackbox", *BASELINES)
-    return sorted(found, key=lambda method: (rank(method, order), method))
-
-
-def _legend(columns: Sequence[FigureColumn]) -> list[Line2D]:
-    methods = _methods(columns)
-    entries = [legend_entry(method, marker="none") for method in methods if method in WRAPPERS]
-    entries += [legend_entry(method) for method in methods if method not in WRAPPERS]
-    return [*entries, Line2D([], [], label="a group's tree starts", **TREE_START)]
-
-
-def _note(columns: Sequence[FigureColumn]) -> str:
-    sentences = [
-        "Held-out rows; lower is better. Lines are means over folds; bands and bars are ±1 "
-        "standard deviation. A fold that stops early keeps its last value. MD is the mean "
-        "distance from the label."
+def _legend(columns: Sequence[FigureColumn], look: Look) -> list[Line2D]:
+    wrappers = {method for column in columns for method in column.comparison.wrappers}
+    methods = look.shown({m: None for column in columns for m in column.comparison.methods})
+    entries = [
+        look.legend_entry(method, marker="none")
+        if method in wrappers
+        else look.legend_entry(method)
+        for method in methods
     ]
-    if randomised := [method_label(m) for m in _methods(columns) if m in RANDOMISED]:
-        sentences.append(f"Random decisions ({', '.join(randomised)}) are scored in expectation.")
-    return " ".join(sentences + _tolerances(columns))
+    return [*entries, Line2D([], [], label="a group's tree starts", **_TREE_START)]
 
 
-def _tolerances(columns: Sequence[FigureColumn]) -> list[str]:
+def _note(columns: Sequence[FigureColumn], look: Look) -> str:
+    comparisons = [column.comparison for column in columns]
+    ratio = any(higher_is_better(measure_of(each.runs[0])) for each in comparisons)
+    methods = [item for each in comparisons for item in look.shown(each.methods).items()]
+    sentences = [
+        f"Held-out rows; lower is better{', but for the impact ratio' * ratio}. Lines are means "
+        "over folds; bands and bars are ±1 standard deviation. A fold that stops early keeps its "
+        "last value. MD is the mean distance from the label.",
+        random_decisions_note(methods, look),
+        *_tolerances(comparisons, look),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _tolerances(comparisons: Sequence[ComparedRuns], look: Look) -> list[str]:
     """The wrappers' defaults differ, so say what each was asked for."""
     asked: dict[str, dict[float, dict[str, None]]] = {}
-    for comparison in (column.comparison for column in columns):
-        for method, run in comparison.wrappers.items():
-            if (tolerance := settings(run).get(TOLERANCE)) is not None:
-                asked.setdefault(comparison.criterion, {}).setdefault(tolerance, {})[method] = None
+    for comparison in comparisons:
+        for method, run in look.shown(comparison.wrappers).items():
+            if (tolerance := settings(run).get("criterion.tolerance")) is not None:
+                by_value = asked.setdefault(look.measure(measure_of(run), run), {})
+                by_value.setdefault(tolerance, {})[look.method(method)] = None
     return [
-        f"{measure_label(criterion)} allowed: "
-        + ", ".join(f"{value:g} ({', '.join(methods)})" for value, methods in values.items())
+        f"Allowed {measure}: "
+        + "; ".join(f"{value:g} for {' and '.join(methods)}" for value, methods in values.items())
         + "."
-        for criterion, values in asked.items()
+        for measure, values in asked.items()
     ]

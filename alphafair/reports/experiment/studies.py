@@ -1,33 +1,57 @@
 """Which runs may be shown together.
 
-A *study* is the runs that share their rows, groups, folds and black box. A *comparison* is the
-runs of a study that share a criterion and its settings, one run for each wrapper.
+A *study* is the runs that share their rows, groups, number of folds and black box. Within it, runs
+that differ only in their seed are pooled into one. A *comparison* is the runs of a study that share
+a criterion and its settings, one run for each wrapper.
 """
 
 import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from alphafair.core.paper.leaves import SCORINGS
 from alphafair.errors import listing, warn
-from alphafair.reports.experiment.names import BASELINES, CRITERIA, WRAPPERS, black_box_label, rank
+from alphafair.model.settings import METHODS
+from alphafair.reports.experiment.names import (
+    CLIPPED,
+    CRITERIA,
+    UNCLIPPED,
+    black_box_label,
+    counterpart,
+    rank,
+)
+from alphafair.reports.experiment.seeds import pool_seeds, seeds_of
 from alphafair.results import Run, flattened
 
+WRAPPERS = tuple(dict.fromkeys((*SCORINGS, *METHODS)))  # the paper's first
 PROXY = "wrapper.proxy"
-SHIFT = "dataset.shift_to"
-TOLERANCE = "criterion.tolerance"
-# The data's title and checksum stand for these, which may name a user's private folders.
-_LOCATIONS = ("dataset.path", SHIFT)
-# This decides which baselines are there, and changes no one's results.
-_SELECTION = "baselines.select"
+# These do not say what was run: the data's title and checksum stand for its places, which may name
+# private folders; seeds are pooled; and the choice of baselines changes no one's results.
+_INCIDENTAL = ("dataset.path", "dataset.shift_to", "seed", "baselines.select")
+_METHOD_SECTIONS = ("wrapper.", "criterion.", "baselines.")
 
 
 def settings(run: Run) -> dict[str, Any]:
     """A run's config under dotted keys, as they are typed on the command line."""
-    return flattened(run.config)
+    return {k: v for k, v in flattened(run.config).items() if k not in _INCIDENTAL}
+
+
+def changes(run: Run) -> dict[str, Any]:
+    """The settings that are not the defaults."""
+    return {k: v for k, v in run.info["changed"].items() if k not in _INCIDENTAL}
+
+
+def is_method_key(key: str) -> bool:
+    """Whether a setting leaves the rows and the black box's scores as they are."""
+    return key.startswith(_METHOD_SECTIONS) and key != PROXY
+
+
+def method_changes(run: Run) -> dict[str, Any]:
+    return {key: value for key, value in changes(run).items() if is_method_key(key)}
 
 
 def wrapper_name(run: Run) -> str:
@@ -35,26 +59,56 @@ def wrapper_name(run: Run) -> str:
 
 
 def criterion_name(run: Run) -> str:
-    return str(run.config["criterion"]["name"])
+    """``sp`` on the positive rows is another criterion, and goes by the name of its measure."""
+    criterion = run.config["criterion"]
+    return run.measure if criterion.get("positives_only") else str(criterion["name"])
 
 
-def _is_clipped(run: Run) -> bool:
-    return run.config["wrapper"]["clip"] is not None
+def measure_of(run: Run) -> str:
+    """What the run's criterion optimises, or the log-loss if the folder does not have that."""
+    return run.measure if run.measure in run.summary else "log_loss"
 
 
-def method_changes(run: Run) -> dict[str, Any]:
-    """The settings of the wrapper, criterion and baselines that are not the defaults."""
-    changes = run.info["changed"].items()
-    return {key: value for key, value in changes if _is_method_key(key) and key != _SELECTION}
+def counterpart_of(runs: Iterable[Run]) -> str | None:
+    """The runs' gap in decisions if theirs is in scores, and the reverse, if any run has it."""
+    others = ((run, counterpart(measure_of(run))) for run in runs)
+    return next((name for run, name in others if name and run.summary[name].notna().any()), None)
 
 
-def spell(changes: Mapping[str, Any]) -> str:
-    """Settings as they would be typed."""
-    return ", ".join(f"{key}={_spell_value(value)}" for key, value in changes.items())
+def levels_of(run: Run) -> list[str]:
+    """The run's methods that have no iterations: the black box, and then the baselines."""
+    # Without a clip, the scores that the wrapper sees are the unclipped ones again.
+    black_boxes = [UNCLIPPED] if run.config["wrapper"]["clip"] is None else [UNCLIPPED, CLIPPED]
+    others = (UNCLIPPED, CLIPPED, wrapper_name(run))
+    return black_boxes + [method for method in run.summary["method"] if method not in others]
+
+
+def is_randomised(run: Run, method: str) -> bool:
+    """Whether a method gives the chance of a random decision, for which no run has a log-loss."""
+    return bool(run.summary.set_index("method")["log_loss"].isna()[method])
+
+
+def short_key(key: str) -> str:
+    """``clip`` for ``wrapper.clip``: no two of the methods' sections share a key."""
+    key = key.removesuffix("._target_")
+    return key.partition(".")[2] if key.startswith(_METHOD_SECTIONS) else key
+
+
+def spell(values: Mapping[str, Any], short: bool = False) -> str:
+    """Settings as they would be typed or, if ``short``, as they fit in a heading."""
+    if short:
+        return ", ".join(f"{short_key(k)}={short_value(k, v)}" for k, v in values.items())
+    return ", ".join(f"{key}={_spell_value(value)}" for key, value in values.items())
+
+
+def short_value(key: str, value: Any) -> str:
+    return str(value).rpartition(".")[2] if key.endswith("_target_") else _spell_value(value)
 
 
 @dataclass(frozen=True)
 class ComparedRuns:
+    """A comparison: one run for each wrapper, under one criterion and the same settings."""
+
     runs: list[Run]
 
     @property
@@ -72,23 +126,15 @@ class ComparedRuns:
 
     @property
     def levels(self) -> dict[str, Run]:
-        """The black box and the baselines, each with a run that holds its results."""
+        """The black box and the baselines, each with the run that has it for the most seeds."""
         found: dict[str, Run] = {}
-        for run in self.wrappers.values():
-            others = set(run.summary["method"]) - {wrapper_name(run)}
-            # Without a clip, the scores that the wrapper sees are the unclipped ones again.
-            for method in others if _is_clipped(run) else others - {"blackbox"}:
-                found.setdefault(method, run)
-        order = ("unclipped", "blackbox", *BASELINES)
-        return {name: found[name] for name in sorted(found, key=lambda m: (rank(m, order), m))}
+        for run in sorted(self.wrappers.values(), key=lambda run: -len(seeds_of(run))):
+            found |= {method: run for method in levels_of(run) if method not in found}
+        return found
 
-    def settings(self, keys: Iterable[str]) -> dict[str, Any]:
-        """These settings' values, for the first of the wrappers."""
-        values = settings(next(iter(self.wrappers.values())))
-        return {key: values.get(key) for key in keys}
-
-    def admits(self, run: Run) -> bool:
-        return all(_may_be_compared(run, member) for member in self.runs)
+    @property
+    def methods(self) -> dict[str, Run]:
+        return self.levels | self.wrappers
 
 
 @dataclass(frozen=True)
@@ -108,7 +154,7 @@ class Study:
 
     @property
     def subtitle(self) -> str:
-        return describe_setting(self.runs[0])
+        return describe_setting(self.runs)
 
     @property
     def main_comparisons(self) -> dict[str, ComparedRuns]:
@@ -122,25 +168,35 @@ class Study:
     def uses_proxy(self) -> bool:
         return bool(settings(self.runs[0])[PROXY])
 
+    def runs_for(self, criterion: str) -> list[Run]:
+        return [run for run in self.runs if criterion_name(run) == criterion]
+
     def is_proxy_of(self, other: "Study") -> bool:
         """Whether this is ``other`` again, but with predicted groups."""
         wanted = _identity(other.runs[0]) | {PROXY: True}
         return not other.uses_proxy and _identity(self.runs[0]) == wanted
 
 
-def describe_setting(run: Run) -> str:
-    """The black box, groups, folds and any unusual setting that a study's runs share."""
+def describe_setting(runs: list[Run]) -> str:
+    """The folds, seeds, black box, groups and any unusual setting that a study's runs share."""
+    run = runs[0]
     groups = run.info["data"]["groups"]
     shown = f"Groups: {', '.join(groups)}" if len(groups) <= 4 else f"{len(groups)} groups"
     if settings(run)[PROXY]:
         shown += " (predicted from the features; measured on the true groups)"
-    unusual = spell(_study_changes(run, skip=("dataset.age_cuts", "folds", "seed", PROXY)))
+    unusual = spell(_study_changes(run, skip=("dataset.age_cuts", "folds", PROXY)))
     return (
-        f"{run.info['data']['rows']:,} rows, {run.config['folds']} folds, "
-        f"seed {run.config['seed']}. "
+        f"{run.info['data']['rows']:,} rows, {run.config['folds']} folds, {describe_seeds(runs)}. "
         f"Black box: {black_box_label(run.config['blackbox']['name'])}. {shown}."
         + (f" With {unusual}." if unusual else "")
     )
+
+
+def describe_seeds(runs: list[Run]) -> str:
+    seeds = sorted({seed for run in runs for seed in seeds_of(run)})
+    listed = f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+    text = listed if len(seeds) <= 5 else f"{len(seeds)} seeds"
+    return text if all(seeds_of(run) == seeds for run in runs) else f"{text} (not all in each run)"
 
 
 def find_studies(runs: Iterable[Run]) -> list[Study]:
@@ -148,7 +204,7 @@ def find_studies(runs: Iterable[Run]) -> list[Study]:
     alike: dict[str, list[Run]] = {}
     for run in runs:
         alike.setdefault(json.dumps(_identity(run), sort_keys=True), []).append(run)
-    names = {identity: _folder_name(members[0]) for identity, members in alike.items()}
+    names = {identity: _folder_name(members) for identity, members in alike.items()}
     uses = Counter(names.values())
     studies = []
     for identity, members in alike.items():
@@ -156,62 +212,71 @@ def find_studies(runs: Iterable[Run]) -> list[Study]:
         if uses[name] > 1:
             name += "-" + hashlib.sha256(identity.encode()).hexdigest()[:6]
         _warn_of_mixed_versions(name, members)
-        studies.append(Study(name, _find_comparisons(members)))
+        members.sort(key=_nearest_the_defaults_first)
+        pooled = [pool_seeds(repeats) for repeats in _gather(members, _differ_only_in_seed)]
+        studies.append(Study(name, list(map(ComparedRuns, _gather(pooled, _may_be_compared)))))
     return sorted(studies, key=lambda study: study.name)
 
 
-def _find_comparisons(runs: list[Run]) -> list[ComparedRuns]:
-    def order(run: Run) -> tuple[int, int, str]:
-        changes = method_changes(run)
-        return rank(criterion_name(run), CRITERIA), len(changes), spell(changes)
+def _nearest_the_defaults_first(run: Run) -> tuple[Any, ...]:
+    changed = method_changes(run)
+    numbers = [value if isinstance(value, int | float) else 0 for value in changed.values()]
+    criterion = criterion_name(run)
+    return rank(criterion, CRITERIA), criterion, len(changed), [*changed], numbers, spell(changed)
 
-    comparisons: list[ComparedRuns] = []
-    for run in sorted(runs, key=order):
-        home = next((comparison for comparison in comparisons if comparison.admits(run)), None)
+
+def _gather(runs: list[Run], belong_together: Callable[[Run, Run], bool]) -> list[list[Run]]:
+    """Put each run in the first set with all of whose members it belongs."""
+    sets: list[list[Run]] = []
+    for run in runs:
+        home = next((s for s in sets if all(belong_together(run, other) for other in s)), None)
         if home is None:
-            comparisons.append(ComparedRuns([run]))
+            sets.append([run])
         else:
-            home.runs.append(run)
-    return comparisons
+            home.append(run)
+    return sets
+
+
+def _differ_only_in_seed(run: Run, other: Run) -> bool:
+    if run.config["seed"] == other.config["seed"] or changes(run) != changes(other):
+        return False
+    # An older folder lacks the newer keys.
+    ours, theirs = settings(run), settings(other)
+    return all(theirs.get(key, value) == value for key, value in ours.items())
 
 
 def _may_be_compared(run: Run, other: Run) -> bool:
     """Wrappers have defaults of their own, so only a setting that one has changed must agree."""
-    if criterion_name(run) != criterion_name(other) or wrapper_name(run) == wrapper_name(other):
+    if wrapper_name(run) == wrapper_name(other) or criterion_name(run) != criterion_name(other):
         return False
     ours, theirs = settings(run), settings(other)
     changed = method_changes(run) | method_changes(other)
     return all(ours.get(key) == theirs.get(key) for key in changed)
 
 
-def _is_method_key(key: str) -> bool:
-    return key.startswith(("wrapper.", "criterion.", "baselines.")) and key != PROXY
-
-
 def _identity(run: Run) -> dict[str, Any]:
-    shared = {
-        key: value
-        for key, value in settings(run).items()
-        if not _is_method_key(key) and key not in _LOCATIONS
-    }
+    shared = {key: value for key, value in settings(run).items() if not is_method_key(key)}
     return shared | {"data": run.info["data"], "shifts": run.info["shifts"]}
 
 
 def _study_changes(run: Run, skip: tuple[str, ...]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in run.info["changed"].items()
-        if not _is_method_key(key) and key not in (*_LOCATIONS, *skip)
-    }
+    return {k: v for k, v in changes(run).items() if not is_method_key(k) and k not in skip}
 
 
-def _folder_name(run: Run) -> str:
+def _folder_name(runs: list[Run]) -> str:
+    run = runs[0]
     parts = [run.config["dataset"]["name"], run.config["blackbox"]["name"]]
     for key, value in _study_changes(run, skip=(PROXY,)).items():
         parts.append(f"{key.rpartition('.')[2]}_{_spell_value(value)}")
+    if "seed" in run.info["changed"] and len({each.config["seed"] for each in runs}) == 1:
+        parts.append(f"seed_{run.config['seed']}")
     parts += ["proxy"] * bool(settings(run)[PROXY]) + ["shift"] * bool(run.info["shifts"])
-    words = (re.sub(r"[^a-z0-9.]+", "_", part.lower()).strip("_.") for part in parts)
-    return "-".join(words)[:100]
+    return "-".join(map(safe_name, parts))[:100]
+
+
+def safe_name(text: str) -> str:
+    """A user's word, fit for the name of a file."""
+    return re.sub(r"[^a-z0-9.]+", "_", text.lower()).strip("_.")
 
 
 def _warn_of_mixed_versions(name: str, runs: list[Run]) -> None:

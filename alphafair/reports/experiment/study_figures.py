@@ -1,104 +1,149 @@
-"""The figures of a study: Figure 5, its other settings, shifted data and proxy groups."""
+"""The figures of a study: Figure 5, the cost of fairness, other settings, shifts and proxies."""
 
 from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
 
-from alphafair.reports.experiment.frontier import find_frontiers, frontier_figure
-from alphafair.reports.experiment.names import criterion_label
-from alphafair.reports.experiment.progress_figure import FigureColumn, progress_figure
-from alphafair.reports.experiment.studies import ComparedRuns, Study, spell
+from alphafair.reports.experiment.frontier import frontier_figure
+from alphafair.reports.experiment.look import Look
+from alphafair.reports.experiment.progress_figure import FigureColumn, column_of, progress_figure
+from alphafair.reports.experiment.sheet import columns_that_fit
+from alphafair.reports.experiment.studies import (
+    ComparedRuns,
+    Study,
+    describe_seeds,
+    is_method_key,
+    safe_name,
+    settings,
+    spell,
+)
+from alphafair.reports.experiment.variants import swept_keys
 
 _MOST_COLUMNS = 5
 
-Named = Iterator[tuple[str, Figure]]
+NamedFigures = Iterator[tuple[str, Figure]]
 
 
-def column_of(comparison: ComparedRuns) -> FigureColumn:
-    changes = spell(comparison.changes)
-    label = criterion_label(comparison.criterion)
-    return FigureColumn(f"{label}, {changes}" if changes else label, comparison)
-
-
-def study_figures(study: Study, studies: Sequence[Study]) -> Named:
-    """Each figure with its file's stem. Every run of the study is in at least one of them."""
-    columns = [column_of(comparison) for comparison in study.main_comparisons.values()]
-    yield "figure5", progress_figure(study.title, study.subtitle, columns)
-
-    frontiers = find_frontiers(study)
-    for frontier in frontiers:
-        yield frontier.name, frontier_figure(study, frontier)
-    on_frontier = {run.folder for frontier in frontiers for run in frontier.runs}
-
-    for criterion, main in study.main_comparisons.items():
-        others = [
-            comparison
-            for comparison in study.comparisons
-            if comparison.criterion == criterion
-            and comparison is not main
-            and not all(run.folder in on_frontier for run in comparison.runs)
-        ]
-        if others:
-            varied = {name for comparison in others for name in comparison.wrappers}
-            shared = [run for name, run in main.wrappers.items() if name in varied]
-            yield from _settings_figures(study, [ComparedRuns(shared or main.runs), *others])
+def study_figures(study: Study, studies: Sequence[Study], look: Look) -> NamedFigures:
+    """Each figure with its file's stem. A criterion with none of the chosen methods is left out."""
+    mains = {name: main for name, main in study.main_comparisons.items() if _shown(main, look)}
+    columns = [column_of(main, look) for main in mains.values()]
+    yield from _pages("figure5", study.title, study.subtitle, columns, look, share_y=False)
+    for criterion, main in mains.items():
+        subtitle = f"{study.subtitle}\nCriterion: {look.criterion(criterion)}."
+        runs, name = study.runs_for(criterion), safe_name(criterion)
+        keys = swept_keys(runs)
+        shared = spell({k: v for k, v in main.changes.items() if k not in keys}, short=True)
+        subtitle += f" With {shared}." if shared else ""
+        yield f"frontier-{name}", frontier_figure(study.title, subtitle, runs, look)
+        columns = _settings_columns(study, main, keys, look)
+        yield from _pages(f"settings-{name}", study.title, subtitle, columns, look)
         if study.runs[0].info["shifts"]:
-            yield from _shift_figures(study, main)
-    for twin in studies:
-        if study.is_proxy_of(twin):
-            yield from _proxy_figures(study, twin)
+            yield from _shift_figures(study, main, look)
+        for twin in filter(study.is_proxy_of, studies):
+            yield from _proxy_figures(main, twin, look)
 
 
-def _settings_figures(study: Study, comparisons: list[ComparedRuns]) -> Named:
-    changed = {key for comparison in comparisons for key in comparison.changes}
-    titles = [spell(comparison.settings(sorted(changed))) for comparison in comparisons]
-    columns = [
-        # Repeats of one config can only be told apart by where they are.
-        FigureColumn(
-            title if titles.count(title) == 1 else f"{title} {_place(comparison)}", comparison
-        )
-        for title, comparison in zip(titles, comparisons, strict=True)
+def figures_across_studies(studies: Sequence[Study], look: Look) -> NamedFigures:
+    """A swept key of the data or the black box makes several studies. Join their points too."""
+    families: dict[tuple[str, str], list[Study]] = {}
+    for study in studies:
+        config = study.runs[0].config
+        if not (study.uses_proxy or study.runs[0].info["shifts"]):
+            name = "-".join(safe_name(config[part]["name"]) for part in ("dataset", "blackbox"))
+            for criterion, main in study.main_comparisons.items():
+                if _shown(main, look):
+                    families.setdefault((name, criterion), []).append(study)
+    for (name, criterion), members in families.items():
+        runs = [run for study in members for run in study.main_comparisons[criterion].runs]
+        if swept := [key for key in swept_keys(runs) if not is_method_key(key)]:
+            title = "; ".join(dict.fromkeys(study.title for study in members))
+            subtitle = (
+                f"Across {', '.join(swept)}; {describe_seeds(runs)}. "
+                f"Criterion: {look.criterion(criterion)}."
+            )
+            figure = frontier_figure(title, subtitle, runs, look)
+            yield f"{name}-across-{safe_name(criterion)}", figure
+
+
+def _shown(comparison: ComparedRuns, look: Look) -> bool:
+    return bool(look.shown(comparison.methods))
+
+
+def _settings_columns(
+    study: Study, main: ComparedRuns, keys: list[str], look: Look
+) -> list[FigureColumn]:
+    """A column for each setting of the criterion, if there are several."""
+    others = [
+        each
+        for each in study.comparisons
+        if each.criterion == main.criterion and each is not main and _shown(each, look)
     ]
-    subtitle = f"{study.subtitle}\nCriterion: {criterion_label(comparisons[0].criterion)}."
-    yield from _pages("settings", study.title, subtitle, columns)
+    if not others:
+        return []
+    varied = {name for each in others for name in each.wrappers}
+    first = ComparedRuns(
+        [run for name, run in main.wrappers.items() if name in varied] or main.runs
+    )
+
+    def title(comparison: ComparedRuns) -> str:
+        # With many keys, a column shows only those that it changes.
+        values = settings(comparison.runs[0]) if len(keys) <= 2 else comparison.changes
+        return spell({key: values[key] for key in keys if key in values}, short=True) or "defaults"
+
+    comparisons = [first, *others]
+    titles = list(map(title, comparisons))
+    return [
+        # Repeats of one config can only be told apart by where they are.
+        FigureColumn(text if titles.count(text) == 1 else f"{text} {_place(each)}", each)
+        for text, each in zip(titles, comparisons, strict=True)
+    ]
 
 
 def _place(comparison: ComparedRuns) -> str:
     folder = comparison.runs[0].folder
-    return f"in {folder.parent.name}/{folder.name}"
+    return f"in {folder.parent.name}/ {folder.name}"
 
 
-def _shift_figures(study: Study, comparison: ComparedRuns) -> Named:
+def _shift_figures(study: Study, comparison: ComparedRuns, look: Look) -> NamedFigures:
     shifts = study.runs[0].info["shifts"]
     columns = [FigureColumn("no shift", comparison)]
     columns += [FigureColumn(shift["title"], comparison, shift["name"]) for shift in shifts]
-    subtitle = f"{study.subtitle}\nCriterion: {column_of(comparison).title}."
-    yield from _pages("shift", f"Fitted on {study.title}", subtitle, columns)
+    subtitle = f"{study.subtitle}\nCriterion: {column_of(comparison, look).title}."
+    stem = f"shift-{safe_name(comparison.criterion)}"
+    yield from _pages(stem, f"Fitted on {study.title}", subtitle, columns, look)
 
 
-def _proxy_figures(proxy: Study, twin: Study) -> Named:
-    for predicted in proxy.main_comparisons.values():
-        wanted = (predicted.criterion, predicted.changes)
-        true = next((c for c in twin.comparisons if (c.criterion, c.changes) == wanted), None)
-        if true is None:
-            continue
-        folds = predicted.runs[0].info["folds"]
-        accuracy = sum(fold["proxy_accuracy"] for fold in folds) / len(folds)
-        columns = [
-            FigureColumn("true groups", true),
-            FigureColumn(f"predicted groups ({accuracy:.1%} right)", predicted),
-        ]
-        subtitle = (
-            f"{twin.subtitle}\nCriterion: {column_of(true).title}. On the right the black box "
-            "too sees only predicted groups. Both sides are measured on the true ones."
+def _proxy_figures(predicted: ComparedRuns, twin: Study, look: Look) -> NamedFigures:
+    wanted = (predicted.criterion, predicted.changes)
+    true = next((c for c in twin.comparisons if (c.criterion, c.changes) == wanted), None)
+    if true is None:
+        return
+    folds = predicted.runs[0].info["folds"]
+    accuracy = sum(fold["proxy_accuracy"] for fold in folds) / len(folds)
+    columns = [
+        FigureColumn("true groups", true),
+        FigureColumn(f"predicted groups ({accuracy:.1%} right)", predicted),
+    ]
+    subtitle = (
+        f"{twin.subtitle}\nCriterion: {column_of(true, look).title}. On the right the black box "
+        "too sees only predicted groups. Both sides are measured on the true ones."
+    )
+    yield from _pages(f"proxy-{safe_name(true.criterion)}", twin.title, subtitle, columns, look)
+
+
+def _pages(
+    stem: str,
+    title: str,
+    subtitle: str,
+    columns: list[FigureColumn],
+    look: Look,
+    share_y: bool = True,
+) -> NamedFigures:
+    """Columns side by side, over as many pages as they need."""
+    most = _MOST_COLUMNS if look.width is None else columns_that_fit(look.width, share_y)
+    for page, start in enumerate(range(0, len(columns), most), start=1):
+        figure = progress_figure(
+            title, subtitle, columns[start : start + most], look, share_y=share_y
         )
-        yield from _pages("proxy", twin.title, subtitle, columns)
-
-
-def _pages(kind: str, title: str, subtitle: str, columns: list[FigureColumn]) -> Named:
-    """One criterion's columns on a shared scale, over as many pages as they need."""
-    stem = f"{kind}-{columns[0].comparison.criterion}"
-    for page, start in enumerate(range(0, len(columns), _MOST_COLUMNS), start=1):
-        shown = columns[start : start + _MOST_COLUMNS]
-        name = stem if page == 1 else f"{stem}-{page}"
-        yield name, progress_figure(title, subtitle, shown, share_y=True)
+        yield stem if page == 1 else f"{stem}-{page}", figure

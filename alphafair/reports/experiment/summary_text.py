@@ -4,17 +4,19 @@ from collections import Counter
 
 import pandas as pd
 
-from alphafair.reports.experiment.names import measure_label
+from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, higher_is_better, measure_label
+from alphafair.reports.experiment.seeds import summarise
 from alphafair.reports.experiment.studies import (
-    criterion_name,
+    counterpart_of,
     describe_setting,
+    measure_of,
     method_changes,
     spell,
     wrapper_name,
 )
-from alphafair.reports.experiment.summary_tables import figure_text, on_shift, with_spread
+from alphafair.reports.experiment.summary_tables import figure_text, with_spread
 from alphafair.reports.markup import TextTable, to_terminal
-from alphafair.results import GAPS, Run
+from alphafair.results import Run
 
 MOST_EXTRA_ERROR = 0.05
 # A smaller change would not show in three decimals.
@@ -28,29 +30,33 @@ def describe(run: Run) -> str:
     return "\n".join([to_terminal(_table(run)), "", *remarks])
 
 
+def _columns(run: Run, measure: str) -> dict[str, str]:
+    """The summary's columns for a measure, with their names in words, the least noisy first."""
+    label = f"test {measure_label(measure, run)}"
+    pooled = {f"{measure}_pooled": f"pooled {label}"} if f"{measure}_pooled" in run.summary else {}
+    return pooled | {measure: label}
+
+
 def _harms(run: Run) -> list[str]:
     """Say so if the wrapper made its own criterion worse, or cost much accuracy."""
     summary = run.summary.set_index("method")
-    name, criterion = wrapper_name(run), criterion_name(run)
-    black_boxes = {"unclipped": "the black box"}
+    name, measure = wrapper_name(run), measure_of(run)
+    black_boxes = {UNCLIPPED: "the black box"}
     # Without a clip, or for a rate of decisions, the two are the same.
-    if summary[criterion]["blackbox"] != summary[criterion]["unclipped"]:
-        black_boxes = {"blackbox": "the clipped black box", "unclipped": "the unclipped black box"}
-    # A pooled gap is the less noisy, so it is the one quoted if both are worse.
-    measures = {f"{criterion}_pooled": "pooled "} if criterion in GAPS else {}
-    measures[criterion] = ""
+    if summary[measure][CLIPPED] != summary[measure][UNCLIPPED]:
+        black_boxes = {CLIPPED: "the clipped black box", UNCLIPPED: "the unclipped black box"}
 
     found = []
-    for method, label in black_boxes.items():
-        for column, kind in measures.items():
+    for method, black_box in black_boxes.items():
+        for column, label in _columns(run, measure).items():
             before, after = summary[column][method], summary[column][name]
-            if after - before >= _VISIBLE:
+            if (before - after if higher_is_better(measure) else after - before) >= _VISIBLE:
                 found.append(
-                    f"{name} made its own criterion worse: the {kind}test "
-                    f"{measure_label(criterion)} is {after:.3f}, and {label} has {before:.3f}."
+                    f"{name} made its own criterion worse: the {label} is {after:.3f}, "
+                    f"and {black_box} has {before:.3f}."
                 )
                 break
-    before, after = summary["error"]["unclipped"], summary["error"][name]
+    before, after = summary["error"][UNCLIPPED], summary["error"][name]
     if after - before > MOST_EXTRA_ERROR:
         found.append(
             f"{name} cost {100 * (after - before):.1f} points of error: "
@@ -60,37 +66,37 @@ def _harms(run: Run) -> list[str]:
 
 
 def _table(run: Run) -> TextTable:
-    criterion = criterion_name(run)
-    measures = dict.fromkeys(
-        ("cvar", "eoo", "sp", criterion, "md", "error", "log_loss", "auc", "kl")
+    own = measure_of(run)
+    fairness = filter(None, ("cvar", "eoo", "sp", own, counterpart_of([run])))
+    columns = dict.fromkeys(
+        (*fairness, "md", "error", "log_loss", "auc", "kl", *_columns(run, own))
     )
-    pooled = [measure for measure in measures if measure in GAPS]
-
-    def cells(row: pd.Series) -> list[str]:
-        means = [
-            with_spread(row, measure) if measure == criterion else figure_text(row[measure])
-            for measure in measures
+    rows = [
+        [
+            row["method"],
+            *(with_spread(row, c) if c == own else figure_text(row[c]) for c in columns),
         ]
-        return [row["method"], *means, *(figure_text(row[f"{gap}_pooled"]) for gap in pooled)]
-
-    chosen = {"wrapper": wrapper_name(run), "criterion": criterion} | method_changes(run)
+        for _, row in run.summary.iterrows()
+    ]
+    chosen = {"wrapper": wrapper_name(run), "criterion": run.config["criterion"]["name"]}
     caption = (
-        f"{run.info['data']['title']}\n{describe_setting(run)}\n"
-        f"{spell(chosen)}. Test rows: mean over folds ± standard deviation."
+        f"{run.info['data']['title']}\n{describe_setting([run])}\n"
+        f"{spell(chosen | method_changes(run))}. Test rows: mean over folds ± standard deviation."
     )
-    header = ["method", *measures, *(f"{gap}_pooled" for gap in pooled)]
-    return TextTable(caption, header, [cells(row) for _, row in run.summary.iterrows()])
+    return TextTable(caption, ["method", *columns], rows)
 
 
 def _outcome(run: Run) -> list[str]:
-    name, criterion = wrapper_name(run), criterion_name(run)
-    column, kind = (f"{criterion}_pooled", "pooled ") if criterion in GAPS else (criterion, "")
-    values = run.summary.set_index("method")[column]
-    before, after, unclipped = values["blackbox"], values[name], values["unclipped"]
-    measure = f"{kind}test {measure_label(criterion)}"
+    name, summary = wrapper_name(run), run.summary.set_index("method")
+
+    def change(measure: str) -> tuple[str, float, float, float]:
+        column, label = next(iter(_columns(run, measure).items()))
+        return label, summary[column][CLIPPED], summary[column][name], summary[column][UNCLIPPED]
+
+    label, before, after, unclipped = change(measure_of(run))
     if pd.isna(before) or pd.isna(after):
-        return [f"The {measure} is undefined on these rows."]
-    lines = [f"With {name}, the {measure} went from {before:.3f} to {after:.3f}."]
+        return [f"The {label} is undefined on these rows."]
+    lines = [f"With {name}, the {label} went from {before:.3f} to {after:.3f}."]
     gain, clipping = before - after, before - unclipped
     if min(gain, clipping) >= _VISIBLE:
         share = f"{clipping / gain:.0%}" if clipping < gain else "All"
@@ -98,19 +104,22 @@ def _outcome(run: Run) -> list[str]:
             f"{share} of that gain only undoes the clipping: "
             f"the unclipped black box has {unclipped:.3f}."
         )
+    if other := counterpart_of([run]):
+        label, before, after, _ = change(other)
+        lines.append(f"The {label}, which was not its aim, went from {before:.3f} to {after:.3f}.")
     return lines
 
 
 def _shifts(run: Run) -> list[str]:
-    criterion, lines = criterion_name(run), []
+    own, lines = measure_of(run), []
     for shift in run.info["shifts"]:
-        before, after = (on_shift(run, m, shift["name"]) for m in ("blackbox", wrapper_name(run)))
+        before, after = (summarise(run, m, shift["name"]) for m in (CLIPPED, wrapper_name(run)))
         gap, error = (
             f"from {figure_text(before[measure])} to {figure_text(after[measure])}"
-            for measure in (criterion, "error")
+            for measure in (own, "error")
         )
         lines.append(
-            f"Shifted to {shift['name']}, the mean {measure_label(criterion)} went {gap}, "
+            f"Shifted to {shift['name']}, the mean {measure_label(own, run)} went {gap}, "
             f"and the error {error}."
         )
     return lines

@@ -62,7 +62,7 @@ class _Layout:
     bottom: float
 
 
-def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
+def draw_tree(wrapper: Wrapper, title: str | None = None, footer: bool = True) -> Figure:
     """Draw every tree of a wrapper, one below the other."""
     if (count := sum(len(tree.leaves) for tree in wrapper.trees)) > MAX_DRAWN_LEAVES:
         raise AlphaFairError(
@@ -84,7 +84,7 @@ def draw_tree(wrapper: Wrapper, title: str | None = None) -> Figure:
         ]
         leaves_at = _draw_branches(axes, wrapper, layout)
         right.append(_draw_leaves(axes, wrapper, layout, rules, leaves_at, top))
-        notes = _notes(wrapper, list(rules.values()))
+        notes = _notes(wrapper, list(rules.values())) if footer else []
         bottom = layout.bottom + 1.5 * _SMALL_FONT * len(notes)
         for number, note in enumerate(notes):
             height = layout.bottom + 1.5 * _SMALL_FONT * number

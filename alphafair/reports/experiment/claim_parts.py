@@ -1,0 +1,121 @@
+"""The single comparisons that the paper's claims are made of, each checked against saved runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from alphafair.reports.experiment.evidence import paired_test
+from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label, method_label
+from alphafair.reports.experiment.seeds import final_values, held_out_rows
+from alphafair.reports.experiment.studies import Study, wrapper_name
+from alphafair.results import Run
+
+
+class Support(StrEnum):
+    """How far the runs bear a statement out, from the least to the most."""
+
+    NOT_RUN = "not run"
+    FAILS = "fails"  # the means are not as stated
+    UNCLEAR = "within the noise"  # the means are, but not the whole interval
+    HOLDS = "holds"
+
+    @property
+    def strength(self) -> int:
+        return list(Support).index(self)
+
+
+@dataclass(frozen=True)
+class ClaimPart:
+    statement: str
+    support: Support
+    figures: str = ""
+    cases: Sequence["ClaimPart"] = ()
+
+
+def sometimes(statement: str, cases: Sequence[ClaimPart]) -> ClaimPart:
+    """A statement that needs only one of its cases."""
+    found = [case.support for case in cases if case.support is not Support.NOT_RUN]
+    clear, unclear = found.count(Support.HOLDS), found.count(Support.UNCLEAR)
+    figures = (
+        f"by the means in {clear + unclear} of {len(found)} cases, beyond the noise in {clear}"
+    )
+    best = max(found, key=lambda support: support.strength, default=Support.NOT_RUN)
+    return ClaimPart(statement, best, figures * bool(found), cases)
+
+
+class CriterionRuns:
+    """A study's runs for one criterion under exactly these ``changes``. Any may be missing."""
+
+    def __init__(
+        self,
+        study: Study | None,
+        criterion: str,
+        changes: Mapping[str, Any] | None = None,
+        *,
+        named: bool = False,
+    ) -> None:
+        self.criterion = criterion
+        self._prefix = f"{study.name}: " if study and named else ""
+        self._runs: dict[str, Run] = {}
+        for comparison in study.comparisons if study else ():
+            if (comparison.criterion, comparison.changes) == (criterion, changes or {}):
+                self._runs = comparison.methods | self._runs
+
+    def below(
+        self, first: str, second: str, measure: str, *, by: float = 0.0, tries: int = 1
+    ) -> ClaimPart:
+        """Whether ``first`` is lower than ``second`` by more than ``by``."""
+        relation = "below"
+        if by:
+            relation = f"more than {by:g} below" if by > 0 else f"less than {-by:g} above"
+        statement = (
+            f"{self._prefix}{measure_label(measure)} of {self._name(first)} {relation} "
+            f"{self._name(second)}"
+        )
+        if first not in self._runs or second not in self._runs:
+            return ClaimPart(statement, Support.NOT_RUN)
+        ours, theirs = (final_values(self._runs[name], name)[measure] for name in (first, second))
+        test = paired_test(ours - theirs, self._runs[first].config["folds"], tries=tries)
+        if (ours - theirs).count() < 2:
+            return ClaimPart(statement, Support.NOT_RUN)
+        figures = (
+            f"{ours.mean():.3f} against {theirs.mean():.3f} ({test.low:+.3f} to {test.high:+.3f})"
+        )
+        if test.high < -by:
+            return ClaimPart(statement, Support.HOLDS, figures)
+        support = Support.UNCLEAR if test.difference < -by else Support.FAILS
+        return ClaimPart(statement, support, figures + self._stall(first))
+
+    def one_tree_grows(self, scoring: str) -> ClaimPart:
+        statement = f"one group's tree grows with {scoring}, in every fold and for all iterations"
+        if (run := self._runs.get(scoring)) is None:
+            return ClaimPart(statement, Support.NOT_RUN)
+        grown = held_out_rows(run, scoring).groupby("fold")["group"].nunique()
+        figures = f"groups grown in each fold: {', '.join(map(str, grown))}"
+        if _stopped_early(run):
+            return ClaimPart(statement, Support.FAILS, f"{figures}; growth ended early")
+        return ClaimPart(statement, Support.HOLDS if (grown == 1).all() else Support.FAILS, figures)
+
+    def _stall(self, method: str) -> str:
+        """Say so if, in most folds, a tree had no split left while short of its tolerance."""
+        run = self._runs[method]
+        ends = [
+            fold["iterations"] for fold in _stopped_early(run) if fold["tolerance_met"] is False
+        ]
+        folds = len(run.info["folds"])
+        if method != wrapper_name(run) or 2 * len(ends) <= folds:
+            return ""
+        return (
+            f"; {method} has no split left by iteration {max(ends)} in {len(ends)} of {folds} folds"
+        )
+
+    def _name(self, method: str) -> str:
+        black_boxes = {CLIPPED: "the clipped black box", UNCLIPPED: "the unclipped black box"}
+        run = self._runs.get(method)
+        return black_boxes.get(method) or (method_label(run, method) if run else method)
+
+
+def _stopped_early(run: Run) -> list[dict[str, Any]]:
+    asked = run.config["wrapper"]["iterations"]
+    return [fold for fold in run.info["folds"] if fold["iterations"] < asked]
