@@ -94,7 +94,8 @@ def check_claims(studies: Sequence[Study]) -> list[Claim]:
 
 def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
     """The verdicts; the paper's text beside its code; and every comparison behind them."""
-    verdicts, side_by_side, evidence = [], [], []
+    verdicts, side_by_side = [], []
+    evidence: list[Sequence[str]] = []
     for number, claim in enumerate(claims, start=1):
         verdicts.append([str(number), claim.text, claim.verdict, claim.cause])
         found = {(each.settings, each.measure): each for each in claim.readings}

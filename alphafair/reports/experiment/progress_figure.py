@@ -158,8 +158,8 @@ def _draw_curve(
     low, high = (mean - spread).clip(lower=0), mean + spread
     # Wide bands overlap. A faint fill does not turn to mud, and each keeps an edge of its own.
     axes.fill_between(mean.index, low, high, color=line["color"], alpha=0.06, linewidth=0)
-    for edge in (low, high):
-        axes.plot(mean.index, edge, **line | {"linewidth": 0.45, "alpha": 0.7, "label": "_edge"})
+    hairline: dict[str, Any] = {**line, "linewidth": 0.45, "alpha": 0.7, "label": None}
+    axes.plot(mean.index, np.column_stack([low, high]), **hairline)
     axes.plot(mean.index, mean, zorder=3, **line)
     axes.plot(starts, mean[starts], zorder=4, **_TREE_START)
 
