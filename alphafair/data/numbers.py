@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Floats
 from alphafair.data.spelling import NO_VALUE, declared_blank, is_number, label_of
-from alphafair.files.table import Cells, Table, matches
+from alphafair.files.table import Cells, Table, matches, may_hold
 
 
 def _shape(mark: str, thousands: str) -> str:
@@ -90,7 +90,7 @@ def _written_numbers(column: Cells, percent_as_fraction: bool) -> Parsed:
 
 
 def _as_floats(cells: Any) -> Floats:
-    return np.array(pc.cast(cells, pa.float64(), safe=False), dtype=np.float64)
+    return np.asarray(pc.cast(cells, pa.float64(), safe=False), dtype=np.float64)
 
 
 def _plain_numbers(column: Cells) -> Floats | None:
@@ -102,15 +102,17 @@ def _plain_numbers(column: Cells) -> Floats | None:
     text = column.text
     try:
         # Arrow tries every cell before it gives up, so try a few first.
-        _as_floats(text[:100])
-        values = _as_floats(pc.if_else(pc.equal(text, ""), "nan", text))
+        _as_floats(text[:100].filter(pc.not_equal(text[:100], "")))
+        blank = pc.equal(pc.binary_length(text), 0)
+        values = _as_floats(pc.if_else(blank, "nan", text) if pc.any(blank).as_py() else text)
     except pa.ArrowInvalid:
         return None
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_duration(kind):
         return values
+    if not may_hold(text, "."):
+        return values
     small = (np.abs(values) >= 1) & (np.abs(values) < 1000)
-    suspects = text.filter(small & np.asarray(pc.match_substring(text, ".")))
-    if matches(suspects, _AMBIGUOUS).any() and _known_mark(column) != "point":
+    if matches(text.filter(small), _AMBIGUOUS).any() and _known_mark(column) != "point":
         return None
     return values
 

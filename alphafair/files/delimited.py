@@ -18,7 +18,15 @@ from pyarrow import csv
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.header import MAX_ROWS_ABOVE_HEADER, find_header
-from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, matches, without_empty_rows
+from alphafair.files.table import (
+    Batch,
+    ReadOptions,
+    Table,
+    TextLayout,
+    empty_rows,
+    matches,
+    without_empty_rows,
+)
 
 BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22
@@ -75,6 +83,10 @@ def _quoted_cells(text: str, separator: str) -> Iterator[re.Match[str]]:
     return re.finditer(rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?', text)
 
 
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def _line_count(text: str) -> int:
     return text.count("\n") + ("\r" in text and text.count("\r") - text.count("\r\n"))
 
@@ -83,7 +95,7 @@ def _find_header(top: str, wanted: Collection[str]) -> tuple[str, int, int]:
     """Find the separator, and where in the text the header starts and ends."""
     declared = re.match(r'[^\w\r\n]*sep=([^"\r\n])[^\w\r\n]*[\r\n]', top, re.IGNORECASE)
     found = {}
-    for separator in declared[1] if declared else SEPARATORS:
+    for separator in declared[1] if declared else [s for s in SEPARATORS if s in top] or ",":
         # With the line breaks inside quoted cells hidden, each line is a row.
         pieces, done = [], 0
         for cell in (cell for cell in _quoted_cells(top, separator) if cell[1]):
@@ -129,8 +141,11 @@ class _TextFile:
             f"Name its encoding with {self.options.hint('encoding', 'NAME')}, or save it as UTF-8."
         )
 
-    def parse(self, text: str, width: int) -> tuple[Any, list[Any]]:
-        """Give the rows of ``width`` cells as a table of text, and Arrow's notes on the others."""
+    def parse(self, text: str, width: int, only: Sequence[int] = ()) -> tuple[Any, list[Any]]:
+        """Give the rows of ``width`` cells as a table of text, and Arrow's notes on the others.
+
+        The table has ``only`` those columns, if any are given.
+        """
         if self.padded:  # a space before a cell would hide its quotes from Arrow
             start = rf"(?<![^{re.escape(self.separator)}\r\n])"
             text = re.sub(rf'{start} *("(?:[^"]++|"")*+")?', r"\1", text)
@@ -149,26 +164,38 @@ class _TextFile:
             csv.ParseOptions(
                 delimiter=separator, ignore_empty_lines=False, invalid_row_handler=set_aside
             ),
-            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=list(map(str, only)),
+                check_utf8=False,
+            ),
         )
         if separator != self.separator:
             columns = [pc.replace_substring(each, separator, self.separator) for each in parsed]
-            parsed = pa.table(columns, names)
+            parsed = pa.table(columns, parsed.column_names)
         return parsed, uneven
 
     def batches(self, positions: Sequence[int]) -> Iterator[Batch]:
         with self.open() as stream:
             done = sum(1 for _ in islice(stream, self.lines_above))
-            while block := stream.read(BLOCK_CHARACTERS) + stream.readline():
+            size = BLOCK_CHARACTERS // 16  # at first, since many a reader wants only the top
+            while block := stream.read(size) + stream.readline():
+                size = BLOCK_CHARACTERS
                 block, continued = self._with_whole_cells(block, stream, done)
-                parsed, uneven = self.parse(block, len(self.header))
+                parsed, uneven = self.parse(block, len(self.header), positions)
                 count = len(parsed) + len(uneven) + len(continued)
                 lines = np.delete(np.arange(done + 1, done + count + 1), continued)
                 done += count
+                cells = [_whole(column) for column in parsed.columns]
+                if not uneven and not empty_rows(cells).any():
+                    yield cells, lines
+                    continue
+                # Only all of a row's cells can tell whether it is empty.
+                if len(positions) < len(self.header):
+                    parsed, _ = self.parse(block, len(self.header))
                 if uneven:
                     parsed = self._with_uneven_rows(parsed, uneven, lines)
-                cells = [column.combine_chunks() for column in parsed.columns]
-                yield without_empty_rows(cells, lines, positions)
+                yield without_empty_rows(list(map(_whole, parsed.columns)), lines, positions)
 
     def _with_whole_cells(self, block: str, stream: IO[str], done: int) -> tuple[str, list[int]]:
         """Read on while the block ends inside quotes. Also list its lines that continue a cell.

@@ -1,7 +1,10 @@
 """A user's table in any format: its column names, its rows in chunks, and where a cell stands."""
 
+import lzma
 import os
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -235,6 +238,15 @@ class Cells:
         return "The last row looks like a total: if so, delete it. " if named or sparse else ""
 
 
+def may_hold(text: Any, characters: str) -> bool:
+    """A quick test of Arrow text. False means that no cell has any of the characters."""
+    for part in getattr(text, "chunks", [text]):
+        content = bytes(part.buffers()[2] or b"")
+        if any(character.encode() in content for character in characters):
+            return True
+    return False
+
+
 def as_text(values: Any) -> Any:
     """An Arrow array as text, in which a null is an empty string."""
     if pa.types.is_duration(values.type):  # in days, whatever unit it was stored in
@@ -245,7 +257,7 @@ def as_text(values: Any) -> Any:
         if (long := (np.abs(numbers) >= 1e10) & (np.abs(numbers) < 1e21)).any():
             digits = [np.format_float_positional(number, trim="-") for number in numbers[long]]
             text = pc.replace_with_mask(text, long, pa.array(digits, text.type))
-    return pc.fill_null(text, "")
+    return pc.fill_null(text, "") if text.null_count else text
 
 
 def matches(text: Any, pattern: str) -> Bools:
@@ -253,15 +265,43 @@ def matches(text: Any, pattern: str) -> Bools:
     return np.array(pc.match_substring_regex(text, pattern), dtype=bool)
 
 
-def without_empty_rows(cells: list[Any], lines: Ints, positions: Sequence[int]) -> Batch:
-    """Drop the rows that are blank in every column, and keep the columns at ``positions``."""
-    empty = np.ones(len(lines), dtype=bool)
+def empty_rows(cells: Sequence[Any]) -> Bools:
+    """Mark the rows that are blank in every one of the columns."""
+    empty = np.ones(len(cells[0]), dtype=bool)
     for column in cells:
         if pa.types.is_string(column.type):
-            blank = pc.equal(pc.utf8_trim_whitespace(column), "")
+            blank = pc.or_(pc.equal(pc.binary_length(column), 0), pc.utf8_is_space(column))
         else:
             blank = pc.is_null(column)
         empty &= np.asarray(blank)
         if not empty.any():
-            return [cells[position] for position in positions], lines
+            break
+    return empty
+
+
+def without_empty_rows(cells: Sequence[Any], lines: Ints, positions: Iterable[int]) -> Batch:
+    """Drop the rows that are blank in every column, and keep the columns at ``positions``."""
+    if not (empty := empty_rows(cells)).any():
+        return [cells[position] for position in positions], lines
     return [cells[position].filter(~empty) for position in positions], lines[~empty]
+
+
+@contextmanager
+def reading(name: str, source: Callable[[], Any]) -> Iterator[Any]:
+    """Enter ``source()``, and turn whatever goes wrong with the bytes into a message."""
+    try:
+        with source() as opened:
+            yield opened
+    except (
+        OSError,
+        EOFError,
+        lzma.LZMAError,
+        zlib.error,
+        zipfile.BadZipFile,
+        RuntimeError,  # zipfile: a password, or a compression method that it lacks
+        pa.ArrowException,
+    ) as error:
+        cause = getattr(error, "strerror", None) or (
+            f"it is damaged or cut short ({str(error).strip().splitlines()[0].rstrip('.')})"
+        )
+        raise AlphaFairError(f"Cannot read {name}: {cause}.") from error

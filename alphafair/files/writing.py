@@ -6,6 +6,7 @@ import gzip
 import lzma
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,10 @@ from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError
-from alphafair.files.table import Cells, Chunk, Table, TextLayout, as_text
+from alphafair.files.table import Cells, Chunk, Table, TextLayout, as_text, may_hold
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
@@ -50,17 +50,36 @@ def extended_copy(
         )
     with atomic_path(destination) as scratch:
         if suffixes[-1] in _PARQUET:
-            with _parquet_copy(scratch, source, kept, added) as write:
-                yield write
+            with _parquet_copy(scratch, source, kept, added) as write, _behind(write) as later:
+                yield later
         else:
             with _COMPRESSORS.get(suffixes[-1], open)(scratch, "wb") as stream:
-                yield _text_copy(stream, source, kept, list(added), suffixes, decimal_comma)
+                write = _text_copy(stream, source, kept, list(added), suffixes, decimal_comma)
+                with _behind(write) as later:
+                    yield later
+
+
+@contextmanager
+def _behind(write: Write) -> Iterator[Write]:
+    """Write each chunk in a second thread, while the caller prepares the next one."""
+    with ThreadPoolExecutor(1) as thread:
+        last: Future[None] = thread.submit(lambda: None)
+
+        def later(rows: Chunk, new: Sequence[Any]) -> None:
+            nonlocal last
+            last.result()
+            last = thread.submit(write, rows, new)
+
+        yield later
+        last.result()
 
 
 @contextmanager
 def _parquet_copy(
     path: Path, source: Table, kept: Sequence[int], added: Mapping[str, Any]
 ) -> Iterator[Write]:
+    import pyarrow.parquet as pq
+
     if source.schema is not None:
         fields = [source.schema.field(position) for position in kept]
     else:
@@ -99,6 +118,7 @@ def _text_copy(
         separator = "\t"
     elif ".csv" in suffixes and separator == "\t":
         separator = ","
+    plain = layout.encoding == "utf-8"  # as Arrow holds text
     encoder = codecs.getincrementalencoder(layout.encoding)()
     try:
         "".join(added).encode(layout.encoding)
@@ -111,7 +131,10 @@ def _text_copy(
     def write_lines(columns: Sequence[Any]) -> None:
         cells = [_quoted(column, separator) for column in columns]
         lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
-        stream.write(encoder.encode(_joined(lines, "\n") + "\n"))
+        whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
+        text = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0]
+        stream.write(text.as_buffer() if plain else encoder.encode(text.as_py()))
+        stream.write(encoder.encode("\n"))
 
     def write(rows: Chunk, new: Sequence[Any]) -> None:
         texts = [as_text(values) for values in new]
@@ -124,16 +147,9 @@ def _text_copy(
     return write
 
 
-def _joined(text: Any, between: str) -> str:
-    whole = pa.LargeListArray.from_arrays([0, len(text)], text)
-    return str(pc.binary_join(whole, pa.scalar(between, pa.large_string()))[0].as_py())
-
-
 def _quoted(text: Any, separator: str) -> Any:
     """Quote the cells that need it. Arrow's own writer would quote every one."""
-    special = ('"', separator, "\n", "\r")
-    whole = _joined(text, "")
-    if not any(character in whole for character in special):
+    if not may_hold(text, '"\n\r' + separator):
         return text
     marked = pc.match_substring_regex(text, rf'["\n\r\x{{{ord(separator):x}}}]')
     escaped = pc.replace_substring(text, '"', '""')
