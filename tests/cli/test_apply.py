@@ -1,19 +1,34 @@
+import errno
 import io
+import os
+import signal
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from scored_files import ROLES, by_hand, clerks_are_men, make_wrapper, scored_frame, small_wrapper
+from scored_files import (
+    ROLES,
+    by_hand,
+    chain_wrapper,
+    clerks_are_men,
+    make_wrapper,
+    scored_frame,
+    small_wrapper,
+)
 
 from alphafair import AlphaTree
+from alphafair.atomic import atomic_path
 from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question
 from alphafair.data.features import Feature
-from alphafair.files import delimited, opening
+from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.files import delimited, parquet
 from alphafair.model.storage import load_wrapper, save_wrapper
+from alphafair.workflow import apply
 
 FRAME = scored_frame()
 NEW = ["fair_score", "fair_decision", "leaf"]
@@ -45,7 +60,7 @@ def results(run):
 @pytest.fixture
 def tiny_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
-    monkeypatch.setattr(opening, "PARQUET_BATCH_CELLS", 56)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 56)
 
 
 def check(found, frame=FRAME):
@@ -233,3 +248,88 @@ def test_a_refusal_leaves_every_file_as_it_was(run, tiny_chunks, capsys, frame, 
 def test_a_prefix_keeps_a_column_of_the_same_name(run):
     assert run(FRAME.assign(leaf="oak"), "--prefix", "new_") == 0
     assert list(pd.read_csv("out.csv"))[-4:] == ["leaf", *(f"new_{name}" for name in NEW)]
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_standard_output_is_added_to_and_holds_only_the_rows(run, capfd, name):
+    assert run(FRAME) == 0
+    capfd.readouterr()
+    os.write(1, b"earlier\n")
+    assert run(FRAME, output=name) == 0
+    out, err = capfd.readouterr()
+    assert out == "earlier\n" + Path("out.csv").read_text()
+    assert "Wrote 60 rows" in err
+    assert run(FRAME.assign(score=[0.5] * 59 + [55]), output=name) == 2
+    assert not capfd.readouterr().out
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "out.csv", "w.json"]
+
+
+def test_a_file_that_the_shell_opened_is_not_replaced(run):
+    Path("all.csv").write_text("earlier\n")
+    with Path("all.csv").open("a") as opened:
+        assert run(FRAME, output=f"/dev/fd/{opened.fileno()}") == 0
+    assert Path("all.csv").read_text().startswith("earlier\nscore,")
+
+
+def test_termination_leaves_no_scratch_file(run, monkeypatch):
+    monkeypatch.setattr(apply, "check_scale", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit, match="143"):
+        run(FRAME)
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "w.json"]
+
+
+def test_a_failed_write_names_the_file(tmp_path):
+    with (
+        pytest.raises(AlphaFairError, match=r"out\.csv: No space"),
+        atomic_path(tmp_path / "out.csv"),
+    ):
+        raise OSError(errno.ENOSPC, "full")
+    assert not list(tmp_path.iterdir())
+
+
+def test_blank_columns_at_the_end_go_into_parquet(run):
+    text = FRAME.to_csv(index=False, lineterminator=",,\n")
+    assert run(text.encode(), output="out.parquet") == 0
+    check(pd.read_parquet("out.parquet"))
+
+
+def test_a_workbooks_long_numbers_keep_their_digits(run):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    book.active.append([*FRAME, "amount"])
+    for row, amount in zip(FRAME.values.tolist(), [1.5, 123456789012], strict=False):
+        book.active.append([*row, amount])
+    book.save(content)
+    assert run(content.getvalue()) == 0
+    assert pd.read_csv("out.csv", dtype=str)["amount"].tolist() == ["1.5", "123456789012"]
+
+
+@pytest.mark.parametrize("factor", [1000, 0.001])
+@pytest.mark.parametrize("lowest", [0, 18])
+def test_a_feature_on_another_scale_is_pointed_out(run, tiny_chunks, capsys, factor, lowest):
+    frame = scored_frame(300).assign(age=np.linspace(lowest, 70, 300).round())
+    frame["y"], frame["score"] = frame.age > 40, 0.5
+    tree = AlphaTree().fit(frame[["age"]], frame.y ^ (frame.index % 4 == 0), scores=frame.score)
+    assert run(frame[::3], wrapper=tree.wrapper_) == 0
+    assert not capsys.readouterr().err
+    moved = frame.assign(age=frame.age * factor)
+    assert run(moved, wrapper=tree.wrapper_) == 0
+    assert f"far from {lowest} to 70 at fitting" in capsys.readouterr().err
+    with pytest.warns(AlphaFairWarning, match="'age' runs from"):
+        tree.transform(moved, scores=frame.score)
+
+
+def test_a_remembered_blank_holds_in_files_and_frames(results):
+    wrapper = small_wrapper(roles=replace(ROLES, missing=("-1",)))
+    coded = FRAME.assign(age=FRAME["age"].mask(FRAME.index % 2 == 0, -1))
+    found = results(coded, wrapper=wrapper)
+    assert found.equals(results(coded.replace({"age": {-1: np.nan}})))
+    assert not found.equals(results(coded))
+    fair = AlphaTree.from_wrapper(wrapper).transform(coded, scores=coded.score)
+    np.testing.assert_allclose(fair, found["fair_score"], rtol=1e-12)
+
+
+def test_a_chain_has_one_leaf_in_each_tree(results):
+    wrapper = chain_wrapper()
+    leaves = AlphaTree.from_wrapper(wrapper).apply(FRAME)
+    expected = ["-".join(map(str, row)) for row in leaves]
+    assert results(FRAME, wrapper=wrapper)["leaf"].tolist() == expected

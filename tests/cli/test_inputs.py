@@ -25,7 +25,7 @@ def load(tmp_path):
     def load(frame, options=COLUMNS, **keywords):
         frame.to_csv(tmp_path / "in.csv", index=False)
         parser = argparse.ArgumentParser()
-        add_column_arguments(parser)
+        add_column_arguments(parser, auditing=True)
         arguments = parser.parse_args([str(tmp_path / "in.csv"), *options.split()])
         return read_inputs(arguments.file, **input_keywords(arguments), **keywords)
 
@@ -101,6 +101,11 @@ def test_a_score_range_maps_scores_and_a_threshold(load, sign):
         (FRAME.assign(y=""), COLUMNS + " --drop-blanks", {}, "No row .* is left"),
         (FRAME, "--score score", {}, "--group"),
         (FRAME, COLUMNS + " --group Y", {}, "named twice"),
+        (FRAME, COLUMNS + " --threshold 0.4 --select 0.2", {}, "one of the two"),
+        (FRAME, COLUMNS + " --select 20", {}, "top fifth"),
+        (FRAME, COLUMNS + " --reference job=cook", {}, "with a group column"),
+        (FRAME, COLUMNS, {"features": "sex", "hide_groups": True}, "'sex' has another role"),
+        (with_cells("y", {59: 31}).assign(sex=[*FRAME.sex[:-1], ""]), COLUMNS, {}, "like a total"),
         (FRAME, COLUMNS + " --threshold 50", {}, "between 0 and 1"),
         (FRAME, COLUMNS + " --threshold nan", {}, "between 0 and 1"),
         (FRAME, COLUMNS, {"features": "age,y"}, "'y' has another role"),
@@ -146,3 +151,95 @@ def test_a_spreadsheets_export_gives_the_same_audit_and_wrapper(tmp_path, capsys
     assert outcomes[0] == outcomes[1]
     kinds = {each.name: each.kind for each in load_wrapper(tmp_path / "w.json").features}
     assert kinds["joined"] == "date"
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_is_read_as_its_file_is(load, library):
+    frame = FRAME.assign(share=FRAME["age"].astype(str) + "%", old=FRAME["age"] > 40)
+    in_file = load(frame, COLUMNS + " --each old", features="all").rows
+    data = pytest.importorskip(library).DataFrame(frame.to_dict("list"))
+    named = {"score": "score", "label": "y", "group": "sex", "each": "old", "features": "all"}
+    in_frame = read_inputs(data, **named).rows
+    pd.testing.assert_frame_equal(in_frame.features, in_file.features)
+    np.testing.assert_equal(
+        (in_frame.scores, in_frame.labels, in_frame.attributes),
+        (in_file.scores, in_file.labels, in_file.attributes),
+    )
+
+
+def test_the_intersection_comes_first_and_then_each_attribute(load):
+    found = load(FRAME, "--score score --each JOB --group sex --group job --each age:25")
+    columns = [[column.name for column in each.grouping.columns] for each in found.rows.attributes]
+    assert columns == [["sex", "job"], ["job"], ["age"]]
+    assert found.rows.labels is None
+
+
+def test_decisions_stand_in_for_absent_scores(load):
+    frame = FRAME.assign(hired=np.where(FRAME["age"] > 40, "yes", "no"))
+    alone, beside = (
+        load(frame, f"--decision hired --group sex {more}") for more in ("", "--score score")
+    )
+    assert (alone.scored, beside.scored) == (False, True)
+    for decisions in (alone.decisions, beside.decisions, alone.rows.scores > alone.threshold):
+        assert decisions.tolist() == (FRAME["age"] > 40).tolist()
+
+
+def test_select_finds_the_threshold_or_says_that_ties_prevent_it(load):
+    frame = FRAME.assign(score=np.linspace(0, 1, 60), w=[3] * 20 + [1] * 40)
+    assert np.sum(frame.score > load(frame, COLUMNS + " --select 0.2").threshold) == 12
+    assert np.sum(frame.score > load(frame, COLUMNS + " --select 0.2 --weight w").threshold) == 20
+    with pytest.warns(AlphaFairWarning, match=r"25.0% of the rows are selected, not 20%.* 15 rows"):
+        assert (
+            load(frame.assign(score=[0.2] * 45 + [0.4] * 15), COLUMNS + " --select 0.2").threshold
+            < 0.4
+        )
+
+
+def test_ids_match_as_written_and_dates_go_by_month(load):
+    frame = FRAME[:4].assign(who=["007", "7", "007", "x"], day=["3 Feb 2024", "31/12/2023"] * 2)
+    found = load(frame, COLUMNS + " --id who --by day")
+    assert found.rows.ids.tolist() == [0, 1, 0, 2]
+    assert found.periods.grouping.keys == (("2023-12",), ("2024-02",))
+    assert found.periods.groups.tolist() == [1, 0, 1, 0]
+
+
+def test_a_row_of_unknown_job_still_counts_for_its_sex(load):
+    frame = with_cells("job", {0: "", 1: ""})
+    frame.loc[1, "sex"] = ""
+    with pytest.warns(AlphaFairWarning, match="Dropped 1 row"):
+        found = load(
+            frame, "--score score --each sex --each job --drop-blanks", keep_partly_known=True
+        )
+    assert found.unknown == (1, 2)
+    assert [int(np.sum(each.groups < 0)) for each in found.rows.attributes] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("scores", "hint"),
+    [
+        (range(1, 11), "--score-range 1,10"),
+        ([-1, *range(1, 10)], "--score-range 1,10 --missing=-1 --drop-blanks"),
+        ([999, *np.arange(9) / 10], "--missing=999 --drop-blanks"),
+        (np.arange(-5, 5) + 0.5, "--score-range=-5,5"),
+        (range(400, 800, 40), "--score-range 300,850"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_the_hint_on_the_scale_works_when_pasted(load, scores, hint):
+    frame = FRAME.assign(score=[*scores] * 6)
+    with pytest.raises(AlphaFairError, match=f"(in|give) {hint}$"):
+        load(frame)
+    assert len(load(frame, f"{COLUMNS} {hint}").rows.scores) >= 54
+
+
+def test_our_own_columns_are_no_features(load):
+    frame = FRAME.assign(new_fair_score=0.5, new_fair_decision=1, new_leaf=2, leaf="oak")
+    with pytest.warns(AlphaFairWarning, match="leave out 'new_fair_score'"):
+        assert list(load(frame, features="all").rows.features) == ["age", "job", "leaf"]
+    with pytest.warns(AlphaFairWarning, match="no spare column"):
+        load(FRAME[["score", "y", "sex"]], features="all")
+
+
+def test_an_option_that_cannot_repeat_is_refused_when_repeated(capsys):
+    assert main(["audit", "in.csv", *COLUMNS.split(), "--label", "z"]) == 2
+    assert "--label is given twice" in capsys.readouterr().err

@@ -1,17 +1,20 @@
 """What cells mean: numbers, dates, categories and labels."""
 
 import datetime
+import itertools
 from math import nan
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from alphafair.data.arguments import as_labels, typed_features
 from alphafair.data.dates import date_text
 from alphafair.data.roles import read_labels
-from alphafair.data.values import numbers_of, read_features, read_group, read_numbers
+from alphafair.data.values import numbers_of, read_dates, read_features, read_group, read_numbers
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.files import ReadOptions, delimited, open_table
 
@@ -66,9 +69,9 @@ def test_the_file_or_the_user_settles_an_ambiguous_number(column):
 
 
 def test_a_later_chunk_settles_the_notation_of_an_earlier_one(column, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
-    table = column(["1.234", "7", "2,5"]).table
-    assert [read_numbers(rows["x"])[0] for rows in table.chunks()] == [1234, 7, 2.5]
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 16)
+    table = column(["1.234", *["7"] * 9, "2,5"]).table
+    assert read_numbers(next(table.chunks())["x"]).tolist() == [1234]
 
 
 @pytest.mark.parametrize("stray", ["about 40", "4O", "1,2,3", "1 2", "1e1%"])
@@ -137,6 +140,7 @@ def test_a_cut_between_dates_is_shown_as_the_last_moment_before_it(cut, text):
         (["yes", "No", " YES"], None),
         (["True", "FALSE", "true"], None),
         (["1", "-1", "+1"], None),
+        (["1", "false", "true"], None),
         (["1,0", "0", "1.0"], None),
         (["good", "bad", "Good"], "GOOD"),
         (["2.0", "1", "2"], 2),
@@ -160,3 +164,76 @@ def test_labels(column, cells, positive):
 def test_labels_that_need_the_user(column, cells, positive, message):
     with pytest.raises(AlphaFairError, match=message):
         read_labels(column(cells), positive)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["5%", "10%"], ["1", "-", "3"], ["2024-01-31", "1/30/2024"], ["a", "nan", "#N/A", "NA"]],
+)
+def test_a_column_means_the_same_in_a_file_and_a_frame(column, cells):
+    in_file = pd.Series(read_features(column(cells).chunk, ["x"])["x"], name="x")
+    for kind in (object, "str"):
+        in_frame = typed_features(pd.DataFrame({"x": cells}, dtype=kind), None)["x"]
+        pd.testing.assert_series_equal(in_frame, in_file)
+
+
+def test_mixed_spellings_of_labels_are_read_in_python_too():
+    assert as_labels([1, 0, "true", False], 4).tolist() == [True, False, True, False]
+
+
+def test_a_frames_numbers_are_not_copied():
+    frame = pd.DataFrame({"x": np.arange(5.0), "n": np.arange(5), "job": list("abcab")})
+    typed = typed_features(frame, None)
+    assert all(np.shares_memory(numbers_of(typed[name]), frame[name].values) for name in "xn")
+
+
+def test_a_duration_is_in_days_wherever_it_comes_from(tmp_path):
+    frame = pd.DataFrame({"x": pd.to_timedelta([36, 6, None], unit="h"), "other": 1})
+    book = openpyxl.Workbook()
+    for row in (
+        ["x", "other"],
+        [datetime.timedelta(hours=36), 1],
+        [datetime.timedelta(hours=6), 1],
+        [None, 1],
+    ):
+        book.active.append(row)
+    book.save(tmp_path / "x.xlsx")
+    for unit in ("ns", "s"):
+        frame.astype({"x": f"m8[{unit}]"}).to_parquet(tmp_path / f"{unit}.parquet")
+    found = [feature(open_table(path, "x").read("x")["x"]) for path in tmp_path.iterdir()]
+    np.testing.assert_array_equal(
+        [*found, typed_features(frame, None)["x"]], [[1.5, 0.25, nan]] * 4
+    )
+
+
+def test_years_are_as_written_or_follow_the_range_at_fitting(column):
+    assert feature(column(["0001-01-01", "0055-02-03"])).tolist() == [10101, 550203]
+    short = column(["1/31/68", "1/31/90"])
+    assert read_dates(short, (19450101, 19920101)).astype("M8[Y]").astype(str).tolist() == [
+        "1968",
+        "1990",
+    ]
+    with pytest.warns(AlphaFairWarning, match="two-digit years"):
+        assert feature(short).tolist() == [20680131, 19900131]
+
+
+def test_none_is_a_group_beside_other_words_in_any_order(column):
+    for cells in itertools.permutations(["None", "1", "3+"]):
+        assert tuple(read_group(column(list(cells)), banded=False)) == cells
+
+
+def test_codes_that_count_as_one_are_named(column):
+    with pytest.warns(AlphaFairWarning, match="'038 = 38', '1.1 = 1.10'"):
+        read_group(column(["1.1", "1.10", "038", "38", "07"]), banded=False)
+
+
+def test_a_declared_blank_is_blank_in_every_kind_of_column_but_is_no_label(column):
+    missing = {"missing": ("-1", "unknown")}
+    for cells in (
+        ["3", "-1.0", "Unknown"],
+        ["a", "-1", "unknown"],
+        ["2024-01-31", "-1", "unknown"],
+    ):
+        assert pd.isna(feature(column(cells, **missing))).tolist() == [False, True, True]
+    np.testing.assert_array_equal(read_labels(column(["1", "0", "-1"], **missing)), [1, 0, nan])
+    np.testing.assert_array_equal(read_labels(column(["1", "-1"], **missing)), [1, 0])

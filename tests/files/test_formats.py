@@ -66,6 +66,12 @@ SAME = {
     "separator after the data only": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "pandas index": FRAME.to_csv(),
     "reordered": FRAME.iloc[:, ::-1].to_csv(index=False),
+    "a column twice": FRAME[[*FRAME, "score"]].to_csv(index=False),
+    "wrapped first header cell": '"two\nlines",'
+    + HEADER
+    + "\n"
+    + "".join(f",{line}\n" for line in BODY.splitlines()),
+    "utf-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "unused duplicate names": HEADER + ",x,x\n" + BODY.replace("\n", ",1,2\n"),
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -99,6 +105,7 @@ REFUSED = {
     "damaged": FRAME.to_parquet()[:-20],
     "several files": zipped("a.csv", "b.csv"),
     "as a workbook": zipped("[Content_Types].xml"),
+    "CSV, TSV, Parquet and Excel": pa.ipc.serialize_pandas(FRAME).to_pybytes(),
     "--encoding": bytes(range(256)) * 4,
 }
 
@@ -115,9 +122,8 @@ def test_a_windows_accent_far_down_the_file_is_found(tmp_path):
         assert read(saved(tmp_path, text.encode("cp1252")))["job"][-1] == "niñera"
 
 
-def test_an_accent_beyond_the_sample_is_utf8_or_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 100)
-    text = HEADER + "\n" + "0.5,1,30,F,cook\n" * 20 + "0.5,1,30,F,niñera\n"
+def test_an_accent_beyond_4_mib_is_utf8_or_refused(tmp_path):
+    text = HEADER + "\n" + f"0.5,1,30,F,{'c' * 1000}\n" * 4_200 + "0.5,1,30,F,niñera\n"
     assert read(saved(tmp_path, text))["job"][-1] == "niñera"
     with pytest.raises(AlphaFairError, match="--encoding"):
         read(saved(tmp_path, text.encode("cp1252")))
@@ -130,11 +136,11 @@ def test_utf8_is_not_taken_for_another_code_page(tmp_path, title, word):
     assert set(read(saved(tmp_path, text))["job"]) == {word}
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
-def test_a_long_file_of_wide_characters_is_read(tmp_path, monkeypatch, encoding):
-    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", 1_000)
-    text = HEADER + "\n" + "0.5,1,30,F,é\n" * 5_000
-    assert read(saved(tmp_path, text.encode(encoding)))["job"] == ["é"] * 5_000
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_a_long_file_of_wide_characters_is_read(tmp_path, encoding):
+    word = "今" * 1_000
+    text = HEADER + "\n" + f"0.5,1,30,F,{word}\n" * 2_200
+    assert read(saved(tmp_path, text.encode(encoding)))["job"] == [word] * 2_200
 
 
 def test_utf8_with_minus_signs_alone_is_utf8(tmp_path):
@@ -160,18 +166,33 @@ def test_a_short_line_ends_in_blanks_unless_full_rows_are_required(tmp_path):
 
 
 @given(
-    rows=st.lists(st.tuples(*[st.text('ab ,"\n\r', max_size=4)] * 2), min_size=1, max_size=12),
-    block=st.integers(1, 40),
+    rows=st.lists(st.lists(st.text('ab ,"\n\r', max_size=4), max_size=3), max_size=12),
+    block=st.integers(16, 60),
 )
-def test_any_cells_survive_any_block_size(tmp_path_factory, rows, block):
+@pytest.mark.filterwarnings("ignore:Line .* cells")
+def test_cells_and_lines_are_those_of_pythons_parser(tmp_path_factory, rows, block):
     buffer = io.StringIO(newline="")
-    csv.writer(buffer).writerows([("p", "q"), ("x", "y"), *rows])
+    csv.writer(buffer).writerows([("p", "q", "r"), ("x", "y", "z"), *rows])
+    reader, expected, line = csv.reader(io.StringIO(buffer.getvalue(), newline="")), [], 1
+    for row in reader:
+        if "".join(row).strip() and line > 1:
+            expected.append((line, *[*row, "", ""][:2]))
+        line = reader.line_num + 1
     path = saved(tmp_path_factory.mktemp("blocks"), buffer.getvalue())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BLOCK_CHARACTERS", block)
         chunk = open_table(path, "pq").read("pq")
-    found = list(zip(chunk["p"].text.to_pylist(), chunk["q"].text.to_pylist(), strict=True))
-    assert found == [("x", "y"), *(row for row in rows if "".join(row).strip())]
+    texts = (chunk[name].text.to_pylist() for name in "pq")
+    assert list(zip(chunk.lines, *texts, strict=True)) == expected
+
+
+def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
+    FRAME.to_parquet(tmp_path / "parts", partition_cols=["sex"], index=False)
+    (tmp_path / "parts" / "_SUCCESS").touch()
+    assert read(tmp_path / "parts") == FRAME.sort_values("sex", kind="stable").to_dict("list")
+    FRAME[["score"]].to_parquet(tmp_path / "parts" / "other.parquet")
+    with pytest.raises(AlphaFairError, match="same columns"):
+        read(tmp_path / "parts")
 
 
 def workbook(tmp_path, sheets):
@@ -198,3 +219,12 @@ def test_several_fitting_sheets_need_a_choice(tmp_path):
     assert read(path, sheet="june") == FRAME[:5].to_dict("list")
     with pytest.raises(AlphaFairError, match="no sheet 'July'"):
         read(path, sheet="July")
+
+
+def test_cells_merged_down_a_column_all_have_the_value(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [list(FRAME), *FRAME.values.tolist()]:
+        book.active.append(row)
+    book.active.merge_cells("C3:C5")
+    book.save(tmp_path / "merged.xlsx")
+    assert read(tmp_path / "merged.xlsx")["age"][:5] == FRAME["age"][[0, 1, 1, 1, 4]].tolist()
