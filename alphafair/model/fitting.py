@@ -96,7 +96,7 @@ class Fitter:
         part._chosen, part._prepared, part._guarded = chosen, None, None
         return part
 
-    def scores(self, fit: Fit, chosen: Ints) -> Floats:
+    def scores(self, fit: Fit, chosen: Ints | slice) -> Floats:
         """The fair scores of some rows, by a fit from this fitter or from a part of it."""
         rows, proxy = self._all_rows, fit.wrapper.proxy
         groups = proxy.predict(rows.features.iloc[chosen]) if proxy else self._roots.groups[chosen]

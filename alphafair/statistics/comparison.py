@@ -12,7 +12,14 @@ from alphafair.metrics import row_losses
 from alphafair.rates import Rate
 from alphafair.statistics.gap_change import PairedMeans, gap_change, pair_up
 from alphafair.statistics.gaps import Disparity, gap_interval
-from alphafair.statistics.means import CONFIDENCE, Estimate, Means, overall_mean, row_weights
+from alphafair.statistics.means import (
+    CONFIDENCE,
+    Estimate,
+    Means,
+    means_by_group,
+    overall_mean,
+    row_weights,
+)
 from alphafair.statistics.measurement import Measurement, measure
 from alphafair.statistics.ratios import lowest_ratio, ratio_change
 from alphafair.statistics.tail import BETA, cvar_change
@@ -40,7 +47,9 @@ class BeforeAfter:
     Attributes
     ----------
     paired : each rate before and after, from which `trend` makes its intervals.
-    overall : ``volume``; with labels also ``cvar``, ``error`` and ``log_loss``.
+    overall : ``volume``; with labels also ``cost``, ``cvar``, ``error`` and ``log_loss``.
+    loss_rises : each group's rise in log-loss, or None without labels.
+    price : a false positive's share of the two errors' prices.
     raised, lowered : each group's rows whose decision became positive, and negative.
     moved : whether any score changed.
     """
@@ -52,6 +61,8 @@ class BeforeAfter:
     raised: Ints
     lowered: Ints
     moved: bool
+    loss_rises: Means | None
+    price: float
 
     def trend(
         self,
@@ -77,8 +88,29 @@ class BeforeAfter:
         return None if large is None else self.trend(rate, kind, large, confidence)
 
 
-def compare(sample: Sample, before: Measurement, scores: Floats) -> BeforeAfter:
-    """Compare repaired ``scores`` with the sample's own, of which ``before`` is the measurement."""
+def error_costs(price: float) -> tuple[float, float]:
+    """Of a false positive and a false negative. At a price of ½, the cost is the error."""
+    return 2 * price, 2 * (1 - price)
+
+
+def mean_cost(measured: Measurement, price: float) -> float:
+    """What the wrong decisions cost for each row, or NaN without labels."""
+    if measured.accuracy is None:
+        return np.nan
+    base_rate = np.nansum(measured.shares * measured.accuracy.base_rate.value)
+    # The error is the sum of the two kinds, and the volume less the base rate their difference.
+    surplus = float(measured.volume.value[0] - base_rate)
+    return measured.accuracy.error.value + (2 * price - 1) * surplus
+
+
+def compare(
+    sample: Sample, before: Measurement, scores: Floats, price: float | None = None
+) -> BeforeAfter:
+    """Compare repaired ``scores`` with the sample's own, of which ``before`` is the measurement.
+
+    Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
+    """
+    price, loss_rises = sample.threshold if price is None else price, None
     moved = not np.array_equal(sample.scores, scores)
     beta = before.quality.beta if before.quality else BETA
     after = measure(replace(sample, scores=scores), before.rates, beta=beta) if moved else before
@@ -94,7 +126,13 @@ def compare(sample: Sample, before: Measurement, scores: Floats) -> BeforeAfter:
         mistakes = mean_change(np.where(sample.labels, -turned, turned))
         losses = row_losses(sample.labels, scores) - row_losses(sample.labels, sample.scores)
         widest = float(np.abs(losses).max(where=row_weights(sample) > 0, initial=1e-12))
+        loss_rises = means_by_group(sample, losses, bounds=(-widest, widest))
+        costs = error_costs(price)
+        dearest, prices = max(costs), np.where(sample.labels, costs[1], costs[0])
+        paid = [prices * ((s > sample.threshold) != sample.labels) for s in (sample.scores, scores)]
+        was, now = (overall_mean(sample, each, (0.0, dearest)).estimates()[0] for each in paid)
         overall |= {
+            "cost": Trend(was, now, mean_change(paid[1] - paid[0], dearest)),
             "cvar": Trend(old.cvar, new.cvar, tail),
             "error": Trend(before.accuracy.error, after.accuracy.error, mistakes),
             "log_loss": Trend(old.log_loss, new.log_loss, mean_change(losses, widest)),
@@ -103,4 +141,4 @@ def compare(sample: Sample, before: Measurement, scores: Floats) -> BeforeAfter:
         np.bincount(sample.groups[turned == turn], minlength=sample.n_groups) for turn in (1, -1)
     )
     paired = {rate: pair_up(sample, rate, scores) for rate in before.rates}
-    return BeforeAfter(before, after, paired, overall, raised, lowered, moved)
+    return BeforeAfter(before, after, paired, overall, raised, lowered, moved, loss_rises, price)

@@ -51,6 +51,11 @@ class RepairFindings:
     changed : whether the wrapper changes any score. One that was tried may have been dropped.
     folds : how many were used to cross-fit, or None for a saved wrapper.
     notes, cautions : further sentences for the reader, of which the cautions come first.
+    price : a false positive's share of the two errors' prices, or None if nothing implies one.
+    reads : the columns that the rules read.
+    tied : whether many rows share one score, and the fitting rows miss a bound.
+    own_rows : whether the folds' wrappers were so unlike the saved one that its own figures, on
+        its fitting rows, stand in place of theirs.
     """
 
     criterion: str
@@ -62,6 +67,15 @@ class RepairFindings:
     notes: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
     forced: bool = False
+    price: float | None = None
+    reads: tuple[str, ...] = ()
+    tied: bool = False
+    own_rows: bool = False
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the figures after the repair come from cross-fitting."""
+        return self.folds is not None and not self.own_rows
 
 
 class CheckedWrapper(NamedTuple):

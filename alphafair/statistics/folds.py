@@ -1,12 +1,9 @@
-"""Cross-fitting: score each row by a repair that was fitted without it."""
-
-from collections.abc import Callable
+"""Folds for cross-fitting, in which each row is scored by a repair that was fitted without it."""
 
 import numpy as np
 
-from alphafair.arrays import Array, Floats, Ints
+from alphafair.arrays import Array, Ints
 from alphafair.core.sample import Sample
-from alphafair.statistics.means import row_weights
 
 # Beyond this, half of the rows fit as good a repair as four fifths, in a quarter of the time.
 _MANY_ROWS = 200_000
@@ -16,30 +13,30 @@ def fold_count(rows: int) -> int:
     return 2 if rows > _MANY_ROWS else 5
 
 
-def assign_folds(sample: Sample, fingerprints: Array | None = None) -> Ints:
-    """Deal each group's positive and negative rows evenly into folds, as if at random.
+def assign_folds(sample: Sample, fingerprints: Array) -> Ints:
+    """Deal each group's positive and negative people evenly into folds, as if at random.
 
-    The deal follows the rows' contents, not their order or their groups' names.
-    ``fingerprints`` tell apart the rows that differ only in their features.
+    The rows of one person stay together. The deal follows the rows' contents, not their order or
+    their groups' names. ``fingerprints`` are hashes that tell apart rows with the same score.
     """
-    cells = 2 * sample.groups.astype(np.intp) + (0 if sample.outcomes is None else sample.outcomes)
-    features = [] if fingerprints is None else [fingerprints]
-    order = np.lexsort([row_weights(sample), *features, sample.scores, cells])
+    cells = 2 * sample.groups.astype(np.int16) + (0 if sample.outcomes is None else sample.outcomes)
+    # One key sorts much faster than two: the score's bits, and then the fingerprint's.
+    keys = sample.scores.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32)
+    keys |= fingerprints.astype(np.uint64) >> np.uint64(32)
+    order = np.argsort(keys)
+    if sample.ids is not None:
+        # A person is dealt as their lowest-scored row.
+        order = order[np.sort(np.unique(sample.ids[order], return_index=True)[1])]
+    order = order[np.argsort(cells[order], kind="stable")]
     n_folds = fold_count(len(cells))
-    sizes = np.bincount(cells)
-    folds = np.empty(len(cells), dtype=np.intp)
     # Dealing in score order would make the folds more alike than new rows will be.
-    folds[order] = np.concatenate(
-        [(np.random.default_rng(size).permutation(size) + size) % n_folds for size in sizes]
+    dealt = np.concatenate(
+        [
+            (np.random.default_rng(size).permutation(size) + size) % n_folds
+            for size in np.bincount(cells[order])
+        ]
     )
-    return folds
-
-
-def cross_fit(folds: Ints, scores: Floats, repair: Callable[[Ints, Ints], Floats]) -> Floats:
-    """``repair(fitting, held_out)`` gives the held-out rows' new scores."""
-    repaired = scores.astype(np.float64)
-    for fold in np.unique(folds):
-        fitting, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        if len(fitting):
-            repaired[held_out] = repair(fitting, held_out)
-    return repaired
+    people = np.arange(len(cells)) if sample.ids is None else sample.ids
+    folds = np.empty(int(people.max()) + 1, dtype=np.intp)
+    folds[people[order]] = dealt
+    return folds.take(people)

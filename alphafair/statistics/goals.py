@@ -1,15 +1,15 @@
 """What a repair is judged on, and what some rows say about one such goal."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import astuple, dataclass, field, replace
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from alphafair.core.constraint import VOLUME_SLACK, Constraint
-from alphafair.statistics.comparison import DISPARITIES, BeforeAfter, Trend
-from alphafair.statistics.means import UNDEFINED, Estimate
-from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.comparison import DISPARITIES, NO_CHANGE, BeforeAfter, Trend
+from alphafair.statistics.means import UNDEFINED, Estimate, Means
+from alphafair.statistics.measurement import FEW_ROWS, Measurement, ScoreQuality
 from alphafair.statistics.sample_size import rows_to_confirm, rows_to_detect
 from alphafair.statistics.tail import BETA
 
@@ -18,6 +18,10 @@ from alphafair.statistics.tail import BETA
 SLACK = 0.03
 # A ratio is allowed the same slack in its rates, but never more than this in itself.
 _MOST_RATIO_SLACK = 0.1
+# A group counts as calibrated with an error up to this, and as harmed if its log-loss rises by more
+# than the second.
+CALIBRATED = 0.02
+_HARMFUL_LOSS = 0.002
 
 Outcome = Literal["worse", "inconclusive", "improved", "met", "not_needed"]
 Reason = Literal[
@@ -34,15 +38,23 @@ Reason = Literal[
     "others_met",  # improved, overall: the other goals are met, and this one is too noisy to say
     "change_unclear",  # inconclusive
     "higher",  # worse
+    "same_for_all",  # inconclusive: every row has the same decision, so no gap can show
+    "all_or_none",  # worse: the repair selects everybody or nobody, or nearly
+    "calibrated",  # met
+    "better_fit",  # improved, for calibration
+    "worse_fit",  # worse, for calibration
     "volume_missed",  # inconclusive; worse if the repair moved it far from the share asked for
 ]
 
 
 @dataclass(frozen=True)
 class LossGoal:
-    """A log-loss to lower, with no bound: the worst groups' (CVaR), or that of all the rows."""
+    """A log-loss to lower: the worst groups' (CVaR), or by calibration every group's.
 
-    kind: Literal["cvar", "log_loss"]
+    Calibration's figure is the worst group's calibration error.
+    """
+
+    kind: Literal["cvar", "calibration"]
     attribute: int = 0
     beta: float = BETA
 
@@ -87,7 +99,7 @@ def goals_of(
     if "cvar" in criteria:
         beta = criteria["cvar"].get("beta", BETA)
         return tuple(LossGoal("cvar", attribute, beta) for attribute in attributes)
-    return (LossGoal("log_loss"),)
+    return tuple(LossGoal("calibration", attribute) for attribute in attributes)
 
 
 def judge_unrepaired(goal: Goal, found: Measurement, confidence: float) -> Judgement:
@@ -95,7 +107,8 @@ def judge_unrepaired(goal: Goal, found: Measurement, confidence: float) -> Judge
     if isinstance(goal, LossGoal):
         if found.quality is None:
             return Judgement(goal, "inconclusive", "no_labels", UNDEFINED)
-        return Judgement(goal, "not_needed", "nothing_found", getattr(found.quality, goal.kind))
+        level = found.quality.cvar if goal.kind == "cvar" else _worst_calibration(found)
+        return Judgement(goal, "not_needed", "nothing_found", level)
     if goal.kind == "volume":
         volume = found.volume.at(confidence).estimates()[0]
         if volume.low - VOLUME_SLACK <= goal.bound <= volume.high + VOLUME_SLACK:
@@ -107,6 +120,8 @@ def judge_unrepaired(goal: Goal, found: Measurement, confidence: float) -> Judge
     level = DISPARITIES[goal.kind][0](means)
     if not level.defined:
         return Judgement(goal, "inconclusive", "undefined", level)
+    if goal.rate.quantity != "score" and _same_for_all(found):
+        return Judgement(goal, "inconclusive", "same_for_all", level)
     gap, (tolerance, slack) = _as_gap(goal, level), _limits(goal, found)
     unit = _unit(goal, found)
     if not goal.excess(level.value):
@@ -127,12 +142,16 @@ def judge_repaired(goal: Goal, compared: BeforeAfter, confidence: float, alone: 
     if start.reason == "no_labels":
         return start
     if isinstance(goal, LossGoal):
-        return _judge_loss(replace(start, trend=compared.overall[goal.kind]), compared)
+        if goal.kind == "calibration":
+            return _judge_calibration(start, compared, confidence)
+        return _judge_cvar(replace(start, trend=compared.overall["cvar"]), compared)
     if goal.kind == "volume":
         return _judge_volume(goal, compared, confidence)
     trend = compared.trend(goal.rate, goal.kind, confidence=confidence)
     if start.reason == "undefined":
         return replace(start, trend=trend)
+    if _same_for_all(compared.before) and _same_for_all(compared.after):
+        return Judgement(goal, "inconclusive", "same_for_all", trend.before, trend)
     large = compared.trend_without_small(goal.rate, goal.kind, confidence)
     tolerance, slack = _limits(goal, compared.after)
     after, change = _as_gap(goal, trend.after), _as_gap(goal, trend.change, equal=0.0)
@@ -152,7 +171,9 @@ def judge_repaired(goal: Goal, compared: BeforeAfter, confidence: float, alone: 
     elif large and _as_gap(goal, large.change, equal=0.0).high < 0:
         reason = "large_groups_only"
     elif change.high >= 0:
-        outcome, reason = "inconclusive", "change_unclear" if compared.moved else "nothing_found"
+        turned = compared.raised.any() or compared.lowered.any()
+        moved = compared.moved if goal.rate.quantity == "score" else turned
+        outcome, reason = "inconclusive", "change_unclear" if moved else "nothing_found"
     needed = {}
     if reason in ("near_tolerance", "large_groups_only", "change_unclear"):
         means = compared.after.rates[goal.rate].at(confidence)
@@ -162,7 +183,7 @@ def judge_repaired(goal: Goal, compared: BeforeAfter, confidence: float, alone: 
 
 
 def short_of_bound(judged: Judgement) -> Judgement:
-    """Withdraw any word of the tolerance, for a repair that missed it on its own fitting rows."""
+    """Withdraw any word of the tolerance, where the fitting rows miss it or are all there is."""
     goal, trend = judged.goal, judged.trend
     claimed = judged.reason in ("at_tolerance", "near_tolerance")
     if not claimed or trend is None or isinstance(goal, LossGoal) or goal.kind == "volume":
@@ -173,8 +194,39 @@ def short_of_bound(judged: Judgement) -> Judgement:
     return replace(withdrawn, outcome="inconclusive", reason="change_unclear")
 
 
-def _judge_loss(start: Judgement, compared: BeforeAfter) -> Judgement:
-    change = compared.overall[start.goal.kind].change
+def _same_for_all(found: Measurement) -> bool:
+    return round(float(found.volume.value[0]), 12) in (0, 1)
+
+
+def _worst_calibration(found: Measurement) -> Estimate:
+    """The highest calibration error, among the groups large enough to show one if there are any."""
+    errors = cast(ScoreQuality, found.quality).calibration.errors
+    large = found.effective_rows["all"] >= min(FEW_ROWS, found.effective_rows["all"].max())
+    ends = np.array([astuple(errors[group]) for group in np.flatnonzero(large)])
+    return Estimate(*map(float, ends.max(axis=0)))
+
+
+def _judge_calibration(start: Judgement, compared: BeforeAfter, confidence: float) -> Judgement:
+    """A gain is shown by the log-loss, in some group or in all, which is paired and unbiased."""
+    rises, overall = cast(Means, compared.loss_rises), compared.overall["log_loss"].change
+    rises = rises.of(rises.defined)
+    changes = rises.at(1 - (1 - confidence) / len(rises.value)).estimates()
+    before, after = start.before, _worst_calibration(compared.after)
+    change = Estimate(after.value - before.value, after.low - before.high, after.high - before.low)
+    start = replace(start, trend=Trend(before, after, change if compared.moved else NO_CHANGE))
+    off = after.low > CALIBRATED
+    if overall.low > 0 or any(each.low > _HARMFUL_LOSS for each in changes):
+        return replace(start, outcome="worse", reason="worse_fit", holds=False)
+    if not any(each.high < 0 for each in (overall, *changes)):
+        unclear = replace(start, outcome="inconclusive", reason="change_unclear")
+        return unclear if compared.moved else start
+    if after.high <= CALIBRATED + SLACK and not off:
+        return replace(start, outcome="met", reason="calibrated", holds=True)
+    return replace(start, outcome="improved", reason="better_fit", holds=False if off else None)
+
+
+def _judge_cvar(start: Judgement, compared: BeforeAfter) -> Judgement:
+    change = compared.overall["cvar"].change
     if change.low > 0:
         return replace(start, outcome="worse", reason="higher", holds=False)
     if change.high < 0:

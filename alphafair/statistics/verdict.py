@@ -66,34 +66,51 @@ class RepairVerdict:
     @property
     def worth_keeping(self) -> bool:
         """A constraint has passed `calls_for_repair` by now; a loss has no other noise test."""
-        if isinstance(self.lead.goal, LossGoal):
-            return self.outcome == "improved"
-        return self.outcome != "worse"
+        if self.outcome == "worse" or any(e.reason == "same_for_all" for e in self.judgements):
+            return False
+        if any(
+            each.outcome in ("improved", "met") and each.goal.kind != "volume"
+            for each in self.judgements
+        ):
+            return True
+        return not isinstance(self.lead.goal, LossGoal) and self.lead.reason != "nothing_found"
 
 
 def judge_scores(
     goals: Sequence[Goal], measurements: Sequence[Measurement], periods: int = 1
 ) -> RepairVerdict:
-    """Judge scores as they are. ``measurements`` has an entry for each attribute."""
+    """Judge scores as they are. ``measurements`` has an entry for each attribute.
+
+    ``periods`` is the number of such verdicts that will be read together.
+    """
     confidence = _confidence(goals, periods)
     judged = (judge_unrepaired(goal, measurements[goal.attribute], confidence) for goal in goals)
     return RepairVerdict(tuple(judged), confidence)
 
 
 def judge_repair(
-    goals: Sequence[Goal], comparisons: Sequence[BeforeAfter], periods: int = 1
+    goals: Sequence[Goal],
+    comparisons: Sequence[BeforeAfter],
+    adverse: bool = False,
+    periods: int = 1,
 ) -> RepairVerdict:
     """Judge a repair on rows that it has not seen. ``comparisons`` has one for each attribute."""
-    confidence, alone = (
-        _confidence(goals, periods),
-        sum(goal.kind != "volume" for goal in goals) == 1,
-    )
-    judged = (
+    confidence = _confidence(goals, periods)
+    alone = sum(goal.kind != "volume" for goal in goals) == 1
+    judged = [
         judge_repaired(goal, comparisons[goal.attribute], confidence, alone) for goal in goals
-    )
-    return RepairVerdict(tuple(judged), confidence, find_side_effects(goals, comparisons))
+    ]
+    effects = find_side_effects(goals, comparisons, adverse)
+    if any(each.all_or_none for each in effects):
+        # Equal rates are then no achievement.
+        judged = [
+            replace(each, outcome="worse", reason="all_or_none", rows_needed={}, holds=False)
+            for each in judged
+        ]
+    return RepairVerdict(tuple(judged), confidence, effects)
 
 
 def _confidence(goals: Sequence[Goal], periods: int) -> float:
-    """A volume never calls for a repair, and losses must all fall, so neither adds to the count."""
-    return joint_confidence(periods * sum(goal.kind in ("gap", "ratio") for goal in goals))
+    """A volume never calls for a repair, and CVaR's interval has one level, so neither counts."""
+    counted = sum(goal.kind not in ("volume", "cvar") for goal in goals)
+    return joint_confidence(max(counted, 1) * periods)

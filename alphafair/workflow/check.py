@@ -96,9 +96,9 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
     goals = goals_of(fitted.criteria, fitted.constraints, len(inputs.rows.attributes))
     findings = measure_rows(inputs, goals)
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
-    comparisons = compare_rows(inputs, findings, repaired)
+    comparisons = compare_rows(inputs, findings, repaired, fitted.price)
     if comparisons[0].moved:
-        verdict = judge_repair(goals, comparisons, periods=periods)
+        verdict = judge_repair(goals, comparisons, inputs.adverse, periods)
     else:
         verdict = judge_scores(goals, [each.before for each in comparisons], periods=periods)
     repair = RepairFindings(
@@ -107,6 +107,8 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
         fitted.method,
         verdict,
         wrapper.changed,
+        price=comparisons[0].price,
+        reads=wrapper.required_columns,
         notes=tuple(_notes(wrapper, inputs, known)),
         cautions=tuple(_seen_before(wrapper, findings.rows, verdict)),
     )

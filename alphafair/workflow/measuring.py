@@ -7,7 +7,9 @@ from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.data.grouping import Grouping
+from alphafair.data.repeats import repeated_people
 from alphafair.data.screening import warn_if_reversed
+from alphafair.errors import warn
 from alphafair.rates import STANDARD_RATES
 from alphafair.statistics.comparison import BeforeAfter, compare
 from alphafair.statistics.findings import AttributeFindings, Findings
@@ -27,6 +29,18 @@ def samples_of(inputs: Inputs) -> list[Sample]:
         )
         for by, groups in rows.attributes
     ]
+
+
+def joining_repeats(inputs: Inputs) -> Inputs:
+    """Count identical rows as one person, where they look like copies and no id says otherwise."""
+    rows = inputs.rows
+    if rows.ids is not None or (ids := repeated_people(rows)) is None:
+        return inputs
+    warn(
+        f"Identical rows look like copies, so the {len(ids):,} rows count as {ids.max() + 1:,} "
+        "people. Use --id to say who is who."
+    )
+    return replace(inputs, rows=replace(rows, ids=ids))
 
 
 def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
@@ -62,10 +76,12 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
     )
 
 
-def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> list[BeforeAfter]:
+def compare_rows(
+    inputs: Inputs, findings: Findings, repaired: Floats, price: float | None = None
+) -> list[BeforeAfter]:
     """Set repaired scores against those that ``findings`` measured, for each attribute."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
-    return [compare(sample, attribute.measured, repaired) for sample, attribute in pairs]
+    return [compare(sample, attribute.measured, repaired, price) for sample, attribute in pairs]
 
 
 def with_comparisons(findings: Findings, comparisons: Sequence[BeforeAfter]) -> Findings:

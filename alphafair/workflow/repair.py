@@ -1,22 +1,38 @@
 """`alphafair.repair`: decide on a repair, judge it by cross-fitting, and fit it on all the rows."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+from tqdm import tqdm
+
+from alphafair.core.criterion import Criterion
+from alphafair.core.guarded.scale import decision_scale
+from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, Tolerances, parse_criteria
-from alphafair.data.screening import screen_features
+from alphafair.data.screening import leak_cautions, screen_features
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.fitting import unchanged_wrapper
 from alphafair.model.settings import Settings
-from alphafair.model.wrapper import FitRecord, Wrapper
-from alphafair.reports.audit.repair_words import reason_unchanged
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
+from alphafair.reports.explain.rules import ranking_note
+from alphafair.statistics.drift import with_snapshot
 from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.folds import fold_count
-from alphafair.statistics.goals import Goal, LossGoal, goals_of, short_of_bound
-from alphafair.statistics.verdict import RepairVerdict, judge_repair, judge_scores
-from alphafair.workflow.held_out import fit_and_hold_out
+from alphafair.statistics.goals import Goal, goals_of, short_of_bound
+from alphafair.statistics.stand_ins import folds_mislead, group_from_leaves, has_large_ties
+from alphafair.statistics.verdict import judge_repair, judge_scores
+from alphafair.workflow.held_out import CrossFitter
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.measuring import compare_rows, measure_rows, with_comparisons
+from alphafair.workflow.measuring import (
+    compare_rows,
+    joining_repeats,
+    measure_rows,
+    samples_of,
+    with_comparisons,
+)
 from alphafair.workflow.result import RepairResult, collected_warnings
 
 
@@ -77,11 +93,159 @@ def repair(
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, tolerance, min_ratio)
         settings = Settings(criteria, method, iterations, proxy=proxy, blind=blind, trees=trees)
-        wrapper, findings = repair_rows(*read_for_fit(data, settings, options), force=force)
+        wrapper, findings = read_for_fit(data, settings, options).repair(criteria, force)
     return RepairResult(replace(findings, warnings=tuple(warnings)), wrapper)
 
 
-def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> tuple[Inputs, Settings]:
+@dataclass
+class Repairer:
+    """Rows to repair, under the settings' criteria or under the same ones with other bounds.
+
+    Attributes
+    ----------
+    leaks
+        A caution for each feature that seems to give the label away.
+    features_named
+        Whether the user asked for any features, even if none was found.
+    """
+
+    inputs: Inputs
+    settings: Settings
+    leaks: tuple[str, ...]
+    features_named: bool
+
+    @cached_property
+    def findings(self) -> Findings:
+        """About the original scores."""
+        return measure_rows(self.inputs, self._goals(self.settings))
+
+    def repair(self, criteria: tuple[Criterion, ...], force: bool) -> tuple[Wrapper, Findings]:
+        """The wrapper to save, which may leave every score as it is, and the findings about it."""
+        settings = replace(self.settings, criteria=criteria)
+        findings, start = self.findings, self._start(settings)
+        if not (start.verdict.calls_for_repair or force):
+            return self._unchanged(settings, findings, start)
+        wrapper, findings, found = self._tried(settings, start)
+        wanted = start.verdict.calls_for_repair and found.verdict.worth_keeping
+        if not (wanted or force):
+            return self._unchanged(settings, findings, found)
+        notes = [*found.notes, *self._notes(wrapper)]
+        if wrapper.changed and not wanted:
+            notes.append("Without --force, the scores would have been left unchanged.")
+        reads = wrapper.required_columns if wrapper.changed else ()
+        found = replace(found, changed=wrapper.changed, reads=reads, notes=tuple(notes))
+        return self._finished(wrapper, findings, replace(found, forced=force))
+
+    def unrepaired(self) -> tuple[Wrapper, Findings]:
+        """The wrapper that changes nothing, whatever the gaps."""
+        wrapper = unchanged_wrapper(self.inputs.rows, self.settings, "No repair was chosen.")
+        return self._finished(wrapper, self.findings, self._start(self.settings))
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        return samples_of(self.inputs)
+
+    @cached_property
+    def _fitter(self) -> CrossFitter:
+        return CrossFitter(self.inputs.rows, self._samples[0], self.settings)
+
+    @cached_property
+    def _price(self) -> float | None:
+        """Probabilities are decided on at the threshold; other scores at the price it implies."""
+        settings, constraints = self.settings, self.settings.constraints()
+        if self.inputs.rows.labels is None:
+            return None
+        if not constraints:
+            return settings.threshold
+        on_scores = any(each.rate.quantity == "score" for each in constraints)
+        return decision_scale(self._samples[0], None, settings.costs, on_scores).price
+
+    def _goals(self, settings: Settings) -> tuple[Goal, ...]:
+        criteria = {each.name: vars(each) for each in settings.criteria}
+        n_attributes = len(self.inputs.rows.attributes)
+        return goals_of(criteria, settings.constraints(n_attributes), n_attributes)
+
+    def _start(self, settings: Settings) -> RepairFindings:
+        measured = [each.measured for each in self.findings.attributes]
+        return RepairFindings(
+            settings.name,
+            settings.tolerance,
+            settings.method,
+            judge_scores(self._goals(settings), measured),
+            changed=False,
+            folds=fold_count(self.findings.rows),
+            cautions=self.leaks,
+            price=self._price,
+        )
+
+    def _tried(
+        self, settings: Settings, start: RepairFindings
+    ) -> tuple[Wrapper, Findings, RepairFindings]:
+        """Fit a repair, and judge it."""
+        fits = fold_count(self.findings.rows) + 1
+        with tqdm(total=fits, desc="fitting", leave=False, delay=1, disable=None) as progress:
+            wrapper, own, held_out = self._fitter.fit(settings.criteria, progress.update)
+        fitted, findings = wrapper.fitted, self.findings
+        if not wrapper.changed and not fitted.constraints:
+            return wrapper, findings, start
+        tied, splits = has_large_ties(self.inputs.rows.scores), bool(wrapper.all_features)
+        measured = [each.measured for each in findings.attributes]
+        own_rows = not wrapper.changed or folds_mislead(
+            self._samples, measured, fitted.constraints, (own, held_out), tied and not splits
+        )
+        comparisons = compare_rows(
+            self.inputs, findings, own if own_rows else held_out, self._price
+        )
+        verdict = judge_repair(self._goals(settings), comparisons, settings.adverse)
+        pairs = zip(fitted.constraints, fitted.reached, strict=True)
+        missed = [goal for goal, value in pairs if value is not None and goal.excess(value)]
+        judgements = tuple(
+            short_of_bound(each) if each.goal in missed or (own_rows and splits) else each
+            for each in verdict.judgements
+        )
+        found = replace(
+            start,
+            verdict=replace(verdict, judgements=judgements),
+            notes=fitted.notes,
+            tied=tied
+            and bool(missed)
+            and settings.guarded
+            and not (settings.blind or settings.proxy),
+            own_rows=own_rows and wrapper.changed,
+        )
+        return wrapper, with_comparisons(findings, comparisons), found
+
+    def _notes(self, wrapper: Wrapper) -> Iterator[str]:
+        """About a wrapper that is kept."""
+        if self.settings.blind and wrapper.features:
+            leaves = wrapper.leaves(self.inputs.rows.features, None)
+            yield blind_note(self.findings, [group_from_leaves(s, leaves) for s in self._samples])
+        if note := ranking_note(wrapper):
+            yield note
+        if not self.features_named:
+            whom = "everybody" if self.settings.blind else "each group"
+            yield (
+                f"With no features, the repair has one rule for {whom}. With --features A,B or "
+                "--features all it can tell people apart, which often lowers the cost."
+            )
+
+    def _unchanged(
+        self, settings: Settings, findings: Findings, found: RepairFindings
+    ) -> tuple[Wrapper, Findings]:
+        reason = reason_unchanged(findings, found)
+        return self._finished(
+            unchanged_wrapper(self.inputs.rows, settings, reason), findings, found
+        )
+
+    def _finished(
+        self, wrapper: Wrapper, findings: Findings, found: RepairFindings
+    ) -> tuple[Wrapper, Findings]:
+        fitted = replace(wrapper.fitted, price=wrapper.fitted.price or self._price)
+        wrapper = replace(wrapper, fitted=fitted, columns=self.inputs.roles)
+        return with_snapshot(wrapper, self.inputs.rows), replace(findings, repair=found)
+
+
+def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> Repairer:
     """Read the rows to fit on, and complete ``settings`` with what the options say of decisions."""
     for name in ("decision", "by", "wrapper"):
         if options.get(name) is not None:
@@ -97,63 +261,19 @@ def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> tupl
     if not options.get("features"):
         if settings.proxy:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
-        if settings.blind:
-            raise AlphaFairError("--blind has only features to tell rows by. Add --features all.")
         if options.get("ignore") or options.get("categorical"):
             warn("--ignore and --categorical do nothing without --features.")
     inputs = read_inputs(data, hide_groups=settings.proxy or settings.blind, **options)
-    rows = inputs.rows
-    if rows.labels is not None:
-        rows = replace(rows, features=screen_features(rows.features, rows.labels))
-    return replace(inputs, rows=rows), replace(
+    rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
+    leaks = tuple(leak_cautions(rows.features, rows.labels, rows.scores))
+    for caution in leaks:
+        warn(caution)
+    settings = replace(
         settings,
         threshold=inputs.threshold,
         select=inputs.roles.select,
         costs=inputs.costs,
         adverse=inputs.adverse,
     )
-
-
-def repair_rows(inputs: Inputs, settings: Settings, force: bool) -> tuple[Wrapper, Findings]:
-    """The wrapper to save, which may leave every score as it is, and the findings about it."""
-    goals = _goals(settings, len(inputs.rows.attributes))
-    findings = measure_rows(inputs, goals)
-    start = judge_scores(goals, [each.measured for each in findings.attributes])
-    folds = fold_count(findings.rows)
-    found = RepairFindings(settings.name, settings.tolerance, settings.method, start, False, folds)
-    if start.calls_for_repair or force:
-        wrapper, held_out = fit_and_hold_out(inputs, settings)
-        verdict = start
-        if wrapper.changed or not isinstance(goals[0], LossGoal):
-            comparisons = compare_rows(inputs, findings, held_out)
-            findings = with_comparisons(findings, comparisons)
-            verdict = _allowing_for_misses(judge_repair(goals, comparisons), wrapper.fitted)
-        notes = [*wrapper.fitted.notes]
-        if force and wrapper.changed and not (start.calls_for_repair and verdict.worth_keeping):
-            notes.append("Without --force, the scores would have been left unchanged.")
-        if inputs.rows.features.columns.empty:
-            notes.append(
-                "With no features, the tree has one leaf for each group. With --features A,B or "
-                "--features all it can split the groups, which often lowers the error."
-            )
-        found = replace(found, verdict=verdict, notes=tuple(notes), forced=force)
-        if force or verdict.worth_keeping:
-            findings = replace(findings, repair=replace(found, changed=wrapper.changed))
-            return replace(wrapper, columns=inputs.roles), findings
-    wrapper = unchanged_wrapper(inputs.rows, settings, reason_unchanged(findings, found))
-    return replace(wrapper, columns=inputs.roles), replace(findings, repair=found)
-
-
-def _goals(settings: Settings, n_attributes: int) -> tuple[Goal, ...]:
-    criteria = {each.name: vars(each) for each in settings.criteria}
-    return goals_of(criteria, settings.constraints(n_attributes), n_attributes)
-
-
-def _allowing_for_misses(verdict: RepairVerdict, fitted: FitRecord) -> RepairVerdict:
-    """No constraint is met on new rows that the wrapper missed on its own."""
-    pairs = zip(fitted.constraints, fitted.reached, strict=False)
-    missed = [goal for goal, value in pairs if value is not None and goal.excess(value)]
-    judgements = (
-        short_of_bound(each) if each.goal in missed else each for each in verdict.judgements
-    )
-    return replace(verdict, judgements=tuple(judgements))
+    inputs = joining_repeats(replace(inputs, rows=rows))
+    return Repairer(inputs, settings, leaks, bool(options.get("features")))

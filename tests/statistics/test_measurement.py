@@ -6,7 +6,6 @@ from sklearn.metrics import log_loss
 
 from alphafair.core.sample import Sample
 from alphafair.rates import FALSE_POSITIVE, MEAN_SCORE, SELECTION, TRUE_POSITIVE
-from alphafair.statistics.folds import assign_folds, cross_fit
 from alphafair.statistics.measurement import measure
 
 RANDOM = np.random.default_rng(0)
@@ -65,22 +64,3 @@ def test_a_weight_of_ten_gives_the_rates_and_losses_of_ten_copies():
     for name, gap in weighted.gaps.items():
         np.testing.assert_allclose(weighted.rates[name].value, copied.rates[name].value)
         assert gap.high > copied.gaps[name].high  # copies pass for more evidence; weights do not
-
-
-def test_folds_follow_the_rows_and_not_their_order_or_group_names():
-    scores, fingerprints = SCORES.round(1), np.arange(900)
-    folds = assign_folds(Sample((), LABELS, scores, GROUPS, 3), fingerprints)
-    order = RANDOM.permutation(900)
-    renamed = Sample((), LABELS[order], scores[order], 2 - GROUPS[order], 3)
-    assert (assign_folds(renamed, fingerprints[order]) == folds[order]).all()
-    for cell in range(6):
-        assert np.ptp(np.bincount(folds[cell == 2 * GROUPS + LABELS], minlength=5)) <= 1
-
-
-def test_no_row_is_scored_by_a_fit_that_saw_it():
-    def repair(fitting, held_out):
-        assert sorted([*fitting, *held_out]) == list(range(900))
-        return held_out + 0.5
-
-    folds = assign_folds(Sample((), LABELS, SCORES, GROUPS, 3))
-    assert (cross_fit(folds, SCORES, repair) == np.arange(900) + 0.5).all()

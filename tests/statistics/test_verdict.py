@@ -35,7 +35,10 @@ def judged(before, after, sizes, goal=GAPS["selection_rate"]):
 
 
 def effects_of(verdict):
-    return {each.kind: list(each.groups) for each in verdict.side_effects if each.kind != "widens"}
+    others = ("widens", "moves_volume")
+    return {
+        each.kind: list(each.groups) for each in verdict.side_effects if each.kind not in others
+    }
 
 
 @pytest.mark.parametrize(
@@ -70,6 +73,26 @@ def test_outcomes(before, after, sizes, outcome, reason):
 )
 def test_side_effects(after, criterion, effects):
     assert effects_of(judged((0.2, 0.6), after, (500, 500), GAPS[criterion])) == effects
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "large"),
+    [
+        ((0.2, 0.6), (0.44, 0.44), False),
+        ((0.2, 0.6), (0.46, 0.46), True),
+        ((0.02, 0.06), (0.045, 0.045), False),
+        ((0.02, 0.06), (0.06, 0.06), True),
+    ],
+)
+def test_a_move_in_volume_is_large_in_points_or_beside_a_rare_decision(before, after, large):
+    effects = judged(before, after, (5_000, 5_000)).side_effects
+    assert any(each.kind == "moves_volume" for each in effects) == large
+
+
+@pytest.mark.parametrize("after", [(1.0, 1.0), (0.004, 0.004)])
+def test_equal_rates_by_selecting_everybody_or_nobody_are_not_met(after):
+    verdict = judged((0.2, 0.6), after, (9_000, 9_000))
+    assert (verdict.outcome, verdict.holds, verdict.worth_keeping) == ("worse", False, False)
 
 
 def test_a_rare_outcome_is_not_mistaken_for_selecting_nobody():

@@ -20,7 +20,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "threshold": findings.threshold,
         "at_threshold": findings.at_threshold,
         **measured_json(findings, [each.measured for each in findings.attributes]),
-        **(changes_json(findings) if findings.repair else {}),
+        **(changes_json(findings, findings.repair) if findings.repair else {}),
     }
     if limits := findings.limits:
         judged = [judgement_json(findings, each) for each in limits.judgements]

@@ -1,11 +1,17 @@
 """A repair's side effects in words."""
 
 from alphafair.rates import SELECTION
-from alphafair.reports.audit.words import by, named, number, with_interval
+from alphafair.reports.audit.words import by, named, percent, selected
 from alphafair.statistics.comparison import BeforeAfter
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import FEW_ROWS
 from alphafair.statistics.side_effects import SideEffect, higher_is_better
+
+_OWN_ROWS = (
+    "The wrappers that were fitted on parts of the rows differ in kind from the saved one, as "
+    "happens with tied scores. So the figures are the saved wrapper's own, on the rows that it "
+    "was fitted on, and may flatter it."
+)
 
 
 def cautions(findings: Findings) -> list[str]:
@@ -17,37 +23,36 @@ def cautions(findings: Findings) -> list[str]:
         for effect in repair.verdict.side_effects
         if (compared := findings.attributes[effect.attribute].moved)
     )
-    return [*repair.cautions, *effects]
+    return list(dict.fromkeys([*repair.cautions, *[_OWN_ROWS] * repair.own_rows, *effects]))
 
 
 def _caution(findings: Findings, effect: SideEffect, compared: BeforeAfter) -> str:
     attribute, rate = findings.attributes[effect.attribute], effect.rate or SELECTION
     who, which = named(attribute.groups, effect.groups), by(findings, attribute)
     if effect.kind == "widens":
-        trend = compared.trend(rate)
-        if trend.change.low <= 0 and (large := compared.trend_without_small(rate)):
-            trend = large
+        if compared.trend(rate).change.low <= 0:
             which += f" among the groups with at least {FEW_ROWS} {rate.counted_rows}"
+        return f"The repair widens the gap in {rate.title}{which}."
+    if effect.kind == "moves_volume":
+        before, after, change = compared.overall["volume"]
         return (
-            f"The repair widens the gap in {rate.title}{which}, from {number(trend.before.value)} "
-            f"to {number(trend.after.value)}: a change of "
-            f"{with_interval(trend.change, signed=True)}."
+            f"Far {'more' if change.value > 0 else 'fewer'} people are {selected(findings)} than "
+            f"before: {percent(after.value)} in place of {percent(before.value)}."
         )
     if effect.kind == "costly":
-        cost = compared.overall["error"].change
-        doubt = "" if cost.low > 0 else ", though that could be noise"
-        return f"The repair costs {100 * cost.value:.1f} percentage points of error{doubt}."
+        doubt = "" if compared.overall["cost"].change.low > 0 else ", though that could be chance"
+        return f"The repair raises the cost of wrong decisions by much{doubt}."
     if effect.kind == "scores_only":
         return (
-            f"Close mean scores are not equal decisions: the gap in selection rate{which} is "
-            f"{with_interval(compared.after.gaps[SELECTION])} after the repair. The criterion "
-            "selection_rate closes that one."
+            f"Close mean scores are not equal decisions: the gap in selection rate{which} stays "
+            "wide. The criterion selection_rate closes that one."
         )
     if effect.kind == "levels_down":
-        verb, side = ("lowers", "lowest") if higher_is_better(rate) else ("raises", "highest")
+        verb = "lowers" if higher_is_better(rate, findings.adverse) else "raises"
         return (
-            f"The repair only {verb} the {rate.title} of the best-off ({who}): "
-            f"the {side} rate is little better than before, or no better."
+            f"The repair closes the gap mostly by harm: it {verb} the {rate.title} of {who}, and "
+            "the worst-off group gains little or nothing."
         )
     whom = "everybody" if effect.kind == "selects_everybody" else "nobody"
-    return f"The repair selects {whom}{f' in {who}' if who else ''}, or nearly so."
+    verb = "flags" if findings.adverse else "selects"
+    return f"The repair {verb} {whom}{f' in {who}' if who else ''}, or nearly so."

@@ -13,7 +13,7 @@ from alphafair.statistics.goals import Reason
 _HEADLINES: dict[Reason, str] = {
     "within_tolerance": "No repair is called for: the {subject} is within the {limit}.",
     "noise": "No repair is called for: the {subject} cannot be told from chance.",
-    "nothing_found": "The wrapper changes no score in this file.",
+    "nothing_found": "The wrapper changes nothing that counts in this file.",
     "undefined": "These rows cannot tell whether the repair holds: there is no {subject} to "
     "measure.",
     "no_labels": "These rows cannot tell whether the repair holds: the {subject} needs outcomes.",
@@ -27,6 +27,11 @@ _HEADLINES: dict[Reason, str] = {
     "others_met": "These rows are too few to judge the {subject}. The rest of the repair holds.",
     "change_unclear": "These rows do not show that the repair still {lowers} the {subject}.",
     "higher": "The repair no longer holds: it {raises} the {subject}.",
+    "same_for_all": "These rows cannot tell whether the repair holds.",
+    "all_or_none": "The repair does not hold: nearly every row now gets the same decision.",
+    "calibrated": "The repair still holds: every group is calibrated, give or take chance.",
+    "better_fit": "The repair still makes the scores fit the outcomes better.",
+    "worse_fit": "The repair no longer holds: some group's scores fit its outcomes worse.",
     "volume_missed": "The repair no longer holds: the {subject} is away from its {limit}.",
 }
 _LABELS: dict[Kind, str] = {
@@ -44,7 +49,7 @@ _LABELS: dict[Kind, str] = {
 def check_headline(findings: Findings, repair: RepairFindings) -> str:
     verdict = repair.verdict
     lead = next((each for each in verdict.judgements if each.holds is False), verdict.lead)
-    if lead.holds is not False or lead.reason in ("higher", "volume_missed"):
+    if lead.holds is not False or lead.outcome == "worse" or lead.reason == "volume_missed":
         text = _HEADLINES.get(lead.reason, _HEADLINES["change_unclear"])
     elif repair.changed:
         text = "The repair no longer holds: the {subject} is {above} the {limit}."

@@ -3,9 +3,11 @@
 from typing import Any
 
 from alphafair.core.constraint import Constraint
-from alphafair.reports.audit.audit_json import json_estimate, measured_json
+from alphafair.reports.audit.audit_json import json_estimate, json_number, measured_json
+from alphafair.statistics.comparison import mean_cost
 from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.goals import Judgement
+from alphafair.statistics.measurement import Measurement
 
 
 def verdict_json(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
@@ -25,6 +27,10 @@ def verdict_json(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
         "criterion": repair.criterion,
         "tolerance": repair.tolerance,
         "method": repair.method,
+        "price": None if repair.price is None else json_number(repair.price),
+        "cost": _cost(findings.first.measured, repair),
+        "columns_read": list(repair.reads),
+        **({"held_out": repair.held_out} if repair.folds else {}),
         "side_effects": effects,
         "widened": list(dict.fromkeys(widened)),
         "rows_needed": _rows_needed(findings, verdict.lead),
@@ -33,7 +39,7 @@ def verdict_json(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
     }
 
 
-def changes_json(findings: Findings) -> dict[str, Any]:
+def changes_json(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
     """``change`` and ``decisions`` are for the first attribute."""
     comparisons = [each.compared for each in findings.attributes if each.compared]
     if not comparisons:
@@ -42,7 +48,8 @@ def changes_json(findings: Findings) -> dict[str, Any]:
     trends = first.overall | {rate.name: first.trend(rate) for rate in first.paired}
     turned = zip(findings.first.groups, first.raised.tolist(), first.lowered.tolist(), strict=True)
     return {
-        "after": measured_json(findings, [each.after for each in comparisons]),
+        "after": measured_json(findings, [each.after for each in comparisons])
+        | {"cost": _cost(first.after, repair)},
         "change": {name: json_estimate(trend.change) for name, trend in trends.items()},
         "decisions": [
             {"name": name, "to_positive": raised, "to_negative": lowered}
@@ -51,13 +58,16 @@ def changes_json(findings: Findings) -> dict[str, Any]:
     }
 
 
+def _cost(measured: Measurement, repair: RepairFindings) -> float | None:
+    return None if repair.price is None else json_number(mean_cost(measured, repair.price))
+
+
 def judgement_json(findings: Findings, judged: Judgement) -> dict[str, Any]:
     goal, trend = judged.goal, judged.trend
-    overall = goal.kind in ("volume", "log_loss")
     return {
         "kind": goal.kind,
         "rate": goal.rate.name if isinstance(goal, Constraint) else None,
-        "attribute": None if overall else findings.attributes[goal.attribute].name,
+        "attribute": None if goal.kind == "volume" else findings.attributes[goal.attribute].name,
         "bound": goal.bound if isinstance(goal, Constraint) else None,
         "before": json_estimate(judged.before),
         "after": trend and json_estimate(trend.after),

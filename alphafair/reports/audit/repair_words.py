@@ -1,22 +1,31 @@
-"""A repair's verdict in words. No sentence may claim more than its interval shows."""
+"""A repair's verdict in words. No sentence may claim more than its interval shows.
 
-from collections.abc import Iterator
+The tables have the figures and their intervals, so these sentences do not repeat them.
+"""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from alphafair.core.constraint import Constraint
+from alphafair.rates import FALSE_POSITIVE, TRUE_POSITIVE
+from alphafair.reports.audit.audit_words import same_decision
 from alphafair.reports.audit.words import (
-    FIRST_INTERVAL,
     MOST_GROUPS_IN_A_SENTENCE,
+    by,
     goal_terms,
+    joined,
     named,
     number,
+    percent,
     quoted,
+    selected,
     series,
     why_no_gap,
     with_interval,
 )
-from alphafair.statistics.comparison import Trend
+from alphafair.reports.markup import printable
+from alphafair.statistics.comparison import mean_cost
 from alphafair.statistics.findings import AttributeFindings, Findings, RepairFindings
 from alphafair.statistics.goals import SLACK, Judgement, Reason
 from alphafair.statistics.measurement import FEW_ROWS
@@ -24,52 +33,83 @@ from alphafair.statistics.side_effects import COSTLY
 
 _HEADLINES: dict[Reason, str] = {
     "within_tolerance": "Not needed: the {subject} is within the {limit}.",
-    "noise": "No repair is called for: the {subject} cannot be told from noise.",
+    "noise": "No repair is called for: the {subject} cannot be told from chance.",
     "nothing_found": "No change was found that {lowers} the {subject}.",
     "undefined": "Inconclusive: there is no {subject} to measure.",
     "no_labels": "Inconclusive: the {subject} needs outcomes.",
-    "at_tolerance": "Met: the {subject} is {down} to the {limit}, within noise.",
+    "same_for_all": "There is no repair to judge.",
+    "at_tolerance": "Met: the {subject} is {down} to the {limit}, give or take chance.",
+    "calibrated": "Met: every group's scores are calibrated, give or take chance.",
     "near_tolerance": "Improved: the {subject} is {smaller}, and may be {down} to the {limit}.",
     "above_tolerance": "Improved: the {subject} is {smaller}, but still {above} the {limit}.",
     "large_groups_only": "Improved: the {subject} is {smaller} among the groups large enough to "
     "judge.",
     "lower": "Improved: the {subject} is {lower}.",
+    "better_fit": "Improved: the scores fit the outcomes better, and in no group clearly worse.",
     "others_met": "Improved: the rows are too few to judge the {subject}, and the rest is met.",
-    "change_unclear": "Inconclusive: the change in the {subject} cannot be told from noise.",
+    "change_unclear": "Inconclusive: the change in the {subject} cannot be told from chance.",
     "higher": "Worse: the repair {raises} the {subject}.",
+    "worse_fit": "Worse: in some group, the new scores fit the outcomes worse.",
+    "all_or_none": "Worse: the repair gives nearly every row the same decision.",
     "volume_missed": "The repair does not keep the {subject} at its {limit}.",
 }
+_TIES = "Many rows are tied on one score, which limits the repair."
+# A group's loss in a rate is named if it is clear, and at least this.
+_LOSS = 0.01
 
 
 def fit_headline(findings: Findings, repair: RepairFindings) -> str:
     lead, count = repair.verdict.lead, len(repair.verdict.judgements)
-    if count > 1 and lead.outcome == "met":
-        return f"Met: each of the {count} constraints is kept, within noise."
-    return _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
+    if count > 1 and lead.reason == "at_tolerance":
+        return f"Met: each of the {count} constraints is kept, give or take chance."
+    text = _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
+    return " ".join(filter(None, [same_decision(findings), _TIES * repair.tied, text]))
+
+
+def price_sentences(findings: Findings) -> Iterator[str]:
+    """The volume, the cost and the AUC over all the rows, and the columns that the rules read."""
+    repair, before, moved = findings.repair, findings.first.measured, findings.first.moved
+    if repair is None:
+        return
+    sides = [before, moved.after] if moved else [before]
+
+    def goes(texts: Sequence[str]) -> str:
+        verb = "goes" if repair.changed else "would go"
+        return f"{verb} from {texts[0]} to {texts[1]}" if moved else f"is {texts[0]}"
+
+    yield f"The share {selected(findings)} {goes([percent(s.volume.value[0], 1) for s in sides])}."
+    if errors := [percent(side.accuracy.error.value, 1) for side in sides if side.accuracy]:
+        yield f"The share of wrong decisions {goes(errors)}."
+    if errors and (price := repair.price) is not None:
+        kinds = ["false negative", "false positive"][:: 1 if price <= 0.5 else -1]
+        times = max(price, 1 - price) / min(price, 1 - price)
+        priced = f"at {times:,.1f} times" if times >= 1.05 else "about the same as"
+        yield (
+            f"With a {kinds[0]} priced {priced} a "
+            f"{kinds[1]}, the cost {goes([number(mean_cost(side, price)) for side in sides])}."
+        )
+    if areas := [number(side.quality.auc) for side in sides if side.quality]:
+        yield f"The AUC, which is 1 for a perfect ranking, {goes(areas)}."
+    if repair.changed:
+        yield f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
 
 
 def repair_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str]:
-    """What follows the headline of a fit, or of a check."""
+    """What else follows the headline of a fit, or of a check."""
     verdict = repair.verdict
     for judged in verdict.judgements:
-        yield from _goal_sentences(findings, repair, judged)
-    if compared := findings.first.moved:
-        if error := compared.overall.get("error"):
-            yield (
-                f"The error goes from {number(error.before.value)} to {number(error.after.value)}, "
-                f"a change of {with_interval(error.change, signed=True)}."
-            )
-        yield (
-            f"Of {findings.rows:,} decisions, {compared.raised.sum():,} turn positive and "
-            f"{compared.lowered.sum():,} turn negative."
-        )
-    for attribute in findings.attributes:
+        yield from _left_out(findings, judged)
+    for index, attribute in enumerate(findings.attributes):
+        goals = [each.goal for each in verdict.judgements if each.goal.attribute == index]
+        if {TRUE_POSITIVE, FALSE_POSITIVE} <= {g.rate for g in goals if isinstance(g, Constraint)}:
+            yield from _who_loses(findings, attribute)
         yield from _calibration_cost(attribute)
     yield from _doubts(findings, verdict.lead)
     if repair.folds and not repair.changed:
-        forcible = verdict.lead.reason not in ("undefined", "nothing_found") and not repair.forced
+        futile = ("undefined", "nothing_found", "same_for_all", "within_tolerance")
+        forcible = verdict.lead.reason not in futile and not repair.forced
         yield "The saved wrapper leaves every score unchanged." + (
-            " --force repairs them anyway." * forcible
+            " Add --force to repair them anyway." * forcible
         )
     elif repair.folds and verdict.outcome == "inconclusive":
         yield "The saved wrapper does change the scores. Check it on more rows before use."
@@ -78,39 +118,56 @@ def repair_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str
 
 def reason_unchanged(findings: Findings, repair: RepairFindings) -> str:
     """For the wrapper file."""
-    measured = next(_goal_sentences(findings, repair, repair.verdict.lead))
-    return f"{fit_headline(findings, repair)} {measured}"
+    headline, lead = fit_headline(findings, repair), repair.verdict.lead
+    if not lead.before.defined:
+        return headline
+    subject = goal_terms(findings, lead.goal)["subject"]
+    return f"{headline} The {subject} is {with_interval(lead.before)}."
 
 
-def _goal_sentences(findings: Findings, repair: RepairFindings, judged: Judgement) -> Iterator[str]:
-    goal, terms = judged.goal, goal_terms(findings, judged.goal)
-    subject, label = terms["subject"], FIRST_INTERVAL
-    if judged is not repair.verdict.judgements[0]:
-        label = ""
-    elif len(repair.verdict.judgements) > 1:
-        label = f"{100 * repair.verdict.confidence:.3g}% interval "
-    bound = f"{goal.bound:g}" if isinstance(goal, Constraint) else ""
+def blind_note(findings: Findings, areas: Sequence[float]) -> str:
+    """``areas`` has, for each attribute, the AUC with which the leaves tell one of its groups."""
+    told = [
+        f"{printable(attribute.name)} with an AUC of {area:.2f}"
+        for attribute, area in zip(findings.attributes, areas, strict=True)
+        if not np.isnan(area)
+    ]
+    return "The rules read no group, but the score and the features may stand in for one." + (
+        f" A row's leaves predict {joined(told)}, where 0.5 is no better than chance."
+        if told
+        else ""
+    )
+
+
+def _left_out(findings: Findings, judged: Judgement) -> Iterator[str]:
+    goal, subject = judged.goal, goal_terms(findings, judged.goal)["subject"]
     if judged.reason == "no_labels":
         yield f"The {subject} is left out, as the rows have no outcomes."
     elif judged.reason == "undefined" and isinstance(goal, Constraint):
         yield f"The {subject} is undefined, as {why_no_gap(goal.rate)}."
-    elif judged.trend and findings.first.moved:
-        where = "On these rows" if repair.folds is None else "On rows held out from fitting"
-        allowed = bound and f" The {terms['limit']} is {bound}."
-        yield f"{where}, the {subject} {_goes(judged.trend, label)}.{allowed}"
-        if judged.among_large and isinstance(goal, Constraint):
-            among = f"Among the groups with at least {FEW_ROWS} {goal.rate.counted_rows}"
-            yield f"{among}, it {_goes(judged.among_large)}."
-    else:
-        allowed = bound and f", and the {terms['limit']} {bound}"
-        yield f"The {subject} is {with_interval(judged.before, label=label)}{allowed}."
+    elif judged.among_large and findings.first.moved and isinstance(goal, Constraint):
+        before, after, _ = judged.among_large
+        yield (
+            f"Among the groups with at least {FEW_ROWS} {goal.rate.counted_rows}, the {subject} "
+            f"goes from {with_interval(before)} to {with_interval(after)}."
+        )
 
 
-def _goes(trend: Trend, label: str = "") -> str:
-    return (
-        f"goes from {with_interval(trend.before, label=label)} to {with_interval(trend.after)}, "
-        f"a change of {with_interval(trend.change, signed=True)}"
-    )
+def _who_loses(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
+    """Both error rates can be made equal only at the level of the group that is told least well."""
+    if (compared := attribute.moved) is None or TRUE_POSITIVE not in compared.paired:
+        return
+    losses = []
+    for rate, verb, sign in ((TRUE_POSITIVE, "falls", -1), (FALSE_POSITIVE, "rises", 1)):
+        rates = compared.paired[rate]
+        for group, rise in enumerate(rates.rise.estimates()):
+            if min(sign * rise.low, sign * rise.high) > 0 and sign * rise.value >= _LOSS:
+                losses.append(
+                    f"the {rate.title} of {quoted(attribute.groups[group])} {verb} from "
+                    f"{percent(rates.before.value[group])} to {percent(rates.after.value[group])}"
+                )
+    if losses:
+        yield f"Equal error rates{by(findings, attribute)} take more errors: {series(losses)}."
 
 
 def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
@@ -125,10 +182,10 @@ def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
         worst = f"the ratio may be as low as {number(judged.before.low)}"
         aim = f"rule out a ratio well below {goal.bound:g}"
     if judged.reason == "noise":
-        aim = "tell a gap of this size from noise"
+        aim = "tell a gap of this size from chance"
         yield (
-            "No two groups differ by more than both the tolerance and noise, so a repair could be "
-            f"fitting chance. That is no proof that the scores are fair: {worst}."
+            "No two groups differ by more than both the limit and chance, so a repair could "
+            f"follow an accident. That is no proof that the scores are fair: {worst}."
         )
     wanted = [
         f"about {rows:,} rows of {quoted(attribute.groups[group])} "

@@ -11,7 +11,7 @@ from alphafair.reports.audit.check_words import (
     period_sentences,
     wrapper_sentence,
 )
-from alphafair.reports.audit.repair_words import fit_headline, repair_sentences
+from alphafair.reports.audit.repair_words import fit_headline, price_sentences, repair_sentences
 from alphafair.reports.audit.words import by, joined
 from alphafair.reports.explain.conditions import score_text
 from alphafair.statistics.findings import Findings
@@ -32,7 +32,7 @@ def opening(findings: Findings) -> Opening:
     return Opening(
         headline,
         [*drift_sentences(findings), *cautions(findings)],
-        [*repair_sentences(findings, repair), *notes],
+        [*price_sentences(findings), *repair_sentences(findings, repair), *notes],
     )
 
 

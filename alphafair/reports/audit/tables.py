@@ -21,6 +21,7 @@ from alphafair.statistics.measurement import FEW_ROWS, Measurement
 
 _FEW = "*"
 _OVERALL = {
+    "cost": "cost at the price",
     "cvar": "worst groups' log-loss (cvar)",
     "error": "error",
     "log_loss": "log-loss",

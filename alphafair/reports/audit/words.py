@@ -40,7 +40,7 @@ def percent(share: float, digits: int = 0) -> str:
     if math.isnan(share):
         return UNDEFINED
     near_an_end = 0 < min(share, 1 - share) < 0.095
-    return f"{share:.{max(digits, near_an_end)}%}"
+    return f"{share:.{max(digits, int(near_an_end))}%}"
 
 
 def selected(findings: Findings) -> str:
@@ -78,8 +78,8 @@ def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
     which = by(findings, findings.attributes[goal.attribute])
     terms = {word: word for word in _FOR_A_RATIO}
     if isinstance(goal, LossGoal):
-        tail = f"worst groups' log-loss (CVaR){which}"
-        return terms | {"subject": tail if goal.kind == "cvar" else "log-loss"}
+        worst = "groups' log-loss (CVaR)" if goal.kind == "cvar" else "group's calibration error"
+        return terms | {"subject": f"worst {worst}{which}", "limit": "limit"}
     if goal.kind == "ratio":
         return _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}", "limit": "limit"}
     if goal.kind == "volume":
