@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from alphafair.atomic import is_stdout
 from alphafair.cli.options import (
     add_column_arguments,
     input_keywords,
@@ -70,10 +71,18 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, wrapper: bool = Fal
     options.add_argument(
         "--report", metavar="OUT.html", type=_page_name, help="also write a page for an auditor"
     )
+    options.add_argument("--owner", metavar="NAME", help="for the page: who answers for the scores")
+    options.add_argument("--purpose", metavar="TEXT", help="for the page: what they are used for")
+
+
+def page_keywords(arguments: argparse.Namespace) -> dict[str, str | None]:
+    if arguments.report is None and (arguments.owner or arguments.purpose):
+        raise AlphaFairError("--owner and --purpose head the page. Add --report OUT.html.")
+    return {"owner": arguments.owner, "purpose": arguments.purpose}
 
 
 def _page_name(name: str) -> str:
-    if Path(name).suffix.lower() not in (".html", ".htm"):
+    if Path(name).suffix.lower() not in (".html", ".htm") and not is_stdout(name):
         raise argparse.ArgumentTypeError(
             f"the page is HTML, so end {name!r} in .html (a browser prints it to PDF)"
         )
@@ -97,8 +106,9 @@ def main(arguments: argparse.Namespace) -> int:
         raise AlphaFairError(
             "--strict has no limit to judge by. Add --min-ratio 0.8, --criterion or --wrapper."
         )
+    heading = page_keywords(arguments)
     result = audit(arguments.file, **options, **input_keywords(arguments))
     if arguments.report is not None:
-        result.save_report(arguments.report)
+        result.save_report(arguments.report, **heading)
     print_result(result, arguments.json, arguments.report)
     return LIMIT_BROKEN if arguments.strict and result.holds is False else 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from alphafair.cli.audit import add_output_arguments, print_result
+from alphafair.cli.audit import add_output_arguments, page_keywords, print_result
 from alphafair.cli.options import (
     add_column_arguments,
     input_keywords,
@@ -100,13 +100,14 @@ def main(arguments: argparse.Namespace) -> int:
             "`alphafair apply` then writes the repaired scores."
         )
     options = {name: getattr(arguments, name) for name in _REPAIR_OPTIONS}
+    heading = page_keywords(arguments)
     result = repair(arguments.file, **options, **input_keywords(arguments))
     if arguments.report is None:
         result.save(arguments.output)
     else:
         # Nested, so that neither file is replaced until both are written.
         with atomic_path(arguments.report) as scratch:
-            scratch.write_text(result.to_html(), encoding="utf-8", newline="\n")
+            scratch.write_text(result.to_html(**heading), encoding="utf-8", newline="\n")
             result.save(arguments.output)
     print_result(result, arguments.json, arguments.output, arguments.report)
     return 0

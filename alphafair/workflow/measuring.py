@@ -71,6 +71,7 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
         attributes=attributes,
         score_range=inputs.roles.score_range,
         adverse=inputs.adverse,
+        outcomes=inputs.label_values,
         score_span=(float(rows.scores.min()), float(rows.scores.max())),
         at_threshold=0 if inputs.decision else int((rows.scores == inputs.threshold).sum()),
     )

@@ -48,7 +48,7 @@ class AuditResult:
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with ``--json``."""
-        return findings_json(self._findings)
+        return findings_json(self._findings, self._wrapper)
 
     @property
     def holds(self) -> bool | None:
@@ -69,19 +69,27 @@ class AuditResult:
         ]
         return pd.DataFrame(rows)
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
-        """Write the page that ``--report`` writes: one HTML file, with nothing to fetch."""
-        write_text(path, self.to_html())
+    def save_report(
+        self, path: str | os.PathLike[str], *, owner: str | None = None, purpose: str | None = None
+    ) -> None:
+        """Write the page that ``--report`` writes: one HTML file, with nothing to fetch.
 
-    def to_html(self) -> str:
+        Parameters
+        ----------
+        owner, purpose : str, optional
+            Who answers for the scores, and what they are used for. Both head the page.
+        """
+        write_text(path, self.to_html(owner=owner, purpose=purpose))
+
+    def to_html(self, *, owner: str | None = None, purpose: str | None = None) -> str:
         """The text of that page."""
         # Matplotlib takes longer to import than a small audit takes to run.
         from alphafair.reports.audit.page import findings_page
 
-        return findings_page(self._findings, self._wrapper)
+        return findings_page(self._findings, self._wrapper, owner, purpose)
 
     def __repr__(self) -> str:
-        return findings_text(self._findings)
+        return findings_text(self._findings, self._wrapper)
 
     def _repr_html_(self) -> str:
         # In a frame, the page's styles and the notebook's leave each other alone.

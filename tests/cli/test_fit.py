@@ -58,7 +58,7 @@ def test_a_real_gap_within_the_tolerance_is_left_alone(tmp_path):
     found = fit(frame, tmp_path, "--tolerance", "0.05")
     assert found["gaps"]["eoo"]["low"] > 0
     assert (found["changed"], found["verdict"]) == (False, "not_needed")
-    assert "within the tolerance" in load_wrapper(tmp_path / "w.json").fitted.stop_reason
+    assert "within the limit" in load_wrapper(tmp_path / "w.json").fitted.stop_reason
 
 
 def test_cvar_is_changed_only_where_held_out_rows_show_a_gain(tmp_path):
@@ -194,7 +194,7 @@ def test_decision_points_are_given_on_the_files_own_scale(tmp_path):
     options = ("--score-range", "300,850", "--threshold", "520")
     fit(frame, tmp_path, *options)
     file, wrapper = tmp_path / "scores.csv", tmp_path / "w.json"
-    assert "above 0.4 (520 in the file)" in run("audit", file, "--wrapper", wrapper)[1]
+    assert "The pass mark was 520 " in run("audit", file, "--wrapper", wrapper)[1]
     points = re.findall(r"for a score above ([\d.]+)", run("explain", wrapper)[1])
     assert run("apply", wrapper, file, "--output", tmp_path / "out.csv")[0] == 0
     above = frame.score > frame.sex.map(dict(zip("FM", map(float, points), strict=True)))

@@ -39,7 +39,7 @@ def fitted(tmp_path_factory):
 
 def test_the_verdict_comes_first_and_the_limits_are_stated(fitted):
     found, page, folder = fitted
-    assert page.values("id") == ["verdict", "groups", "gaps", "calibration", "tree", "method"]
+    assert page.values("id") == ["summary", "gaps", "groups", "calibration", "rules", "method"]
     assert all(sentence in page.text for sentence in found["summary"])
     assert "or by a proxy for one, is not lawful everywhere" in page.text
     assert hashlib.sha256((folder / "w.json").read_bytes()).hexdigest() in page.text
@@ -58,12 +58,12 @@ def test_the_page_is_self_contained_and_shows_names_as_typed(fitted):
         assert f"sex = {name}" in "".join(drawing.itertext())
 
 
-def test_a_dot_stands_at_its_value_on_the_axis(tmp_path):
+def test_a_bar_ends_at_its_value_on_the_axis(tmp_path):
     found = audit(biased_frame(), tmp_path, "--report", tmp_path / "r.html")
-    chart = (tmp_path / "r.html").read_text(encoding="utf-8").split("<caption>")[1]
-    top = float(re.search(r'x="100.0%" y="11">([\d.]+)<', chart)[1])
-    dots = [float(x) / 100 * top for x in re.findall(r'<circle cx="([\d.]+)%"', chart)]
-    assert dots == pytest.approx([gap["value"] for gap in found["gaps"].values()], abs=1e-3)
+    chart = (tmp_path / "r.html").read_text(encoding="utf-8").split('<table class="chart')[1]
+    top = float(re.search(r'x="100.0%" y="11">([\d.]+)%<', chart)[1]) / 100
+    ends = [float(x) / 100 * top for x in re.findall(r'<rect [^>]*width="([\d.]+)%"', chart)]
+    assert ends == pytest.approx([group["selection_rate"] for group in found["groups"]], abs=1e-3)
 
 
 def test_an_unchanged_wrapper_and_undefined_rates_make_a_page(tmp_path):
@@ -83,7 +83,7 @@ def test_rows_that_a_composed_wrapper_did_not_count_are_not_shown_as_0(tmp_path)
     other.fit(frame[["age", "sex"]], frame.y, scores=frame.score)
     tree.compose(other).save(tmp_path / "both.json")
     audit(frame, tmp_path, "--wrapper", tmp_path / "both.json", "--report", tmp_path / "r.html")
-    table = (tmp_path / "r.html").read_text(encoding="utf-8").split('<table class="rules">')[1]
-    counts = re.findall(r'<tr><td class="number">\d+</td><td>.*?</td><td[^>]*>(.*?)</td>', table)
+    rules = (tmp_path / "r.html").read_text(encoding="utf-8").split('<section id="rules">')[1]
+    counts = re.findall(r'<td data-heading="rows"[^>]*>(.*?)</td>', rules)
     assert "0" not in counts
     assert "–" in counts

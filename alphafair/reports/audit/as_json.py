@@ -2,18 +2,18 @@
 
 from typing import Any
 
+from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.audit_json import drift_json, measured_json
 from alphafair.reports.audit.repair_json import changes_json, judgement_json, verdict_json
-from alphafair.reports.audit.summary import opening
+from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.findings import Findings
 
 
-def findings_json(findings: Findings) -> dict[str, Any]:
+def findings_json(findings: Findings, wrapper: Wrapper | None = None) -> dict[str, Any]:
     """The top level always describes the file's own scores, and ``after`` the repaired ones."""
-    words = opening(findings)
     found = {
         **(verdict_json(findings, findings.repair) if findings.repair else {}),
-        "summary": [words.headline, *words.cautions, *words.sentences],
+        "summary": summarise(findings, wrapper).sentences,
         "warnings": list(findings.warnings),
         "rows": findings.rows,
         "dropped": findings.dropped,

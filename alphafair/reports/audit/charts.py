@@ -6,120 +6,138 @@ across printed pages, and show a group's name in any script.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alphafair.core.constraint import Constraint
-from alphafair.reports.audit.words import by, number, with_interval
-from alphafair.reports.markup import printable
+from alphafair.rates import NON_SELECTION, SELECTION, Rate
+from alphafair.reports.audit.contrasts import Measure, contrasts, figures, sides
+from alphafair.reports.audit.story import figure, is_share, measure_title
+from alphafair.reports.audit.words import by, few_note, group_labels
 from alphafair.statistics.findings import AttributeFindings, Findings
 from alphafair.statistics.means import Estimate
-from alphafair.statistics.measurement import Measurement
 
 # A bin with fewer rows would show only noise.
 FEWEST_IN_BIN = 10
-_STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
+_MOST_GROUPS_AT_THE_TOP = 8
+_LINES = "The thin lines are 95% intervals."
 
 
 @dataclass(frozen=True)
-class IntervalRow:
+class BarRow:
     """``marks`` and ``texts`` have an entry for before and, if there is one, for after."""
 
     label: str
     marks: list[Estimate]
     texts: list[str]
-    tolerance: float | None = None
+    few: bool
 
 
 @dataclass(frozen=True)
-class IntervalChart:
+class BarChart:
     title: str
     ticks: list[tuple[float, str]]
-    rows: list[IntervalRow]
+    rows: list[BarRow]
+    limit: float | None
+    note: str
 
 
 @dataclass(frozen=True)
 class CalibrationChart:
     label: str
     curves: list[list[tuple[float, float]]]
-    texts: list[str]
 
 
-def gap_charts(findings: Findings) -> list[IntervalChart]:
-    charts = []
-    for index, attribute in enumerate(findings.attributes):
-        bounded = (each for each in _constraints(findings) if each.kind == "gap")
-        tolerances = {each.rate: each.bound for each in bounded if each.attribute == index}
-        rows = []
-        for rate in attribute.measured.gaps:
-            gaps: list[Estimate] = [side.gaps[rate] for side in _sides(attribute)]
-            texts = [with_interval(gap) for gap in gaps]
-            rows.append(IntervalRow(rate.title, gaps, texts, tolerances.get(rate)))
-        title = f"Gaps between the highest and the lowest group{by(findings, attribute)}"
-        charts.append(_scaled(title, rows))
-    return charts
+def opening_chart(findings: Findings) -> BarChart | None:
+    """The summary's first comparison. Of many groups, it has those at the two ends."""
+    if not (told := contrasts(findings)):
+        return None
+    attribute, measure = told[0].attribute, told[0].measure
+    values = figures(attribute.measured, measure)
+    if len(values) <= _MOST_GROUPS_AT_THE_TOP:
+        return _group_chart(findings, attribute, measure, range(len(values)), _LINES)
+    large = attribute.measured.large(measure if isinstance(measure, Rate) else SELECTION)
+    shown = np.flatnonzero(np.isfinite(values) if large is None else large)
+    shown = shown[np.argsort(values[shown], kind="stable")]
+    half = _MOST_GROUPS_AT_THE_TOP // 2
+    ends = list(dict.fromkeys([*shown[:half].tolist(), *shown[-half:].tolist()]))
+    note = f"{_LINES} These are {len(ends)} of the {len(values)} groups: the lowest and highest."
+    return _group_chart(findings, attribute, measure, ends, note)
 
 
-def rate_charts(findings: Findings) -> list[IntervalChart]:
-    """The repaired rates come first."""
-    repaired = {each.rate for each in _constraints(findings)}
-    charts = []
-    for attribute in findings.attributes:
-        for rate in sorted(attribute.measured.rates, key=lambda rate: rate not in repaired):
-            estimates = [side.rates[rate].estimates() for side in _sides(attribute)]
-            rows = [
-                IntervalRow(printable(group), marks, [number(mark.value) for mark in marks])
-                for group, *marks in zip(attribute.groups, *estimates, strict=True)
-            ]
-            charts.append(_scaled(rate.title.capitalize() + by(findings, attribute), rows))
-    return charts
+def rate_charts(findings: Findings) -> list[BarChart]:
+    """Every rate of every attribute, but for the one that the opening chart shows in full."""
+    charts = [
+        _group_chart(findings, attribute, rate, range(len(attribute.groups)), _LINES)
+        for attribute in findings.attributes
+        for rate in attribute.measured.rates
+        if rate != NON_SELECTION
+    ]
+    top = opening_chart(findings)
+    return [
+        each
+        for each in charts
+        if not top or (each.title, len(each.rows)) != (top.title, len(top.rows))
+    ]
 
 
 def calibration_charts(findings: Findings) -> list[CalibrationChart]:
     charts = []
     for attribute in findings.attributes:
-        sides = [side.quality.calibration for side in _sides(attribute) if side.quality]
-        excesses = [side.excess.estimates() for side in sides]
-        for group, name in enumerate(attribute.groups if sides else ()):
+        found = [side.quality.calibration for side in sides(attribute) if side.quality]
+        for group, label in enumerate(group_labels(attribute) if found else ()):
             curves = []
-            for side in sides:
+            for side in found:
                 shown = side.rows[group] >= FEWEST_IN_BIN
                 points = [side.scores[group, shown], 1 - side.outcomes[group, shown]]
                 curves.append([(x, y) for x, y in np.round(100 * np.array(points).T, 2).tolist()])
-            texts = [with_interval(excess[group], signed=True) for excess in excesses]
-            charts.append(CalibrationChart(printable(name), curves, texts))
+            charts.append(CalibrationChart(label, curves))
     return charts
 
 
-def _constraints(findings: Findings) -> list[Constraint]:
-    judgements = findings.repair.verdict.judgements if findings.repair else ()
-    return [each.goal for each in judgements if isinstance(each.goal, Constraint)]
-
-
-def _sides(attribute: AttributeFindings) -> list[Measurement]:
-    """Before, and after if the scores changed."""
-    return [attribute.measured, *([attribute.moved.after] if attribute.moved else [])]
-
-
-def _scaled(title: str, rows: Sequence[IntervalRow]) -> IntervalChart:
+def bar_chart(
+    title: str, rows: Sequence[BarRow], note: str, limit: float | None = None, share: bool = False
+) -> BarChart:
     """Put the rows on an axis from 0 to a round number that holds them all."""
     ends = [mark.high for row in rows for mark in row.marks if mark.defined]
-    top = min(max([*ends, *(row.tolerance or 0.0 for row in rows), _STEPS[0]]), 1.0)
-    step = next(step for step in _STEPS if top <= 5 * step)
-    count = math.ceil(round(top / step, 9))
+    top = max([*ends, limit or 0.0, 0.005])
+    power = 10.0 ** math.floor(math.log10(top / 4))
+    step = next(size * power for size in (1, 2, 2.5, 5, 10) if top <= 4.000001 * size * power)
+    count = math.ceil(round(top / step, 6))
 
     def place(value: float) -> float:
         return round(min(100 * value / (count * step), 100.0), 2)
 
     placed = [
-        IntervalRow(
-            row.label,
-            [Estimate(place(mark.value), place(mark.low), place(mark.high)) for mark in row.marks],
-            row.texts,
-            None if row.tolerance is None else place(row.tolerance),
-        )
+        replace(row, marks=[Estimate(*map(place, (x.value, x.low, x.high))) for x in row.marks])
         for row in rows
     ]
-    ticks = [(place(index * step), f"{index * step:g}") for index in range(count + 1)]
-    return IntervalChart(title, ticks, placed)
+    ticks = [
+        (place(at), f"{100 * at:g}%" if share else f"{at:g}")
+        for at in (index * step for index in range(count + 1))
+    ]
+    return BarChart(title, ticks, placed, None if limit is None else place(limit), note)
+
+
+def _group_chart(
+    findings: Findings,
+    attribute: AttributeFindings,
+    measure: Measure,
+    groups: Sequence[int],
+    note: str,
+) -> BarChart:
+    if isinstance(measure, Rate):
+        rate, series = measure, [side.rates[measure].estimates() for side in sides(attribute)]
+    else:
+        rate, note = SELECTION, note.removeprefix(_LINES)
+        series = [[Estimate(x, x, x) for x in figures(side, measure)] for side in sides(attribute)]
+    labels, small = group_labels(attribute, rate), attribute.measured.small(rate)
+    rows = [
+        BarRow(labels[group], marks, [figure(measure, x.value) for x in marks], bool(small[group]))
+        for group in groups
+        for marks in [[each[group] for each in series]]
+    ]
+    if any(row.few for row in rows):
+        note = f"{note} {few_note(findings)}"
+    title = measure_title(findings, measure) + by(findings, attribute).replace(" by", ", by", 1)
+    return bar_chart(title, rows, note, share=is_share(measure))

@@ -1,74 +1,143 @@
-"""An audit or a fit as one HTML page, with no scripts and nothing to fetch."""
+"""An audit, a check or a fit as one HTML page."""
 
 import base64
 import hashlib
 import io
 import warnings
+from itertools import groupby
 from typing import Any
 
 import matplotlib
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from alphafair import __version__
+from alphafair.core.tree import Correction
 from alphafair.model.storage import dumps
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.audit import charts as audit_charts
-from alphafair.reports.audit import tables as audit_tables
-from alphafair.reports.audit.summary import about_the_rows, opening
+from alphafair.rates import SELECTION
+from alphafair.reports import pages
+from alphafair.reports.audit import charts, group_tables, periods, tables
+from alphafair.reports.audit.pass_marks import decided
+from alphafair.reports.audit.summary import Summary, about_the_rows, summarise
+from alphafair.reports.audit.words import outcome, rate_title, selected
 from alphafair.reports.explain import rules
+from alphafair.reports.explain.row_arithmetic import worked_example
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
+from alphafair.reports.markup import TextTable
 from alphafair.reports.style import figure_style
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import SLACK
 
 
-def findings_page(findings: Findings, wrapper: Wrapper | None = None) -> str:
-    environment = Environment(
-        loader=PackageLoader("alphafair.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    words = opening(findings)
-    return environment.get_template("audit.html").render(
+def findings_page(
+    findings: Findings, wrapper: Wrapper | None, owner: str | None, purpose: str | None
+) -> str:
+    repair, summary = findings.repair, summarise(findings, wrapper)
+    title = "Fairness audit"
+    if repair:
+        title = "Fairness repair" if repair.folds else "Check of a fairness repair"
+    checksum = findings.checked and findings.checked.checksum
+    return pages.render(
+        "audit.html",
+        title,
+        findings.source,
+        owner,
+        purpose,
         findings=findings,
-        repair=findings.repair,
+        repair=repair,
         compared=findings.first.moved is not None,
         quality=findings.first.measured.quality,
-        summary=about_the_rows(findings),
-        words=words,
-        tone="caution" if words.cautions else _tone(findings),
-        group_tables=audit_tables.group_tables(findings),
-        gap_tables=audit_tables.gap_tables(findings),
-        gap_charts=audit_charts.gap_charts(findings),
-        rate_charts=audit_charts.rate_charts(findings),
-        calibration_charts=audit_charts.calibration_charts(findings),
-        fewest_in_bin=audit_charts.FEWEST_IN_BIN,
-        tree=_tree(wrapper) if wrapper else None,
+        summary=summary,
+        tone=_tone(findings, summary),
+        about=about_the_rows(findings, wrapper),
+        selected=selected(findings),
+        positive=outcome(findings, True),
+        terms=_terms(findings),
+        opening_chart=charts.opening_chart(findings),
+        period_charts=periods.period_charts(findings),
+        period_tables=periods.period_tables(findings),
+        gap_tables=tables.gap_tables(findings) + tables.overall_tables(findings),
+        drift_tables=tables.drift_tables(findings),
+        group_tables=group_tables.group_tables(findings),
+        rate_charts=charts.rate_charts(findings),
+        calibration_charts=charts.calibration_charts(findings),
+        calibration_tables=group_tables.calibration_tables(findings),
+        fewest_in_bin=charts.FEWEST_IN_BIN,
+        wrapper=wrapper,
+        tree=wrapper and _tree(findings, wrapper),
+        checksum=wrapper and (checksum or hashlib.sha256(dumps(wrapper).encode()).hexdigest()),
         slack=SLACK,
-        version=__version__,
     )
 
 
-def _tone(findings: Findings) -> str:
-    if findings.repair is None:
-        return "plain"
-    return {True: "good", False: "caution", None: "plain"}[findings.repair.verdict.holds]
+def _tone(findings: Findings, summary: Summary) -> str:
+    """Only a result that holds, with nothing said against it, has the colour of a pass."""
+    if findings.holds is False:
+        return "fail"
+    drifted = any(each.drifted for each in (findings, *dict(findings.periods).values()))
+    if summary.cautions or findings.warnings or drifted:
+        return "caution"
+    return "pass" if findings.holds else "plain"
 
 
-def _tree(wrapper: Wrapper) -> dict[str, Any]:
-    leaves = rules.leaf_rules(wrapper)
-    drawn = wrapper.changed and len(leaves) <= MAX_DRAWN_LEAVES
-    return {
-        "wrapper": wrapper,
-        "checksum": hashlib.sha256(dumps(wrapper).encode()).hexdigest(),
-        "rules": [(rule, rules.decision_text(rule, wrapper)) for rule in leaves],
-        "proxy_rules": rules.proxy_rules(wrapper),
-        "branch_note": rules.BRANCH_NOTE,
-        "drawing": _drawing(wrapper) if drawn else None,
+def _terms(findings: Findings) -> dict[str, str]:
+    """What the columns of the groups' tables mean, for those that these rows give."""
+    done, measured = selected(findings), findings.first.measured
+    terms = {
+        rate_title(findings, SELECTION): f"The share of the group that is {done}.",
+        "four fifths": "An impact ratio below 0.8 is a common sign to look closer. It is no "
+        "legal finding.",
     }
+    if measured.accuracy:
+        yes, no = outcome(findings, True), outcome(findings, False)
+        terms |= {
+            "base rate": f"The share of the group with {yes}.",
+            "true-positive rate": f"Of people with {yes}, the share {done}. The rest are the "
+            "false-negative rate.",
+            "false-positive rate": f"Of people with {no}, the share {done}.",
+        }
+    if measured.above_median:
+        terms |= {
+            "standardised difference": "The group's mean score minus the reference group's, in "
+            "standard deviations.",
+            "scoring rate": "The share of the group that scores above the median of everybody.",
+        }
+    return terms
+
+
+def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
+    leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
+    if example is None:
+        return {"example": None}
+    header = ["when", f"{selected(findings)} with", "rows", "α", "offset", "leaf"]
+    shown = []
+    for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
+        title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"
+        title = "Everybody" if group == rules.ALL_ROWS else title
+        rows = [_rule_cells(rule, wrapper) for rule in members]
+        shown.append(
+            TextTable(f"Tree {number}. " * (len(wrapper.trees) > 1) + title, header, rows, 2)
+        )
+    if predictions := rules.proxy_rules(wrapper):
+        shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
+    notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]
+    return {
+        "old_mark": rules.pass_mark(Correction(), wrapper),
+        "tables": shown,
+        "notes": list(filter(None, notes)),
+        "example": example,
+        "drawing": _drawing(wrapper) if len(leaves) <= MAX_DRAWN_LEAVES else None,
+    }
+
+
+def _rule_cells(rule: rules.Rule, wrapper: Wrapper) -> list[str]:
+    clipped = f" (logit first kept within {rule.low:g} to {rule.high:g})" * rule.clipped
+    return [
+        rule.when,
+        decided(rule.correction, wrapper) + clipped,
+        f"{rule.rows:,}" if rule.rows else "–",
+        f"{rule.alpha:.4f}",
+        f"{rule.offset:z.4f}",
+        str(rule.leaf),
+    ]
 
 
 def _drawing(wrapper: Wrapper) -> str:

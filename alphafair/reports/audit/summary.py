@@ -2,55 +2,90 @@
 
 from typing import NamedTuple
 
-from alphafair.reports.audit.audit_words import audit_headline, audit_sentences, row_sentences
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.audit import audit_words, check_words, repair_words, story
 from alphafair.reports.audit.cautions import cautions
-from alphafair.reports.audit.check_words import (
-    check_headline,
-    check_sentences,
-    drift_sentences,
-    period_sentences,
-    wrapper_sentence,
-)
-from alphafair.reports.audit.repair_words import fit_headline, price_sentences, repair_sentences
-from alphafair.reports.audit.words import by, joined
+from alphafair.reports.audit.contrasts import contrasts
+from alphafair.reports.audit.pass_marks import what_was_done
+from alphafair.reports.audit.words import by, joined, selected
 from alphafair.reports.explain.conditions import score_text
 from alphafair.statistics.findings import Findings
 
 
-class Opening(NamedTuple):
+class Summary(NamedTuple):
+    """``points`` has the headline and the story in the order of reading, each under its title."""
+
     headline: str
+    points: dict[str, list[str]]
     cautions: list[str]
-    sentences: list[str]
+    notes: list[str]
+
+    @property
+    def sentences(self) -> list[str]:
+        """All of it, with the headline and the cautions first."""
+        told = (text for texts in self.points.values() for text in texts if text != self.headline)
+        return [self.headline, *self.cautions, *told, *self.notes]
 
 
-def opening(findings: Findings) -> Opening:
-    repair = findings.repair
-    notes = [*period_sentences(findings), *row_sentences(findings), *check_sentences(findings)]
+def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
+    repair, told = findings.repair, contrasts(findings)
     if repair is None:
-        return Opening(audit_headline(findings), [], [*audit_sentences(findings), *notes])
-    headline = (fit_headline if repair.folds else check_headline)(findings, repair)
-    return Opening(
+        headline, notes = (
+            audit_words.audit_headline(findings),
+            audit_words.audit_sentences(findings),
+        )
+    else:
+        write = repair_words.fit_headline if repair.folds else check_words.check_headline
+        headline, notes = write(findings, repair), repair_words.repair_sentences(findings, repair)
+    differ = any(each.clear is not False for each in told)
+    applied = repair and repair.changed and findings.first.moved
+    prices = list(repair_words.price_sentences(findings))
+    # The share selected, and that of wrong decisions. The cost and the AUC are for specialists.
+    plain_prices = prices[: 2 if findings.first.measured.accuracy else 1]
+    points = {
+        # Whoever reads a check, or an audit against limits, wants to know first if it passed.
+        "Verdict": [headline] if findings.limits or (repair and not repair.folds) else [],
+        "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
+        "Impact ratios": [] if repair else audit_words.impact_sentences(findings),
+        "What was done": what_was_done(wrapper, findings.adverse) if wrapper else [],
+        "How it stands": story.how_it_stands(findings, told),
+        "The price": [*story.who_pays(findings, told), *plain_prices] if applied else [],
+    }
+    shown = {title: texts for title, each in points.items() if (texts := list(each))}
+    rest = [
+        *check_words.period_sentences(findings),
+        *notes,
+        *prices,
+        *audit_words.row_sentences(findings),
+        *check_words.check_sentences(findings),
+    ]
+    return Summary(
         headline,
-        [*drift_sentences(findings), *cautions(findings)],
-        [*price_sentences(findings), *repair_sentences(findings, repair), *notes],
+        shown | {"Verdict": [headline]},
+        [*check_words.drift_sentences(findings), *cautions(findings)],
+        [text for text in rest if not any(text in texts for texts in shown.values())],
     )
 
 
-def about_the_rows(findings: Findings) -> str:
+def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:
     columns = findings.columns
     groups = [
         f"{len(each.groups)} group{'s' * (len(each.groups) > 1)}{by(findings, each)}"
         for each in findings.attributes
     ]
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
-    scale = columns.get("score range")
-    threshold = score_text(findings.threshold, findings.score_range)
-    decided = f"A score above {threshold} is a positive decision."
-    if "decision" in columns:
-        decided = f"The decisions are those in {columns['decision']}."
-    return (
+    sentences = [
         f"{findings.source}: {findings.rows:,} {'weighted ' * ('weight' in columns)}"
-        f"row{'s' * (findings.rows > 1)}{dropped} in {joined(groups)}. "
-        + (f"Scores are mapped from {scale} onto 0 to 1. " if scale else "")
-        + f"{decided} {wrapper_sentence(findings)}".strip()
-    )
+        f"row{'s' * (findings.rows > 1)}{dropped} in {joined(groups)}."
+    ]
+    if "decision" in columns:
+        sentences.append(f"The column {columns['decision']} says who was {selected(findings)}.")
+    elif not (wrapper and wrapper.changed and wrapper.threshold == findings.threshold):
+        # Otherwise the summary gives this threshold, as the old pass mark.
+        threshold = score_text(findings.threshold, findings.score_range)
+        sentences.append(f"People with a score above {threshold} are {selected(findings)}.")
+    if findings.adverse:
+        sentences.append("To be flagged is bad for the person.")
+    if scale := columns.get("score range"):
+        sentences.append(f"Mean scores are mapped from {scale} onto 0 to 1.")
+    return " ".join([*sentences, check_words.wrapper_sentence(findings)]).rstrip()

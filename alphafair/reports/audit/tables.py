@@ -1,154 +1,157 @@
-"""An audit's tables, as text cells for the terminal and the page alike."""
+"""Tables of gaps and of figures over all the rows, as text for the terminal and the page alike."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
-from alphafair.rates import SELECTION, Rate
+from alphafair.core.constraint import Constraint
+from alphafair.rates import NON_SELECTION
+from alphafair.reports.audit.check_words import shift_label
+from alphafair.reports.audit.contrasts import is_bounded, judgements, verdict_of
 from alphafair.reports.audit.words import (
+    FEW,
     MOST_GROUPS_IN_A_SENTENCE,
     UNDEFINED,
     by,
+    goal_terms,
+    group_labels,
     interval,
-    named,
     number,
+    rate_title,
+    selected,
     why_no_gap,
-    why_undefined,
     with_interval,
 )
-from alphafair.reports.markup import TextTable, printable
-from alphafair.statistics.comparison import BeforeAfter
-from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.measurement import FEW_ROWS, Measurement
+from alphafair.reports.markup import TextTable
+from alphafair.statistics.comparison import Trend
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.goals import Judgement
+from alphafair.statistics.means import CONFIDENCE, Estimate
 
-_FEW = "*"
-_OVERALL = {
-    "cost": "cost at the price",
-    "cvar": "worst groups' log-loss (cvar)",
-    "error": "error",
-    "log_loss": "log-loss",
-    "volume": "share selected",
-}
+HOLDS = {True: "yes", False: "no", None: "unclear"}
+_WITHOUT_SMALL = f"  without groups marked {FEW}"
 
-
-def group_tables(findings: Findings) -> list[TextTable]:
-    held_out = ", each row held out" if findings.repair and findings.repair.folds else ""
-    tables = []
-    for attribute in findings.attributes:
-        title = f"Groups{by(findings, attribute)}"
-        sides = {title: attribute.measured}
-        if attribute.moved:
-            sides = {
-                f"{title} before the repair": attribute.measured,
-                f"{title} after the repair{held_out}": attribute.moved.after,
-            }
-        tables += [_group_table(findings, attribute.groups, *side) for side in sides.items()]
-    return tables
+# A label, and its figure alone or before and after a repair.
+Line = tuple[str, Estimate | Trend]
 
 
 def gap_tables(findings: Findings) -> list[TextTable]:
-    tables = []
-    for attribute in findings.attributes:
-        if attribute.moved:
-            tables.append(_change_table(findings, attribute, attribute.moved))
-            tables.append(_decision_table(findings, attribute, attribute.moved))
-        else:
-            tables.append(_gap_table(findings, attribute))
-    lead = findings.repair.verdict.lead if findings.repair else None
-    if lead and len(lead.rows_needed) > MOST_GROUPS_IN_A_SENTENCE:
-        attribute = findings.attributes[lead.goal.attribute]
-        rows = [
-            [
-                printable(attribute.groups[group]),
-                f"{attribute.measured.rows[group]:,}",
-                f"{count:,}",
-            ]
-            for group, count in lead.rows_needed.items()
-        ]
-        tables.append(TextTable("Rows needed", ["group", "now", "needed, about"], rows))
-    return tables
+    """Each figure stands once: what is judged in a table of its own, and then the other gaps."""
+    tables = [_goal_table(findings), _other_gaps(findings), _rows_needed(findings)]
+    return [table for table in tables if table.rows]
 
 
-def _group_table(
-    findings: Findings, names: tuple[str, ...], title: str, measured: Measurement
-) -> TextTable:
-    columns = {"group": list(map(printable, names)), "rows": [f"{n:,}" for n in measured.rows]}
+def overall_tables(findings: Findings) -> list[TextTable]:
+    measured, moved = findings.first.measured, findings.first.moved
+    figures: dict[str, Estimate | Trend] = {"volume": measured.volume.estimates()[0]}
     if measured.accuracy:
-        columns["base rate"] = list(map(number, measured.accuracy.base_rate.value))
-    for rate in sorted(measured.rates, key=lambda rate: (rate.quantity, rate.among != "all")):
-        cells = zip(measured.small(rate), measured.rates[rate].value, strict=True)
-        columns[rate.title] = [_FEW * bool(small) + number(value) for small, value in cells]
+        figures["error"] = measured.accuracy.error
     if measured.quality:
-        columns["log-loss"] = list(map(number, measured.quality.losses))
-        columns["calibration error"] = list(map(number, measured.quality.calibration.error))
-    rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return TextTable(
-        title, list(columns), rows, notes=list(_group_notes(findings, names, measured))
-    )
-
-
-def _group_notes(
-    findings: Findings, names: tuple[str, ...], measured: Measurement
-) -> Iterator[str]:
-    if any(measured.small(rate).any() for rate in measured.rates):
-        kind = "effective rows" if {"weight", "id"} & findings.columns.keys() else "rows"
-        yield f"{_FEW} Fewer than {FEW_ROWS} {kind} count toward this rate, so it says little."
-    for rate in (rate for rate in measured.rates if rate.among != "all"):
-        reasons: dict[str, list[int]] = {}
-        for group in range(len(names)):
-            if reason := why_undefined(measured, rate, group):
-                reasons.setdefault(reason, []).append(group)
-        for reason, groups in reasons.items():
-            yield (
-                f"{UNDEFINED}: no {rate.title} for {named(names, groups)}, as there are "
-                f"{reason}. That gap is taken over the other groups."
-            )
-
-
-def _gap_table(findings: Findings, attribute: AttributeFindings) -> TextTable:
-    measured, rows, notes = attribute.measured, [], []
-    for rate, gap in measured.gaps.items():
-        rows.append([_gap_label(rate), number(gap.value), interval(gap)])
-        if rest := measured.gap_without_small(rate):
-            rows.append([f"  without groups marked {_FEW}", number(rest.value), interval(rest)])
-        if not gap.defined:
-            notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
-    if measured.accuracy:
-        figures = f"error {number(measured.accuracy.error.value)}"
-        if quality := measured.quality:
-            figures += (
-                f", log-loss {number(quality.log_loss.value)}, AUC {number(quality.auc)}, "
-                f"{_OVERALL['cvar']} {number(quality.cvar.value)}"
-            )
-        notes.append(f"Over all rows: {figures}.")
-    title = f"Gaps{by(findings, attribute)}: highest group minus lowest"
-    return TextTable(title, ["rate", "gap", "95% interval"], rows, notes=list(dict.fromkeys(notes)))
-
-
-def _change_table(
-    findings: Findings, attribute: AttributeFindings, compared: BeforeAfter
-) -> TextTable:
-    trends = {f"gap in {_gap_label(rate)}": compared.trend(rate) for rate in compared.paired}
-    trends |= {_OVERALL[key]: trend for key, trend in sorted(compared.overall.items())}
-    rows = [
-        [label, number(before.value), number(after.value), with_interval(change, signed=True)]
-        for label, (before, after, change) in trends.items()
+        figures["log_loss"] = measured.quality.log_loss
+    judged = {each.goal.kind for each in judgements(findings)}
+    titles = {
+        "volume": f"share {selected(findings)}",
+        "error": "share of wrong decisions",
+        "log_loss": "log-loss",
+    }
+    lines = [
+        (titles[key], moved.overall[key] if moved else figure)
+        for key, figure in figures.items()
+        if key not in judged
     ]
-    header = ["measure", "before", "after", "change (95% interval)"]
-    return TextTable(f"Before and after{by(findings, attribute)}", header, rows)
+    for attribute in findings.attributes:
+        if (quality := attribute.measured.quality) and "cvar" not in judged:
+            figure = attribute.moved.overall["cvar"] if attribute.moved else quality.cvar
+            lines.append((f"worst-served groups' log-loss{by(findings, attribute)}", figure))
+    notes = []
+    if measured.quality and not moved:
+        notes = [f"AUC {number(measured.quality.auc)}: a coin gives 0.5, and a perfect ranking 1."]
+    return [_table(findings, "Over all rows", lines, notes)] if lines else []
 
 
-def _decision_table(
-    findings: Findings, attribute: AttributeFindings, compared: BeforeAfter
-) -> TextTable:
+def drift_tables(findings: Findings) -> list[TextTable]:
     rows = [
-        [printable(name), f"{total:,}", *(f"{count:,} ({count / total:.1%})" for count in turned)]
-        for name, total, *turned in zip(
-            attribute.groups, compared.before.rows, compared.raised, compared.lowered, strict=True
-        )
+        [shift_label(shift), number(shift.then), number(shift.now), "changed" * shift.changed]
+        for shift in sorted(findings.drift or (), key=lambda shift: not shift.changed)
     ]
-    header = ["group", "rows", "turned positive", "turned negative"]
-    notes = ["These count rows, whatever their weights."] if "weight" in findings.columns else []
-    return TextTable(f"Decisions changed{by(findings, attribute)}", header, rows, notes=notes)
+    header = ["figure", "at fitting", "now", "beyond chance"]
+    return [TextTable("The rows of the fit, and these", header, rows)] if rows else []
 
 
-def _gap_label(rate: Rate) -> str:
-    return rate.title if rate == SELECTION else f"{rate.title} ({rate.name})"
+def _goal_table(findings: Findings) -> TextTable:
+    verdict, moved = verdict_of(findings), findings.first.moved
+    if verdict is None:
+        return TextTable("", [], [])
+    rows, notes = [], []
+    for judged in (each for each in verdict.judgements if each.reason != "no_labels"):
+        subject = goal_terms(findings, judged.goal)["subject"]
+        cells = figure_cells((moved and judged.trend) or judged.before)
+        rows.append([subject, _limit(judged), *cells, HOLDS[judged.holds]])
+        if moved and judged.among_large:
+            rows.append([_WITHOUT_SMALL, "", *figure_cells(judged.among_large), ""])
+    if verdict.confidence != CONFIDENCE:
+        notes.append("These intervals are wider than 95% ones, so that all hold together.")
+    header = ["measure", "limit", *figure_headings(findings, verdict.confidence), "holds"]
+    return TextTable("What is judged", header, rows, notes=notes)
+
+
+def _limit(judged: Judgement) -> str:
+    if not isinstance(goal := judged.goal, Constraint):
+        return "none"
+    return {"gap": "≤ ", "ratio": "≥ ", "volume": ""}[goal.kind] + f"{goal.bound:.4g}"
+
+
+def _other_gaps(findings: Findings) -> TextTable:
+    lines: list[Line] = []
+    notes = []
+    for attribute in findings.attributes:
+        measured, moved = attribute.measured, attribute.moved
+        for rate, gap in measured.gaps.items():
+            # The gap in those not selected is that in those selected.
+            if rate == NON_SELECTION or is_bounded(findings, attribute, rate):
+                continue
+            title = rate_title(findings, rate) + by(findings, attribute)
+            lines.append((title, moved.trend(rate) if moved else gap))
+            if (
+                rest := moved.trend_without_small(rate)
+                if moved
+                else measured.gap_without_small(rate)
+            ):
+                lines.append((_WITHOUT_SMALL, rest))
+            if not gap.defined:
+                notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
+    title = f"{'Other gaps' if judgements(findings) else 'Gaps'}: highest group minus lowest"
+    return _table(findings, title, lines, list(dict.fromkeys(notes)))
+
+
+def _rows_needed(findings: Findings) -> TextTable:
+    rows = []
+    if (verdict := verdict_of(findings)) and len(
+        verdict.lead.rows_needed
+    ) > MOST_GROUPS_IN_A_SENTENCE:
+        attribute = findings.attributes[verdict.lead.goal.attribute]
+        labels = group_labels(attribute)
+        rows = [
+            [labels[group], f"{attribute.measured.rows[group]:,}", f"{count:,}"]
+            for group, count in verdict.lead.rows_needed.items()
+        ]
+    return TextTable("Rows needed", ["group", "now", "needed, about"], rows)
+
+
+def _table(
+    findings: Findings, title: str, lines: Sequence[Line], notes: Sequence[str]
+) -> TextTable:
+    rows = [[label, *figure_cells(figure)] for label, figure in lines]
+    return TextTable(title, ["measure", *figure_headings(findings, CONFIDENCE)], rows, notes=notes)
+
+
+def figure_headings(findings: Findings, confidence: float) -> list[str]:
+    level = f"{100 * confidence:.3g}% interval"
+    if findings.first.moved:
+        return ["before", f"after ({level})", f"change ({level})"]
+    return ["value", level]
+
+
+def figure_cells(figure: Estimate | Trend) -> list[str]:
+    if isinstance(figure, Estimate):
+        return [number(figure.value), interval(figure)]
+    before, after, change = figure
+    return [number(before.value), with_interval(after), with_interval(change, signed=True)]

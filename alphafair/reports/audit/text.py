@@ -1,15 +1,31 @@
-"""An audit or a fit, for the terminal."""
+"""An audit, a check or a fit, for the terminal."""
 
-from alphafair.reports.audit.summary import about_the_rows, opening
-from alphafair.reports.audit.tables import gap_tables, group_tables
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.audit import group_tables, periods, tables
+from alphafair.reports.audit.summary import about_the_rows, summarise
 from alphafair.reports.markup import to_terminal, wrap
 from alphafair.statistics.findings import Findings
 
 
-def findings_text(findings: Findings) -> str:
-    words = opening(findings)
-    points = [*(f"Caution: {text}" for text in words.cautions), *words.sentences]
-    verdict = [wrap(words.headline), *(wrap(text, "- ") for text in points)]
-    groups, gaps = group_tables(findings), gap_tables(findings)
-    tables = map(to_terminal, gaps + groups if findings.first.moved else groups + gaps)
-    return "\n\n".join([wrap(about_the_rows(findings)), "\n".join(verdict), *tables])
+def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
+    """The summary, and the tables that do not repeat it. The page has the rest."""
+    summary = summarise(findings, wrapper)
+    points = [
+        wrap(" ".join(texts), f"{title}:".ljust(max(map(len, summary.points)) + 2))
+        for title, texts in summary.points.items()
+    ]
+    rest = [*(f"Caution: {text}" for text in summary.cautions), *summary.notes]
+    shown = [*tables.gap_tables(findings), *periods.period_tables(findings)]
+    if findings.first.moved:
+        shown += group_tables.rate_tables(findings)
+    else:
+        shown += group_tables.group_tables(findings)
+    if findings.repair is None:
+        shown += tables.overall_tables(findings)
+    blocks = [
+        wrap(about_the_rows(findings, wrapper)),
+        "\n".join(points),
+        "\n".join(wrap(text, "- ") for text in rest),
+        *map(to_terminal, shown),
+    ]
+    return "\n\n".join(filter(None, blocks))

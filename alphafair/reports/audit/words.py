@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from alphafair.rates import Rate
+from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import printable
 from alphafair.statistics.findings import AttributeFindings, Findings
 from alphafair.statistics.goals import Goal, LossGoal
 from alphafair.statistics.means import Estimate
-from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.measurement import FEW_ROWS, Measurement
 
 FIRST_INTERVAL = "95% interval "
 MOST_GROUPS_IN_A_SENTENCE = 2
 UNDEFINED = "n/a"
+FEW = "*"
 _MOST_NAMED = 5
 # Headlines are written for a gap, which should fall. A ratio should rise, and takes these words.
 _FOR_A_RATIO = {
@@ -73,22 +74,43 @@ def by(findings: Findings, attribute: AttributeFindings) -> str:
     return f" by {printable(attribute.name)}" if len(findings.attributes) > 1 else ""
 
 
+def rate_title(findings: Findings, rate: Rate) -> str:
+    return "share flagged" if findings.adverse and rate == SELECTION else rate.title
+
+
+def group_labels(attribute: AttributeFindings, rate: Rate = SELECTION) -> list[str]:
+    """The groups' names for a table or a chart, marked where the rate rests on few rows."""
+    pairs = zip(attribute.groups, attribute.measured.small(rate).tolist(), strict=True)
+    return [printable(name) + f" {FEW}" * small for name, small in pairs]
+
+
+def few_note(findings: Findings) -> str:
+    kind = "effective rows" if {"weight", "id"} & findings.columns.keys() else "rows"
+    return f"{FEW} Fewer than {FEW_ROWS} {kind} of a group count here, too few to say much."
+
+
 def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
     """What fills a headline: the goal's ``subject`` and ``limit``, and its words of direction."""
     which = by(findings, findings.attributes[goal.attribute])
     terms = {word: word for word in _FOR_A_RATIO}
     if isinstance(goal, LossGoal):
-        worst = "groups' log-loss (CVaR)" if goal.kind == "cvar" else "group's calibration error"
-        return terms | {"subject": f"worst {worst}{which}", "limit": "limit"}
+        subjects = {
+            "cvar": "worst-served groups' log-loss",
+            "calibration": "worst group's calibration error",
+        }
+        return terms | {"subject": subjects[goal.kind] + which, "limit": "limit"}
     if goal.kind == "ratio":
         return _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}", "limit": "limit"}
     if goal.kind == "volume":
-        return terms | {"subject": "share selected", "limit": "target"}
-    return terms | {"subject": f"gap in {goal.rate.title}{which}", "limit": "tolerance"}
+        return terms | {"subject": f"share {selected(findings)}", "limit": "target"}
+    return terms | {
+        "subject": f"gap in {rate_title(findings, goal.rate)}{which}",
+        "limit": "limit",
+    }
 
 
-def joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def joined(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def series(items: Sequence[str]) -> str:

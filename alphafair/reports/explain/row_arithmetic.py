@@ -26,10 +26,15 @@ from alphafair.reports.markup import printable
 
 @dataclass(frozen=True)
 class Example:
-    """A made-up person: what happens to their score in a sentence, and each sum by its name."""
+    """A made-up person: what happens to their score in a sentence, and each sum by its name.
+
+    ``who`` describes the person, and ``correction`` is all that the wrapper does to their score.
+    """
 
     sentence: str
     steps: dict[str, str]
+    who: str
+    correction: Correction
 
 
 def row_text(
@@ -107,7 +112,7 @@ def worked_example(wrapper: Wrapper) -> Example | None:
         f"Take {who}. A score of {number_text(raw)} becomes a fair score of {fair:.4g}, "
         f"and the decision {decision}."
     )
-    return Example(sentence, _steps(wrapper, leaves, raw, (low, high)))
+    return Example(sentence, _steps(wrapper, leaves, raw, (low, high)), who, whole)
 
 
 def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:

@@ -1,0 +1,140 @@
+"""Who was worse off, how it stands after a repair, and who pays, for a reader new to statistics."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Rate
+from alphafair.reports.audit.contrasts import Contrast, Measure, contrast_of, figures, sides
+from alphafair.reports.audit.words import outcome, percent, selected
+from alphafair.reports.markup import printable
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.measurement import Measurement
+
+# A smaller change in a rate would vanish when it is rounded to whole percent.
+_WORTH_TELLING = 0.01
+
+
+def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
+    checking = findings.repair and not findings.repair.folds and findings.first.moved
+    for each in told:
+        text = _comparison(findings, each, each.attribute.measured, "were")
+        yield _sentence(
+            "without the repair, " * bool(checking and each is told[0])
+            + text
+            + ", a difference that chance could explain" * (each.clear is False)
+        )
+
+
+def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
+    """The same groups under the repaired scores, and any others that are now further apart."""
+    if not (findings.repair and findings.first.moved and told):
+        return
+    where = "with the repair"
+    if findings.repair.held_out:
+        where = "on unseen rows" if findings.repair.changed else "in a trial on unseen rows"
+    for each in told:
+        after = (each.attribute.moved or findings.first.moved).after
+        values = figures(after, each.measure)
+        yield _sentence(
+            f"{where}, " * (each is told[0]) + _comparison(findings, each, after, "are")
+        )
+        widest = contrast_of(findings, each.attribute, each.measure, after) or each
+        widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
+        if widths[1] > widths[0] + _WORTH_TELLING:
+            worse, better = (
+                printable(each.attribute.groups[group])
+                + f" (at {figure(each.measure, values[group])})"
+                * (group not in (each.worse, each.better))
+                for group in (widest.worse, widest.better)
+            )
+            yield f"The widest gap is now that between {worse} and {better}."
+
+
+def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
+    """The group whose mistakes rise most or, without outcomes, whose decisions worsen most."""
+    # Each rate, with the sign of a change for the worse.
+    harms = {FALSE_POSITIVE: 1, TRUE_POSITIVE: -1}
+    if findings.first.measured.accuracy is None:
+        harms = {SELECTION: 1 if findings.adverse else -1}
+    if harms.keys() == {FALSE_POSITIVE, TRUE_POSITIVE} <= {each.measure for each in told}:
+        return  # `repair_words` names every group that loses by equal error rates.
+    largest, text = _WORTH_TELLING, None
+    for attribute in findings.attributes:
+        for rate, sign in harms.items() if attribute.moved else ():
+            was, now = (figures(side, rate) for side in sides(attribute))
+            harm = np.where(attribute.measured.small(rate), 0, np.nan_to_num(sign * (now - was)))
+            for each in told:
+                if each.attribute is attribute and each.measure == rate:
+                    harm[[each.worse, each.better]] = 0
+            if harm[group := int(harm.argmax())] > largest:
+                largest = harm[group]
+                text = (
+                    f"{_people(findings, rate)} with {printable(attribute.groups[group])} are "
+                    f"{selected(findings)} {percent(now[group])} of the time, "
+                    f"{'up' if sign > 0 else 'down'} from {percent(was[group])}"
+                )
+    if text:
+        yield _sentence(text)
+
+
+def figure(measure: Measure, value: float) -> str:
+    return percent(value) if is_share(measure) or np.isnan(value) else f"{value:.2f}"
+
+
+def is_share(measure: Measure) -> bool:
+    return measure.quantity != "score" if isinstance(measure, Rate) else measure == "calibration"
+
+
+def measure_title(findings: Findings, measure: Measure) -> str:
+    """What a chart of this measure shows."""
+    if not isinstance(measure, Rate):
+        return "How far the scores are off the true chances" if is_share(measure) else "Log-loss"
+    what = "Mean score" if measure.quantity == "score" else f"Share {_done(findings, measure)}"
+    if measure.among == "all":
+        return what
+    return f"{what}, of people with {outcome(findings, measure.among == 'positives')}"
+
+
+def _comparison(findings: Findings, contrast: Contrast, measured: Measurement, verb: str) -> str:
+    measure, names = contrast.measure, contrast.attribute.groups
+    values = figures(measured, measure)
+    small = measured.small(measure if isinstance(measure, Rate) else SELECTION)
+    worse, better = (
+        printable(names[group]) + " (very few)" * bool(small[group])
+        for group in (contrast.worse, contrast.better)
+    )
+    rest = f"those with {better}"
+    if len(names) == 2:
+        rest = "the others" + " (very few)" * bool(small[contrast.better])
+    first, second = (figure(measure, values[g]) for g in (contrast.worse, contrast.better))
+    if measure == "calibration":
+        return (
+            f"for people with {worse}, the scores {verb} off the true chance of "
+            f"{outcome(findings, True)} by {first} on average, and for {rest} by {second}"
+        )
+    if not isinstance(measure, Rate):
+        return (
+            f"the scores {verb} least accurate for people with {worse}: their log-loss (a penalty "
+            f"for being sure and wrong) comes to {first}, against {second} for {rest}"
+        )
+    done = f"{_done(findings, measure)} {first} of the time"
+    if measure.quantity == "score":
+        done = f"scored {first} on average"
+    return f"{_people(findings, measure)} with {worse} {verb} {done}, and {rest} {second}"
+
+
+def _people(findings: Findings, rate: Rate) -> str:
+    if rate.among == "all":
+        return "people"
+    return f"of people with {outcome(findings, rate.among == 'positives')}, those"
+
+
+def _done(findings: Findings, rate: Rate) -> str:
+    if rate.quantity == "mistake":
+        return "misjudged"
+    return "not " * (rate.quantity == "no_decision") + selected(findings)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

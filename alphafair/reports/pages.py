@@ -1,0 +1,55 @@
+"""Fill in an HTML page. It has no scripts and nothing to fetch, and users' text stays text."""
+
+import datetime
+import re
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from alphafair import __version__
+
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\s=\u200c\u200d]*[{_RIGHT_TO_LEFT}])*)")
+# Users' own names and values stand in quotes, so nothing in quotes is taken for an option.
+_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
+_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:\.(?=\s)\s*|$)", re.DOTALL)
+_OPTION = re.compile(
+    r"(?<!\S)--[a-z]|\b[a-z_]+=\S|`|\b(?:eoo|fpr|sp|cvar|selection_rate|impact_ratio|equalized_odds)\b"
+)
+
+
+def render(
+    template: str, title: str, source: str, owner: str | None, purpose: str | None, **context: Any
+) -> str:
+    """``template`` extends base.html, which heads the page with its source, date and owner."""
+    environment = Environment(
+        loader=PackageLoader("alphafair.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"isolated": _isolated, "without_options": _without_options}
+    date = datetime.date.today().isoformat()
+    stamp = {"Data": source, "Date": date, "Owner": owner, "Purpose": purpose}
+    return environment.get_template(template).render(
+        title=title, source=source, stamp=stamp, version=__version__, **context
+    )
+
+
+def _isolated(text: str) -> Markup:
+    """Keep Persian, Arabic or Hebrew words from turning round the figures beside them."""
+    parts = _RIGHT_TO_LEFT_RUN.split(str(text))
+    return Markup().join(
+        Markup("<bdi>{}</bdi>").format(part) if index % 2 else part
+        for index, part in enumerate(parts)
+    )
+
+
+def _without_options(text: str) -> str:
+    """Leave out advice on what to type. The first sentence holds the fact, and always stays."""
+    fact, *rest = _SENTENCE.findall(text)
+    kept = [each for each in rest if not _OPTION.search(re.sub(_QUOTED, "", each))]
+    return "".join([fact, *kept]).rstrip()
