@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.model.snapshot import Figure, Kind, Snapshot
 from alphafair.statistics.means import (
@@ -66,13 +66,13 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
         (), labels, scores, np.zeros(len(scores), np.intp), 1, rows.weights, 0.5, rows.ids
     )
     selected = scores > wrapper.threshold
-    quantities: dict[Kind, Floats] = {
+    quantities: dict[Kind, Floats | Bools] = {
         "mean_score": scores,
-        "selection_rate": selected.astype(float),
+        "selection_rate": selected,
     }
     if labels is not None:
-        quantities["base_rate"] = labels.astype(float)
-        quantities["error"] = (selected != labels).astype(float)
+        quantities["base_rate"] = labels
+        quantities["error"] = selected != labels
 
     def divided(parts: Ints, count: int) -> Sample:
         """Rows that belong to no part make one more."""
@@ -97,7 +97,7 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
             for group in np.flatnonzero(large & means.defined[:count]).tolist():
                 yield _figure(kind, (attribute, group), means, group)
     for column, name in enumerate(wrapper.feature_columns):
-        blank = rows.features[name].isna().to_numpy(float)
+        blank = rows.features[name].isna().to_numpy()
         yield _figure("blank_share", (column,), overall_mean(sample, blank), 0)
     if wrapper.feature_columns:
         leaves = wrapper.leaves(rows.features, roots)

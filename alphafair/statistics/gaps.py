@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from alphafair.arrays import Floats
+from alphafair.statistics.laws import normal_cdf, normal_quantile
 from alphafair.statistics.means import Estimate, Means
 
 # Square-and-add is too short where two small groups' rates are near opposite ends. A continuity
@@ -47,13 +47,13 @@ def tukey_z(n_groups: int, confidence: float) -> float:
     This is SciPy's ``studentized_range``, whose module takes longer to import than an audit to run.
     """
     if n_groups <= 2:
-        return float(ndtri((1 + confidence) / 2))
+        return normal_quantile((1 + confidence) / 2)
     lowest, step = np.linspace(-9, 9, 721, retstep=True)
     density = n_groups * step * np.exp(-(lowest**2) / 2) / np.sqrt(2 * np.pi)
-    short, long = 0.0, 16.0
+    below, short, long = normal_cdf(lowest), 0.0, 16.0
     while long - short > 1e-13:
         width = (short + long) / 2
-        within = density @ (ndtr(lowest + width) - ndtr(lowest)) ** (n_groups - 1)
+        within = density @ (normal_cdf(lowest + width) - below) ** (n_groups - 1)
         short, long = (width, long) if within < confidence else (short, width)
     return float(long / np.sqrt(2))
 
@@ -78,7 +78,7 @@ def selection_z(means: Means, limits: PairLimits = pair_limits) -> float:
     if lows.max() <= 0:
         return z
     contenders = np.count_nonzero(highs >= lows.max())
-    return min(z, float(-ndtri((1 - means.confidence) / 2 / contenders)))
+    return min(z, -normal_quantile((1 - means.confidence) / 2 / int(contenders)))
 
 
 def gap_interval(means: Means) -> Disparity:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import ratio
 from alphafair.rates import Rate
+from alphafair.statistics.laws import beta_limit, normal_quantile
 
 CONFIDENCE = 0.95
 # A limit is computed as if one more row had been seen, with this share of it at the end of the
@@ -66,7 +66,7 @@ class Means:
     @property
     def z(self) -> float:
         """The normal deviations that the confidence spans on each side: 1.96 at 95%."""
-        return float(ndtri((1 + self.confidence) / 2))
+        return normal_quantile((1 + self.confidence) / 2)
 
     def at(self, confidence: float) -> "Means":
         return replace(self, confidence=confidence)
@@ -84,11 +84,10 @@ class Means:
         """How far below and above its estimate each mean may lie, at ``z`` normal deviations."""
         span = self.ceiling - self.floor
         mean = np.clip((self.value - self.floor) / span, 0, 1)
-        variance = self.variance / span**2
-        return (
-            span * _margin_above(1 - mean, variance, self.size, z),
-            span * _margin_above(mean, variance, self.size, z),
+        below, above = span * _margin_above(
+            np.array([1 - mean, mean]), self.variance / span**2, self.size, z
         )
+        return below, above
 
     def estimates(self) -> list[Estimate]:
         """Each group's mean with its own interval."""
@@ -106,7 +105,7 @@ def _margin_above(mean: Floats, variance: Floats, size: Floats, z: float) -> Flo
     unseen = _UNSEEN_SHARE * (1 - _UNSEEN_SHARE) + size / total * (mean - _UNSEEN_SHARE) ** 2
     spread = (size * variance + unseen) / total
     concentration = centre * (1 - centre) * (total + 1) / spread - 1
-    limit = betaincinv(centre * concentration, (1 - centre) * concentration, ndtr(z))
+    limit = beta_limit(centre * concentration, (1 - centre) * concentration, z)
     return np.asarray(np.maximum(limit - mean, 0.0))
 
 
@@ -119,7 +118,7 @@ def row_weights(sample: Sample) -> Floats:
 
 def means_by_group(
     sample: Sample,
-    values: Floats,
+    values: Floats | Bools,
     rate: Rate | None = None,
     bounds: tuple[float, float] = (0.0, 1.0),
 ) -> Means:
@@ -127,8 +126,11 @@ def means_by_group(
 
     The values lie within ``bounds``. Rows that share an id count as one cluster.
     """
-    groups, weights = sample.groups, row_weights(sample)
-    if rate is not None and (counted := rate.counted(sample.outcomes)) is not None:
+    counted = None if rate is None else rate.counted(sample.outcomes)
+    if sample.weights is None and sample.ids is None:
+        return Means(*_plain_moments(sample, values, counted), *bounds)
+    groups, weights = sample.groups.astype(np.intp, copy=False), row_weights(sample)
+    if counted is not None:
         weights = weights * counted
 
     def total(terms: Array, owners: Ints = groups) -> Floats:
@@ -153,6 +155,29 @@ def means_by_group(
     # Without spread, `observed` is a ratio of rounding errors.
     size = np.where(variance > 1e-20, np.fmin(kish, np.fmin(observed, cautious)), clusters)
     return Means(value, variance, np.where(mass > 0, size, 0.0), *bounds)
+
+
+def _plain_moments(
+    sample: Sample, values: Floats | Bools, counted: Bools | None
+) -> tuple[Floats, Floats, Floats]:
+    """Means, variances and sizes of independent rows of equal weight, in far fewer passes."""
+    groups, count = sample.groups, sample.n_groups
+    if count == 1 and counted is None:
+        return np.array([values.mean()]), np.array([values.var()]), np.array([float(len(values))])
+    # The rows that do not count go to groups beyond the last.
+    cells = groups if counted is None else groups + np.int16(count) * ~counted
+    if values.dtype == bool:
+        tally = np.bincount(np.int16(2) * cells + values, minlength=2 * count)[: 2 * count]
+        size = tally.reshape(count, 2).sum(axis=1).astype(np.float64)
+        mean = ratio(tally[1::2].astype(np.float64), size)
+        return mean, mean * (1 - mean), size
+    cells = cells.astype(np.intp, copy=False)
+    size = np.bincount(cells, minlength=count).astype(np.float64)
+    mean = ratio(np.bincount(cells, values, count).astype(np.float64), size)
+    variance = ratio(
+        np.bincount(cells, (values - mean.take(cells)) ** 2, count).astype(np.float64), size
+    )
+    return mean[:count], variance[:count], size[:count]
 
 
 def shares_of(sample: Sample) -> Means:
@@ -180,7 +205,9 @@ def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:
     return members, pairs // len(owners)
 
 
-def overall_mean(sample: Sample, values: Floats, bounds: tuple[float, float] = (0.0, 1.0)) -> Means:
+def overall_mean(
+    sample: Sample, values: Floats | Bools, bounds: tuple[float, float] = (0.0, 1.0)
+) -> Means:
     """The mean over all the rows, as that of a single group."""
-    everybody = replace(sample, groups=np.zeros(len(values), dtype=np.intp), n_groups=1)
+    everybody = replace(sample, groups=np.zeros(len(values), dtype=np.int8), n_groups=1)
     return means_by_group(everybody, values, bounds=bounds)

@@ -111,7 +111,7 @@ def measure(
         False if there are only ``decisions``. The sample's scores are then not read.
     """
     labels = sample.outcomes
-    decided = (sample.scores > sample.threshold if decisions is None else decisions).astype(float)
+    decided = sample.scores > sample.threshold if decisions is None else decisions
     # Figures over all the rows count those whose group is unknown, and the groups' figures do not.
     rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
     known = _taken(sample, rows)
@@ -119,14 +119,14 @@ def measure(
     for rate in rates:
         of_scores = rate.quantity == "score"
         if (scored or not of_scores) and (labels is not None or not rate.needs_labels):
-            values = rate.values(sample.scores if of_scores else decided, labels, 0.5)
+            values = sample.scores if of_scores else rate.values(decided, labels, 0.5).astype(bool)
             means[rate] = means_by_group(known, values[rows], rate)
     shares, accuracy, quality, above_median = group_shares(known), None, None, None
     if labels is not None:
         accuracy = Accuracy(
-            np.bincount(known.groups[known.labels], minlength=known.n_groups),
-            means_by_group(known, known.labels.astype(float)),
-            overall_mean(sample, np.abs(decided - labels)).estimates()[0],
+            _count(known, known.labels),
+            means_by_group(known, known.labels),
+            overall_mean(sample, decided != labels).estimates()[0],
         )
     if accuracy and scored:
         losses = row_losses(sample.labels, sample.scores)
@@ -137,15 +137,19 @@ def measure(
             beta=beta,
             cvar=cvar_interval(by_group, shares, beta),
             log_loss=overall_mean(sample, losses, (0.0, float(losses.max()))).estimates()[0],
-            auc=auc(sample.labels, sample.scores, row_weights(sample)),
+            auc=auc(
+                sample.labels,
+                sample.scores,
+                None if sample.weights is None else row_weights(sample),
+            ),
         )
     if scored:
-        above_median = means_by_group(known, (known.scores > _median(sample)).astype(float))
-    zeros = np.zeros(len(known.groups))
+        above_median = means_by_group(known, known.scores > _median(sample))
+    zeros = np.zeros(len(known.groups), dtype=bool)
     counted = {"all": None} | {rate.among: rate for rate in means}
     return Measurement(
         rows=np.bincount(known.groups, minlength=known.n_groups),
-        selected=np.bincount(known.groups, decided[rows], known.n_groups).astype(np.intp),
+        selected=_count(known, decided[rows]),
         ungrouped=len(sample.groups) - len(known.groups),
         shares=shares,
         # Free of the scores, so that the same groups are small before and after a repair.
@@ -159,6 +163,10 @@ def measure(
         accuracy=accuracy,
         quality=quality,
     )
+
+
+def _count(sample: Sample, marked: Bools) -> Ints:
+    return np.bincount(sample.groups.compress(marked), minlength=sample.n_groups)
 
 
 def _taken(sample: Sample, rows: Ints | slice) -> Sample:

@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import ndtri
 
 from alphafair.arrays import Ints
 from alphafair.statistics.gaps import tukey_z
+from alphafair.statistics.laws import normal_quantile
 from alphafair.statistics.means import Means
 from alphafair.statistics.measurement import FEW_ROWS
 
@@ -15,7 +15,7 @@ _POWER = 0.8
 
 def rows_to_detect(means: Means, rows: Ints, size: float) -> dict[int, int]:
     """To tell a true gap of ``size`` from noise, four times in five. ``rows`` are today's."""
-    z = tukey_z(int(means.defined.sum()), means.confidence) + float(ndtri(_POWER))
+    z = tukey_z(int(means.defined.sum()), means.confidence) + normal_quantile(_POWER)
     return _rows_for_variance(means, rows, (size / z) ** 2)
 
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtri
 
 from alphafair.arrays import Floats
 from alphafair.core.sample import Sample
 from alphafair.metrics import cvar, row_losses
+from alphafair.statistics.laws import normal_quantile
 from alphafair.statistics.means import Estimate, Means, means_by_group, row_weights
 
 BETA = 0.9
@@ -90,7 +90,7 @@ class _Losses:
 @lru_cache(maxsize=8)
 def _normal_draws(n_groups: int) -> Floats:
     """A Latin hypercube. Its seed is fixed, so the same rows give the same interval."""
-    quantiles = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
+    quantiles = np.array([normal_quantile((draw + 0.5) / _DRAWS) for draw in range(_DRAWS)])
     columns = np.broadcast_to(quantiles[:, None], (2, _DRAWS, n_groups))
     return np.random.default_rng(0).permuted(columns, axis=1)
 
