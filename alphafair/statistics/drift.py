@@ -143,5 +143,5 @@ def _subject(wrapper: "Wrapper", figure: Figure) -> str | None:
         return wrapper.feature_columns[figure.of[0]]
     outer, inner = figure.of
     if figure.kind == "rule_share":
-        return f"leaf {inner}" + f" of tree {outer + 1}" * (len(wrapper.trees) > 1)
+        return f"rule {inner}" + f" of tree {outer + 1}" * (len(wrapper.trees) > 1)
     return wrapper.attributes[outer].names[inner]

@@ -83,15 +83,6 @@ class Measurement:
         large = self.large(rate)
         return None if large is None else gap_interval(self.rates[rate].of(large))
 
-    def extremes(self, rate: Rate) -> tuple[int, int, Disparity] | None:
-        """The lowest and the highest group, and their gap. Small ones count only if they must."""
-        means, large = self.rates[rate], self.large(rate)
-        if not self.gaps[rate].defined:
-            return None
-        values = means.value if large is None else np.where(large, means.value, np.nan)
-        gap = self.gap_without_small(rate) or self.gaps[rate]
-        return int(np.nanargmin(values)), int(np.nanargmax(values)), gap
-
 
 def measure(
     sample: Sample,

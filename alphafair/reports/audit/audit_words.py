@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import ROUNDING, Constraint
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.words import (
@@ -22,7 +22,7 @@ from alphafair.reports.explain.conditions import score_text
 from alphafair.reports.markup import printable
 from alphafair.statistics.findings import AttributeFindings, Findings
 from alphafair.statistics.goals import Judgement
-from alphafair.statistics.means import joint_confidence
+from alphafair.statistics.means import Estimate, joint_confidence
 from alphafair.statistics.measurement import FEW_ROWS
 
 # On a huge file no score is calibrated to within chance. This much is too little to mention.
@@ -42,7 +42,7 @@ def audit_sentences(findings: Findings) -> Iterator[str]:
     defined = [gap for gap in gaps if gap.defined]
     if defined and not any(gap.low > 0 for gap in defined):
         largest = number(max(gap.high for gap in defined))
-        yield f"That is no proof that the scores are fair: a gap may be as large as {largest}."
+        yield f"These rows are no proof that the scores are fair: a gap may be as large as {largest}."
     yield from calibration_sentences(findings)
 
 
@@ -128,49 +128,45 @@ def _impact_sentences(findings: Findings, attribute: AttributeFindings) -> Itera
         return
     values, highs = np.transpose([(each.value, each.high) for each in impact.ratios])
     favoured = "left unflagged" if findings.adverse else "selected"
-    below = impact.below & ~small
-    cases = {
-        f"Clearly {favoured} less than four fifths as often as {reference}": below
-        & (highs < FOUR_FIFTHS),
-        f"{favoured.capitalize()} less than four fifths as often as {reference}, though chance "
-        "could explain that": below & (highs >= FOUR_FIFTHS),
-        f"Below four fifths, but with fewer than {FEW_ROWS} rows, too few to judge": impact.below
-        & small,
-        f"More favoured than the reference, {reference}": values > 1 + 1e-9,
-    }
-    if not impact.below.any():
-        yield f"No group is {favoured} less than four fifths as often as {reference}."
+    less = f"{favoured} less than four fifths as often as {reference}"
+    clear, below = highs < FOUR_FIFTHS, impact.below
+    cases = [
+        (below & ~small & clear, f"clearly {less}"),
+        (below & ~small & ~clear, f"{less}, though chance could explain that"),
+        (below & small, f"below four fifths on fewer than {FEW_ROWS} rows, which says little"),
+        (values > 1 + ROUNDING, f"{favoured} more often than the reference group, {reference}"),
+    ]
+    if not (below & ~small).any():
+        yield f"No group{' large enough to judge' * bool(below.any())} is {less}."
     order = np.argsort(values, kind="stable")
-    for text, groups in cases.items():
-        if groups.any():
-            yield f"{text}: {named(names, order[groups[order]])}."
+    for marked, text in cases:
+        if count := marked.sum():
+            yield f"{named(names, order[marked[order]])} {'are' if count > 1 else 'is'} {text}."
 
 
 def calibration_sentences(findings: Findings) -> Iterator[str]:
     """Name the groups, of those large enough to judge, whose scores are no probabilities."""
     if not findings.first.measured.quality:
         return
-    reading = f"Read as chances of {outcome(findings, True)}"
+    confidence = joint_confidence(sum(len(each.groups) for each in findings.attributes))
     faults: dict[str, list[str]] = {}
-    count = sum(len(each.groups) for each in findings.attributes)
     for attribute in findings.attributes:
-        if (quality := attribute.measured.quality) is None:
-            continue
-        excess, small = quality.calibration.excess, attribute.measured.small(SELECTION)
-        for group, each in enumerate(excess.at(joint_confidence(count)).estimates()):
-            if small[group] or not quality.calibration.errors[group].value > _SLIGHT_MISCALIBRATION:
-                continue
-            if each.low * each.high > 0 and abs(each.value) > _SLIGHT_MISCALIBRATION:
-                fault = "too high" if each.value > 0 else "too low"
-            elif quality.calibration.errors[group].low > _SLIGHT_MISCALIBRATION:
-                fault = "off in parts of their range"
-            else:
-                continue
-            faults.setdefault(fault, []).append(quoted(attribute.groups[group]))
-    if not faults:
-        yield f"{reading}, no group's scores are shown to be miscalibrated."
-    for fault, groups in faults.items():
-        yield f"{reading}, the scores are miscalibrated for {series(groups)}: {fault}."
+        if quality := attribute.measured.quality:
+            excess = quality.calibration.excess.at(confidence).estimates()
+            for group in np.flatnonzero(~attribute.measured.small(SELECTION)):
+                if fault := _miscalibration(excess[group], quality.calibration.errors[group]):
+                    faults.setdefault(fault, []).append(quoted(attribute.groups[group]))
+    found = [f"{fault} for {series(groups)}" for fault, groups in faults.items()]
+    yield (
+        f"Calibration: as chances of {outcome(findings, True)}, the scores are "
+        f"{', and '.join(found) or 'not clearly too high or too low for any group'}."
+    )
+
+
+def _miscalibration(excess: Estimate, error: Estimate) -> str | None:
+    if excess.low * excess.high > 0 and abs(excess.value) > _SLIGHT_MISCALIBRATION:
+        return "too high" if excess.value > 0 else "too low"
+    return "off in parts of their range" if error.low > _SLIGHT_MISCALIBRATION else None
 
 
 def row_sentences(findings: Findings) -> Iterator[str]:

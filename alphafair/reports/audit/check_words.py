@@ -13,7 +13,7 @@ from alphafair.statistics.goals import Reason
 _HEADLINES: dict[Reason, str] = {
     "within_tolerance": "No repair is called for: the {subject} is within the {limit}.",
     "noise": "No repair is called for: the {subject} cannot be told from chance.",
-    "nothing_found": "The wrapper changes nothing that counts in this file.",
+    "nothing_found": "The repair changes nothing that counts in this file.",
     "undefined": "These rows cannot tell whether the repair holds: there is no {subject} to "
     "measure.",
     "no_labels": "These rows cannot tell whether the repair holds: the {subject} needs outcomes.",
@@ -54,7 +54,7 @@ def check_headline(findings: Findings, repair: RepairFindings) -> str:
     elif repair.changed:
         text = "The repair no longer holds: the {subject} is {above} the {limit}."
     else:
-        text = "The wrapper changes nothing, and the {subject} now calls for a repair."
+        text = "The saved repair changes nothing, and the {subject} now calls for one that does."
     text = text.format(**goal_terms(findings, lead.goal))
     if verdict.holds is not False and (failed := failed_periods(findings)):
         text = f"The repair no longer holds in {failed}."
@@ -100,7 +100,7 @@ def check_sentences(findings: Findings) -> Iterator[str]:
     if findings.checked is None:
         return
     if findings.drift is None:
-        yield "This wrapper has no record of its fitting rows, so it cannot tell what changed."
+        yield "This repair has no record of its fitting rows, so it cannot tell what changed."
     elif not findings.drifted and not findings.changed_columns:
         compared = {"group_share": "groups", "base_rate": "outcomes", "mean_score": "scores"}
         kinds = {shift.kind for shift in findings.drift}
@@ -112,7 +112,7 @@ def wrapper_sentence(findings: Findings) -> str:
     if findings.checked is None:
         return ""
     name, checksum = findings.checked
-    return f"The wrapper is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
+    return f"The repair is the wrapper {printable(name or 'given in Python')}, with SHA-256 {checksum}."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:
@@ -120,6 +120,10 @@ def period_sentences(findings: Findings) -> Iterator[str]:
         return
     if findings.repair or findings.limits:
         failed = failed_periods(findings)
-        yield f"Of the periods, a limit is clearly broken in {failed or 'none'}."
+        yield (
+            f"A limit is clearly broken in {failed}."
+            if failed
+            else "No period clearly breaks a limit."
+        )
     if drifted := [printable(name) for name, each in findings.periods if each.drifted]:
         yield f"The rows differ from those at fitting in {series(drifted)}."
