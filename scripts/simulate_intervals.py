@@ -1,6 +1,6 @@
 """Check the intervals of `audit`, and the decisions of `fit`, on files whose truth is known.
 
-    python scripts/simulate_intervals.py [--files 1000] [--seed 0]
+    python scripts/simulate_intervals.py [--files 1000] [--seed 0] [--no-fit]
 
 A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
 scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
@@ -20,11 +20,12 @@ from scipy.special import expit, ndtri
 import alphafair
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.metrics import evaluate
-from alphafair.rates import SELECTION, STANDARD_RATES, Rate
+from alphafair.metrics import calibration_errors, evaluate
+from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
 from alphafair.statistics.comparison import compare
+from alphafair.statistics.impact import find_impact
 from alphafair.statistics.means import Estimate, means_by_group
-from alphafair.statistics.measurement import measure
+from alphafair.statistics.measurement import Measurement, measure
 from alphafair.statistics.ratios import lowest_ratio
 
 RATES = {rate.name: rate for rate in STANDARD_RATES}
@@ -99,6 +100,28 @@ def covers(estimate: Estimate, truth: float) -> bool:
     return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
 
 
+def group_trials(world: World, audit: Measurement) -> Iterator[Trial]:
+    """Each group's own figures. The reference is the group that looks most favoured."""
+    rows = world.as_sample(world.population)
+    everyone = np.ones(rows.n_groups, dtype=bool)
+    selected, scores = (world.true_rates(r, rows.scores, everyone) for r in (SELECTION, MEAN_SCORE))
+    impact = find_impact(audit, adverse=False)
+    figures = {"impact ratio": (impact.ratios, selected / selected[impact.reference])}
+    if audit.quality:
+        found = audit.quality.calibration
+        errors = calibration_errors(
+            rows.labels, rows.scores, rows.groups, rows.n_groups, rows.weights
+        )
+        observed = means_by_group(rows, rows.labels).value
+        figures["calibration error"] = found.errors, errors
+        figures["observed over expected"] = found.observed_over_expected, observed / scores
+    for name, (estimates, truths) in figures.items():
+        for estimate, truth in zip(estimates, truths, strict=True):
+            # The reference's own ratio is exactly 1.
+            if estimate.low < estimate.high:
+                yield f"interval covers: {name}", covers(estimate, truth)
+
+
 def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> Iterator[Trial]:
     """A group with no rate in the file is no part of that gap, in the truth either."""
     sample, population, n_groups = world.sample, world.population, len(world.biases)
@@ -123,6 +146,7 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
     for name, estimate in estimates.items():
         if estimate.defined:
             yield f"interval covers: {name}", covers(estimate, before[name])
+    yield from group_trials(world, audit)
     if paired:
         # A wrapper fixed in advance, which undoes none, half or all of the biases, and may err.
         shifts = -random.choice([0, 0.5, 1]) * world.biases + random.normal(0, 0.2)
@@ -199,12 +223,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--files", type=int, default=1_000, help="for each of the four columns")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--no-fit", action="store_true", help="leave out the slow trials of `fit`")
     arguments = parser.parse_args()
     columns = {
         f"{'gap' if gap else 'no gap'}, {smallest}+ rows": {
             question: f"{np.mean(answers):.1%} of {len(answers):,}"
             for question, answers in simulate(
-                arguments.files, arguments.seed, gap=gap, smallest=smallest
+                arguments.files,
+                arguments.seed,
+                gap=gap,
+                fit=not arguments.no_fit,
+                smallest=smallest,
             ).items()
         }
         for smallest in (3, 300)

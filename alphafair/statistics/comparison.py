@@ -1,14 +1,13 @@
 """Compare the scores before and after a repair, on the same rows and one attribute."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.metrics import row_losses
 from alphafair.rates import Rate
 from alphafair.statistics.gap_change import PairedMeans, gap_change, pair_up
 from alphafair.statistics.gaps import Disparity, gap_interval
@@ -22,7 +21,7 @@ from alphafair.statistics.means import (
 )
 from alphafair.statistics.measurement import Measurement, measure
 from alphafair.statistics.ratios import lowest_ratio, ratio_change
-from alphafair.statistics.tail import BETA, cvar_change
+from alphafair.statistics.tail import BETA, cvar_change, log_losses
 
 NO_CHANGE = Estimate(0.0, 0.0, 0.0)
 # By a constraint's kind: how its figure is estimated, and how the change in it is.
@@ -113,7 +112,7 @@ def compare(
     price, loss_rises = sample.threshold if price is None else price, None
     moved = not np.array_equal(sample.scores, scores)
     beta = before.quality.beta if before.quality else BETA
-    after = measure(replace(sample, scores=scores), before.rates, beta=beta) if moved else before
+    after = measure(sample, before.rates, repaired=scores, beta=beta) if moved else before
     turned = (scores > sample.threshold).astype(float) - (sample.scores > sample.threshold)
 
     def mean_change(rises: Floats, widest: float = 1.0) -> Estimate:
@@ -124,7 +123,7 @@ def compare(
     if before.accuracy and after.accuracy and (old := before.quality) and (new := after.quality):
         tail = cvar_change(sample, scores, beta) if moved else NO_CHANGE
         mistakes = mean_change(np.where(sample.labels, -turned, turned))
-        losses = row_losses(sample.labels, scores) - row_losses(sample.labels, sample.scores)
+        losses = log_losses(sample, scores) - log_losses(sample, sample.scores)
         widest = float(np.abs(losses).max(where=row_weights(sample) > 0, initial=1e-12))
         loss_rises = means_by_group(sample, losses, bounds=(-widest, widest))
         costs = error_costs(price)

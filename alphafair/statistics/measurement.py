@@ -7,12 +7,12 @@ import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.metrics import auc, row_losses
+from alphafair.metrics import auc
 from alphafair.rates import MEAN_SCORE, STANDARD_RATES, Rate
 from alphafair.statistics.calibration import Reliability, find_reliability
 from alphafair.statistics.gaps import Disparity, gap_interval
 from alphafair.statistics.means import Estimate, Means, means_by_group, overall_mean, row_weights
-from alphafair.statistics.tail import BETA, cvar_interval, group_shares
+from alphafair.statistics.tail import BETA, cvar_interval, group_shares, log_losses
 
 # A rate from fewer effective rows is known to no better than about ±0.2.
 FEW_ROWS = 30
@@ -88,6 +88,7 @@ def measure(
     sample: Sample,
     rates: Iterable[Rate] = STANDARD_RATES,
     *,
+    repaired: Floats | None = None,
     decisions: Bools | None = None,
     scored: bool = True,
     beta: float = BETA,
@@ -96,12 +97,16 @@ def measure(
 
     Parameters
     ----------
+    repaired
+        Scores to measure in place of the sample's own.
     decisions
         Those actually made, where they are not the scores above the threshold.
     scored
         False if there are only ``decisions``. The sample's scores are then not read.
     """
-    labels = sample.outcomes
+    original, labels = sample, sample.outcomes
+    if repaired is not None:
+        sample = replace(sample, scores=repaired)
     decided = sample.scores > sample.threshold if decisions is None else decisions
     # Figures over all the rows count those whose group is unknown, and the groups' figures do not.
     rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
@@ -120,7 +125,7 @@ def measure(
             overall_mean(sample, decided != labels).estimates()[0],
         )
     if accuracy and scored:
-        losses = row_losses(sample.labels, sample.scores)
+        losses = log_losses(original, sample.scores)
         by_group = means_by_group(known, losses[rows])
         quality = ScoreQuality(
             losses=by_group.value,

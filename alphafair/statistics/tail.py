@@ -12,6 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from alphafair.arrays import Floats
+from alphafair.core.correction import inward_bounds
 from alphafair.core.sample import Sample
 from alphafair.metrics import cvar, row_losses
 from alphafair.statistics.laws import normal_quantile
@@ -95,6 +96,14 @@ def _normal_draws(n_groups: int) -> Floats:
     return np.random.default_rng(0).permuted(columns, axis=1)
 
 
+def log_losses(sample: Sample, scores: Floats) -> Floats:
+    """Each row's. A score at an end of the sample's scale, such as decile 1, is no certainty."""
+    low, high = inward_bounds(sample.scores, sample.threshold)
+    if low > 0 or high < 1:
+        scores = np.select([scores == 0, scores == 1], [low, high], scores)
+    return row_losses(sample.labels, scores)
+
+
 def group_shares(sample: Sample) -> Floats:
     mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
     return np.asarray(mass / mass.sum(), dtype=np.float64)
@@ -108,7 +117,7 @@ def cvar_interval(losses: Means, shares: Floats, beta: float) -> Estimate:
 
 def cvar_change(sample: Sample, after: Floats, beta: float = BETA) -> Estimate:
     """CVaR under ``after``, minus that under the sample's own scores."""
-    old, new = row_losses(sample.labels, sample.scores), row_losses(sample.labels, after)
+    old, new = log_losses(sample, sample.scores), log_losses(sample, after)
     first, second, rise = (means_by_group(sample, losses) for losses in (old, new, new - old))
     return _interval(group_shares(sample), beta, first, second, _squared_error(rise), (-1.0, 1.0))
 

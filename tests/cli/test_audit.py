@@ -23,7 +23,9 @@ def test_json_and_text_give_the_rates_that_pandas_does(tmp_path):
     assert all(0 < gap["low"] < gap["value"] < gap["high"] for gap in found["gaps"].values())
     code, text, _ = run("audit", tmp_path / "scores.csv", *COLUMNS)
     assert code == 0
-    assert f"{rates.F:.3f}" in text and 'four fifths as often as "sex = M": "sex = F"' in text
+    assert (
+        f"{rates.F:.3f}" in text and '"sex = F" is clearly selected less than four fifths' in text
+    )
 
 
 def test_a_group_without_positives_has_no_rate_and_the_others_still_have_a_gap(tmp_path):

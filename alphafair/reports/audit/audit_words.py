@@ -42,7 +42,7 @@ def audit_sentences(findings: Findings) -> Iterator[str]:
     defined = [gap for gap in gaps if gap.defined]
     if defined and not any(gap.low > 0 for gap in defined):
         largest = number(max(gap.high for gap in defined))
-        yield f"These rows are no proof that the scores are fair: a gap may be as large as {largest}."
+        yield f"This is no proof that the scores are fair: a gap may be as large as {largest}."
     yield from calibration_sentences(findings)
 
 

@@ -54,7 +54,7 @@ def check_headline(findings: Findings, repair: RepairFindings) -> str:
     elif repair.changed:
         text = "The repair no longer holds: the {subject} is {above} the {limit}."
     else:
-        text = "The saved repair changes nothing, and the {subject} now calls for one that does."
+        text = "The saved rules change nothing, and the {subject} now calls for a repair."
     text = text.format(**goal_terms(findings, lead.goal))
     if verdict.holds is not False and (failed := failed_periods(findings)):
         text = f"The repair no longer holds in {failed}."
@@ -112,7 +112,7 @@ def wrapper_sentence(findings: Findings) -> str:
     if findings.checked is None:
         return ""
     name, checksum = findings.checked
-    return f"The repair is the wrapper {printable(name or 'given in Python')}, with SHA-256 {checksum}."
+    return f"The wrapper is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:
