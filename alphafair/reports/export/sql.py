@@ -87,21 +87,24 @@ def _table(name: str, dialect: str) -> exp.Table:
 
 
 def _assembled(steps: Sequence[Step], results: Step, dialect: str) -> str:
-    def chained(steps: Sequence[Step], first: str) -> str:
+    # An OFFSET keeps these databases from computing a step's column again wherever it is used.
+    fence = " OFFSET 0" if dialect in _BY_SUBQUERY else ""
+
+    def chained(first: str) -> str:
         later = [
-            f"step_{at + 1} AS (SELECT *, {_listed(step)} FROM step_{at})"
+            f"step_{at + 1} AS (SELECT *, {_listed(step)} FROM step_{at}{fence})"
             for at, step in enumerate(steps[1:], 1)
         ]
-        return ", ".join([f"WITH step_1 AS ({first})", *later])
+        return ", ".join([f"WITH step_1 AS ({first}{fence})", *later])
 
     last, inputs = f"step_{len(steps)}", _listed(steps[0])
     if dialect in _BY_SUBQUERY:
-        work = chained(steps, f"SELECT {inputs}")
+        work = chained(f"SELECT {inputs}")
         each = {name: f"({work} SELECT {value} FROM {last})" for name, value in results.items()}
         return f"SELECT t.*, {_listed(each)} FROM scores AS t"
     helpers = ", ".join(name for step in steps for name in step)
     kept = f"* EXCEPT ({helpers})" if dialect in _BY_EXCEPT else "*"
-    work = chained(steps, f"SELECT t.*, {inputs} FROM scores AS t")
+    work = chained(f"SELECT t.*, {inputs} FROM scores AS t")
     return f"{work} SELECT {kept}, {_listed(results)} FROM {last}"
 
 
