@@ -6,12 +6,14 @@ import pytest
 import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, logit
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from synthetic import make_rows, naive_gap
 
 from alphafair import AlphaFairError, AlphaFairWarning, AlphaTree
+from alphafair.criteria import CVaR, StatisticalParity
 
 ROWS = make_rows(n=3000, bias=2)
 X, Y, SCORES = ROWS.features, ROWS.labels, ROWS.scores
@@ -296,3 +298,63 @@ def test_in_a_pipeline_with_set_output(fair, output):
         assert pipeline.transform(table, scores=SCORES).equals(found)
     assert tree.predict(table, scores=SCORES).shape == (3000,)
     assert (tree.n_features_in_, list(tree.feature_names_in_)) == (4, list(table.columns))
+
+
+RACE = np.where((X.income > 0) ^ (np.arange(3000) % 4 == 0), "a", "b")
+WITH_GROUPS = X.assign(sex=SEX, race=RACE)
+
+
+def spread(decisions, groups, among=slice(None)):
+    return np.ptp(pd.Series(decisions[among]).groupby(groups[among]).mean().to_numpy())
+
+
+def test_several_criteria_hold_for_each_attribute_however_the_groups_are_given():
+    tree = AlphaTree(["eoo", "fpr"], tolerance=[0.03, 0.06], each=["sex", "race"], trees=3)
+    decisions = tree.fit(WITH_GROUPS, Y, scores=SCORES).predict(WITH_GROUPS, scores=SCORES)
+    for groups in (SEX, RACE):
+        assert spread(decisions, groups, Y) <= 0.03
+        assert spread(decisions, groups, ~Y) <= 0.06
+    assert tree.apply(WITH_GROUPS).shape == (3000, len(tree.wrapper_.trees))
+    # Unnamed, and in another order than that of the attributes.
+    given = {"scores": SCORES, "sensitive_features": np.c_[RACE, SEX]}
+    apart = clone(tree).set_params(each=0).fit(X, Y, **given)
+    assert (apart.predict(X, **given) == decisions).all()
+
+
+def test_a_blind_tree_needs_no_groups_and_no_labels(tmp_path):
+    tree = AlphaTree("selection_rate", tolerance=0.05, sensitive="race", blind=True)
+    tree.fit(X.assign(race=RACE), scores=expit(logit(SCORES) + X.income)).save(tmp_path / "w.json")
+    for each in (tree, AlphaTree.load(tmp_path / "w.json")):
+        assert spread(each.predict(X, scores=expit(logit(SCORES) + X.income)), RACE) <= 0.05
+    with pytest.raises(AlphaFairError, match="true outcome"):
+        AlphaTree("eoo").fit(X, **GIVEN)
+
+
+def test_select_sets_the_threshold_and_the_ratio_follows_who_is_harmed():
+    tree = AlphaTree("impact_ratio", select=0.7, min_ratio=0.9, adverse=True).fit(X, Y, **GIVEN)
+    decisions = tree.predict(X, **GIVEN)
+    assert (tree.threshold_ < SCORES).mean() == 0.7
+    assert decisions.mean() == pytest.approx(0.7, abs=0.0025)
+    spared = pd.Series(1 - decisions).groupby(SEX).mean()
+    assert spared.min() / spared.max() >= 0.9
+    with pytest.raises(AlphaFairError, match="only one of the two"):
+        AlphaTree("eoo", select=0.7, threshold=0.3).fit(X, Y, **GIVEN)
+
+
+def test_costly_false_positives_select_fewer(fair):
+    assert (repaired(options={"costs": (4, 1)}) > 0.5).mean() < (fair > 0.5).mean() - 0.1
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"criterion": "eoo,fpr", "tolerance": [0.03, 0.05], "iterations": 3, "costs": (1.0, 2.0)},
+        {"criterion": "impact_ratio", "min_ratio": 0.9, "select": 0.3, "adverse": True},
+        {"criterion": CVaR(beta=0.5), "trees": 2, "blind": True, "threshold": 0.4},
+        {"criterion": StatisticalParity(0.03, positives_only=True), "clip": 2.0},
+    ],
+)
+def test_a_loaded_tree_has_the_parameters_that_it_was_saved_with(parameters, tmp_path):
+    tree = AlphaTree(**parameters).fit(X[["job"]], Y, **GIVEN)
+    tree.save(tmp_path / "w.json")
+    assert AlphaTree.load(tmp_path / "w.json").get_params() == tree.get_params()

@@ -168,3 +168,10 @@ def test_a_global_choice_of_output_leaves_it_alone(model):
     with sklearn.config_context(transform_output="pandas"):
         fitted = FairWrapper(model, sensitive="sex").fit(WITH_SEX, Y)
         assert type(fitted.predict(WITH_SEX)) is np.ndarray
+
+
+def test_without_labels_a_share_is_selected_from_each_group(model):
+    wrapper = FairWrapper(model, criterion="selection_rate", each="sex", select=0.2).fit(WITH_SEX)
+    paid = wrapper.predict(WITH_SEX) == "paid"
+    assert paid.mean() == pytest.approx(0.2, abs=0.0025)
+    assert naive_gap("selection_rate", ROWS, paid) <= 0.02

@@ -26,6 +26,12 @@ class Header(Struct):
     format_version: int
 
 
+class RoleNames(Struct):
+    """A file's ``columns``, with whatever fields it has."""
+
+    columns: dict[str, object] | None
+
+
 class Part(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
     """Unknown fields are refused, since a misspelt one would silently change scores."""
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import msgspec
@@ -11,12 +12,12 @@ from alphafair import __version__
 from alphafair.atomic import write_text
 from alphafair.data.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.data.spelling import key_of, label_of
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, listing
 from alphafair.model import file_schema as schema
 from alphafair.model import format_1
 from alphafair.model.proxy import Proxy
 from alphafair.model.tree_entries import build_trees, describe_features, describe_nodes, require
-from alphafair.model.wrapper import Wrapper
+from alphafair.model.wrapper import ColumnRoles, Wrapper
 
 MAX_FILE_BYTES = 16 * 2**20
 
@@ -64,6 +65,7 @@ def _laid_out(value: object, indent: str = "") -> str:
 
 
 def describe_proxy(proxy: Proxy | None) -> schema.ProxyEntry | None:
+    """A proxy as it is stored. Two proxies with equal entries predict alike."""
     if proxy is None:
         return None
     nodes = describe_nodes(proxy.tree, proxy.features, proxy.group_of_node)
@@ -81,6 +83,7 @@ def _describe_grouping(grouping: Grouping) -> schema.GroupingEntry:
 
 
 def save_wrapper(wrapper: Wrapper, path: str | os.PathLike[str]) -> None:
+    """Write a wrapper file atomically."""
     text = dumps(wrapper)
     # Better refused now than found unreadable next month.
     loads(text.encode(), "The new wrapper")
@@ -88,10 +91,12 @@ def save_wrapper(wrapper: Wrapper, path: str | os.PathLike[str]) -> None:
 
 
 def load_wrapper(path: str | os.PathLike[str]) -> Wrapper:
+    """Read a wrapper file of any format version."""
     return loads(read_wrapper_file(path), str(path))
 
 
 def read_wrapper_file(path: str | os.PathLike[str]) -> bytes:
+    """A file's bytes, up to just past the limit."""
     try:
         with Path(path).expanduser().open("rb") as file:
             return file.read(MAX_FILE_BYTES + 1)
@@ -100,6 +105,7 @@ def read_wrapper_file(path: str | os.PathLike[str]) -> bytes:
 
 
 def loads(content: bytes, source: str) -> Wrapper:
+    """The wrapper in a file's bytes. ``source`` names the file in an error."""
     if len(content) > MAX_FILE_BYTES:
         raise AlphaFairError(
             f"{source} is over {MAX_FILE_BYTES // 2**20} MB, the limit for a wrapper file."
@@ -112,6 +118,7 @@ def loads(content: bytes, source: str) -> Wrapper:
         if header.format_version == 1:
             return _build(format_1.migrate(text))
         if header.format_version == schema.FORMAT_VERSION:
+            _refuse_unknown_roles(text)
             return _build(msgspec.json.decode(text, type=schema.WrapperFile))
     except (msgspec.DecodeError, UnicodeError, RecursionError, AlphaFairError) as error:
         fault = " ".join(str(error).split())[:200].rstrip(".")
@@ -122,6 +129,13 @@ def loads(content: bytes, source: str) -> Wrapper:
         f"{source} has format version {header.format_version}, and alphafair {__version__} "
         f"reads up to {schema.FORMAT_VERSION}. Upgrade alphafair."
     )
+
+
+def _refuse_unknown_roles(text: str) -> None:
+    """msgspec skips a dataclass's unknown fields, but a misspelt score_range changes scores."""
+    given = msgspec.json.decode(text, type=schema.RoleNames).columns or {}
+    unknown = given.keys() - {field.name for field in fields(ColumnRoles)}
+    require(not unknown, f"its columns have the unknown field {listing(sorted(unknown))}")
 
 
 def _build(document: schema.WrapperFile) -> Wrapper:
@@ -137,8 +151,10 @@ def _build(document: schema.WrapperFile) -> Wrapper:
         all(0 <= each.attribute < len(attributes) for each in fitted.constraints),
         "a constraint names an attribute that it lacks",
     )
+    require(len(fitted.reached) == len(fitted.constraints), "a constraint lacks its value")
+    require(fitted.criteria, "it names no criterion")
     if columns and columns.score_range:
-        require(columns.score_range[0] != columns.score_range[1], "its score range is empty")
+        require(columns.score_range[0] < columns.score_range[1], "its score range is empty")
     proxy = _build_proxy(document.proxy, len(grouping.keys)) if document.proxy else None
     threshold, snapshot = document.threshold, document.snapshot
     return Wrapper(

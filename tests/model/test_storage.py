@@ -7,14 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 from synthetic import fit, make_rows, output
 
+from alphafair.criteria import EqualOpportunity, StatisticalParity
 from alphafair.errors import AlphaFairError
 from alphafair.model.storage import MAX_FILE_BYTES, dumps, load_wrapper, loads, save_wrapper
 from alphafair.model.tree_entries import MAX_NODES
+from alphafair.reports.explain.terminal import rules_text
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SAMPLE = (SAMPLES / "wrapper_v1.json").read_bytes()
+SAMPLE_2 = (SAMPLES / "wrapper_v2.json").read_bytes()
 PEOPLE = pd.DataFrame(
     {
         "age": [20, 25, 40, 40, 40, 40],
@@ -53,8 +57,52 @@ def test_format_1_with_a_proxy_opens_whole():
     assert fair == pytest.approx(expit(logit(0.6) * np.array([2, 2, 0.5, 0.5, 0.5, 0.5])))
 
 
-def edited(path, value):
-    document = place = json.loads(SAMPLE)
+def test_format_1_keeps_its_criterion_and_groups():
+    wrapper, stored = loads(SAMPLE, "sample"), json.loads(SAMPLE)["fitted"]
+    assert {name: getattr(wrapper.fitted, name) for name in stored} == stored | {
+        "notes": tuple(stored["notes"])
+    }
+    assert wrapper.attributes == (wrapper.grouping,)
+
+
+def test_format_2_opens_whole():
+    wrapper = loads(SAMPLE_2, "sample")
+    groups = wrapper.grouping.encode(PEOPLE)
+    assert wrapper.leaf_labels(wrapper.leaves(PEOPLE, groups)).tolist() == [
+        *("0-2-0", "2-2-1", "2-1-1", "4-2-1", "6-1-1", "8-2-1")
+    ]
+    z = logit(0.8)
+    first = np.array([z + 0.5, 1.5 * z - 0.25, 1.5 * z - 0.25, -1.0, z, 0.5 * z])
+    second = np.where([0, 0, 1, 0, 1, 0], 0.8 * first + 0.3, first)
+    expected = expit(second + np.where(PEOPLE.age < 25, 0.25, 0))
+    assert wrapper.transform(PEOPLE, np.full(6, 0.8), groups) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("wrapper_v2*.json")), ids=lambda p: p.stem)
+def test_nothing_in_a_sample_of_format_2_is_lost(path):
+    def keeps(new, old):
+        if isinstance(old, dict):
+            return all(key == "written_by" or keeps(new[key], old[key]) for key in old)
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(keeps, new, old))
+        return new == old
+
+    assert keeps(json.loads(dumps(load_wrapper(path))), json.loads(path.read_bytes()))
+
+
+def test_a_criterions_parameters_are_stored_and_a_classifier_by_its_description():
+    def stored(criterion, method):
+        return loads(dumps(fit(make_rows(), criterion, method).wrapper).encode(), "new").fitted
+
+    record = stored(StatisticalParity(0.03, positives_only=True), "guarded")
+    assert record.criteria["sp"]["positives_only"] is True
+    assert [(each.rate.among, each.bound) for each in record.constraints] == [("positives", 0.03)]
+    record = stored(EqualOpportunity(posterior=LogisticRegression(C=0.5)), "conservative")
+    assert record.criteria["eoo"]["posterior"] == "LogisticRegression(C=0.5)"
+
+
+def edited(path, value, sample=SAMPLE):
+    document = place = json.loads(sample)
     for key in path[:-1]:
         place = place[key]
     place[path[-1]] = value
@@ -74,6 +122,11 @@ def edited(path, value):
         (edited(["group_columns", 0, "cuts"], [30]), "does not fit 'age'"),
         (edited(["tree", "nodes"], [{"id": 0, "rows": 0}] * (MAX_NODES + 1)), "limit of 50,000"),
         (edited(["groups", 0, "values"], ["0" * 10**6 + "x"]), "does not fit 'age'"),
+        (edited(["columns", "score_rang"], [0, 9], SAMPLE_2), "unknown field 'score_rang'"),
+        (edited(["trees", 2, "roots"], [0, 1, 2], SAMPLE_2), "one root, or one for each group"),
+        (edited(["trees"], [], SAMPLE_2), "damaged"),
+        (edited(["fitted", "constraints", 0, "attribute"], 2, SAMPLE_2), "attribute that it lacks"),
+        (edited(["fitted", "constraints", 0, "rate", "among"], "x", SAMPLE_2), "damaged"),
         (b" " * (MAX_FILE_BYTES + 1), "over 16 MB"),
         (b'{"a":' + b"[" * 100_000, "damaged"),
         (b"cos\nsystem\n(S'true'\ntR.", "not a wrapper file"),
@@ -105,6 +158,7 @@ def refused_or_usable(content):
         wrapper = loads(content, "w.json")
         groups = wrapper.grouping.encode(PEOPLE, allow_unknown=True)
         fair = wrapper.transform(PEOPLE, np.linspace(0, 1, 6), groups)
+        rules_text(wrapper)
     except AlphaFairError as error:
         return "\n" not in str(error)
     return ((fair >= 0) & (fair <= 1)).all()
@@ -115,10 +169,14 @@ junk = st.one_of(
 )
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(list(paths(json.loads(SAMPLE)))), junk | st.lists(junk, max_size=2))
-def test_any_changed_value_is_refused_or_harmless(path, value):
-    assert refused_or_usable(edited(path, value))
+places = [(path, sample) for sample in (SAMPLE, SAMPLE_2) for path in paths(json.loads(sample))]
+
+
+@settings(max_examples=500)
+@given(st.integers(0, len(places) - 1), junk | st.lists(junk, max_size=2))
+def test_any_changed_value_is_refused_or_harmless(place, value):
+    path, sample = places[place]
+    assert refused_or_usable(edited(path, value, sample))
 
 
 @settings(max_examples=200)
