@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 import pandas as pd
 
+from alphafair.config_keys import CHOICES
+from alphafair.config_keys import flattened as flattened
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.metrics import MEASURED_RATES
 
@@ -24,9 +26,6 @@ WRAPPERS_FOLDER = "wrappers"
 FIGURE_FILES = ("figure.pdf", "figure.png")
 # Written last, so a folder without it holds no finished run.
 INFO_FILE = "run.json"
-
-# The sections of a config that are chosen by name.
-CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
 
 GAPS = (*(rate.name for rate in MEASURED_RATES), "equalized_odds")
 # A comparison of groups is noisy on one fold, so these are also measured on all folds at once.
@@ -212,15 +211,6 @@ def checksum(content: bytes) -> str:
 
 def read_config(folder: Path) -> dict[str, Any]:
     return msgspec.yaml.decode((folder / CONFIG_FILE).read_bytes(), type=dict[str, Any])
-
-
-def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A config's values under the dotted keys that users type."""
-    flat: dict[str, Any] = {}
-    for key, value in config.items():
-        name = f"{prefix}{key}"
-        flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
-    return flat
 
 
 def find_runs(directory: str | os.PathLike[str]) -> list[Run]:

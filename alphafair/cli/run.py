@@ -10,6 +10,7 @@ from alphafair.errors import warn
 
 if TYPE_CHECKING:
     from alphafair.experiment.config.launch import Outcomes
+    from alphafair.experiment.config.plan import Plan
     from alphafair.experiment.outcome import Outcome
 
 _KEYS = """\
@@ -40,6 +41,7 @@ examples:
   alphafair run criterion=eoo --cfg job      (lists every key)
 """
 
+_TOPICS = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
 # Hydra's flags, which go to Hydra as they are: the names, what each takes, and its help.
 _HYDRA_FLAGS: list[tuple[str, dict[str, Any], str]] = [
     ("-m --multirun", {"nargs": 0}, "run every combination of KEY=A,B,..."),
@@ -50,7 +52,7 @@ _HYDRA_FLAGS: list[tuple[str, dict[str, Any], str]] = [
     ("-c --cfg", {"choices": ["job", "hydra", "all"]}, "show the config, and run nothing"),
     ("-p --package", {"metavar": "KEY"}, "with --cfg: show only this part"),
     ("--resolve", {"nargs": 0}, "with --cfg: fill in each ${...}"),
-    ("-i --info", {"nargs": "?", "metavar": "TOPIC"}, "show how the config was put together"),
+    ("-i --info", {"nargs": "?", "choices": _TOPICS}, "show how the config was put together"),
     ("-sc --shell-completion", {"nargs": 0}, "with install=bash: print a tab-completion script"),
     ("--hydra-help", {"nargs": 0}, "show Hydra's own help"),
 ]
@@ -83,6 +85,12 @@ def main(arguments: argparse.Namespace) -> int:
             return 0
         os.environ["COMP_LINE"] = line
     from alphafair.experiment.config.app import with_plan
+
+    ended = with_plan(_carry_out, arguments.overrides, arguments.flags)
+    return 0 if ended is None else _report(ended)
+
+
+def _carry_out(plan: "Plan") -> "Outcomes":
     from alphafair.experiment.config.launch import carry_out
 
     warned: set[str] = set()
@@ -96,8 +104,7 @@ def main(arguments: argparse.Namespace) -> int:
             label = f"{outcome.label}: " if outcome.label else ""
             print(f"error: {label}{outcome.failure}", file=sys.stderr)
 
-    ended = with_plan(lambda plan: carry_out(plan, announce), arguments.overrides, arguments.flags)
-    return 0 if ended is None else _report(ended)
+    return carry_out(plan, announce)
 
 
 def _report(ended: "Outcomes") -> int:

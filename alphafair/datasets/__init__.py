@@ -6,11 +6,12 @@ from alphafair.datasets.bank import load_bank
 from alphafair.datasets.dataset import Dataset
 from alphafair.datasets.german import load_german
 from alphafair.datasets.shift import shifted_arguments
-from alphafair.datasets.user_file import load_file
+from alphafair.datasets.user_file import from_frame, load_file
 
 __all__ = [
     "Dataset",
     "acs_sample_table",
+    "from_frame",
     "load_acs",
     "load_acs_sample",
     "load_bank",

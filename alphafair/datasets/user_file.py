@@ -1,13 +1,15 @@
 """A user's own table as the dataset of an experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array
+from alphafair.data.frames import frame_table
 from alphafair.data.grouping import parse_group
 from alphafair.data.roles import Blanks, read_labels
 from alphafair.data.screening import screen_features
@@ -38,34 +40,73 @@ def load_file(
 
     Each of ``groups`` is a column's name, with cuts if it is to be banded: "age:25,50".
     """
+    options = ReadOptions(encoding, sheet, decimal, dates, prefix="dataset.")
+    opener, title = partial(open_table, path, options=options), f"Local file {Path(path).name}"
+    return _dataset(opener, title, label, groups, positive, categorical, ignore)
+
+
+def from_frame(
+    frame: Any,
+    *,
+    title: str,
+    label: str,
+    groups: Sequence[str],
+    positive: object = None,
+    categorical: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+) -> Dataset:
+    """A table in memory as an experiment's dataset. It is read as a file with its cells would be.
+
+    Parameters
+    ----------
+    frame : pandas or polars DataFrame
+        Every column without another role is a feature.
+    title : str
+        What figures and tables call the data.
+    label : str
+        The column to predict. ``positive`` is its positive value, where that is not evident.
+    groups : sequence of str
+        The sensitive columns, each with cuts if it is to be banded: ``["sex", "age:25,50"]``.
+    categorical, ignore : sequence of str
+        Columns whose numbers are codes, and columns to leave out.
+    """
+    table = frame_table(frame, ReadOptions(), title)
+    groups = [groups] if isinstance(groups, str) else groups
+    return _dataset(lambda _: table, title, label, groups, positive, categorical, ignore)
+
+
+def _dataset(
+    opened: Callable[[Sequence[str]], Table],
+    title: str,
+    label: str,
+    groups: Sequence[str],
+    positive: object,
+    categorical: Sequence[str],
+    ignore: Sequence[str],
+) -> Dataset:
     if not groups:
         raise AlphaFairError("Name the sensitive columns, as in dataset.groups=[sex] or [age:25].")
-    options = ReadOptions(encoding, sheet, decimal, dates, prefix="dataset.")
     # A column may have a colon in its name, so the header decides what is a name and what a cut.
-    header = open_table(path, [label, *groups], options)
+    header = opened([label, *groups])
     whole = [group for group in groups if header.matching(group)]
     group_columns = [parse_group(group, whole) for group in groups]
     sensitive = list(dict.fromkeys(column.name for column in group_columns))
-    file = open_table(path, [label, *sensitive], options)
+    file = opened([label, *sensitive])
     table, labels = _read(file, label, positive, sensitive, categorical, ignore)
     features = screen_features(table.drop(columns=sensitive), labels)
     if features.columns.empty:
         raise AlphaFairError(
-            f"{path} has no column left to train a black box on, besides its label and groups. "
-            "To repair a column of scores, use `alphafair fit`."
+            f"{file.path} has no column left to train a black box on, besides its label and "
+            "groups. To repair a column of scores, use `alphafair fit`."
         )
     for name, values in features.select_dtypes("number").items():
         if (huge := np.abs(values.to_numpy()) > MAX_MAGNITUDE).any():
             raise AlphaFairError(
-                f"Column {name!r} of {path} is infinite or beyond {MAX_MAGNITUDE:g} in "
+                f"Column {name!r} of {file.path} is infinite or beyond {MAX_MAGNITUDE:g} in "
                 f"{describe_rows(huge)}. A black box cannot train on that: leave such cells blank."
             )
     return make_dataset(
-        "file",
-        f"Local file {Path(path).name}",
-        table[[*sensitive, *features.columns]],
-        labels,
-        group_columns,
+        "file", title, table[[*sensitive, *features.columns]], labels, group_columns
     )
 
 

@@ -65,6 +65,11 @@ def load_data(source: DataSource) -> RunData:
         for name, target in _shift_names(source.shift_to).items()
     }
     dataset = source.loader(**source.arguments)
+    if not isinstance(dataset, Dataset):
+        raise AlphaFairError(
+            f"dataset={source.name} gave a {type(dataset).__name__}. Its function must return "
+            "alphafair.datasets.from_frame(frame, title=..., label=..., groups=[...])."
+        )
     grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
     if len(grouping.names) == 1:
         warn(f"Every row is in the group {grouping.names[0]!r}, so there is no gap to measure.")

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from omegaconf import OmegaConf
 
-from alphafair.results import CHOICES, flattened
+from alphafair.config_keys import CHOICES, flattened
 
 Config = dict[str, Any]
 

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
 from alphafair.data.rows import ScoredRows
+from alphafair.data.scores import selecting_threshold
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.comparison import BrokenContractError, baseline_outputs
 from alphafair.experiment.data import RunData
@@ -65,7 +66,7 @@ class _Recorder:
         self.scored = scored = ScoredFold(spec, data, fold, memo)
         self.settings = settings = spec.settings
         if settings.select is not None:
-            threshold = float(np.quantile(scored.wrapper.scores, 1 - settings.select))
+            threshold = selecting_threshold(settings.select, scored.wrapper.scores, None)
             self.settings = replace(settings, threshold=threshold)
         # Every method is measured at the wrapper's threshold.
         self.options = {**spec.metric_options, "threshold": self.settings.threshold}

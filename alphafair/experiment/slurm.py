@@ -5,12 +5,14 @@ and waits for each job.
 """
 
 import atexit
+import io
 import os
 import pickle
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -64,7 +66,8 @@ def submit(
     submitit = import_module("submitit")
     try:
         executor = _executor(submitit, dict(launcher), on_slurm)
-        with executor.batch():
+        # submitit would print a refusal as well as raise it.
+        with redirect_stderr(io.StringIO()), executor.batch():
             submitted = [
                 executor.submit(_Task(), pickle.dumps(job), sys.path, variables) for job in jobs
             ]

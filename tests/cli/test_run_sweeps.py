@@ -1,10 +1,14 @@
 """Sweeps, and what is reused or refused when a folder or the cache already holds work."""
 
+import json
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
+import pandas as pd
 import pytest
 from experiment_runs import GERMAN, applicants, command, finished, on_file
 
@@ -14,6 +18,9 @@ from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.versions import versions
 from alphafair.results import find_runs, load_run, varying_keys
+
+# Written by release 0.1.0. Never write it again.
+RELEASED_RUN = Path(__file__).parents[1] / "samples/run-release-0.1.0"
 
 
 @pytest.fixture
@@ -64,7 +71,7 @@ def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
         (row,) = (line for line in printed if f"wrapper.clip={clip:g} seed={seed}" in line)
         own = run.summary.set_index("method").loc["audacious"]
         assert f"{own['cvar']:.3f} {own['error']:.3f}" in row
-    assert len(runs) == 4 and len(printed) < 13
+    assert len(runs) == 4 and len(printed) < 14
     assert varying_keys([run.config for run in runs]) == ["wrapper.clip", "seed"]
 
     # Under another sweep these runs would have other names, and yet they are found.
@@ -206,3 +213,31 @@ def test_an_input_is_not_replaced_even_with_overwrite(tmp_path, capsys):
     assert command(*overrides, f"output={tmp_path}/metrics.csv") == 2
     assert "would replace its input" in capsys.readouterr().err
     assert files_in(tmp_path) == before
+
+
+def test_a_folder_of_the_first_release_is_found_and_its_results_still_hold(tmp_path, capsys):
+    old = Path(shutil.copytree(RELEASED_RUN, tmp_path / "x"))
+    stored = load_run(old)
+    # The sample has no figures, and its libraries need not be this machine's.
+    files = {name: value for name, value in stored.info["files"].items() if (old / name).exists()}
+    release = {**versions(), "alphafair": "0.1.0", "source": stored.info["versions"]["source"]}
+    (old / "run.json").write_text(json.dumps({**stored.info, "files": files, "versions": release}))
+    sweep = ("-m", "dataset=german", "wrapper.iterations=3", "folds=2", "n_jobs=1")
+    sweep += ("criterion=sp", "blackbox.n_estimators=4")
+    before = files_in(tmp_path)
+    assert command(*sweep, f"output={tmp_path}") == 0
+    assert files_in(tmp_path) == before and "release 0.1.0" in capsys.readouterr().err
+
+    # Reuse is right only while this holds. Should it fail, stop reusing that release's runs.
+    assert command(*sweep, f"output={tmp_path}", "overwrite=true") == 0
+    known = stored.metrics.dropna(axis="columns", how="all")
+    pd.testing.assert_frame_equal(load_run(old).metrics[known.columns], known, atol=1e-6)
+
+
+def test_clearing_the_cache_spares_downloads(tmp_path, trainings, capsys):
+    finished(tmp_path / "first", *GERMAN)
+    (tmp_path / "cache/download.bin").write_bytes(bytes(300_000))
+    assert main(["cache", "--clear"]) == 0
+    assert "0.0 MB from experiments and 0.3 MB of downloads" in capsys.readouterr().out
+    finished(tmp_path / "second", *GERMAN)
+    assert trainings.call_count == 4

@@ -104,3 +104,10 @@ def test_submitit_gives_the_same_files_and_reports_a_broken_cell(
     assert "calibration_folds=400: The black box's training rows" in capsys.readouterr().err
     assert len(list(tmp_path.glob("a b/.launcher/.submitit/*/*_result.pkl"))) == 2
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a b", "cache"]
+
+
+def test_the_joblib_launcher_gives_the_same_files(tmp_path, expected):
+    launcher = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+    assert main(["run", "-m", *RUN, "seed=1,2", *launcher, f"output={tmp_path}/runs"]) == 0
+    first, second = find_runs(tmp_path / "runs")
+    assert contents(first) == expected != contents(second)

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from alphafair.experiment import scored_folds
 from alphafair.experiment.splits import split_rows
 from alphafair.model.storage import load_wrapper
-from alphafair.results import METRICS
+from alphafair.results import METRICS, load_runs
 
 BASELINES = ["incvar", "dereoo", "dersp", "ost", "rto", "derodds", "platt"]
 
@@ -234,3 +234,55 @@ def test_california_reaches_the_cvar_of_the_authors_code(tmp_path, real_data):
         run = finished(tmp_path / method, *data, f"wrapper={method}", "baselines=none", "n_jobs=1")
         cvar = run.summary.set_index("method")["cvar"]
         assert (cvar["blackbox"], cvar[method]) == pytest.approx((0.533, expected), abs=0.004)
+
+
+def test_saved_predictions_and_loaded_runs_agree(tmp_path):
+    table = applicants(300)
+    overrides = (*on_file(table, tmp_path / "a.csv"), "wrapper.iterations=3")
+    finished(tmp_path / "run", *overrides)
+    finished(tmp_path / "run", *overrides, "save_predictions=true")
+    rows = pd.read_parquet(tmp_path / "run/predictions.parquet")
+    assert rows["label"].tolist() == table["hired"].tolist()
+    assert [name[-1] for name in rows["group"]] == table["sex"].tolist()
+    logged = load_runs(tmp_path).query("final and split == 'test'")
+    assert set(logged["dataset.groups"]) == {("sex",)} and len(logged) == 2 * 4
+    for method, fold, loss in logged[["method", "fold", "log_loss"]].to_numpy():
+        part = rows[rows["fold"] == fold]
+        assert loss == pytest.approx(log_loss(part["label"], part[method]))
+
+
+@pytest.mark.parametrize(
+    ("asked", "measure", "baselines", "holds"),
+    [
+        ("criterion=equalized_odds", "equalized_odds", ["derodds"], (0, 0.02)),
+        ("criterion=impact_ratio wrapper.adverse=true", "impact_ratio", ["dersp", "rto"], (0.8, 1)),
+        ("criterion=calibration", "calibration", ["platt"], (0, 0.08)),
+        ("criterion=sp criterion.positives_only=true", "eoo_score", ["dereoo"], (0, 0.02)),
+    ],
+)
+def test_a_run_reports_what_its_criterion_optimises(tmp_path, asked, measure, baselines, holds):
+    overrides = on_file(applicants(3000), tmp_path / "a.csv")
+    run = finished(tmp_path / "run", *overrides, "wrapper=guarded", *asked.split())
+    assert (run.measure, run.summary["method"].tolist()[3:]) == (measure, baselines)
+    for method in ("guarded", *baselines):
+        reached = values(run, method, "wrapper")[measure].groupby("fold").last()
+        assert reached.between(holds[0] - 1e-9, holds[1] + 1e-9).all()
+
+
+def test_a_blind_chain_reads_no_group_and_keeps_the_volume(tmp_path):
+    overrides = [*on_file(applicants(3000), tmp_path / "a.csv"), "criterion=selection_rate"]
+    overrides += ["wrapper=guarded", "wrapper.blind=true", "wrapper.trees=3", "wrapper.select=0.3"]
+    run = finished(tmp_path / "run", *overrides, "save_predictions=true")
+    assert (
+        run.config["wrapper"]["iterations"] == 8 and "wrapper.iterations" not in run.info["changed"]
+    )
+    wrapper, fold = load_wrapper(run.wrapper_path(0)), scored_folds(overrides)[0]
+    assert wrapper.changed and "sex" not in wrapper.required_columns
+    fitting, test = (
+        wrapper.transform(r.features, r.scores, None) for r in (fold.wrapper, fold.test)
+    )
+    assert np.mean(fitting > wrapper.threshold) == pytest.approx(0.3, abs=0.003)
+    saved = pd.read_parquet(tmp_path / "run/predictions.parquet").query("fold == 0")
+    np.testing.assert_allclose(saved["guarded"], test)
+    error = np.mean((test > wrapper.threshold) != fold.test.labels)
+    assert values(run, "guarded")["error"][0].iloc[-1] == pytest.approx(error)

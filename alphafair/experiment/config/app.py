@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from unittest import mock
 
 import hydra
@@ -19,8 +19,10 @@ from omegaconf import DictConfig
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.mistakes import require_supported, short_errors
 from alphafair.experiment.config.overrides import protect
-from alphafair.experiment.config.plan import Plan, plan_run, plan_sweep
 from alphafair.experiment.own_code import importable_from
+
+if TYPE_CHECKING:
+    from alphafair.experiment.config.plan import Plan
 
 Result = TypeVar("Result")
 
@@ -40,7 +42,7 @@ class TakeOverSweep(Callback):
 
 
 def with_plan(
-    work: Callable[[Plan], Result], overrides: Sequence[str], flags: Sequence[str] = ()
+    work: Callable[["Plan"], Result], overrides: Sequence[str], flags: Sequence[str] = ()
 ) -> Result | None:
     """Call ``work`` with the runs that a command line asks for.
 
@@ -51,6 +53,9 @@ def with_plan(
     errors: list[Exception] = []
 
     def task(config: DictConfig) -> None:
+        # Only now, since tab completion cannot wait for scikit-learn to load.
+        from alphafair.experiment.config.plan import plan_run
+
         try:
             with importable_from(_own_folders(HydraConfig.get())):
                 results.append(work(plan_run(config)))
@@ -69,6 +74,8 @@ def with_plan(
         if errors:
             raise errors[0]
         return results[0] if results else None
+    from alphafair.experiment.config.plan import plan_sweep
+
     with importable_from(_own_folders(sweep.hydra)):
         context = _launching_context(sweep, loader)
         result = work(plan_sweep(sweep, context))

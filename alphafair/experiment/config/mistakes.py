@@ -9,9 +9,9 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from alphafair.config_keys import CHOICES
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.defaults import packaged
-from alphafair.results import CHOICES
 
 _EXTRAS = {"submitit": "slurm", "joblib": "joblib"}
 _NO_SETTINGS = ("name", "_target_", "criteria", "hydra")

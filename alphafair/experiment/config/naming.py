@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from alphafair.config_keys import CHOICES, flattened
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.defaults import identity, packaged
 from alphafair.experiment.folder import saved_identity
 from alphafair.experiment.memo import digest
 from alphafair.experiment.spec import Spec, without_folders
-from alphafair.results import CHOICES, flattened
 
 RUNS_FOLDER = "results/runs"
 _LONGEST_NAME = 120

@@ -10,6 +10,7 @@ import joblib
 import msgspec
 
 from alphafair.baselines import Baseline
+from alphafair.config_keys import CHOICES, flattened
 from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
@@ -28,7 +29,6 @@ from alphafair.experiment.own_code import code_digest
 from alphafair.experiment.spec import DataSource, Spec, measure_of
 from alphafair.model.settings import METHODS, Settings
 from alphafair.rates import Rate
-from alphafair.results import CHOICES, flattened
 
 SECTIONS = (*CHOICES, "baselines")
 MAX_FOLDS = 1000

@@ -12,7 +12,7 @@ _CAPTION = "Test rows. Each method's cell is its measure, then its error."
 
 def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
     """``runs`` come with their swept overrides. A baseline is shown if every run has it."""
-    rows, titles, notes = [], {}, Counter[str]()
+    rows, titles, notes = [], [], Counter[str]()
     for label, run in runs:
         summary = run.summary.set_index("method").rename({run.config["wrapper"]["name"]: "wrapper"})
         pooled = f"{run.measure}_pooled"
@@ -22,13 +22,13 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
             for method, value, error in zip(summary.index, values, summary["error"], strict=True)
         }
         rows.append((label, run.measure, cells))
-        titles[run.info["data"]["title"]] = None
+        titles.append(run.info["data"]["title"])
         notes.update(_notes(run))
     methods = [name for name in rows[0][2] if all(name in cells for *_, cells in rows)]
     if all(cells["blackbox"] == cells["unclipped"] for *_, cells in rows):
         methods.remove("unclipped")
     table = TextTable(
-        f"{'; '.join(titles)}\n{_CAPTION}",
+        f"{'; '.join(dict.fromkeys(titles))}\n{_CAPTION}",
         ["run", "measure", *methods],
         [[label, measure, *(cells[name] for name in methods)] for label, measure, cells in rows],
         text_columns=2,
