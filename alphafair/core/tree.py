@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
-from alphafair.core.correction import NO_CLIP, correct, is_identity
-from alphafair.core.rows import blocks, divide, rows_by_group
+from alphafair.core.correction import NO_CLIP, is_identity
+from alphafair.core.rows import divide, rows_by_group
 from alphafair.core.sample import MISSING, Column
 
 LEAF = -1
@@ -152,6 +152,7 @@ class Tree:
         return Correction(*(float(getattr(self, name)[node]) for name in Correction._fields))
 
     def root(self, group: int) -> int:
+        """The node at which a group's rows start."""
         return int(self.roots[group if len(self.roots) > 1 else 0])
 
     def paths(self, root: int) -> Iterator[tuple[int, Path]]:
@@ -193,6 +194,7 @@ class Tree:
         return not is_identity(self.alpha, self.offset, self.low, self.high)[self.leaves].all()
 
     def group_of_node(self) -> Ints:
+        """For each node, the position of the root above it."""
         groups = np.zeros(len(self.feature), dtype=np.intp)
         groups[self.roots] = np.arange(len(self.roots))
         for node in np.flatnonzero(self.feature != LEAF):
@@ -220,17 +222,3 @@ class Tree:
                     yes, no = divide(rows, question.ask(values[rows]))
                     pending += [(self.yes[node], yes), (self.no[node], no)]
         return leaves
-
-    def correct(self, leaves: Ints, scores: Floats) -> Floats:
-        """The corrected scores. Leaf −1 leaves a score as it is."""
-        tables = [
-            np.append(self.alpha, 1.0),
-            np.append(self.offset, 0.0),
-            np.append(self.low, -NO_CLIP),
-            np.append(self.high, NO_CLIP),
-        ]
-        corrected = np.empty(len(scores))
-        for block in blocks(len(scores)):
-            nodes = leaves[block].astype(np.intp)
-            corrected[block] = correct(scores[block], *(table.take(nodes) for table in tables))
-        return corrected
