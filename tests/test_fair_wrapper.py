@@ -36,8 +36,14 @@ class FirstColumn:
         return np.c_[1 - scores, scores]
 
 
+def faulty_checks(estimator):
+    reason = "for a binary classifier, 1.6 gives the two fits that it compares different labels"
+    kinds = ("dense", "sparse") if sklearn.__version__.startswith("1.6.") else ()
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
+
+
 @pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning", "ignore::RuntimeWarning")
-@parametrize_with_checks([FairWrapper(FirstColumn())])
+@parametrize_with_checks([FairWrapper(FirstColumn())], expected_failed_checks=faulty_checks)
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 

@@ -12,9 +12,11 @@ from alphafair.errors import AlphaFairError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example: alphafair explain w.json --data scores.csv --row 7"
     parser.add_argument("wrapper", metavar="W.json", help="a wrapper from `fit`, a run or Python")
-    parser.add_argument("--output", metavar="TREE", help="draw the tree to a .svg, .png or .pdf")
-    parser.add_argument("--title", help="the drawing's title")
+    drawing = parser.add_argument_group("a drawing")
+    drawing.add_argument("--output", metavar="TREE", help="draw the trees to a .svg, .png or .pdf")
+    drawing.add_argument("--title", help="the drawing's title")
     row = parser.add_argument_group("one row, in place of the rules")
     row.add_argument("--data", metavar="FILE", help="the file that holds the row")
     row.add_argument("--row", metavar="N", type=int, help="1 is the first row below the header")
@@ -25,7 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
     from alphafair.reports.explain.terminal import rules_text
-    from alphafair.workflow.apply import Scorer, explain_row
 
     if (arguments.data is None) != (arguments.row is None):
         raise AlphaFairError("To explain a row, give both --data FILE and --row N.")
@@ -36,6 +37,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.data is None:
         text = rules_text(wrapper)
     else:
+        from alphafair.workflow.apply import Scorer, explain_row
+
         scorer = Scorer(wrapper, arguments.data, **input_keywords(arguments))
         text = explain_row(scorer, arguments.row)
     if arguments.output is not None:
