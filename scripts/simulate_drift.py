@@ -10,6 +10,8 @@ positive outcomes have become negative.
 import argparse
 import warnings
 from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,11 @@ from scipy.special import expit
 
 import alphafair
 from alphafair.arrays import Floats
+from alphafair.criteria import parse_criteria
+from alphafair.model.fitting import fit_wrapper
+from alphafair.model.settings import Settings
+from alphafair.statistics.drift import with_snapshot
+from alphafair.workflow.inputs import read_inputs
 
 # How the rows are drawn, and the options that say so.
 DESIGNS: dict[str, dict[str, str]] = {
@@ -45,6 +52,15 @@ def draw_file(
     return frame.assign(score=expit(frame.score + random.normal(0, 0.3, len(frame))))
 
 
+def fitted_on(frame: pd.DataFrame, options: dict[str, str]) -> alphafair.AlphaTree:
+    """What `fit --force` would save, without the time that its verdict takes."""
+    roles: dict[str, Any] = {"score": "score", "label": "y", "group": "g", **options}
+    inputs = read_inputs(frame, features="job,income", **roles)
+    wrapper = fit_wrapper(inputs.rows, Settings(parse_criteria("eoo"))).wrapper
+    wrapper = with_snapshot(replace(wrapper, columns=inputs.roles), inputs.rows)
+    return alphafair.AlphaTree.from_wrapper(wrapper)
+
+
 def simulate(wrappers: int, seed: int, options: dict[str, str]) -> dict[str, list[bool]]:
     """Whether drift was reported, for each check of each kind."""
     random, alarms = np.random.default_rng(seed), defaultdict(list)
@@ -57,8 +73,7 @@ def simulate(wrappers: int, seed: int, options: dict[str, str]) -> dict[str, lis
         for _ in range(wrappers):
             shares = random.dirichlet(np.full(random.integers(2, 7), 2.0))
             centres = random.uniform(-2, 1) + random.normal(0, 0.5, len(shares))
-            roles = {"score": "score", "label": "y", "group": "g", "features": "job,income"}
-            tree = alphafair.repair(draw(300), criterion="eoo", force=True, **roles, **options).tree
+            tree = fitted_on(draw(300), options)
             changed = draw(50)
             lost = random.random(changed.person.max() + 1) < 0.2
             changed["y"] &= ~lost[changed.person]

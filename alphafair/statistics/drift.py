@@ -28,7 +28,7 @@ SMALLEST_SHIFT = 0.1
 # A rare outcome can multiply and still move by less than that.
 _BASE_RATE_FACTOR = 1.5
 # A random sample of this many rows shows far smaller changes than are reported.
-_MOST_ROWS = 50_000
+MOST_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class Shift:
 def with_snapshot(wrapper: "Wrapper", rows: "ScoredRows") -> "Wrapper":
     """The wrapper, remembering the rows that it was fitted on."""
     counted = np.flatnonzero(rows.weights) if rows.weights is not None else None
-    if (count := len(rows.scores if counted is None else counted)) > _MOST_ROWS:
-        chosen = np.sort(np.random.default_rng(0).choice(count, _MOST_ROWS, replace=False))
+    if (count := len(rows.scores if counted is None else counted)) > MOST_ROWS:
+        chosen = np.sort(np.random.default_rng(0).choice(count, MOST_ROWS, replace=False))
         rows = replace(rows, features=rows.features[list(wrapper.feature_columns)])
         rows = rows.take(chosen if counted is None else counted[chosen])
     figures = describe(wrapper, rows, rows.groups_in(wrapper.grouping))

@@ -16,7 +16,7 @@ from alphafair.statistics.goals import goals_of
 from alphafair.statistics.limits import find_limits, judge_limits
 from alphafair.workflow.check import check_wrapper, open_wrapper, ready_to_check, with_limits
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.measuring import joining_repeats, measure_rows
+from alphafair.workflow.measuring import measure_rows
 from alphafair.workflow.result import AuditResult, collected_warnings
 
 if TYPE_CHECKING:
@@ -71,7 +71,6 @@ def audit(
                 "Leave out --decision or --wrapper."
             )
         inputs = read_inputs(data, wrapper=fitted, keep_partly_known=not fitted, **options)
-        inputs = joining_repeats(inputs)
         if fitted:
             inputs = ready_to_check(fitted, inputs)
             record = with_limits(fitted.fitted, criterion, tolerance, min_ratio, inputs.adverse)

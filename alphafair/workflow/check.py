@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,13 +17,18 @@ from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.model.new_rows import feature_cautions
 from alphafair.model.storage import dumps, loads, read_wrapper_file
 from alphafair.model.wrapper import FitRecord, Wrapper
-from alphafair.statistics.drift import describe, find_shifts
+from alphafair.statistics.drift import MOST_ROWS, Shift, describe, find_shifts
 from alphafair.statistics.findings import CheckedWrapper, Findings, RepairFindings
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.limits import find_limits
 from alphafair.statistics.verdict import RepairVerdict, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs
-from alphafair.workflow.measuring import compare_rows, measure_rows, with_comparisons
+from alphafair.workflow.measuring import (
+    compare_rows,
+    joining_repeats,
+    measure_rows,
+    with_comparisons,
+)
 from alphafair.workflow.references import reference_groups
 
 
@@ -77,7 +82,9 @@ def with_limits(
 
 
 def ready_to_check(wrapper: Wrapper, inputs: Inputs) -> Inputs:
-    """Forget a reference group that the wrapper remembers, if these rows lack it."""
+    """Count copies once, as the fit did, and forget a reference group that these rows lack."""
+    if inputs.rows.labels is not None:
+        inputs = joining_repeats(inputs)
     try:
         for grouping, _ in inputs.rows.attributes:
             reference_groups(grouping, inputs.roles.reference)
@@ -101,6 +108,10 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
         verdict = judge_repair(goals, comparisons, inputs.adverse, periods)
     else:
         verdict = judge_scores(goals, [each.before for each in comparisons], periods=periods)
+    drift = None
+    if wrapper.snapshot:
+        figures = describe(wrapper, replace(inputs.rows, features=frame), known)
+        drift = tuple(find_shifts(wrapper, list(figures), periods))
     repair = RepairFindings(
         fitted.criterion,
         fitted.tolerance,
@@ -110,12 +121,8 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
         price=comparisons[0].price,
         reads=wrapper.required_columns,
         notes=tuple(_notes(wrapper, inputs, known)),
-        cautions=tuple(_seen_before(wrapper, findings.rows, verdict)),
+        cautions=tuple(_seen_before(wrapper, findings.rows, verdict, drift or ())),
     )
-    drift = None
-    if wrapper.snapshot:
-        figures = describe(wrapper, replace(inputs.rows, features=frame), known)
-        drift = tuple(find_shifts(wrapper, list(figures), periods))
     columns = tuple(feature_cautions(wrapper, frame))
     for caution in columns:
         warn(caution)
@@ -151,7 +158,9 @@ def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str
         yield f"The wrapper was fitted for the threshold {wrapper.threshold:g}, not this one."
 
 
-def _seen_before(wrapper: Wrapper, rows: int, verdict: RepairVerdict) -> Iterator[str]:
+def _seen_before(
+    wrapper: Wrapper, rows: int, verdict: RepairVerdict, drift: Sequence[Shift]
+) -> Iterator[str]:
     fitted = wrapper.fitted
     reached = dict(zip(fitted.constraints, fitted.reached, strict=False))
     same = [
@@ -160,6 +169,8 @@ def _seen_before(wrapper: Wrapper, rows: int, verdict: RepairVerdict) -> Iterato
         for goal, value in reached.items()
         if goal == judged.goal and value is not None and judged.trend
     ]
+    if rows <= MOST_ROWS:
+        same += [abs(each.then - each.now) < 1e-5 for each in drift if each.kind == "mean_score"]
     if wrapper.changed and fitted.rows == rows and all(same):
         yield (
             f"These {'seem to be' if same else 'may be'} the rows that the wrapper was fitted on, "

@@ -12,6 +12,7 @@ from alphafair.rates import MEAN_SCORE, SELECTION
 from alphafair.statistics.comparison import compare
 from alphafair.statistics.gap_change import gap_change, pair_up
 from alphafair.statistics.gaps import gap_interval, tukey_z
+from alphafair.statistics.laws import beta_limit
 from alphafair.statistics.means import Means, means_by_group
 from alphafair.statistics.measurement import measure
 from alphafair.statistics.ratios import lowest_ratio, ratio_change, ratios_to
@@ -227,3 +228,10 @@ def test_intervals_hold_where_a_persons_rows_are_alike_but_not_equal():
 
     assert coverage(None) < 0.8
     assert 0.94 <= coverage(ids) < 0.99
+
+
+@pytest.mark.parametrize("z", [1.96, 3.0, 5.5])
+def test_the_beta_limit_is_scipys(z):
+    random = np.random.default_rng(0)
+    a, b = 10 ** random.uniform([[-0.3], [-1.5]], 7.5, (2, 2_000))
+    assert beta_limit(a, b, z) == pytest.approx(stats.beta.isf(stats.norm.sf(z), a, b), abs=1e-9)
