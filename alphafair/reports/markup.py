@@ -80,7 +80,7 @@ def to_latex(table: TextTable) -> str:
         else stack
         for side, stack in zip(alignment, stacks, strict=True)
     ]
-    cells = [headings, *(map(latex_text, row) for row in table.rows)]
+    cells = [headings, *(map(_latex_cell, row) for row in table.rows)]
     header, *body = [" & ".join(row) + r" \\" for row in cells]
     lines = [
         r"{\scriptsize\setlength{\tabcolsep}{3pt}",
@@ -89,7 +89,8 @@ def to_latex(table: TextTable) -> str:
         r"\setlength{\LTleft}{0pt plus 1fill minus 1fill}\setlength{\LTright}{\LTleft}",
         rf"\begin{{longtable}}{{@{{}}{alignment}@{{}}}}",
         rf"\caption{{{latex_text(table.caption)}}} \\",
-        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        *(r"\toprule", header, r"\midrule", r"\endfirsthead"),
+        *(r"\toprule", header, r"\midrule", r"\endhead", *body, r"\bottomrule"),
         r"\end{longtable}",
         *(rf"\noindent {latex_text(note)}\par" for note in table.notes),
         "}",
@@ -134,6 +135,12 @@ def printable(text: str) -> str:
         letter if letter.isprintable() or letter in _SPELLING_MARKS else repr(letter)[1:-1]
         for letter in text
     )
+
+
+def _latex_cell(text: str) -> str:
+    """A long cell takes several lines, or the table would run off the page."""
+    cell = latex_text(text.replace(" ± ", "±"))
+    return rf"\parbox[t]{{9em}}{{\raggedright {cell}\strut}}" if len(text) > 30 else cell
 
 
 def _heading_lines(table: TextTable) -> list[list[str]]:

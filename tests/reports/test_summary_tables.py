@@ -107,7 +107,7 @@ def test_users_text_stays_text(typed, markdown, latex):
     assert (markdown_text(typed), latex_text(typed)) == (markdown, latex)
     table = TextTable(typed, [typed], [[typed]])
     assert to_markdown(table).count(markdown) == 3
-    assert to_latex(table).count(latex) == 3
+    assert to_latex(table).count(latex) == 4  # the heading is repeated after a page break
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -74,10 +74,18 @@ def _settings_columns(
     study: Study, main: ComparedRuns, keys: list[str], look: Look
 ) -> list[FigureColumn]:
     """A column for each setting of the criterion, if there are several."""
+
+    def shaping(comparison: ComparedRuns) -> dict[str, object]:
+        # A tolerance or a baseline's setting is better seen on the frontier.
+        skipped = ("criterion.tolerance", "baselines.")
+        return {k: v for k, v in comparison.changes.items() if not k.startswith(skipped)}
+
     others = [
         each
         for each in study.comparisons
-        if each.criterion == main.criterion and each is not main and _shown(each, look)
+        if each.criterion == main.criterion
+        and shaping(each) != shaping(main)
+        and _shown(each, look)
     ]
     if not others:
         return []

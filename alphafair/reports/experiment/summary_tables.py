@@ -86,7 +86,8 @@ def _run_with(method: str, run: Run, study: Study) -> Run | None:
 
 def _table(study: Study, main: ComparedRuns, shift: dict[str, Any], look: Look) -> TextTable:
     runs = study.runs_for(main.criterion)
-    variants = [variant for each in look.shown(find_variants(runs)).values() for variant in each]
+    found = find_variants(runs)
+    variants = [variant for each in look.shown(found).values() for variant in each]
     rows = [_results(study, each.run, each.method, shift["name"], look) for each in variants]
     columns = {"method": [look.method(each.method) for each in variants]} | _key_columns(variants)
     texts = list(columns.items())
@@ -105,13 +106,16 @@ def _table(study: Study, main: ComparedRuns, shift: dict[str, Any], look: Look) 
             figures.append(("pooled", [figure_text(row[f"{own}_pooled"]) for row in rows]))
 
     keys = swept_keys(runs)
+    several = len(found.get(look.against, ())) > 1
     shared = spell({k: v for k, v in main.changes.items() if k not in keys}, short=True)
     caption = (
         f"{study.title}. {study.subtitle} Criterion: {look.criterion(main.criterion)}"
         + (f", {shared}. " if shared else ". ")
         + (f"Scored on {shift['title']}" if shift["name"] else "Test rows")
         + "; mean ± standard deviation over all folds. p is from the corrected paired t test of "
-        + f"the column before it, against {look.method(look.against)}."
+        + f"the column before it, against {look.method(look.against)}"
+        + " (in the row's own run, or the run nearest the defaults)" * several
+        + "."
     )
     header, cells = zip(*texts, *figures, strict=True)
     return TextTable(caption, header, list(zip(*cells, strict=True)), len(texts))
