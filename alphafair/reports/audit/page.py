@@ -119,10 +119,11 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
     notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]
+    said = findings.repair.notes if findings.repair else ()
     return {
         "old_mark": rules.pass_mark(Correction(), wrapper),
         "tables": shown,
-        "notes": list(filter(None, notes)),
+        "notes": [note for note in notes if note and note not in said],
         "example": example,
         "drawing": _drawing(wrapper) if len(leaves) <= MAX_DRAWN_LEAVES else None,
     }

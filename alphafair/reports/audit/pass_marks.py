@@ -43,11 +43,13 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
         if tested:
             yield f"A person's own mark depends on {_columns(tested)}."
     else:
-        yield f"The {name} was {old} for everybody. It now depends on {_columns(groups + tested)}."
-        if len(wrapper.trees) == 1 and not groups:
-            yield f"It {moves[ALL_ROWS]}."
+        columns = _columns(groups + tested)
+        yield f"The {name} was {old} for everybody."
+        if len(wrapper.trees) == 1 and ALL_ROWS in moves:
+            yield f"It {moves[ALL_ROWS]}, depending on {columns}."
         else:
-            yield f"For example, for {example.who}, it {_move(wrapper, [example.correction])}."
+            move = _move(wrapper, [example.correction])
+            yield f"It now depends on {columns}. For example, for {example.who}, it {move}."
     constrained = [column.name for each in wrapper.attributes for column in each.columns]
     if constrained and not groups:
         yield f"The repair is blind: it neither reads nor predicts {_columns(constrained, 'or')}."

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Rate
-from alphafair.reports.audit.contrasts import Contrast, Measure, contrast_of, figures, sides
+from alphafair.reports.audit.contrasts import (
+    Contrast,
+    Measure,
+    contrast_of,
+    figures,
+    is_bounded,
+    sides,
+)
 from alphafair.reports.audit.words import outcome, percent, selected
 from alphafair.reports.markup import printable
 from alphafair.statistics.findings import Findings
@@ -57,11 +64,11 @@ def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
     harms = {FALSE_POSITIVE: 1, TRUE_POSITIVE: -1}
     if findings.first.measured.accuracy is None:
         harms = {SELECTION: 1 if findings.adverse else -1}
-    if harms.keys() == {FALSE_POSITIVE, TRUE_POSITIVE} <= {each.measure for each in told}:
-        return  # `repair_words` names every group that loses by equal error rates.
     largest, text = _WORTH_TELLING, None
     for attribute in findings.attributes:
-        for rate, sign in harms.items() if attribute.moved else ():
+        # `repair_words` names every group that loses by equal error rates.
+        equalised = len(harms) > 1 and all(is_bounded(findings, attribute, x) for x in harms)
+        for rate, sign in harms.items() if attribute.moved and not equalised else ():
             was, now = (figures(side, rate) for side in sides(attribute))
             harm = np.where(attribute.measured.small(rate), 0, np.nan_to_num(sign * (now - was)))
             for each in told:
@@ -108,15 +115,14 @@ def _comparison(findings: Findings, contrast: Contrast, measured: Measurement, v
     if len(names) == 2:
         rest = "the others" + " (very few)" * bool(small[contrast.better])
     first, second = (figure(measure, values[g]) for g in (contrast.worse, contrast.better))
-    if measure == "calibration":
-        return (
-            f"for people with {worse}, the scores {verb} off the true chance of "
-            f"{outcome(findings, True)} by {first} on average, and for {rest} by {second}"
-        )
     if not isinstance(measure, Rate):
+        what = "log-loss" + " (a penalty for being sure and wrong)" * (verb == "were")
+        if measure == "calibration":
+            what = f"mean distance from the true chance of {outcome(findings, True)}"
+            first, second = first.replace("%", " percentage points"), second.removesuffix("%")
         return (
-            f"the scores {verb} least accurate for people with {worse}: their log-loss (a penalty "
-            f"for being sure and wrong) comes to {first}, against {second} for {rest}"
+            f"for people with {worse}, the scores' {what} {'was' if verb == 'were' else 'is'} "
+            f"{first}, and for {rest} {second}"
         )
     done = f"{_done(findings, measure)} {first} of the time"
     if measure.quantity == "score":

@@ -10,9 +10,11 @@ from alphafair.statistics.findings import Findings
 def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
     """The summary, and the tables that do not repeat it. The page has the rest."""
     summary = summarise(findings, wrapper)
+    width = max(map(len, summary.points)) + 2
     points = [
-        wrap(" ".join(texts), f"{title}:".ljust(max(map(len, summary.points)) + 2))
+        wrap(text, (f"{title}:" * (index == 0)).ljust(width))
         for title, texts in summary.points.items()
+        for index, text in enumerate(texts)
     ]
     rest = [*(f"Caution: {text}" for text in summary.cautions), *summary.notes]
     shown = [*tables.gap_tables(findings), *periods.period_tables(findings)]
