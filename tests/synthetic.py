@@ -43,12 +43,14 @@ def make_rows(seed=0, n=2000, n_groups=2, bias=1.0, blind=1.0):
     return Rows(features, labels, expit(seen), groups)
 
 
-def fit(rows, criterion="cvar", method="guarded", weights=None, tolerance=None, **settings):
+def fit(
+    rows, criterion="cvar", method="guarded", weights=None, tolerance=None, staged=True, **settings
+):
     keys = tuple((str(group),) for group in range(rows.groups.max() + 1))
     attribute = Attribute(Grouping((GroupColumn("group"),), keys), rows.groups)
     scored = ScoredRows(rows.features, rows.scores, rows.labels == 1, (attribute,), weights)
     settings = Settings(parse_criteria(criterion, tolerance), method, **settings)
-    return fit_wrapper(scored, settings, staged=True)
+    return fit_wrapper(scored, settings, staged=staged)
 
 
 def output(fitted, rows):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.binning import BinnedTable
 from alphafair.core.rows import blocks
 from alphafair.core.tree import Question, category_question
@@ -36,17 +36,23 @@ def histogram(
 
     ``statistics`` gives the values for a slice of ``rows``. Neither they nor the table is empty.
     """
-    joints: list[Floats] = []
+    joints: list[Array] = []
     for block in blocks(len(rows)):
-        values = statistics(block)
-        joints = joints or [np.zeros((1 + len(values), bundle.size)) for bundle in table.bundles]
+        values = [1.0, *statistics(block)]
+        # Two sums travel as one complex number, since finding a row's slot takes most of the time.
+        pairs = np.zeros((-(-len(values) // 2), len(rows[block])), dtype=np.complex128)
+        for index, value in enumerate(values):
+            (pairs.imag if index % 2 else pairs.real)[index // 2] = value
+        joints = joints or [
+            np.zeros((len(pairs), each.size), pairs.dtype) for each in table.bundles
+        ]
         for bundle, joint in zip(table.bundles, joints, strict=True):
             codes = bundle.codes.take(rows[block]).astype(np.intp)
-            joint[0] += np.bincount(codes, minlength=bundle.size)
-            for index, value in enumerate(values, start=1):
-                np.add.at(joint[index], codes, value)
+            for sums, pair in zip(joint, pairs, strict=True):
+                np.add.at(sums, codes, pair)
     by_feature = {}
-    for bundle, joint in zip(table.bundles, joints, strict=True):
+    for bundle, paired in zip(table.bundles, joints, strict=True):
+        joint = np.stack([paired.real, paired.imag], axis=1).reshape(-1, bundle.size)[: len(values)]
         for feature in bundle.features:  # from the code's leading digit on
             joint = joint.reshape(len(joint), table.columns[feature].n_bins, -1)
             by_feature[feature], joint = joint.sum(axis=2), joint.sum(axis=1)

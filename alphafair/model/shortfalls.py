@@ -7,6 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Bools, Floats
 from alphafair.core.constraint import Constraint
+from alphafair.core.growth import OUT_OF_ITERATIONS
 from alphafair.core.problem import MIN_COUNTED_ROWS, Problem
 from alphafair.data.grouping import Grouping
 from alphafair.errors import listing
@@ -67,7 +68,7 @@ def _missed(
     elif not conflict:
         cause = f"was not met, as {record.stop_reason}"
     elif others:
-        cause = f"is unreachable together with {' and '.join(others)}"
+        cause = f"could not be met together with {' and '.join(others)}"
     elif wrapper.proxy:
         cause = "is unreachable through these predicted groups"
     elif record.blind and constraint.kind != "volume":
@@ -77,7 +78,11 @@ def _missed(
     subject = _described(wrapper, constraint)
     if len(record.constraints) == 1 and constraint.kind == "gap":
         subject = f"the tolerance {constraint.bound:g}"
-    return f"T{subject[1:]} {cause}. The {constraint.kind} on the fitting rows is {value:.4f}."
+    advice = ""
+    if conflict and record.stop_reason == OUT_OF_ITERATIONS:
+        advice = " More iterations may come closer."
+    reached = f"The {constraint.kind} on the fitting rows is {value:.4f}."
+    return f"T{subject[1:]} {cause}. {reached}{advice}"
 
 
 def _described(wrapper: Wrapper, constraint: Constraint) -> str:

@@ -256,6 +256,15 @@ def test_proxy_groups_meet_the_tolerance_between_the_true_ones(criterion, n_grou
     assert 0.2 < np.mean(fair > 0.5) < 0.8
 
 
+def test_large_leaves_grow_as_they_would_with_every_histogram_taken_anew(monkeypatch):
+    rows = make_rows(n=120_000)
+    quick = output(fit(rows, "eoo", iterations=8, staged=False), rows)
+    monkeypatch.setattr("alphafair.core.guarded.grower._LARGE_LEAF", 10**9)
+    monkeypatch.setattr("alphafair.core.guarded.newton._LOGIT_BINS", 10**9)
+    exact = output(fit(rows, "eoo", iterations=8, staged=False), rows)
+    assert log_loss(rows.labels, quick) == pytest.approx(log_loss(rows.labels, exact), abs=1e-3)
+
+
 def test_fifty_groups():
     rows = make_rows(n=30_000, n_groups=50)
     assert naive_gap("eoo", rows, output(fit(rows, "eoo", iterations=3), rows)) <= 0.02

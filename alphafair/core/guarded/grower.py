@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +20,7 @@ FALSE_ALARM = 0.05
 NOTHING_BEATS_NOISE = "no further step beats noise"
 # In nats: the best of k noise gains averages about ln k plus this.
 _NOISE_MEAN = 0.5
+_LARGE_LEAF, _NEAR_LINE = 32_768, 0.75
 
 # From the groups' mean losses and shares: what a gain is worth in each, or why growth ends.
 Worth = Callable[[Floats, Floats], Floats | str]
@@ -45,6 +47,9 @@ class _Leaf:
     gain: float = 0.0
     refit: bool = False
     question: Question | None = None
+    # A large leaf keeps its histogram, and the line at which that was taken.
+    sums: Floats | None = None
+    sums_line: Floats | None = None
 
 
 class Grower:
@@ -105,12 +110,12 @@ class Grower:
         """Take at most so many steps, and return how many."""
         return next((done for done in range(steps) if isinstance(self.advance(), str)), steps)
 
-    def force(self, node: int) -> GrowthStep | str:
+    def force(self, node: int) -> GrowthStep | None:
         """Split a leaf into two large parts, whether or not that beats noise."""
         leaf = self._leaves[node]
         least = max(self._splitting.min_leaf, len(leaf.rows) // 4)
         if (split := self._best_split(leaf, self._line(node), least)) is None:
-            return NOTHING_BEATS_NOISE
+            return None
         leaf.question = split.question
         return self._take(node)
 
@@ -152,20 +157,42 @@ class Grower:
 
     def _best_split(self, leaf: _Leaf, line: Floats, least: int) -> Split | None:
         """The split with the greatest gain in nats, of those that leave ``least`` rows a side."""
-        table, data, per_row = self._splitting.table, leaf.data, leaf.data.weight_per_row
+        table, per_row = self._splitting.table, leaf.data.weight_per_row
         if len(leaf.rows) < 2 * least or not table.columns:
             return None
 
         def merit(sums: Floats) -> Floats:
             return second_order_gain(sums[1:], RIDGE * per_row) / per_row
 
-        sums = histogram(table, leaf.rows, lambda block: data.derivatives(line, block))
+        if leaf.sums is None:
+            leaf.sums, leaf.sums_line = self._histogram(leaf, line), line
+        sums = leaf.sums
+        if len(leaf.rows) < _LARGE_LEAF:
+            leaf.sums = None
         split = best_split(table, sums, merit, least)
         if split and self._splitting.sets:
             of_set = best_set_split(table, sums, sums[2] / (sums[5] + per_row), merit, least)
             if of_set and of_set.gain > split.gain:
                 return of_set._replace(n_candidates=split.n_candidates)
         return split
+
+    def _histogram(self, leaf: _Leaf, line: Floats) -> Floats:
+        return histogram(self._splitting.table, leaf.rows, partial(leaf.data.derivatives, line))
+
+    def _inherit_sums(self, parent: _Leaf, children: list[int]) -> None:
+        """Give a large child its parent's histogram less its sibling's, which saves most passes.
+
+        Gains hardly depend on the line at which the derivatives are taken, while it is near.
+        """
+        small, large = sorted(children, key=lambda child: len(self._leaves[child].rows))
+        line = parent.sums_line
+        if parent.sums is None or line is None or len(self._leaves[large].rows) < _LARGE_LEAF:
+            return
+        if np.abs(self._line(large) - line).max() <= _NEAR_LINE:
+            sibling = self._histogram(self._leaves[small], line)
+            self._leaves[large].sums, self._leaves[large].sums_line = parent.sums - sibling, line
+            if np.abs(self._line(small) - line).max() <= _NEAR_LINE:
+                self._leaves[small].sums, self._leaves[small].sums_line = sibling, line
 
     def _split_beyond_noise(self, leaf: _Leaf, line: Floats) -> Split | None:
         table, min_leaf, data = self._splitting.table, self._splitting.min_leaf, leaf.data
@@ -197,6 +224,7 @@ class Grower:
             rows, data = leaf.rows.take(places), leaf.data.take(places)
             self._leaves[child] = _Leaf(leaf.group, rows, data, self._line(node))
             self._label(child)
+        self._inherit_sums(leaf, [inner.yes, inner.no])
         return GrowthStep("split", leaf.group, node)
 
     def _label(self, node: int) -> None:

@@ -1,6 +1,6 @@
 """A whole guarded wrapper: which trees are grown, toward what, and how the last one is set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -24,7 +24,7 @@ from alphafair.core.solvers.offsets import (
     WORTH_LOST_IN_VAIN,
     Offsets,
     best_offsets,
-    costly_mixture,
+    mixed_leaves,
 )
 from alphafair.core.solvers.tables import OffsetTables, tabulate
 from alphafair.core.solvers.windows import group_lines, has_window
@@ -35,7 +35,7 @@ _ROUNDS, _MANY_ROWS = 3, 200_000
 # How much of the new prices is taken after such a round, and after each further tree of a chain.
 # Taken in full, they would swing growth from side to side.
 _NEW_PRICES, _NEW_PRICES_IN_A_CHAIN = 0.5, 0.3
-_STEPS_FOR_MIXING = 6
+_STEPS_TO_MIX_A_GROUP = 3
 
 # A draft's trees with their final offsets, and the constraints that conflict if some are not met.
 Settled = tuple[list[Tree], tuple[Constraint, ...]]
@@ -149,14 +149,21 @@ class GuardedFit:
         last.extend(1, partial(GrowthStep, "offsets"))
         if problem and len({each.rate for each in problem.constraints}) > 1 < self.sample.n_groups:
             # A group whose rates must lie below its ROC curve needs leaves to mix thresholds with.
-            def split_a_mixed_leaf() -> GrowthStep | str:
-                leaf = costly_mixture(self._tables(problem, last.draft))
-                return "" if leaf is None else last.grower.force([*last.draft.members][leaf])
-
-            last.extend(most - min(_STEPS_FOR_MIXING, most // 2), last.grower.advance)
-            last.extend(most, split_a_mixed_leaf)
+            spare = min(_STEPS_TO_MIX_A_GROUP * self.sample.n_groups, most * 3 // 4)
+            last.extend(most - spare, last.grower.advance)
+            splits = self._splits_of_mixed_leaves(problem, last)
+            last.extend(most, lambda: next(splits, "no leaf is mixed"))
         last.extend(most, last.grower.advance)
         return last
+
+    def _splits_of_mixed_leaves(self, problem: Problem, last: LastTree) -> Iterator[GrowthStep]:
+        found = True
+        while found:
+            nodes, found = list(last.draft.members), False
+            for leaf in mixed_leaves(self._tables(problem, last.draft)):
+                if step := last.grower.force(nodes[leaf]):
+                    found = True
+                    yield step
 
     def _by_prices(self, problem: Problem) -> tuple[LastTree, Offsets]:
         """Grow again by the prices that the last growth led to, and keep the cheapest."""

@@ -1,0 +1,221 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from synthetic import fit, make_rows, naive_gap, output
+
+from alphafair.core.constraint import Constraint
+from alphafair.core.guarded.newton import IDENTITY
+from alphafair.core.guarded.scale import Scale
+from alphafair.core.problem import Division, Problem
+from alphafair.core.sample import Sample
+from alphafair.core.solvers.offsets import best_offsets
+from alphafair.core.solvers.tables import tabulate
+from alphafair.criteria import Gap, ImpactRatio, Rate, parse_criteria
+from alphafair.data.grouping import GroupColumn, Grouping
+from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.errors import AlphaFairError
+from alphafair.model.fitting import Fitter, fit_wrapper
+from alphafair.model.settings import Settings
+from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE
+
+seeds = st.integers(0, 10**6)
+PLAIN = Scale(IDENTITY, IDENTITY, 0.5, (-20.0, 20.0), True)
+
+
+def hinted(seed=0, n=4000, **options):
+    """Rows with a feature that says something about the group."""
+    rows = make_rows(seed, n, bias=1.5, **options)
+    rows.features["hint"] = (rows.groups + np.random.default_rng(seed).normal(0, 0.5, n)).round(1)
+    return rows
+
+
+def attribute(name, groups):
+    keys = tuple((str(group),) for group in range(groups.max() + 1))
+    return Attribute(Grouping((GroupColumn(name),), keys), groups)
+
+
+def naive_rates(selected, groups, among):
+    return np.array([selected[among & (groups == group)].mean() for group in np.unique(groups)])
+
+
+def solved(n_leaves, n_rows, constraints, seed, levels):
+    """The solver's (met, cost) and the least cost there is, for leaves that cut across groups."""
+    random = np.random.default_rng(seed)
+    groups, leaves = np.arange(n_rows) % 2, random.integers(n_leaves, size=n_rows)
+    groups[leaves == 0] = random.random((leaves == 0).sum()) < 0.9
+    logits = np.round((random.normal(size=n_rows) + groups - 0.5) * levels) / levels + 0.01
+    chances, everybody = expit(logits), np.ones(n_rows, dtype=bool)
+    labels = random.random(n_rows) < chances
+
+    def outcome(shifts):
+        selected, met = logits + np.asarray(shifts)[leaves] > 0, True
+        for each in constraints:
+            among = {"positives": labels, "negatives": ~labels}.get(each.rate.among, everybody)
+            rates = naive_rates(selected, groups, among)
+            if each.kind == "ratio":
+                met &= rates.min() >= each.bound * rates.max()
+            else:
+                met &= np.ptp(rates) < each.bound - 1e-7
+        return met, ((0.5 - chances) * selected).mean()
+
+    sample = Sample([], labels, chances, np.zeros(n_rows, dtype=int), 1)
+    members = {leaf: np.flatnonzero(leaves == leaf) for leaf in range(n_leaves)}
+    tables = tabulate(
+        Problem(sample, [Division(groups, 2)], constraints), PLAIN, logits, members, chances, logits
+    )
+    cuts = [np.r_[np.unique(logits[rows]) - 1e-6, 99] for rows in members.values()]
+    every = (outcome(-np.array(each)) for each in itertools.product(*cuts))
+    return outcome(best_offsets(tables, worth_lost=2.0).shifts), min(c for met, c in every if met)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        [Constraint(TRUE_POSITIVE, 0.1), Constraint(FALSE_POSITIVE, 0.1)],
+        [Constraint(SELECTION, 0.8, "ratio"), Constraint(TRUE_POSITIVE, 0.15)],
+    ],
+)
+@settings(max_examples=8)
+@given(seed=seeds)
+def test_on_tiny_cases_the_offsets_are_those_of_an_exhaustive_search(constraints, seed):
+    (met, cost), least = solved(3, 150, constraints, seed, levels=1.5)
+    assert met
+    # The solver also pays a little for moving a leaf at all.
+    assert cost == pytest.approx(least, abs=0.004)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_programme_comes_near_an_exhaustive_search_on_a_larger_case(seed, monkeypatch):
+    monkeypatch.setattr("alphafair.core.solvers.search._COMBINATIONS", 1_000)
+    (met, cost), least = solved(2, 3000, [Constraint(SELECTION, 0.05)], seed, levels=8)
+    assert met
+    assert cost == pytest.approx(least, abs=0.002)
+
+
+@pytest.mark.parametrize("blind", [False, True])
+@settings(max_examples=4)
+@given(seed=seeds, trees=st.sampled_from([1, 4]), weighted=st.booleans())
+def test_both_error_rates_are_equalised_on_the_fitting_rows(blind, seed, trees, weighted):
+    rows = hinted(seed)
+    weights = np.random.default_rng(seed).uniform(1, 3, 4000) if weighted else None
+    options = {"blind": blind, "trees": trees, "iterations": 8}
+    wrapper = fit(rows, "equalized_odds", weights=weights, staged=False, **options).wrapper
+    fair = output(wrapper, rows)
+    gaps = [naive_gap(name, rows, fair, weights=weights) for name in ("eoo", "fpr")]
+    assert max(gaps) <= 0.02 + 1e-9
+    assert wrapper.fitted.reached == pytest.approx(gaps)
+    assert len(wrapper.trees) <= trees
+    assert ("group" not in wrapper.required_columns) == blind
+
+
+def test_attributes_are_met_each_on_its_own_and_at_a_fixed_volume():
+    rows, other = hinted(), np.random.default_rng(5).integers(3, size=4000)
+    scores = expit(logit(rows.scores) + 0.4 * other)
+    attributes = (attribute("group", rows.groups), attribute("other", other))
+    scored = ScoredRows(rows.features, scores, rows.labels, attributes)
+    chosen = Settings(
+        parse_criteria("impact_ratio"), threshold=np.quantile(scores, 0.7), select=0.3
+    )
+    fitter = Fitter(scored, chosen)
+    selected = fitter.scores(fitter.fit(), np.arange(4000)) > chosen.threshold
+    assert selected.mean() == pytest.approx(0.3, abs=0.0025)
+    for groups in (rows.groups, other):
+        rates = naive_rates(selected, groups, True)
+        assert 0.8 <= rates.min() / rates.max() < 0.86
+
+
+def test_where_a_decision_is_adverse_the_ratio_is_of_those_spared():
+    rows = hinted()
+    selected = (
+        output(fit(rows, ImpactRatio(0.9), adverse=True, threshold=0.7, staged=False), rows) > 0.7
+    )
+    spared, flagged = (
+        naive_rates(~selected, rows.groups, True),
+        naive_rates(selected, rows.groups, True),
+    )
+    assert spared.min() / spared.max() >= 0.9
+    assert flagged.min() / flagged.max() < 0.85
+
+
+def test_a_rate_of_mistakes_can_be_constrained():
+    class EqualErrors(Gap):
+        rate = Rate("errors", "error rate", "mistake")
+
+    rows = make_rows(n=6000, blind=0)
+    rows = rows.but(
+        labels=np.where(rows.groups & (rows.features.income > 1), rows.scores > 0.5, rows.labels)
+    )
+    wrong = (output(fit(rows, EqualErrors(0.01), staged=False), rows) > 0.5) != rows.labels
+    assert np.ptp(naive_rates(wrong, rows.groups, True)) <= 0.01
+
+
+def test_constraints_that_cannot_hold_together_are_named():
+    rows = make_rows(n=6000, bias=4, blind=0)
+    record = fit(rows, "selection_rate,eoo,fpr", tolerance=0.005, staged=False).wrapper.fitted
+    assert record.tolerance_met is False
+    assert any("could not be met together with" in note for note in record.notes)
+
+
+def test_a_blind_wrapper_without_a_clue_does_not_select_nobody():
+    rows = make_rows(bias=3, blind=0)
+    wrapper = fit(rows, "selection_rate", blind=True, staged=False).wrapper
+    assert 0.1 < np.mean(output(wrapper, rows) > 0.5) < 0.9
+    assert "without reading the group" in wrapper.fitted.notes[0]
+
+
+def test_a_blind_repair_holds_on_new_rows_and_beats_a_shared_threshold():
+    wrapper, new = fit(hinted(n=12_000), "eoo", blind=True, staged=False).wrapper, hinted(1, 30_000)
+    fair = wrapper.transform(new.features, new.scores, None)
+    assert naive_gap("eoo", new, fair) < 0.06 < 0.15 < naive_gap("eoo", new, new.scores)
+    assert np.mean((fair > 0.5) != new.labels) < np.mean((new.scores > 0.5) != new.labels)
+
+
+def test_a_chain_leaves_a_strong_black_box_alone():
+    rows = (make_rows(seed, n=3000, bias=0, blind=0) for seed in range(30))
+    assert np.mean([fit(each, "calibration", trees=8).wrapper.changed for each in rows]) <= 0.15
+
+
+def test_a_chain_finds_a_set_of_categories():
+    rows, random = make_rows(n=8000, blind=0), np.random.default_rng(1)
+    codes = random.integers(12, size=8000)
+    labels = random.random(8000) < expit(logit(rows.scores) + 1.5 * np.isin(codes, [1, 4, 7, 9]))
+    features = rows.features[[]].assign(code=[f"c{code}" for code in codes])
+    wrapper = fit(rows.but(features=features, labels=labels), "calibration", trees=2).wrapper
+    names = wrapper.features[0].categories
+    assert {names[code] for code in wrapper.trees[0].question(0).codes} == {"c1", "c4", "c7", "c9"}
+
+
+def test_calibration_mends_every_group_of_every_attribute():
+    rows, other = make_rows(n=20_000, blind=0), np.random.default_rng(5).integers(3, size=20_000)
+    scores = expit((1 + rows.groups) * logit(rows.scores) + 0.5 * other)
+    attributes = (attribute("group", rows.groups), attribute("other", other))
+    scored = ScoredRows(rows.features[[]], scores, rows.labels, attributes)
+    fitter = Fitter(scored, Settings(parse_criteria("calibration")))
+    fair = fitter.scores(fitter.fit(), np.arange(20_000))
+    for groups in (rows.groups, other):
+        assert naive_rates(np.abs(fair - rows.scores), groups, True).max() < 0.03
+
+
+def test_without_labels_only_rates_that_need_none_are_served():
+    rows = hinted()
+    scored = ScoredRows(rows.features, rows.scores, None, (attribute("group", rows.groups),))
+    for name, blind in itertools.product(["selection_rate", "sp"], [False, True]):
+        wrapper = fit_wrapper(scored, Settings(parse_criteria(name), blind=blind)).wrapper
+        assert naive_gap(name, rows, output(wrapper, rows)) <= 0.02
+    with pytest.raises(AlphaFairError, match="true outcome"):
+        fit_wrapper(scored, Settings(parse_criteria("eoo")))
+
+
+@settings(max_examples=3)
+@given(seeds)
+def test_shuffling_and_renaming_change_no_blind_decision(seed):
+    rows, order = hinted(seed, 2000), np.random.default_rng(seed).permutation(2000)
+    other = rows.but(groups=1 - rows.groups).take(order)
+    first, second = (
+        fit(each, "eoo", blind=True, iterations=6, staged=False) for each in (rows, other)
+    )
+    assert output(second, other) == pytest.approx(output(first, rows)[order], abs=1e-6)
