@@ -14,14 +14,14 @@ from alphafair.data.features import Feature, encode_features
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.explain.conditions import conditions, number_text, question_text
 from alphafair.reports.explain.rules import (
-    LARGE_ODDS_FACTOR,
+    MOVED_FAR,
     deciding_score,
     effect_of,
     moves_far,
     outcome_text,
     score_scale,
 )
-from alphafair.reports.markup import printable
+from alphafair.reports.markup import printable, wrap
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,7 @@ def row_text(
         lines += ["", f"For rows on this path, {outcome_text(whole, wrapper)}."]
     if moves_far(whole, wrapper):
         lines.append(
-            f"The path changes the odds at the threshold more than {LARGE_ODDS_FACTOR}-fold, so "
-            "this fair_score is a ranking and no probability."
+            wrap(f"Over this path {MOVED_FAR}, so fair_score is a ranking and no probability.")
         )
     return "\n".join(lines)
 

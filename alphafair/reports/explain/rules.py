@@ -26,6 +26,10 @@ BRANCH_NOTE = (
 ALL_ROWS = "all rows"
 # Multiplying the odds by more than this takes a score of 0.5 beyond 0.83.
 LARGE_ODDS_FACTOR = 5
+MOVED_FAR = (
+    f"the odds at the threshold change more than {LARGE_ODDS_FACTOR}-fold, "
+    f"or α is below {1 / LARGE_ODDS_FACTOR:g}"
+)
 
 
 @dataclass(frozen=True)
@@ -153,14 +157,14 @@ def decision_text(rule: Rule, wrapper: Wrapper) -> str:
 
 
 def moves_far(correction: Correction, wrapper: Wrapper) -> bool:
-    """Whether a correction that closes a gap changes the odds at the threshold by much."""
+    """Whether a correction that closes a gap shifts or flattens the scores by much."""
     start = float(logit(wrapper.threshold))
     far = abs(correction.apply(start) - start) > math.log(LARGE_ODDS_FACTOR)
-    return far and bool(wrapper.fitted.constraints)
+    return (far or correction.alpha < 1 / LARGE_ODDS_FACTOR) and bool(wrapper.fitted.constraints)
 
 
 def ranking_note(wrapper: Wrapper) -> str | None:
-    """Name the rules whose offsets are so large that the fair score is no probability."""
+    """Name the rules that move scores so far that the fair score is no probability."""
     chain = len(wrapper.trees) > 1
     names = [
         f"leaf {leaf}" + f" of tree {number}" * chain
@@ -172,7 +176,6 @@ def ranking_note(wrapper: Wrapper) -> str | None:
         return None
     rest = f" and {len(names) - 6:,} more" * (len(names) > 6)
     return (
-        f"In {', '.join(names[:6])}{rest}, the odds of a score at the threshold change more than "
-        f"{LARGE_ODDS_FACTOR}-fold. Use the fair score there to rank and to decide, and do not "
-        "read it as a probability."
+        f"In {', '.join(names[:6])}{rest}, {MOVED_FAR}. Use the fair score there to rank and to "
+        "decide, and do not read it as a probability."
     )
