@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.composition import invert
-from alphafair.criteria import CRITERIA, Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
+from alphafair.criteria import Criteria, Tolerances, parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
     Columns,
@@ -35,10 +35,11 @@ from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
+from alphafair.model.keywords import fitted_keywords
 from alphafair.model.new_rows import feature_cautions
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
-from alphafair.model.wrapper import FitRecord, Wrapper
+from alphafair.model.wrapper import Wrapper
 from alphafair.statistics.drift import with_snapshot
 
 DEFAULT_THRESHOLD = 0.5
@@ -312,22 +313,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def from_wrapper(cls, wrapper: Wrapper) -> Self:
         """The estimator round a fitted wrapper, which ``wrapper_`` gives back."""
-        record = wrapper.fitted
-        select = next((each.bound for each in record.constraints if each.kind == "volume"), None)
-        tree = cls(
-            **_criterion_parameters(record),
-            method=record.method,
-            iterations=record.most_iterations,
-            threshold=wrapper.threshold if select is None else DEFAULT_THRESHOLD,
-            clip=record.clip,
-            proxy=wrapper.proxy is not None,
-            blind=record.blind,
-            trees=record.most_trees,
-            costs=record.costs,
-            select=select,
-            adverse=record.adverse,
-        )
-        return tree._adopt(wrapper, Layout())
+        return cls(**fitted_keywords(wrapper))._adopt(wrapper, Layout())
 
     def _settings(self) -> Settings:
         if self.select is not None and self.threshold != DEFAULT_THRESHOLD:
@@ -344,7 +330,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.groups_, self.threshold_ = wrapper.grouping.names, wrapper.threshold
         self.gap_, self.tolerance_met_ = wrapper.fitted.gap, wrapper.fitted.tolerance_met
         self.n_iter_, self.stop_reason_ = wrapper.fitted.iterations, wrapper.fitted.stop_reason
-        vars(self).pop("feature_names_in_", None)  # an earlier fit's
+        self.__dict__.pop("feature_names_in_", None)  # an earlier fit's
         if layout.columns is not None:
             self.n_features_in_ = len(layout.columns)
             if layout.named:
@@ -373,23 +359,3 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return frame, None
         source = self._layout.sensitive(frame, given, grouping)
         return frame, grouping.encode(source, allow_unknown=allow_unknown)
-
-
-def _criterion_parameters(record: FitRecord) -> dict[str, Any]:
-    """``criterion``, ``tolerance`` and ``min_ratio`` as they were at fitting."""
-    try:
-        stored = [CRITERIA[name](**options) for name, options in record.criteria.items()]
-    except (KeyError, TypeError, AlphaFairError):  # one from outside the package
-        return {"criterion": record.criterion, "tolerance": record.tolerance}
-    gaps = [
-        each.allowed_gap(record.method == "guarded") for each in stored if isinstance(each, Gap)
-    ]
-    tolerance = gaps if len(set(gaps)) > 1 else next(iter(gaps), None)
-    min_ratio = next((each.min_ratio for each in stored if isinstance(each, ImpactRatio)), None)
-    for name, options in record.criteria.items():
-        defaults = vars(CRITERIA[name]())
-        if any(
-            options[key] != defaults[key] for key in options.keys() - {"tolerance", "min_ratio"}
-        ):
-            return {"criterion": stored if len(stored) > 1 else stored[0]}
-    return {"criterion": record.criterion, "tolerance": tolerance, "min_ratio": min_ratio}

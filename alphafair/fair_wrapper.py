@@ -125,7 +125,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
         """The second class where its fair probability is above the threshold, else the first."""
         fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, 1]
-        return self.classes_[(fair > self.tree_.threshold_).astype(np.intp)]
+        return np.take(self.classes_, (fair > self.tree_.threshold_).astype(np.intp))
 
     def score(
         self,

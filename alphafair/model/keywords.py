@@ -1,0 +1,45 @@
+"""The estimator's keywords that a stored wrapper was fitted with."""
+
+from typing import Any
+
+from alphafair.criteria import CRITERIA, Gap, ImpactRatio
+from alphafair.errors import AlphaFairError
+from alphafair.model.wrapper import FitRecord, Wrapper
+
+
+def fitted_keywords(wrapper: Wrapper) -> dict[str, Any]:
+    """The keywords of `AlphaTree` that a wrapper remembers."""
+    record = wrapper.fitted
+    volume = next((each.bound for each in record.constraints if each.kind == "volume"), None)
+    return {
+        **_criterion_keywords(record),
+        **({"threshold": wrapper.threshold} if volume is None else {"select": volume}),
+        "method": record.method,
+        "iterations": record.most_iterations,
+        "clip": record.clip,
+        "proxy": wrapper.proxy is not None,
+        "blind": record.blind,
+        "trees": record.most_trees,
+        "costs": record.costs,
+        "adverse": record.adverse,
+    }
+
+
+def _criterion_keywords(record: FitRecord) -> dict[str, Any]:
+    """``criterion``, ``tolerance`` and ``min_ratio`` as names and numbers, or else as objects."""
+    try:
+        stored = [CRITERIA[name](**options) for name, options in record.criteria.items()]
+    except (KeyError, TypeError, AlphaFairError):  # one from outside the package
+        return {"criterion": record.criterion, "tolerance": record.tolerance}
+    gaps = [
+        each.allowed_gap(record.method == "guarded") for each in stored if isinstance(each, Gap)
+    ]
+    tolerance = gaps if len(set(gaps)) > 1 else next(iter(gaps), None)
+    min_ratio = next((each.min_ratio for each in stored if isinstance(each, ImpactRatio)), None)
+    for name, options in record.criteria.items():
+        defaults = vars(CRITERIA[name]())
+        if any(
+            options[key] != defaults.get(key) for key in options.keys() - {"tolerance", "min_ratio"}
+        ):
+            return {"criterion": stored if len(stored) > 1 else stored[0]}
+    return {"criterion": record.criterion, "tolerance": tolerance, "min_ratio": min_ratio}
