@@ -42,13 +42,6 @@ def faulty_checks(estimator):
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
 
 
-# Whether these pass depends on the rows that a version of scikit-learn draws for them.
-MAY_FAIL = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "a weight is no further evidence"
-    for kind in ("dense", "sparse")
-}
-
-
 @pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning", "ignore::RuntimeWarning")
 @parametrize_with_checks([FairWrapper(FirstColumn())], expected_failed_checks=faulty_checks)
 def test_scikit_learns_estimator_checks(estimator, check):
