@@ -102,7 +102,7 @@ def test_a_stall_is_a_cause_and_no_excuse():
     found = claim(4, beats_dereoo(LEANINGS[Support.FAILS], iterations=4, tolerance_met=False))
     assert found.verdict is ClaimVerdict.NOT_REPRODUCED
     assert "0.400 against 0.300" in found.cause
-    assert "no split left by iteration 4 in 5 of 5 folds" in found.cause
+    assert "In 5 of 5 folds, conservative has no split left by iteration 4" in found.cause
 
 
 def test_a_claim_that_needs_the_released_code_and_the_other_measure_says_so():
@@ -117,16 +117,22 @@ def test_a_claim_that_needs_the_released_code_and_the_other_measure_says_so():
     )
     claims = check_claims(find_studies(runs))
     assert claims[3].verdict is ClaimVerdict.UNDER_SETTINGS
-    assert claims[3].cause.endswith("code, on the gap in mean score among positives: holds.")
+    assert claims[3].cause.endswith(
+        "code, on the gap in mean score among positives, every part holds."
+    )
     rows = [row for row in claims_tables(claims)[1].rows if row[0] == "4"]
-    assert [[cell[:5] for cell in row[2:]] for row in rows] == [["fails"] * 2, ["fails", "holds"]]
+    assert [[cell[:5] for cell in row[2:]] for row in rows] == [
+        ["fails"] * 2,
+        ["holds"] * 2,
+        ["fails", "holds"],
+    ]
 
 
 def test_claim_6_names_the_gap_in_decisions_that_is_left():
     baselines = {m: {"sp": 0.1, "selection_rate": 0.1, "md": 0.3} for m in ("ost", "dersp", "rto")}
     found = claim(6, both("sp", {"sp": 0.1}, {}, baselines))
     assert found.verdict is ClaimVerdict.REPRODUCED
-    assert "on the gap in selection rate: fails" in found.cause
+    assert "selection rate of conservative less than 0.02 above dersp” fails" in found.cause
 
 
 def test_other_settings_are_no_evidence():
@@ -144,7 +150,7 @@ def test_claim_1_says_when_only_the_clipping_is_beaten():
         1, both("cvar", {"cvar": 0.45}, {"cvar": 0.4}, {"unclipped": {"cvar": 0.44}, "incvar": {}})
     )
     assert found.verdict is ClaimVerdict.REPRODUCED
-    assert "unclipped black box, and finds 0.450 against 0.440" in found.cause
+    assert "unclipped black box” fails, 0.450 against 0.440" in found.cause
 
 
 @pytest.mark.parametrize("seeds", [1, 3])

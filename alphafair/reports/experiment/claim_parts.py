@@ -30,6 +30,7 @@ class ClaimPart:
     statement: str
     support: Support
     figures: str = ""
+    stall: str = ""
     cases: Sequence["ClaimPart"] = ()
 
 
@@ -41,7 +42,7 @@ def sometimes(statement: str, cases: Sequence[ClaimPart]) -> ClaimPart:
         f"by the means in {clear + unclear} of {len(found)} cases, beyond the noise in {clear}"
     )
     best = max(found, key=lambda support: support.strength, default=Support.NOT_RUN)
-    return ClaimPart(statement, best, figures * bool(found), cases)
+    return ClaimPart(statement, best, figures * bool(found), cases=cases)
 
 
 class CriterionRuns:
@@ -85,7 +86,7 @@ class CriterionRuns:
         if test.high < -by:
             return ClaimPart(statement, Support.HOLDS, figures)
         support = Support.UNCLEAR if test.difference < -by else Support.FAILS
-        return ClaimPart(statement, support, figures + self._stall(first))
+        return ClaimPart(statement, support, figures, self._stall(first))
 
     def one_tree_grows(self, scoring: str) -> ClaimPart:
         statement = f"one group's tree grows with {scoring}, in every fold and for all iterations"
@@ -107,7 +108,7 @@ class CriterionRuns:
         if method != wrapper_name(run) or 2 * len(ends) <= folds:
             return ""
         return (
-            f"; {method} has no split left by iteration {max(ends)} in {len(ends)} of {folds} folds"
+            f"In {len(ends)} of {folds} folds, {method} has no split left by iteration {max(ends)}."
         )
 
     def _name(self, method: str) -> str:

@@ -38,22 +38,23 @@ class Reading:
     parts: list[ClaimPart]
 
     @property
-    def weakest(self) -> ClaimPart:
-        return min(self.parts, key=lambda part: part.support.strength)
-
-    @property
     def support(self) -> Support:
-        return self.weakest.support
+        return min((part.support for part in self.parts), key=lambda support: support.strength)
+
+    def distance(self, other: "Reading") -> int:
+        """How differently the parts of two readings of one claim went."""
+        pairs = zip(self.parts, other.parts, strict=True)
+        return sum(abs(ours.support.strength - theirs.support.strength) for ours, theirs in pairs)
 
     def __str__(self) -> str:
         where = f"Under {self.settings}" + f", on {self.measure}" * bool(self.measure)
-        if self.support is Support.HOLDS:
-            return f"{where}: holds."
-        unmet = [part for part in self.parts if part.support is self.support]
-        return f"{where}: {self.support}. " + " ".join(
-            f"It needs {part.statement}, and finds {part.figures or 'no runs'}."
-            for part in unmet[:2]
-        )
+        unmet = [part for part in self.parts if part.support is not Support.HOLDS]
+        if not unmet:
+            return f"{where}, every part holds."
+        # Of a claim with two parts, the one that holds is half of the story.
+        shown = self.parts if len(self.parts) == 2 else unmet
+        parts = "; ".join(f"“{part.statement}” {_outcome(part)}" for part in shown)
+        return " ".join([f"{where}: {parts}.", *{part.stall for part in unmet} - {""}])
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,11 @@ class Claim:
 
     @property
     def cause(self) -> str:
-        """How the paper's own reading went, and the first other that went most differently."""
+        """How the paper's own reading went, and the other that went most differently."""
         first, *others = self.readings
         ran = [reading for reading in others if reading.support is not Support.NOT_RUN]
-        other = max(
-            ran, key=lambda each: abs(each.support.strength - first.support.strength), default=first
-        )
-        return f"{first}" if other.support is first.support else f"{first} {other}"
+        other = max(ran, key=first.distance, default=first)
+        return f"{first} {other}" if first.distance(other) else str(first)
 
 
 def check_claims(studies: Sequence[Study]) -> list[Claim]:
@@ -98,11 +97,14 @@ def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
     evidence: list[Sequence[str]] = []
     for number, claim in enumerate(claims, start=1):
         verdicts.append([str(number), claim.text, claim.verdict, claim.cause])
-        found = {(each.settings, each.measure): each for each in claim.readings}
+        text, code = (
+            {p.statement: p for r in claim.readings if r.settings == settings for p in r.parts}
+            for settings in (TEXT, CODE)
+        )
         side_by_side += [
-            [str(number), measure, _outcome(found[TEXT, measure]), _outcome(reading)]
-            for (settings, measure), reading in found.items()
-            if settings == CODE
+            [str(number), needs, _outcome(text[needs]), _outcome(part)]
+            for needs, part in code.items()
+            if needs in text
         ]
         rows = (
             (str(number), reading.settings, each.statement, each.support, each.figures)
@@ -115,7 +117,7 @@ def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
         TextTable("The paper's claims", ["", "claim", "verdict", "cause"], verdicts, 4),
         TextTable(
             "Claims 4 to 6 under the paper's text, and under +experiment=released_code",
-            ["", "fairness measured as", TEXT, CODE],
+            ["", "what the claim needs", TEXT, CODE],
             side_by_side,
             4,
         ),
@@ -129,8 +131,9 @@ def claims_tables(claims: Sequence[Claim]) -> list[TextTable]:
     ]
 
 
-def _outcome(reading: Reading) -> str:
-    return f"{reading.support}: " + "; ".join(p.figures.partition(" (")[0] for p in reading.parts)
+def _outcome(part: ClaimPart) -> str:
+    verb = part.support if part.support in (Support.HOLDS, Support.FAILS) else f"is {part.support}"
+    return f"{verb}, {part.figures}".removesuffix(", ")
 
 
 def _cvar_claims(two: Study | None, three: Study | None) -> list[Claim]:
