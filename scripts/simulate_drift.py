@@ -3,8 +3,8 @@
     python scripts/simulate_drift.py [--wrappers 100] [--seed 0]
 
 Each wrapper is fitted on 300 to 5,000 rows in 2 to 6 groups of unequal size, and is checked on
-new files of 50 to 5,000 rows: two from the same population, and one in which a fifth of the
-positive outcomes have become negative.
+three new files: two of 50 to 5,000 rows from the same population, and one of 5,000 in which a
+fifth of the positive outcomes have become negative.
 """
 
 import argparse
@@ -74,7 +74,7 @@ def simulate(wrappers: int, seed: int, options: dict[str, str]) -> dict[str, lis
             shares = random.dirichlet(np.full(random.integers(2, 7), 2.0))
             centres = random.uniform(-2, 1) + random.normal(0, 0.5, len(shares))
             tree = fitted_on(draw(300), options)
-            changed = draw(50)
+            changed = draw(5_000)
             lost = random.random(changed.person.max() + 1) < 0.2
             changed["y"] &= ~lost[changed.person]
             for kind, frame in (("same", draw(50)), ("same", draw(50)), ("changed", changed)):

@@ -90,11 +90,11 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
         yield from (
             _figure("group_share", (attribute, each), shares, each) for each in range(count)
         )
-        # A tiny group's figures would show no change, and could give a person's outcome away.
-        large = np.bincount(by_group.groups, minlength=count)[:count] >= FEW_ROWS
+        # A few people's figures are too erratic to test, and could give their outcomes away.
+        large = means_by_group(by_group, np.zeros_like(selected)).size[:count] >= FEW_ROWS
         for kind, values in quantities.items():
             means = means_by_group(by_group, values)
-            for group in np.flatnonzero(large & means.defined[:count]).tolist():
+            for group in np.flatnonzero(large).tolist():
                 yield _figure(kind, (attribute, group), means, group)
     for column, name in enumerate(wrapper.feature_columns):
         blank = rows.features[name].isna().to_numpy()

@@ -1,6 +1,7 @@
 """Each group's mean of a bounded quantity, and how far off that mean may be."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -84,9 +85,8 @@ class Means:
         """How far below and above its estimate each mean may lie, at ``z`` normal deviations."""
         span = self.ceiling - self.floor
         mean = np.clip((self.value - self.floor) / span, 0, 1)
-        below, above = span * _margin_above(
-            np.array([1 - mean, mean]), self.variance / span**2, self.size, z
-        )
+        moments = np.array([mean, self.variance / span**2, self.size], dtype=np.float64)
+        below, above = span * _margins(moments.tobytes(), z)
         return below, above
 
     def estimates(self) -> list[Estimate]:
@@ -98,8 +98,13 @@ class Means:
         ]
 
 
-def _margin_above(mean: Floats, variance: Floats, size: Floats, z: float) -> Floats:
-    """On [0, 1]: a quantile of the beta law with the Bayesian bootstrap's mean and variance."""
+# One verdict asks for the same margins dozens of times, so they are kept by the arrays' bytes.
+@lru_cache(maxsize=256)
+def _margins(moments: bytes, z: float) -> Floats:
+    """On [0, 1]: quantiles of the beta law with the Bayesian bootstrap's mean and variance."""
+    mean, variance, size = np.frombuffer(moments).reshape(3, -1)
+    # The margin below a mean is that above its complement.
+    mean = np.array([1 - mean, mean])
     total = size + 1
     centre = (size * mean + _UNSEEN_SHARE) / total
     unseen = _UNSEEN_SHARE * (1 - _UNSEEN_SHARE) + size / total * (mean - _UNSEEN_SHARE) ** 2

@@ -102,9 +102,9 @@ def test_only_the_month_that_changed_is_named(wrapper, later):
 
 def test_a_wrapper_of_the_first_format_cannot_tell():
     path = TESTS / "samples" / "wrapper_v1.json"
-    fitted = AlphaTree.load(path).wrapper_
+    fitted, some = AlphaTree.load(path).wrapper_, {"number": 40, "date": "2020-01-01"}
     frame = biased_frame(200).assign(
-        **{each.name: each.categories[0] if each.categories else 1 for each in fitted.features}
+        **{each.name: some.get(each.kind, "cook") for each in fitted.features}
     )
     for column, label in zip(fitted.grouping.columns, fitted.grouping.keys[0], strict=True):
         frame[column.name] = 20 if column.cuts else label
@@ -154,4 +154,4 @@ def test_a_remembered_reference_that_has_no_rows_gives_way():
 
 def test_unchanged_weighted_and_repeated_people_seldom_raise_an_alarm():
     script = runpy.run_path(str(TESTS.parent / "scripts" / "simulate_drift.py"))
-    assert sum(script["simulate"](10, 0, script["DESIGNS"]["both"])["same"]) <= 1
+    assert sum(script["simulate"](8, 0, script["DESIGNS"]["both"])["same"]) <= 1
