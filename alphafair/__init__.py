@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from alphafair.fair_wrapper import FairWrapper
     from alphafair.results import load_runs
     from alphafair.workflow.audit import audit
+    from alphafair.workflow.frontier import frontier
     from alphafair.workflow.repair import repair
 
 __version__ = "0.1.0"
@@ -22,6 +23,7 @@ __all__ = [
     "AlphaTree",
     "FairWrapper",
     "audit",
+    "frontier",
     "load_runs",
     "repair",
 ]
@@ -31,6 +33,7 @@ _LAZY_MODULES = {
     "AlphaTree": "alphafair.alpha_tree",
     "FairWrapper": "alphafair.fair_wrapper",
     "audit": "alphafair.workflow.audit",
+    "frontier": "alphafair.workflow.frontier",
     "load_runs": "alphafair.results",
     "repair": "alphafair.workflow.repair",
 }

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from alphafair.cli.audit import add_output_arguments, page_keywords, print_result
 from alphafair.cli.options import (
@@ -25,7 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--criterion eoo --output wrapper.json"
     )
     add_column_arguments(parser)
-    repair = parser.add_argument_group("the repair")
+    add_repair_arguments(parser)
+    add_output_arguments(parser, wrapper=True)
+
+
+def add_repair_arguments(parser: argparse.ArgumentParser, *, menu: bool = False) -> None:
+    """For a ``menu``, the limits are those of its tightest repair."""
+    repair = parser.add_argument_group("the repairs" if menu else "the repair")
+    where = " by the tightest repair" * menu
     repair.add_argument(
         "--criterion",
         metavar="NAME",
@@ -33,29 +41,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="the gap to close: eoo (true-positive rate), fpr (false-positive rate), "
         "equalized_odds (both), selection_rate or sp (mean score); or impact_ratio. Several, "
-        "repeated or with commas, hold at once. To mend probabilities: calibration, or cvar (the "
-        "worst groups' log-loss)",
+        "repeated or with commas, hold at once"
+        + ". To mend probabilities: calibration, or cvar (the worst groups' log-loss)"
+        * (not menu),
     )
     repair.add_argument(
         "--tolerance",
         metavar="GAP",
         action="extend",
         type=number_list,
-        help="the gap allowed: one for all, or one for each criterion (guarded: 0.02)",
+        help=f"the gap allowed{where}: one for all, or one for each criterion "
+        f"(default: {0.01 if menu else 0.02})",
     )
     repair.add_argument(
         "--min-ratio",
         metavar="RATIO",
         type=float,
-        help="the lowest impact_ratio allowed (default: 0.8)",
+        help=f"the lowest impact_ratio allowed{where} (default: {0.95 if menu else 0.8})",
     )
-    repair.add_argument(
-        "--method",
-        default="guarded",
-        type=str.lower,
-        choices=["guarded", "conservative", "audacious"],
-        help="the last two are the paper's (default: guarded)",
-    )
+    if not menu:
+        repair.add_argument(
+            "--method",
+            default="guarded",
+            type=str.lower,
+            choices=["guarded", "conservative", "audacious"],
+            help="the last two are the paper's, with its own tolerances (default: guarded)",
+        )
     for option, meaning in {
         "--features": "columns that the tree may test, or all (default: one leaf per group)",
         "--ignore": "columns to leave out of --features all",
@@ -79,14 +90,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repair.add_argument(
         "--proxy",
         action="store_true",
-        help="predict the group from the features, so that applying needs no group column",
+        help="predict the group from the features, to apply without it; see also --blind",
     )
     repair.add_argument(
         "--force",
         action="store_true",
-        help="repair even a gap that is within the tolerance or noise, whatever the verdict",
+        help="repair even a gap that is within the tolerance or chance, whatever the verdict",
     )
-    add_output_arguments(parser, wrapper=True)
+
+
+def repair_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in vars(arguments).items() if name in _REPAIR_OPTIONS}
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -99,9 +113,8 @@ def main(arguments: argparse.Namespace) -> int:
             f"Cannot write {arguments.output}: `fit` saves a wrapper, so end the name in .json. "
             "`alphafair apply` then writes the repaired scores."
         )
-    options = {name: getattr(arguments, name) for name in _REPAIR_OPTIONS}
     heading = page_keywords(arguments)
-    result = repair(arguments.file, **options, **input_keywords(arguments))
+    result = repair(arguments.file, **repair_keywords(arguments), **input_keywords(arguments))
     if arguments.report is None:
         result.save(arguments.output)
     else:

@@ -22,6 +22,7 @@ COMMANDS = {
     "plot": "draw figures and tables from saved runs",
     "audit": "measure the gaps between groups in a file of scores",
     "fit": "fit a wrapper that repairs a gap, and judge it on held-out rows",
+    "frontier": "fit a menu of repairs, from none to the tightest, with what each costs",
     "apply": "write a file's rows with their repaired scores",
     "explain": "show a wrapper's rules, its tree, or the arithmetic for one row",
     "export": "print a wrapper as one SQL SELECT, to run in your own database",

@@ -43,7 +43,8 @@ def fingerprints(rows: ScoredRows) -> Array:
 def repeated_people(rows: ScoredRows) -> Ints | None:
     """Ids that join identical rows, or None if rows repeat no more than chance would have it.
 
-    Without outcomes, the first attribute's commonest group stands in for the positive one.
+    Without outcomes, the first attribute's commonest group stands in for the positive one. A
+    score may give the group away, so most of the distinct rows must then repeat as well.
     """
     attributes = [groups for _, groups in rows.attributes]
     outcomes, context = rows.labels, fingerprints(rows)
@@ -52,10 +53,10 @@ def repeated_people(rows: ScoredRows) -> Ints | None:
     else:
         for groups in attributes:
             context = _with(context, groups)
-    cells, keys = pd.factorize(context + pd.util.hash_array(rows.scores))
-    if len(keys) == len(cells):
-        return None
+    cells = pd.factorize(context + pd.util.hash_array(rows.scores))[0]
     sizes = np.bincount(cells)
+    if sizes.max() == 1 or (rows.labels is None and np.median(sizes) < 2):
+        return None
     few = sizes <= _MOST_OF_ONE_PERSON * len(cells)
     if not _outcomes_agree(cells, few & (sizes > 1), outcomes, rows.scores, context):
         return None

@@ -35,7 +35,7 @@ Reason = Literal[
     "above_tolerance",  # improved
     "large_groups_only",  # improved, once the groups too small to judge are set aside
     "lower",  # improved, for a loss or where the fit fell short of the tolerance
-    "others_met",  # improved, overall: the other goals are met, and this one is too noisy to say
+    "others_met",  # improved, overall: other goals have gained or are met, and this one is open
     "change_unclear",  # inconclusive
     "higher",  # worse
     "same_for_all",  # inconclusive: every row has the same decision, so no gap can show
@@ -82,6 +82,13 @@ class Judgement:
     among_large: Trend | None = None
     rows_needed: dict[int, int] = field(default_factory=dict)
     holds: bool | None = None
+
+    @property
+    def gained(self) -> bool:
+        """Whether the repair has clearly helped with a goal that needed it."""
+        if self.outcome != "met" or isinstance(self.goal, LossGoal):
+            return self.outcome in ("met", "improved")
+        return self.goal.kind != "volume" and self.goal.excess(self.before.value) > 0
 
 
 def goals_of(
@@ -191,6 +198,8 @@ def short_of_bound(judged: Judgement) -> Judgement:
     withdrawn = replace(judged, rows_needed={}, holds=None)
     if _as_gap(goal, trend.change, equal=0.0).high < 0:
         return replace(withdrawn, outcome="improved", reason="lower")
+    if not goal.excess(judged.before.value):
+        return replace(withdrawn, outcome="not_needed", reason="noise")
     return replace(withdrawn, outcome="inconclusive", reason="change_unclear")
 
 

@@ -43,6 +43,8 @@ class RepairVerdict:
         unsettled = [each for each in self.judgements if each.holds is None]
         if worst.outcome == "met" and unsettled:
             return replace(unsettled[0], outcome="improved", reason="others_met")
+        if worst.reason == "change_unclear" and worst.holds is None and self._gained:
+            return replace(worst, outcome="improved", reason="others_met")
         return worst
 
     @property
@@ -68,12 +70,12 @@ class RepairVerdict:
         """A constraint has passed `calls_for_repair` by now; a loss has no other noise test."""
         if self.outcome == "worse" or any(e.reason == "same_for_all" for e in self.judgements):
             return False
-        if any(
-            each.outcome in ("improved", "met") and each.goal.kind != "volume"
-            for each in self.judgements
-        ):
-            return True
-        return not isinstance(self.lead.goal, LossGoal) and self.lead.reason != "nothing_found"
+        found = not isinstance(self.lead.goal, LossGoal) and self.lead.reason != "nothing_found"
+        return self._gained or found
+
+    @property
+    def _gained(self) -> bool:
+        return any(each.gained for each in self.judgements)
 
 
 def judge_scores(

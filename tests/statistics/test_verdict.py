@@ -152,6 +152,17 @@ def test_a_repair_may_use_another_constraints_room_but_no_more(second, sizes, ou
     assert verdict.outcome == overall
 
 
+def test_a_clear_gain_on_one_constraint_is_not_hidden_by_doubt_about_another():
+    comparisons = [
+        compared((0.2, 0.6), (0.59, 0.6), (9_000, 9_000)),
+        compared((0.45, 0.6), (0.45, 0.59), (200, 200)),
+    ]
+    goals = [Constraint(SELECTION, 0.05, attribute=index) for index in range(2)]
+    verdict = judge_repair(goals, comparisons)
+    assert [each.outcome for each in verdict.judgements] == ["met", "inconclusive"]
+    assert (verdict.outcome, verdict.holds) == ("improved", None)
+
+
 def test_a_volume_that_moves_spoils_a_gap_that_is_met():
     comparison = compared((0.2, 0.6), (0.4, 0.4), (9_000, 9_000))
     moved = compared((0.2, 0.6), (0.6, 0.6), (9_000, 9_000))

@@ -94,7 +94,7 @@ def test_with_tied_scores_the_verdict_is_about_the_saved_wrapper():
         if not found["held_out"]:
             own_rows += 1
             assert found["after"]["gaps"]["eoo"]["value"] == pytest.approx(gap)
-            assert "saved wrapper's own" in said(found)
+            assert "saved repair's own" in said(found)
     assert own_rows
 
 
@@ -122,6 +122,9 @@ def test_copies_are_found_without_outcomes_too():
     frame = people(600).drop(columns="y")
     _, found = repaired(pd.concat([frame] * 5), "selection_rate", label=None)
     assert "600 people" in found["warnings"][0]
+    # Here the score gives the group away, and some rows repeat by chance.
+    frame["score"] = frame.score.round(3) + (frame.g == "a") * 1e-4
+    assert repaired(frame, "selection_rate", label=None)[1]["warnings"] == []
 
 
 @pytest.mark.parametrize("levels", [1, 9, 100])
@@ -195,7 +198,7 @@ def test_calibration_is_judged_in_every_group_of_every_attribute():
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
-    options = {"features": "noise", "iterations": 4}
-    _, alone = repaired(BASE, "equalized_odds", **options)
+    options = {"features": "noise", "iterations": 4, "select": 0.3}
+    _, alone = repaired(BASE, "selection_rate", **options)
     monkeypatch.setattr(held_out, "_ROWS_FOR_THREADS", 0)
-    assert repaired(BASE, "equalized_odds", **options)[1] == alone
+    assert repaired(BASE, "selection_rate", **options)[1] == alone

@@ -1,15 +1,15 @@
 """A repair's side effects in words."""
 
 from alphafair.rates import SELECTION
-from alphafair.reports.audit.words import by, named, percent, selected
+from alphafair.reports.audit.words import by, named, selected
 from alphafair.statistics.comparison import BeforeAfter
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import FEW_ROWS
 from alphafair.statistics.side_effects import SideEffect, higher_is_better
 
 _OWN_ROWS = (
-    "The wrappers that were fitted on parts of the rows differ in kind from the saved one, as "
-    "happens with tied scores. So the figures are the saved wrapper's own, on the rows that it "
+    "The repairs that were fitted on parts of the rows differ in kind from the saved one, as "
+    "happens with tied scores. So the figures are the saved repair's own, on the rows that it "
     "was fitted on, and may flatter it."
 )
 
@@ -34,11 +34,8 @@ def _caution(findings: Findings, effect: SideEffect, compared: BeforeAfter) -> s
             which += f" among the groups with at least {FEW_ROWS} {rate.counted_rows}"
         return f"The repair widens the gap in {rate.title}{which}."
     if effect.kind == "moves_volume":
-        before, after, change = compared.overall["volume"]
-        return (
-            f"Far {'more' if change.value > 0 else 'fewer'} people are {selected(findings)} than "
-            f"before: {percent(after.value)} in place of {percent(before.value)}."
-        )
+        more = "more" if compared.overall["volume"].change.value > 0 else "fewer"
+        return f"Many {more} people are {selected(findings)} than before."
     if effect.kind == "costly":
         doubt = "" if compared.overall["cost"].change.low > 0 else ", though that could be chance"
         return f"The repair raises the cost of wrong decisions by much{doubt}."

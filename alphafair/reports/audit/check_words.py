@@ -24,7 +24,7 @@ _HEADLINES: dict[Reason, str] = {
     "large_groups_only": "The repair still {narrows} the {subject} among the groups large enough "
     "to judge.",
     "lower": "The repair still holds: it {lowers} the {subject}.",
-    "others_met": "These rows are too few to judge the {subject}. The rest of the repair holds.",
+    "others_met": "The repair still helps, though these rows leave the {subject} open.",
     "change_unclear": "These rows do not show that the repair still {lowers} the {subject}.",
     "higher": "The repair no longer holds: it {raises} the {subject}.",
     "same_for_all": "These rows cannot tell whether the repair holds.",

@@ -28,7 +28,6 @@ from alphafair.reports.markup import printable
 from alphafair.statistics.comparison import mean_cost
 from alphafair.statistics.findings import AttributeFindings, Findings, RepairFindings
 from alphafair.statistics.goals import SLACK, Judgement, Reason
-from alphafair.statistics.measurement import FEW_ROWS
 from alphafair.statistics.side_effects import COSTLY
 
 _HEADLINES: dict[Reason, str] = {
@@ -46,7 +45,7 @@ _HEADLINES: dict[Reason, str] = {
     "judge.",
     "lower": "Improved: the {subject} is {lower}.",
     "better_fit": "Improved: the scores fit the outcomes better, and in no group clearly worse.",
-    "others_met": "Improved: the rows are too few to judge the {subject}, and the rest is met.",
+    "others_met": "Improved, though these rows leave the {subject} open.",
     "change_unclear": "Inconclusive: the change in the {subject} cannot be told from chance.",
     "higher": "Worse: the repair {raises} the {subject}.",
     "worse_fit": "Worse: in some group, the new scores fit the outcomes worse.",
@@ -81,17 +80,19 @@ def price_sentences(findings: Findings) -> Iterator[str]:
     if errors := [percent(side.accuracy.error.value, 1) for side in sides if side.accuracy]:
         yield f"The share of wrong decisions {goes(errors)}."
     if errors and (price := repair.price) is not None:
-        kinds = ["false negative", "false positive"][:: 1 if price <= 0.5 else -1]
-        times = max(price, 1 - price) / min(price, 1 - price)
-        priced = f"at {times:,.1f} times" if times >= 1.05 else "about the same as"
-        yield (
-            f"With a {kinds[0]} priced {priced} a "
-            f"{kinds[1]}, the cost {goes([number(mean_cost(side, price)) for side in sides])}."
-        )
+        costs = [number(mean_cost(side, price)) for side in sides]
+        yield f"With {price_clause(price)}, the cost {goes(costs)}."
     if areas := [number(side.quality.auc) for side in sides if side.quality]:
         yield f"The AUC, which is 1 for a perfect ranking, {goes(areas)}."
     if repair.changed:
         yield f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
+
+
+def price_clause(price: float) -> str:
+    dear, cheap = ("negative", "positive") if price <= 0.5 else ("positive", "negative")
+    times = max(price, 1 - price) / min(price, 1 - price)
+    priced = f"at {times:,.1f} times" if times >= 1.05 else "about the same as"
+    return f"a false {dear} priced {priced} a false {cheap}"
 
 
 def repair_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str]:
@@ -108,11 +109,11 @@ def repair_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str
     if repair.folds and not repair.changed:
         futile = ("undefined", "nothing_found", "same_for_all", "within_tolerance")
         forcible = verdict.lead.reason not in futile and not repair.forced
-        yield "The saved wrapper leaves every score unchanged." + (
+        yield "The saved repair leaves every score unchanged." + (
             " Add --force to repair them anyway." * forcible
         )
     elif repair.folds and verdict.outcome == "inconclusive":
-        yield "The saved wrapper does change the scores. Check it on more rows before use."
+        yield "The saved repair does change the scores. Check it on more rows before use."
     yield from repair.notes
 
 
@@ -133,9 +134,7 @@ def blind_note(findings: Findings, areas: Sequence[float]) -> str:
         if not np.isnan(area)
     ]
     return "The rules read no group, but the score and the features may stand in for one." + (
-        f" A row's leaves predict {joined(told)}, where 0.5 is no better than chance."
-        if told
-        else ""
+        f" The rules that apply predict {joined(told)}, where 0.5 is chance." if told else ""
     )
 
 
@@ -145,12 +144,6 @@ def _left_out(findings: Findings, judged: Judgement) -> Iterator[str]:
         yield f"The {subject} is left out, as the rows have no outcomes."
     elif judged.reason == "undefined" and isinstance(goal, Constraint):
         yield f"The {subject} is undefined, as {why_no_gap(goal.rate)}."
-    elif judged.among_large and findings.first.moved and isinstance(goal, Constraint):
-        before, after, _ = judged.among_large
-        yield (
-            f"Among the groups with at least {FEW_ROWS} {goal.rate.counted_rows}, the {subject} "
-            f"goes from {with_interval(before)} to {with_interval(after)}."
-        )
 
 
 def _who_loses(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
@@ -207,6 +200,6 @@ def _calibration_cost(attribute: AttributeFindings) -> Iterator[str]:
     further = np.abs(new.value) - np.maximum(*new.margins(new.z)) - np.abs(old.value)
     if groups := np.flatnonzero(further > COSTLY).tolist():
         yield (
-            f"The new scores of {named(attribute.groups, groups)} are further from the true "
-            "outcomes' rate, so they should not be read as probabilities."
+            f"The new scores of {named(attribute.groups, groups)} run clearly too high or too low "
+            "for what happened, so they should not be read as probabilities."
         )

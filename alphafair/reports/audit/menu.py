@@ -1,0 +1,192 @@
+"""A frontier's menu of repairs: its table, for a file, for JSON and for the terminal."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from alphafair.core.criterion import Criterion
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.audit.audit_json import json_number
+from alphafair.reports.audit.cautions import cautions
+from alphafair.reports.audit.repair_words import fit_headline, price_clause
+from alphafair.reports.audit.summary import about_the_rows
+from alphafair.reports.audit.words import FIRST_INTERVAL, joined, number, percent, quoted, selected
+from alphafair.reports.markup import TextTable, to_terminal, wrap
+from alphafair.statistics.comparison import NO_CHANGE, mean_cost
+from alphafair.statistics.findings import Findings, RepairFindings
+from alphafair.statistics.means import UNDEFINED, Estimate
+from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.ratios import lowest_ratio
+
+RATIO = "impact_ratio"
+
+
+class Alternative(NamedTuple):
+    """One line of a menu. ``criteria`` hold its limits, and are empty for no repair."""
+
+    file: str
+    criteria: tuple[Criterion, ...]
+    wrapper: Wrapper
+    findings: Findings
+
+    @property
+    def repair(self) -> RepairFindings:
+        return cast(RepairFindings, self.findings.repair)
+
+    @property
+    def measured(self) -> list[Measurement]:
+        """The repaired scores, for each attribute."""
+        return [a.moved.after if a.moved else a.measured for a in self.findings.attributes]
+
+
+@dataclass(frozen=True)
+class Menu:
+    """``findings`` are about the original scores. ``left_out`` says why a limit has no line."""
+
+    findings: Findings
+    criteria: tuple[Criterion, ...]
+    alternatives: tuple[Alternative, ...]
+    left_out: tuple[str, ...]
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """The title of each figure that the criteria bound, by its column."""
+        return dict(
+            (RATIO, "impact ratio")
+            if each.kind == "ratio"
+            else (each.rate.name, f"gap in {each.rate.title}")
+            for criterion in self.criteria
+            for each in criterion.constraints(True, self.findings.adverse)
+        )
+
+
+def menu_rows(menu: Menu) -> list[dict[str, Any]]:
+    """The rows of frontier.csv. Users' scripts depend on these columns."""
+    return [_row(menu, each) for each in menu.alternatives]
+
+
+def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
+    findings, repair, measured = alternative.findings, alternative.repair, alternative.measured
+    first, moved = measured[0], findings.first.moved
+    figures = _limits(menu, alternative) | {"volume": float(first.volume.value[0])}
+    figures["turned"] = (moved.raised.sum() + moved.lowered.sum()) / findings.rows if moved else 0.0
+    estimates = {}
+    if first.accuracy and first.quality and repair.price is not None:
+        figures |= {"error": first.accuracy.error.value, "auc": first.quality.auc}
+        figures["cost"] = mean_cost(first, repair.price)
+        estimates["cost_change"] = moved.overall["cost"].change if moved else NO_CHANGE
+    for rate in first.gaps:
+        estimates[rate.name] = _worst([each.gaps[rate] for each in measured], np.max)
+    favourable = (each.impact(findings.adverse, after=True).rates for each in findings.attributes)
+    estimates[RATIO] = _worst(list(map(lowest_ratio, favourable)), np.min)
+    for name, each in estimates.items():
+        figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
+    wrapper = alternative.wrapper
+    return {
+        "wrapper": alternative.file,
+        "verdict": repair.verdict.outcome if alternative.criteria else "unrepaired",
+        **{name: json_number(value) for name, value in figures.items()},
+        "rules": sum(len(tree.leaves) for tree in wrapper.trees) * wrapper.changed,
+        "held_out": repair.held_out,
+    }
+
+
+def _limits(menu: Menu, alternative: Alternative) -> dict[str, float]:
+    """Each criterion's bound, by its column. With several gaps, each column names its own."""
+    several = sum(each.name != RATIO for each in menu.criteria) > 1
+    bounds = {each.name: each.constraints(True, False)[0].bound for each in alternative.criteria}
+    return {
+        "min_ratio" if name == RATIO else "tolerance" + f"_{name}" * several: bounds.get(
+            name, np.nan
+        )
+        for name in (each.name for each in menu.criteria)
+    }
+
+
+def _worst(estimates: list[Estimate], worst: Any) -> Estimate:
+    ends = [(each.value, each.low, each.high) for each in estimates if each.defined]
+    return Estimate(*worst(ends, axis=0).tolist()) if ends else UNDEFINED
+
+
+def menu_json(menu: Menu) -> dict[str, Any]:
+    alternatives = [
+        row | {"summary": line_sentences(each), "columns_read": list(each.repair.reads)}
+        for row, each in zip(menu_rows(menu), menu.alternatives, strict=True)
+    ]
+    price = menu.alternatives[0].repair.price
+    summary = [*menu_sentences(menu), *menu_cautions(menu)]
+    return {"summary": summary, "price": price and json_number(price), "alternatives": alternatives}
+
+
+def line_sentences(alternative: Alternative) -> list[str]:
+    """An alternative's verdict, and what else a reader should know before choosing it."""
+    if not alternative.criteria:
+        return ["No repair: every score stays as it is."]
+    findings, repair = alternative.findings, alternative.repair
+    reads = f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
+    return [fit_headline(findings, repair), *cautions(findings), reads, *repair.notes]
+
+
+def menu_sentences(menu: Menu) -> Iterator[str]:
+    """The first is the headline."""
+    count = len(menu.alternatives) - 1
+    if not count:
+        yield "There is no repair to offer."
+    else:
+        yield f"Beside no repair, the menu has {count} repair{'s' * (count > 1)}."
+        yield (
+            "Each is judged on rows held out from its fitting. The line that looks best may be "
+            "a little lucky, so check your choice on new rows."
+        )
+    for reason in menu.left_out:
+        yield f"Some limits have no line. {reason}" if count else reason
+
+
+def menu_cautions(menu: Menu) -> Iterator[str]:
+    """Each kind of caution once, with the lines that it concerns."""
+    lines: dict[str, list[str]] = {}
+    for line, alternative in enumerate(menu.alternatives[1:], 1):
+        for text in cautions(alternative.findings):
+            lines.setdefault(text, []).append(str(line))
+    for text, numbers in lines.items():
+        yield f"Line{'s' * (len(numbers) > 1)} {joined(numbers)}. {text}"
+
+
+def menu_table(menu: Menu) -> TextTable:
+    findings, rows = menu.findings, menu_rows(menu)
+
+    def column(name: str, text: Any = number) -> list[str]:
+        return [text(np.nan if row[name] is None else row[name]) for row in rows]
+
+    limits = (_limits(menu, each).values() for each in menu.alternatives[1:])
+    columns = {
+        "line": list(map(str, range(len(rows)))),
+        "limit": ["none", *(", ".join(f"{bound:g}" for bound in each) for each in limits)],
+        "verdict": column("verdict", str),
+    }
+    for name, title in menu.measures.items():
+        ends = zip(*(column(name + end) for end in ("", "_low", "_high")), strict=True)
+        columns[title] = ["{} ({} to {})".format(*each) for each in ends]
+    notes = [f"In brackets: the {FIRST_INTERVAL.strip()}."]
+    if len(findings.attributes) > 1:
+        notes.append("Each gap or ratio is that of the attribute for which it is worst.")
+    shares = {selected(findings): "volume", "decisions changed": "turned", "error": "error"}
+    for title, name in shares.items():
+        if name in rows[0]:
+            columns[title] = column(name, lambda share: percent(share, 1))
+    if (price := menu.alternatives[0].repair.price) is not None:
+        columns |= {"cost": column("cost"), "AUC": column("auc")}
+        notes.append(f"The cost is that of wrong decisions, with {price_clause(price)}.")
+    cells = list(zip(*columns.values(), strict=True))
+    return TextTable("Line N is wrapper-N.json", list(columns), cells, notes=notes)
+
+
+def menu_text(menu: Menu) -> str:
+    headline, *sentences = menu_sentences(menu)
+    points = [*(f"Caution: {text}" for text in menu_cautions(menu)), *sentences]
+    opening = "\n".join([wrap(headline), *(wrap(text, "- ") for text in points)])
+    return "\n\n".join(
+        [wrap(about_the_rows(menu.findings, None)), opening, to_terminal(menu_table(menu))]
+    )

@@ -1,0 +1,199 @@
+"""`alphafair.frontier`: a menu of repairs, from none to the tightest, each judged as a fit is."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import pandas as pd
+
+from alphafair.atomic import atomic_path
+from alphafair.core.criterion import Criterion
+from alphafair.criteria import Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
+from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
+from alphafair.errors import AlphaFairError
+from alphafair.model.settings import Settings
+from alphafair.model.storage import dumps
+from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows, menu_text
+from alphafair.reports.audit.repair_words import fit_headline
+from alphafair.reports.markup import to_csv
+from alphafair.statistics.findings import Findings, RepairFindings
+from alphafair.workflow.repair import Repairer, read_for_fit
+from alphafair.workflow.result import AuditResult, collected_warnings
+
+if TYPE_CHECKING:
+    from alphafair.alpha_tree import AlphaTree
+
+STEPS = 7
+TIGHTEST_TOLERANCE = 0.01
+TIGHTEST_RATIO = 0.95
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FrontierResult(AuditResult):
+    """A menu of repairs. ``groups`` describes the original scores."""
+
+    _menu: Menu
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """What frontier.csv holds: a row for each alternative, the first being no repair."""
+        return pd.DataFrame(menu_rows(self._menu))
+
+    @cached_property
+    def trees(self) -> "list[AlphaTree]":
+        """Each row's repair, fitted on all the rows."""
+        from alphafair.alpha_tree import AlphaTree
+
+        return [AlphaTree.from_wrapper(each.wrapper) for each in self._menu.alternatives]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with ``--json``."""
+        return super().to_dict() | menu_json(self._menu)
+
+    def to_html(self, *, owner: str | None = None, purpose: str | None = None) -> str:
+        """The text of frontier.html."""
+        from alphafair.reports.audit.menu_page import menu_page
+
+        return menu_page(self._menu, owner, purpose)
+
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        owner: str | None = None,
+        purpose: str | None = None,
+    ) -> None:
+        """Write the table, the plot, the page and the wrappers, in place of any earlier menu's."""
+        from alphafair.reports.audit.menu_page import menu_picture
+
+        files = {each.file: dumps(each.wrapper).encode() for each in self._menu.alternatives}
+        files |= {
+            "frontier.csv": to_csv(self.table).encode(),
+            "frontier.png": menu_picture(self._menu),
+            "frontier.html": self.to_html(owner=owner, purpose=purpose).encode(),
+        }
+        folder = Path(folder).expanduser()
+        # No file is replaced until all are written.
+        with ExitStack() as stack:
+            for name, content in files.items():
+                stack.enter_context(atomic_path(folder / name)).write_bytes(content)
+        for name in set(file_names()) - set(files):
+            (folder / name).unlink(missing_ok=True)
+
+    def __repr__(self) -> str:
+        return menu_text(self._menu)
+
+
+def file_names() -> list[str]:
+    """Every file that a menu may write."""
+    wrappers = (f"wrapper-{number}.json" for number in range(STEPS + 1))
+    return [*wrappers, "frontier.csv", "frontier.png", "frontier.html"]
+
+
+def frontier(
+    data: Any,
+    *,
+    criterion: Criteria,
+    tolerance: Tolerances = None,
+    min_ratio: float | None = None,
+    iterations: int | None = None,
+    trees: int = 1,
+    blind: bool = False,
+    proxy: bool = False,
+    force: bool = False,
+    **options: Any,
+) -> FrontierResult:
+    """Fit repairs under ever tighter limits, and judge each on held-out rows.
+
+    Parameters
+    ----------
+    data, criterion, iterations, trees, blind, proxy, **options
+        As for `alphafair.repair`. The criteria must bound a gap or a ratio.
+    tolerance : float or list of float, optional
+        The tightest gap on the menu: one for all the gaps, or one for each. By default 0.01.
+    min_ratio : float, optional
+        The tightest ratio on the menu. By default 0.95.
+    force : bool
+        Offer also the repairs that `alphafair.repair` would skip or drop.
+
+    Returns
+    -------
+    FrontierResult
+
+    Examples
+    --------
+    ::
+
+        menu = alphafair.frontier(frame, score="score", label="y", group="sex", criterion="eoo")
+        menu.table, menu.trees[3]
+    """
+    with collected_warnings() as warnings:
+        criteria = parse_criteria(criterion, tolerance, min_ratio)
+        usual_ratio = min_ratio is None and not any(
+            isinstance(each, ImpactRatio) for each in np.ravel([criterion])
+        )
+        tightest = tuple(_tightest(each, usual_ratio) for each in criteria)
+        settings = Settings(tightest, "guarded", iterations, proxy=proxy, blind=blind, trees=trees)
+        repairer = read_for_fit(data, settings, options)
+        wrapper, start = repairer.unrepaired()
+        alternatives, left_out = [Alternative(file_names()[0], (), wrapper, start)], []
+        for step in _steps(repairer, start):
+            wrapper, findings = repairer.repair(step, force)
+            if not wrapper.changed:
+                left_out.append(fit_headline(findings, cast(RepairFindings, findings.repair)))
+            elif wrapper.fitted.reached != alternatives[-1].wrapper.fitted.reached:
+                name = file_names()[len(alternatives)]
+                alternatives.append(Alternative(name, step, wrapper, findings))
+    findings = replace(repairer.findings, warnings=tuple(warnings))
+    menu = Menu(findings, tightest, tuple(alternatives), tuple(dict.fromkeys(left_out)))
+    return FrontierResult(findings, None, menu)
+
+
+def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:
+    if isinstance(criterion, ImpactRatio):
+        return ImpactRatio(TIGHTEST_RATIO) if usual_ratio else criterion
+    if not isinstance(criterion, Gap):
+        raise AlphaFairError(
+            f"{criterion.name} has no limit to tighten, so there is no menu. Use `fit` for it, "
+            "or choose a gap or impact_ratio."
+        )
+    unset = criterion.tolerance is None
+    return replace(criterion, tolerance=TIGHTEST_TOLERANCE) if unset else criterion
+
+
+def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
+    """The criteria at each step, which all tighten together."""
+    ladders, adverse = [], repairer.settings.adverse
+    judgements = cast(RepairFindings, start.repair).verdict.judgements
+    for criterion in repairer.settings.criteria:
+        own = criterion.constraints(True, adverse)
+        bounded = [replace(each, bound=0, attribute=0) for each in own]
+        today = [
+            each.before.value
+            for each in judgements
+            if replace(each.goal, bound=0, attribute=0) in bounded and each.before.defined
+        ]
+        if isinstance(criterion, Gap):
+            bounds = _ladder(max([own[0].bound, *today]), own[0].bound, GUARDED_TOLERANCE)
+            ladders.append([replace(criterion, tolerance=bound) for bound in bounds])
+        else:
+            bounds = _ladder(min([own[0].bound, *today]), own[0].bound, FOUR_FIFTHS)
+            ladders.append(list(map(ImpactRatio, bounds)))
+    steps = list(zip(*ladders, strict=True))
+    return [step for index, step in enumerate(steps) if step not in steps[:index]]
+
+
+def _ladder(today: float, tightest: float, usual: float) -> list[float]:
+    """Nearly even steps from ``today``. One is the ``usual`` bound, if that is on the way."""
+    knots = {0: today, STEPS: tightest}
+    if min(today, tightest) < usual < max(today, tightest):
+        knots[int(np.clip(round(STEPS * (today - usual) / (today - tightest)), 1, STEPS - 1))] = (
+            usual
+        )
+    bounds = np.interp(range(1, STEPS), sorted(knots), [knots[step] for step in sorted(knots)])
+    rounded = bounds.round(2 if abs(today - tightest) > 0.1 else 3)
+    return [*np.clip(rounded, min(today, tightest), max(today, tightest)).tolist(), tightest]

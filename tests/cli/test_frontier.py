@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+from audited_files import COLUMNS, biased_frame, run, run_json, said, saved
+
+import alphafair
+from alphafair import AlphaTree
+
+FRAME = biased_frame()
+KEYWORDS = {"score": "score", "label": "y", "group": "sex"}
+
+
+@pytest.fixture(scope="module")
+def menu():
+    return alphafair.frontier(FRAME, **KEYWORDS, criterion="selection_rate", features="job")
+
+
+def test_the_menu_runs_from_no_repair_to_the_tightest_and_each_keeps_its_limit(menu):
+    table = menu.table
+    assert table.error[0] == pytest.approx(((FRAME.score > 0.5) != FRAME.y).mean())
+    assert table.tolerance.tolist()[-2:] == [0.02, 0.01]
+    assert table.selection_rate[:-1].is_monotonic_decreasing
+    assert np.array_equal(menu.trees[0].transform(FRAME, scores=FRAME.score), FRAME.score)
+    for tree, tolerance in zip(menu.trees[1:], table.tolerance[1:], strict=True):
+        chosen = pd.Series(tree.transform(FRAME, scores=FRAME.score) > 0.5)
+        assert np.ptp(chosen.groupby(FRAME.sex).mean()) <= tolerance + 1e-9
+
+
+def test_a_line_is_what_fit_gives_at_its_limit(menu):
+    line = menu.table.iloc[-2]
+    options = {"criterion": "selection_rate", "features": "job", "tolerance": line.tolerance}
+    alone = alphafair.repair(FRAME, **KEYWORDS, **options)
+    after = alone.to_dict()["after"]
+    assert line.verdict == alone.verdict
+    assert [line.error, line.cost, line.volume] == [after[k] for k in ("error", "cost", "volume")]
+    assert line.eoo_high == after["gaps"]["eoo"]["high"]
+    scores = (each.transform(FRAME, scores=FRAME.score) for each in (alone.tree, menu.trees[-2]))
+    assert np.array_equal(*scores)
+
+
+def test_the_folder_holds_one_menu_and_keeps_other_files(menu, tmp_path):
+    folder = tmp_path / "menu"
+    menu.save(folder)
+    (folder / "mine.txt").write_text("mine")
+    table = pd.read_csv(folder / "frontier.csv")
+    np.testing.assert_allclose(table.error, menu.table.error, rtol=1e-5)
+    assert AlphaTree.load(folder / table.wrapper.iloc[-1]).wrapper_.fitted.tolerance == 0.01
+    assert (folder / "frontier.png").read_bytes().startswith(b"\x89PNG")
+    assert table.wrapper.iloc[-1] in (folder / "frontier.html").read_text()
+
+    fair = saved(biased_frame(bias=0), tmp_path)
+    found = run_json("frontier", fair, *COLUMNS, "--criterion", "eoo", "--output", folder)
+    assert [each["verdict"] for each in found["alternatives"]] == ["unrepaired"]
+    assert "no repair to offer" in said(found)
+    assert {path.name for path in folder.iterdir()} == {
+        *("frontier.csv", "frontier.png", "frontier.html", "wrapper-0.json", "mine.txt")
+    }
+
+
+def test_a_failed_write_replaces_no_file(menu, tmp_path):
+    (tmp_path / "frontier.csv").write_text("last month's")
+    (tmp_path / "frontier.html").mkdir()
+    with pytest.raises(alphafair.AlphaFairError, match="Cannot write"):
+        menu.save(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"frontier.csv", "frontier.html"}
+    assert (tmp_path / "frontier.csv").read_text() == "last month's"
+
+
+def test_without_outcomes_a_ratio_is_set_against_the_decisions_that_change():
+    found = alphafair.frontier(FRAME, score="score", group="sex", criterion="impact_ratio")
+    table = found.table
+    assert "error" not in table
+    assert {0.8, 0.95} <= set(table.min_ratio)
+    assert table.turned.is_monotonic_increasing
+    assert table.impact_ratio[1:].tolist() == pytest.approx(table.min_ratio[1:].tolist(), abs=0.03)
+    assert "decisions changed" in found.to_html()
+
+
+@pytest.mark.parametrize(
+    ("criterion", "output", "words"),
+    [
+        ("cvar", "menu", "no limit to tighten"),
+        ("eoo", "frontier.csv", "Name a folder"),
+        ("eoo", ".", "also an input"),
+    ],
+)
+def test_a_mistake_writes_nothing(tmp_path, criterion, output, words):
+    file = saved(FRAME[:60], tmp_path, "frontier.csv")
+    options = ("--criterion", criterion, "--output", tmp_path / output)
+    code, out, err = run("frontier", file, *COLUMNS, *options)
+    assert (code, out, list(tmp_path.iterdir())) == (2, "", [file])
+    assert words in err
