@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from alphafair.config_keys import CHOICES
 from alphafair.config_keys import flattened as flattened
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.metrics import MEASURED_RATES
@@ -268,23 +266,6 @@ def _hashable(value: Any) -> Any:
     if isinstance(value, dict):
         value = list(value.items())
     return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
-
-
-def varying_keys(configs: Sequence[dict[str, Any]]) -> list[str]:
-    """The dotted keys that tell these configs apart, with a choice as in ``wrapper.name``.
-
-    A key that differs only because a choice does, as ``wrapper.clip`` may, is not among them.
-    """
-    names = [f"{group}.name" for group in CHOICES]
-    flat = [flattened(config) for config in configs]
-    seen: dict[tuple[Any, ...], set[Any]] = {}
-    for key in dict.fromkeys(key for config in flat for key in config):
-        for config in flat:
-            # Only the black box takes keys that are added by hand. Others are absent for a reason.
-            if key in config or key.startswith("blackbox."):
-                among = () if key in names else tuple(config[name] for name in names)
-                seen.setdefault((key, *among), set()).add(_hashable(config.get(key)))
-    return list(dict.fromkeys(key for (key, *_), values in seen.items() if len(values) > 1))
 
 
 def carry_forward(metrics: pd.DataFrame, last: int | None = None) -> pd.DataFrame:

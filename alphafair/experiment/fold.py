@@ -134,7 +134,7 @@ class _Recorder:
             **self.options,
         )
         names: dict[int | None, str] = dict(enumerate(fit.wrapper.grouping.names))
-        steps = [{}] + [
+        steps: list[dict[str, Any]] = [{}] + [
             {"group": names.get(step.group), "step": step.kind, "bound": step.bound}
             for step in fit.steps
         ]

@@ -21,7 +21,6 @@ _OWN_NAMES = (
     results.SUMMARY_FILE,
     results.WRAPPERS_FOLDER,
     results.INFO_FILE,
-    results.PREDICTIONS_FILE,
     *results.FIGURE_FILES,
 )
 
@@ -34,14 +33,15 @@ class Destination:
     overwrite: bool = False
     inputs: tuple[Path, ...] = ()
 
-    def check(self, config: dict[str, Any]) -> None:
+    def check(self, spec: Spec) -> None:
         """Refuse, before any work, a folder where the run would destroy something."""
         nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
         if not nearest.is_dir():
             raise AlphaFairError(f"output must be a folder, but {nearest} is a file.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise AlphaFairError(f"Cannot write to {nearest}. Choose another output.")
-        taken = [self.folder / name for name in _OWN_NAMES if (self.folder / name).exists()]
+        names = (*_OWN_NAMES, *[results.PREDICTIONS_FILE] * spec.save_predictions)
+        taken = [self.folder / name for name in names if (self.folder / name).exists()]
         for source in self.inputs:
             if source.exists() and any(path.samefile(source) for path in taken):
                 raise AlphaFairError(
@@ -50,11 +50,11 @@ class Destination:
         if (
             not taken
             or self.overwrite
-            or (saved := saved_identity(self.folder)) == identity(config)
+            or (saved := saved_identity(self.folder)) == identity(spec.config)
         ):
             return
         if saved:
-            keys = listing(_differences(saved, identity(config)), 3)
+            keys = listing(_differences(saved, identity(spec.config)), 3)
             holds = f"another config's run, which differs in {keys}"
         else:
             holds = f"{listing(path.name for path in taken)}, which a run would replace"
@@ -103,7 +103,8 @@ def saved_identity(folder: Path) -> dict[str, Any]:
 
 def checksums(folder: Path) -> dict[str, str]:
     """The SHA-256 of each of a run's files but run.json, which records them."""
-    paths = [*(folder / name for name in _OWN_NAMES), *_wrapper_files(folder)]
+    names = (*_OWN_NAMES, results.PREDICTIONS_FILE)
+    paths = [*(folder / name for name in names), *_wrapper_files(folder)]
     return {
         path.relative_to(folder).as_posix(): results.checksum(path.read_bytes())
         for path in paths

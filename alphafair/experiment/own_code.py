@@ -51,7 +51,7 @@ def find_target(name: object, key: str) -> Callable[..., Any]:
     parts = str(name).replace(":", ".").split(".")
     if not isinstance(name, str) or not all(part.isidentifier() for part in parts):
         raise AlphaFairError(f"{wrong}.")
-    found = None
+    found: object = None
     for depth, part in enumerate(parts, start=1):
         module = ".".join(parts[:depth])
         try:
@@ -82,7 +82,30 @@ def _cause(error: Exception) -> str:
     return f"{''.join(places[-1:])}: {type(error).__name__}: {error}"
 
 
-def code_digest(target: str) -> str | None:
+def code_digests(config: dict[str, Any]) -> dict[str, str]:
+    """A digest of the user's code, for each section of a config that names some.
+
+    A dataset's code is left out, since the checksum of its rows says more.
+    """
+    sections = {key: config[key] for key in ("blackbox", "criterion")}
+    sections |= {f"baselines.{name}": entry for name, entry in config["baselines"].items()}
+    digests = {
+        key: "".join(_digest(target) or "" for target in _targets_in(section))
+        for key, section in sections.items()
+    }
+    return {key: digest for key, digest in digests.items() if digest}
+
+
+def _targets_in(value: Any) -> Iterator[str]:
+    """The ``_target_`` of a section, and of each object that is made for it."""
+    if isinstance(value, dict) and "_target_" in value:
+        yield value["_target_"]
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _targets_in(item)
+
+
+def _digest(target: str) -> str | None:
     """A digest of a target's module and of the user's modules that it imports, however deeply.
 
     An installed package counts by its version. None for alphafair's and scikit-learn's targets.
@@ -92,7 +115,7 @@ def code_digest(target: str) -> str | None:
         return None
     libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
     roots = [Path(p) for p in sys.path if not any(map(Path(p).is_relative_to, libraries))]
-    module = sys.modules[package]
+    module = importlib.import_module(package)
     homes = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
     queue = list(_files_of(target.replace(":", "."), [Path(home).parent for home in homes]))
     roots += [

@@ -54,7 +54,7 @@ class Runner(ExitStack):
     def run(self, job: Job, draw: Callable[[results.Run], object]) -> bool:
         """Return whether the run was found finished. ``draw`` adds a figure to a run's folder."""
         start, spec, destination = time.perf_counter(), job.spec, job.destination
-        destination.check(spec.config)
+        destination.check(spec)
         data = self._data(spec.source)
         info = _provenance(spec, data)
         if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
@@ -74,7 +74,7 @@ class Runner(ExitStack):
             _write_info(scratch, {**info, "files": checksums(scratch)})
             with Memo(cache_folder(), (str(destination.folder.resolve()),)).lock("outputs"):
                 # Another process may have taken the folder meanwhile.
-                destination.check(spec.config)
+                destination.check(spec)
                 destination.receive(scratch)
         return False
 

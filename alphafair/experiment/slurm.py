@@ -13,12 +13,14 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stderr
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.outcome import Outcome, attempt
+from alphafair.experiment.own_code import code_digests
 from alphafair.experiment.runner import Job
 
 # submitit wants any other setting of Slurm's with "slurm_" before it.
@@ -43,10 +45,13 @@ _LONGEST_PAUSE = 30.0
 class _Task:
     """One run. It is unpickled only once the job can import the user's modules."""
 
-    def __call__(self, job: bytes, search_path: list[str], variables: dict[str, str]) -> Outcome:
-        sys.path += [folder for folder in search_path if folder not in sys.path]
+    def __call__(self, pickled: bytes, folders: list[str], variables: dict[str, str]) -> Outcome:
+        sys.path += [folder for folder in folders if folder not in sys.path]
         os.environ.update(variables)
-        outcome = attempt(pickle.loads(job))
+        job = pickle.loads(pickled)
+        # The user may have edited their code while the job was in the queue.
+        spec = replace(job.spec, code=code_digests(job.spec.config))
+        outcome = attempt(replace(job, spec=spec))
         if outcome.failure:
             print(outcome.failure, file=sys.stderr)  # noqa: T201
             # After submitit has saved the outcome, so that Slurm records a failure too.

@@ -17,7 +17,7 @@ from alphafair.cli.main import main
 from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.versions import versions
-from alphafair.results import find_runs, load_run, varying_keys
+from alphafair.results import find_runs, load_run
 
 # Written by release 0.1.0. Never write it again.
 RELEASED_RUN = Path(__file__).parents[1] / "samples/run-release-0.1.0"
@@ -72,7 +72,6 @@ def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
         own = run.summary.set_index("method").loc["audacious"]
         assert f"{own['cvar']:.3f} {own['error']:.3f}" in row
     assert len(runs) == 4 and len(printed) < 14
-    assert varying_keys([run.config for run in runs]) == ["wrapper.clip", "seed"]
 
     # Under another sweep these runs would have other names, and yet they are found.
     assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 0
@@ -204,6 +203,14 @@ def test_a_users_own_file_is_not_replaced(tmp_path, capsys, name):
     assert command(*GERMAN, f"output={tmp_path}") == 2
     assert name in capsys.readouterr().err
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_users_predictions_file_is_in_the_way_only_of_predictions(tmp_path):
+    (tmp_path / "predictions.parquet").write_text("mine")
+    assert command(*GERMAN, "save_predictions=true", f"output={tmp_path}") == 2
+    finished(tmp_path, *GERMAN)
+    finished(tmp_path, *GERMAN, "overwrite=true")
+    assert (tmp_path / "predictions.parquet").read_text() == "mine"
 
 
 def test_an_input_is_not_replaced_even_with_overwrite(tmp_path, capsys):

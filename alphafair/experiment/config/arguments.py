@@ -5,7 +5,7 @@ dataset needs a YAML file and no schema of its own.
 """
 
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any, get_type_hints
 
 import msgspec
@@ -31,15 +31,6 @@ def _with_objects(value: Any, key: str) -> Any:
     if isinstance(value, list):
         return [_with_objects(item, key) for item in value]
     return built(value, key)[0] if isinstance(value, dict) and "_target_" in value else value
-
-
-def targets_in(value: Any) -> Iterator[str]:
-    """The ``_target_`` of a section, and of each object that ``built`` makes for it."""
-    if isinstance(value, dict) and "_target_" in value:
-        yield value["_target_"]
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from targets_in(item)
 
 
 def target_of(section: Config, key: str) -> Callable[..., Any]:
@@ -88,7 +79,7 @@ def _is_plain(kind: Any, value: object) -> bool:
         return False
     options = info.types if isinstance(info, msgspec.inspect.UnionType) else [info]
     custom = any(isinstance(option, msgspec.inspect.CustomType) for option in options)
-    return not custom and not any(targets_in(value))
+    return not custom and not isinstance(value, dict)
 
 
 def converted(value: object, kind: Any, key: str) -> Any:

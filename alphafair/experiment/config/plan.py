@@ -133,11 +133,11 @@ def _job(composed: DictConfig, folders: RunFolders, swept: Sequence[str] | None)
     files = (spec.source.arguments.get("path"), *spec.source.shift_to)
     inputs = tuple(Path(name) for name in files if isinstance(name, str))
     destination = Destination(folder, top.overwrite, inputs)
-    destination.check(spec.config)
+    destination.check(spec)
     return Job(spec, schema.build_engine(config, top), destination)
 
 
-def _plain(config: DictConfig) -> schema.Config:
+def _plain(config: DictConfig) -> dict[str, Any]:
     """Plain values, with interpolations resolved."""
     if missing := sorted(OmegaConf.missing_keys(config.get("dataset") or {})):
         needed = " ".join(f"{key}=..." for key in missing)

@@ -20,12 +20,11 @@ from alphafair.experiment.config.arguments import (
     converted,
     settings_of,
     target_of,
-    targets_in,
 )
 from alphafair.experiment.config.mistakes import unknown_key
 from alphafair.experiment.defaults import Config, defaults_for
 from alphafair.experiment.engines import Engine, LocalEngine
-from alphafair.experiment.own_code import code_digest
+from alphafair.experiment.own_code import code_digests
 from alphafair.experiment.spec import DataSource, Spec, measure_of
 from alphafair.model.settings import METHODS, Settings
 from alphafair.rates import Rate
@@ -126,7 +125,7 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
     return Spec(
         *(plain, source, blackbox, settings, baselines, top.folds, top.seed),
         changed=_changed(plain, settings),
-        code=_own_code(plain),
+        code=code_digests(plain),
         save_predictions=top.save_predictions,
         renew_own=top.overwrite,
     )
@@ -148,17 +147,6 @@ def _changed(config: Config, settings: Settings) -> Config:
         if (value != usual[key] if key in usual else not key.endswith(labels))
         and not key.endswith(".criteria")
     }
-
-
-def _own_code(config: Config) -> dict[str, str]:
-    """A dataset's code is left out, since the checksum of its rows says more."""
-    sections = {key: config[key] for key in ("blackbox", "criterion")}
-    sections |= {f"baselines.{name}": entry for name, entry in config["baselines"].items()}
-    digests = {
-        key: "".join(code_digest(target) or "" for target in targets_in(section))
-        for key, section in sections.items()
-    }
-    return {key: digest for key, digest in digests.items() if digest}
 
 
 def absolute(path: str) -> Path:
