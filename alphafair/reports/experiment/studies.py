@@ -31,18 +31,18 @@ WRAPPERS = tuple(dict.fromkeys((*SCORINGS, *METHODS)))  # the paper's first
 PROXY = "wrapper.proxy"
 # These do not say what was run: the data's title and checksum stand for its places, which may name
 # private folders; seeds are pooled; and the choice of baselines changes no one's results.
-_INCIDENTAL = ("dataset.path", "dataset.shift_to", "seed", "baselines.select")
+_INCIDENTAL = re.compile(r"dataset\.(path|shift_to)|seed|baselines\.(select|.+\.criteria)")
 _METHOD_SECTIONS = ("wrapper.", "criterion.", "baselines.")
 
 
 def settings(run: Run) -> dict[str, Any]:
     """A run's config under dotted keys, as they are typed on the command line."""
-    return {k: v for k, v in flattened(run.config).items() if k not in _INCIDENTAL}
+    return {k: v for k, v in flattened(run.config).items() if not _INCIDENTAL.fullmatch(k)}
 
 
 def changes(run: Run) -> dict[str, Any]:
     """The settings that are not the defaults."""
-    return {k: v for k, v in run.info["changed"].items() if k not in _INCIDENTAL}
+    return {k: v for k, v in run.info["changed"].items() if not _INCIDENTAL.fullmatch(k)}
 
 
 def is_method_key(key: str) -> bool:

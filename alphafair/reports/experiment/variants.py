@@ -43,10 +43,11 @@ class Variant:
 def swept_keys(runs: Sequence[Run]) -> list[str]:
     """The keys that the user varied: not those in which only the wrappers' defaults differ."""
     values: dict[str, dict[str, set[str]]] = {}
+    changed = dict.fromkeys(key for run in runs for key in changes(run))
     for run in runs:
-        for key, value in settings(run).items():
+        # A run may lack a key that another changed, if it is older or has another wrapper.
+        for key, value in (changed | settings(run)).items():
             values.setdefault(key, {}).setdefault(wrapper_name(run), set()).add(repr(value))
-    changed = {key for run in runs for key in changes(run)}
     return [
         key
         for key, by_wrapper in values.items()
