@@ -177,11 +177,10 @@ def null_trials(world: World, job: dict[str, Any], repeated: bool) -> Iterator[T
         yield "with no gap, and copies that only the missing --id could show, scores change", hidden
 
 
-def simulate(rounds: int, seed: int) -> pd.DataFrame:
-    """A row for each trial, with the kind of file that it was made on."""
-    records = []
+def simulate(rounds: int, seed: int) -> Iterator[dict[str, Any]]:
+    """Each trial, with the kind of file that it was made on."""
     kinds = list(product(SCORES, OUTCOMES, (False, True)))
-    for index, (_, (kind, outcome, repeated)) in enumerate(product(range(rounds), kinds)):
+    for index, (kind, outcome, repeated) in enumerate(kinds * rounds):
         random, job = np.random.default_rng([seed, index]), JOBS[index % len(JOBS)]
         with warnings.catch_warnings(action="ignore", category=alphafair.AlphaFairWarning):
             world = draw_world(random, kind, outcome, repeated=repeated, gap=True)
@@ -191,10 +190,18 @@ def simulate(rounds: int, seed: int) -> pd.DataFrame:
             for each in [job, JOBS[index % 7], *LOSS_JOBS * (kind == "calibrated")]:
                 fair = draw_world(random, kind, outcome, repeated=repeated, gap=False)
                 trials += null_trials(fair, each, repeated)
-        people = "repeated" if repeated else "once"
-        records += [(kind, outcome, people, index, *trial) for trial in trials]
-    columns = ["score", "outcome", "people", "file", "question", "answer"]
-    return pd.DataFrame(records, columns=columns).astype({"answer": float})
+        about = {"score": kind, "outcome": outcome, "people": "repeated" if repeated else "once"}
+        for question, answer in trials:
+            yield about | {"file": index, "question": question, "answer": float(answer)}
+
+
+def report(trials: pd.DataFrame) -> str:
+    answers = trials.groupby("question")["answer"]
+    parts = (trials.pivot_table("answer", "question", by) for by in ("score", "outcome", "people"))
+    table = pd.concat([answers.mean().rename("all"), *parts], axis="columns")
+    means = table.map("{:.1%}".format, na_action="ignore").assign(fits=answers.size())
+    spread = answers.quantile(np.array([0.5, 0.95, 1.0])).unstack().filter(like="3.", axis="index")
+    return f"{means.to_string()}\n\nQuantiles:\n{spread.map('{:.1%}'.format).to_string()}"
 
 
 def main() -> None:
@@ -202,13 +209,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=24, help="of 24 kinds of file")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    trials = simulate(arguments.rounds, arguments.seed)
-    answers = trials.groupby("question")["answer"]
-    parts = (trials.pivot_table("answer", "question", by) for by in ("score", "outcome", "people"))
-    table = pd.concat([answers.mean().rename("all"), *parts], axis="columns")
-    print(table.map("{:.1%}".format, na_action="ignore").assign(fits=answers.size()).to_string())
-    spread = answers.quantile(np.array([0.5, 0.95, 1.0])).unstack().filter(like="3.", axis="index")
-    print(f"\nQuantiles:\n{spread.map('{:.1%}'.format).to_string()}")
+    print(report(pd.DataFrame(simulate(arguments.rounds, arguments.seed))))
 
 
 if __name__ == "__main__":
