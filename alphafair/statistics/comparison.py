@@ -139,5 +139,8 @@ def compare(
     raised, lowered = (
         np.bincount(sample.groups[turned == turn], minlength=sample.n_groups) for turn in (1, -1)
     )
-    paired = {rate: pair_up(sample, rate, scores) for rate in before.rates}
+    paired = {
+        rate: pair_up(sample, rate, scores, (means, after.rates[rate]))
+        for rate, means in before.rates.items()
+    }
     return BeforeAfter(before, after, paired, overall, raised, lowered, moved, loss_rises, price)

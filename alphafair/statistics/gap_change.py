@@ -45,14 +45,15 @@ class PairedMeans:
         return PairedMeans(self.after, self.before, fall, self.both)
 
 
-def pair_up(sample: Sample, rate: Rate, after: Floats) -> PairedMeans:
-    """The rate under the sample's own scores, and under ``after``."""
+def pair_up(
+    sample: Sample, rate: Rate, after: Floats, sides: tuple[Means, Means] | None = None
+) -> PairedMeans:
+    """The rate under the sample's own scores and under ``after``, which ``sides`` may have."""
     old, new = (
         rate.values(scores, sample.outcomes, sample.threshold) for scores in (sample.scores, after)
     )
     return PairedMeans(
-        means_by_group(sample, old, rate),
-        means_by_group(sample, new, rate),
+        *(sides or (means_by_group(sample, old, rate), means_by_group(sample, new, rate))),
         means_by_group(sample, new - old, rate, (-1.0, 1.0)),
         means_by_group(sample, new + old, rate, (0.0, 2.0)),
     )

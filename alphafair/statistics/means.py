@@ -137,24 +137,25 @@ def means_by_group(
     groups, weights = sample.groups.astype(np.intp, copy=False), row_weights(sample)
     if counted is not None:
         weights = weights * counted
+    owners, sizes, sums = groups, weights, weights * values
+    if sample.ids is not None:
+        members, owners = _clusters(sample.ids, groups)
+        sizes, sums = (np.bincount(members, each).astype(np.float64) for each in (sizes, sums))
 
-    def total(terms: Array, owners: Ints = groups) -> Floats:
+    def total(terms: Array, owners: Ints = owners) -> Floats:
         return np.asarray(np.bincount(owners, terms, sample.n_groups), dtype=np.float64)
 
-    mass = total(weights)
+    mass = total(sizes)
     with np.errstate(divide="ignore", invalid="ignore"):
-        value = total(weights * values) / mass
-        deviations = values - value[groups]
-        pulls = weights * deviations
-        variance = total(pulls * deviations) / mass
-        kish = mass**2 / total(weights**2)
-        clusters, owners = kish, groups
-        if sample.ids is not None:
-            members, owners = _clusters(sample.ids, groups)
-            clusters = mass**2 / total(np.bincount(members, weights) ** 2, owners)
-            pulls = np.asarray(np.bincount(members, pulls), dtype=np.float64)
+        value = total(sums) / mass
+        if values.dtype == bool:
+            variance = value * (1 - value)
+        else:
+            variance = total(weights * (values - value.take(groups)) ** 2, groups) / mass
+        kish = mass if sample.weights is None else mass**2 / total(weights**2, groups)
+        clusters = kish if sample.ids is None else mass**2 / total(sizes**2)
         # Kish's size is too large where heavy rows are unusual, or one person's rows are alike.
-        observed = variance * mass**2 / total(pulls**2, owners)
+        observed = variance * mass**2 / total((sums - sizes * value.take(owners)) ** 2)
         alike = np.minimum(_PEOPLE_TAKEN_AS_ALIKE / clusters, 1.0)
         cautious = 1 / ((1 - alike) / observed + alike / clusters)
     # Without spread, `observed` is a ratio of rounding errors.
@@ -203,8 +204,10 @@ def shares_of(sample: Sample) -> Means:
 def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:
     """Each row's cluster, and each cluster's group. A person in two groups makes two clusters."""
     owners = np.zeros(int(ids.max()) + 1, dtype=np.intp)
+    if not groups.any():
+        return ids, owners
     owners[ids] = groups
-    if np.array_equal(owners[ids], groups):
+    if np.array_equal(owners.take(ids), groups):
         return ids, owners
     pairs, members = np.unique(groups.astype(np.int64) * len(owners) + ids, return_inverse=True)
     return members, pairs // len(owners)
