@@ -11,7 +11,6 @@ from alphafair.core.sample import Sample
 from alphafair.model.snapshot import Figure, Kind, Snapshot
 from alphafair.statistics.means import (
     Means,
-    joint_confidence,
     means_by_group,
     overall_mean,
     shares_of,
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
     from alphafair.data.rows import ScoredRows
     from alphafair.model.wrapper import Wrapper
 
+# The chance of any alarm on an unchanged population. A check is run again and again, so it is low.
+_FALSE_ALARMS = 0.01
 # In standard deviations of single rows. On a huge file every change is beyond noise, and one
 # smaller than this is 5 points at most for a share.
 SMALLEST_SHIFT = 0.1
@@ -123,7 +124,7 @@ def find_shifts(wrapper: "Wrapper", figures: Sequence[Figure], periods: int = 1)
         Means(*np.transpose([(each.value, each.variance, each.size) for each in side]))
         for side in zip(*pairs, strict=True)
     )
-    z = then.at(joint_confidence(len(pairs) * periods)).z
+    z = then.at(1 - _FALSE_ALARMS / (len(pairs) * periods)).z
     (then_below, then_above), (now_below, now_above) = then.margins(z), now.margins(z)
     rose, change = now.value > then.value, np.abs(now.value - then.value)
     noise = np.where(rose, np.hypot(then_above, now_below), np.hypot(then_below, now_above))

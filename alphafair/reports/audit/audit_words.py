@@ -11,7 +11,6 @@ from alphafair.reports.audit.words import (
     by,
     goal_terms,
     joined,
-    named,
     number,
     outcome,
     quoted,
@@ -27,6 +26,7 @@ from alphafair.statistics.measurement import FEW_ROWS
 
 # On a huge file no score is calibrated to within chance. This much is too little to mention.
 _SLIGHT_MISCALIBRATION = 0.01
+_MOST_NAMED = 4
 
 
 def audit_headline(findings: Findings) -> str:
@@ -65,10 +65,13 @@ def same_decision(findings: Findings) -> str | None:
 def _gaps_headline(findings: Findings) -> str:
     if not any(gap.defined for each in findings.attributes for gap in each.measured.gaps.values()):
         return "There is only one group, so there is no gap to measure."
+    alike: dict[str, list[str]] = {}
+    for attribute in findings.attributes:
+        if clear := [rate.title for rate, gap in attribute.measured.gaps.items() if gap.low > 0]:
+            alike.setdefault(joined(clear), []).append(by(findings, attribute).strip())
     differences = [
-        f"The groups{by(findings, attribute)} differ, by more than chance, in {joined(clear)}."
-        for attribute in findings.attributes
-        if (clear := [rate.title for rate, gap in attribute.measured.gaps.items() if gap.low > 0])
+        f"The groups {joined(ways)}".strip() + f" differ, by more than chance, in {rates}."
+        for rates, ways in alike.items()
     ]
     return " ".join(differences) or "No gap between the groups can be told from chance."
 
@@ -140,8 +143,13 @@ def _impact_sentences(findings: Findings, attribute: AttributeFindings) -> Itera
         yield f"No group{' large enough to judge' * bool(below.any())} is {less}."
     order = np.argsort(values, kind="stable")
     for marked, text in cases:
-        if count := marked.sum():
-            yield f"{named(names, order[marked[order]])} {'are' if count > 1 else 'is'} {text}."
+        if groups := [names[group] for group in order if marked[group]]:
+            yield f"{_listed(groups)} {'are' if len(groups) > 1 else 'is'} {text}."
+
+
+def _listed(groups: list[str]) -> str:
+    rest = len(groups) - _MOST_NAMED
+    return joined([*map(quoted, groups[:_MOST_NAMED]), *[f"{rest:,} more"] * (rest > 0)])
 
 
 def calibration_sentences(findings: Findings) -> Iterator[str]:
@@ -155,11 +163,11 @@ def calibration_sentences(findings: Findings) -> Iterator[str]:
             excess = quality.calibration.excess.at(confidence).estimates()
             for group in np.flatnonzero(~attribute.measured.small(SELECTION)):
                 if fault := _miscalibration(excess[group], quality.calibration.errors[group]):
-                    faults.setdefault(fault, []).append(quoted(attribute.groups[group]))
-    found = [f"{fault} for {series(groups)}" for fault, groups in faults.items()]
+                    faults.setdefault(fault, []).append(attribute.groups[group])
+    found = [f"{fault} for {_listed(groups)}" for fault, groups in faults.items()]
     yield (
         f"Calibration: as chances of {outcome(findings, True)}, the scores are "
-        f"{', and '.join(found) or 'not clearly too high or too low for any group'}."
+        f"{'; and '.join(found) or 'not clearly too high or too low for any group'}."
     )
 
 

@@ -42,9 +42,10 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     prices = list(repair_words.price_sentences(findings))
     # The share selected, and that of wrong decisions. The cost and the AUC are for specialists.
     plain_prices = prices[: 2 if findings.first.measured.accuracy else 1]
+    judged = findings.limits or (repair and not repair.folds)
     points = {
         # Whoever reads a check, or an audit against limits, wants to know first if it passed.
-        "Verdict": [headline] if findings.limits or (repair and not repair.folds) else [],
+        "Verdict": [headline] if judged or audit_words.same_decision(findings) else [],
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
         "Impact ratios": [] if repair else audit_words.impact_sentences(findings),
         "What was done": what_was_done(wrapper, findings.adverse) if wrapper else [],
