@@ -125,7 +125,8 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
         """The second class where its fair probability is above the threshold, else the first."""
         fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, 1]
-        return np.take(self.classes_, (fair > self.tree_.threshold_).astype(np.intp))
+        decisions: Array = self.classes_[(fair > self.tree_.threshold_).astype(np.intp)]
+        return decisions
 
     def score(
         self,
