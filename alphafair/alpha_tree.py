@@ -353,8 +353,10 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_columns(frame, tested)
         if wrapper.columns and wrapper.columns.missing:
             frame = with_blanks(frame, tested, wrapper.columns.missing)
-        for caution in feature_cautions(wrapper, frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]):
-            warn(caution)
+        if n_rows > 1:  # one row shows no change, and a service that scores one must stay quick
+            sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
+            for caution in feature_cautions(wrapper, sample):
+                warn(caution)
         if self.wrapper_.proxy or not grouping.columns:
             return frame, None
         source = self._layout.sensitive(frame, given, grouping)

@@ -169,7 +169,7 @@ def test_missing_is_not_zero_and_an_unseen_category_goes_with_the_rest():
 
 def test_unknown_groups_can_be_left_unchanged_and_marked(tree):
     sex = np.where(np.arange(3000) < 5, "X", SEX)
-    with pytest.raises(AlphaFairError, match=r"X \(5 rows\)"):
+    with pytest.raises(AlphaFairError, match=r"X' \(5 rows\)"):
         tree.transform(X, scores=SCORES, sensitive_features=sex)
     allowed = {"sensitive_features": sex, "allow_unknown_groups": True}
     assert (tree.transform(X, scores=SCORES, **allowed)[:5] == SCORES[:5]).all()

@@ -161,6 +161,12 @@ def as_labels(y: Any, n_rows: int, positive: object = None) -> Bools:
 
 
 def _column(values: Any, name: str, n_rows: int | None) -> "pd.Series[Any]":
+    if (
+        isinstance(values, np.ndarray)
+        and values.dtype.kind in "biuf"
+        and values.shape == (n_rows or values.size,)
+    ):
+        return pd.Series(values, name=name, copy=False)
     frame = as_frame(values, n_rows, name)
     if frame.shape[1] != 1:
         hint = " From predict_proba, take [:, 1]." * (name == "scores")

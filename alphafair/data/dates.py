@@ -11,11 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alphafair.arrays import Bools, Floats
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.data.numbers import Parsed, notation
 from alphafair.data.spelling import NO_VALUE, declared_blank
 from alphafair.errors import warn
-from alphafair.files.table import Cells, matches
+from alphafair.files.table import Cells
+from alphafair.files.text import matches
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -97,9 +98,7 @@ def _first_year(fitted: tuple[float, float] | None) -> int:
 
 def _as_seconds(parts: pd.DataFrame, first_year: int) -> Floats:
     """Join the parts of dates, with NaN for a day that no calendar has."""
-    names = {name: str(number) for number, name in enumerate(_MONTHS, 1)}
-    fields = parts[list(_PARTS)].replace({"": "0", **names}).astype(np.int64)
-    year, month, day, hour, minute, second = fields.to_numpy().T
+    year, month, day, hour, minute, second = (_whole_numbers(parts[name]) for name in _PARTS)
     year = np.where(parts["year"].str.len() == 2, first_year + (year - first_year) % 100, year)
     hour = np.where(parts["half"] == "", hour, hour % 12 + 12 * (parts["half"] == "pm"))
     months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
@@ -107,6 +106,13 @@ def _as_seconds(parts: pd.DataFrame, first_year: int) -> Floats:
     exists = (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
     seconds = 86400 * days.astype(np.int64) + 3600 * hour + 60 * minute + second
     return np.where(exists, seconds, np.nan)
+
+
+def _whole_numbers(part: "pd.Series[str]") -> Ints:
+    """One part of many dates. A month's name is its number, and an absent part is 0."""
+    codes, texts = pd.factorize(part)
+    numbers = [_MONTHS.index(text) + 1 if text in _MONTHS else int(text or 0) for text in texts]
+    return np.array(numbers)[codes]
 
 
 def _order(column: Cells, ambiguous: Bools) -> str:

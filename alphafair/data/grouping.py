@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from alphafair.errors import AlphaFairError, listing
 
 MAX_GROUPS = 200
 UNKNOWN_GROUP = -1
+GROUPS_NAMED = 5  # in a message
 
 Key = tuple[str, ...]
 
@@ -106,21 +108,33 @@ class Grouping:
 
     def encode(self, frame: pd.DataFrame, *, allow_unknown: bool = False) -> Ints:
         """Each row's group. One not seen before is an error or, if allowed, UNKNOWN_GROUP."""
+        groups, unknown = self.match(frame)
+        if unknown and not allow_unknown:
+            raise AlphaFairError(self.complaint(unknown))
+        return groups
+
+    def match(self, frame: pd.DataFrame) -> tuple[Ints, Counter[str]]:
+        """Each row's group or UNKNOWN_GROUP, and the number of rows in each unknown one."""
         keys, found = _intersect(frame, self.columns, set(chain(*self.keys)))
         index = {_folded(key): code for code, key in enumerate(self.keys)}
         codes = np.array([index.get(_folded(key), UNKNOWN_GROUP) for key in keys], dtype=np.int16)
-        unknown = np.flatnonzero(codes == UNKNOWN_GROUP)
-        if len(unknown) and not allow_unknown:
-            counts = np.bincount(found)
-            shown = [
-                f"{self._name(keys[code])} ({counts[code]:,} row{'s' * int(counts[code] > 1)})"
-                for code in unknown[:5]
-            ]
-            raise AlphaFairError(
-                f"The wrapper was not fitted on {', '.join(shown)}"
-                f"{' and more' * (len(unknown) > 5)}. Its groups are {listing(self.names)}."
-            )
-        return codes[found]
+        unknown = np.flatnonzero(codes == UNKNOWN_GROUP).tolist()
+        counts = np.bincount(found).tolist() if unknown else []
+        return codes[found], Counter({self._name(keys[code]): counts[code] for code in unknown})
+
+    def complaint(self, unknown: Counter[str], where: str = "") -> str:
+        return (
+            f"The wrapper was not fitted on {group_counts(unknown)}{where}. "
+            f"Its groups are {listing(self.names)}."
+        )
+
+
+def group_counts(counts: Counter[str]) -> str:
+    """The first few groups, each with its number of rows."""
+    shown = [(listing([name]), count) for name, count in islice(counts.items(), GROUPS_NAMED)]
+    if rest := counts.total() - sum(count for _, count in shown):
+        shown.append(("others", rest))
+    return ", ".join(f"{name} ({count:,} row{'s' * (count > 1)})" for name, count in shown)
 
 
 def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Grouping, Ints]:

@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Floats
 from alphafair.data.spelling import NO_VALUE, declared_blank, is_number, label_of
-from alphafair.files.table import Cells, Table, matches, may_hold
+from alphafair.files.table import Cells, Table
+from alphafair.files.text import matches, may_hold
 
 
 def _shape(mark: str, thousands: str) -> str:

@@ -10,7 +10,8 @@ from alphafair.data.dates import parse_dates
 from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
 from alphafair.data.values import read_categories, read_numbers
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.table import Cells, Chunk, matches
+from alphafair.files.table import Cells, Chunk
+from alphafair.files.text import matches
 
 # The pairs of labels that need no word on which is positive. True and false count as 1 and 0.
 _LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"})

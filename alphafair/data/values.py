@@ -14,7 +14,8 @@ from alphafair.data.frames import cells_of
 from alphafair.data.numbers import file_mark, parse_numbers
 from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
 from alphafair.errors import listing, warn
-from alphafair.files.table import Cells, Chunk, matches
+from alphafair.files.table import Cells, Chunk
+from alphafair.files.text import matches
 
 # Up to this share of text among numbers is taken for a slip. Beyond it, the numbers are codes.
 _MOST_STRAY_SHARE = 0.1

@@ -18,15 +18,8 @@ from pyarrow import csv
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.header import MAX_ROWS_ABOVE_HEADER, find_header
-from alphafair.files.table import (
-    Batch,
-    ReadOptions,
-    Table,
-    TextLayout,
-    empty_rows,
-    matches,
-    without_empty_rows,
-)
+from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, without_empty_rows
+from alphafair.files.text import empty_rows, matches
 
 BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22
@@ -77,10 +70,21 @@ def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     return encoding.replace("ascii", "utf-8")  # of which it is a part
 
 
-def _quoted_cells(text: str, separator: str) -> Iterator[re.Match[str]]:
+def _quoted_cells(text: str, separator: str, start: int = 0) -> Iterator[re.Match[str]]:
     """Find the cells that start with a quote. Group 1 is the closing quote, if it ends the cell."""
     edge = re.escape(separator) + "\r\n\ufeff"
-    return re.finditer(rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?', text)
+    return re.compile(rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?').finditer(text, start)
+
+
+def _rest_of_cell(stream: IO[str]) -> str:
+    """Read the lines up to the one that closes an open quote. Give "" if none does in time."""
+    lines, size = [], 0
+    while size < MAX_CELL_CHARACTERS and (line := stream.readline()):
+        lines.append(line)
+        size += len(line)
+        if '"' in line.replace('""', ""):
+            return "".join(lines) + "\n" * (line[-1] not in "\r\n")
+    return ""
 
 
 def _whole(column: Any) -> Any:
@@ -207,21 +211,22 @@ class _TextFile:
         if '"' not in block or not matches(pa.array([block]), line_break)[0]:
             return block, []
         continued: list[int] = []
-        line = offset = 0
-        for cell in _quoted_cells(block, self.separator):
+        line = counted = 0  # the number of line ends in the first `counted` characters
+        cells = _quoted_cells(block, self.separator)
+        while cell := next(cells, None):
             if not (breaks := _line_count(cell[0])):
                 continue
-            line += _line_count(block[offset : cell.start()])
-            if not cell[1]:
-                runs_on = cell.end() == len(block) and len(cell[0]) < MAX_CELL_CHARACTERS
-                if runs_on and (more := stream.read(len(cell[0])) + stream.readline()):
-                    return self._with_whole_cells(block + more, stream, done)
+            line, counted = line + _line_count(block[counted : cell.start()]), cell.start()
+            if cell[1]:
+                continued += range(line + 1, line + breaks + 1)
+            elif cell.end() == len(block) and (rest := _rest_of_cell(stream)):
+                block += rest
+                cells = _quoted_cells(block, self.separator, cell.start())
+            else:
                 raise AlphaFairError(
                     f"A quote in line {done + line + 1} of {self.path} is not closed at the end of "
                     'its cell. Close it, and write a quote inside a cell as "".'
                 )
-            continued += range(line + 1, line + breaks + 1)
-            line, offset = line + breaks, cell.end()
         return block, continued
 
     def _with_uneven_rows(self, parsed: Any, uneven: list[Any], lines: Ints) -> Any:

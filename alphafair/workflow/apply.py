@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from tqdm import tqdm
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Floats, Ints
 from alphafair.data.column_choice import NEW_COLUMNS
-from alphafair.data.grouping import UNKNOWN_GROUP, Grouping
+from alphafair.data.grouping import GROUPS_NAMED, group_counts
 from alphafair.data.numbers import file_mark
 from alphafair.data.roles import Blanks
 from alphafair.data.scores import check_scale, read_raw_scores, read_scores
@@ -22,8 +22,6 @@ from alphafair.files import Chunk, ReadOptions, Table, open_table
 from alphafair.files.writing import extended_copy
 from alphafair.model.new_rows import FeatureWatch, read_routing, read_tested
 from alphafair.model.wrapper import Wrapper
-
-_UNKNOWN_GROUPS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -59,8 +57,7 @@ class Scorer:
         self.table = open_table(path, wanted, ReadOptions(missing=blanks, **reading))
         self.positions = set(self.table.locate(wanted).values())
         self.blanks = Blanks()
-        self.unknown_rows = 0
-        self._unknown: Counter[tuple[str, ...]] = Counter()
+        self.unknown: Counter[str] = Counter()
         self._first_unknown = ""
 
     def __call__(self, rows: Chunk) -> ScoredChunk:
@@ -76,42 +73,22 @@ class Scorer:
         leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
-            groups = None if wrapper.proxy else wrapper.grouping.encode(chosen, allow_unknown=True)
+            groups, unknown = (None, {}) if wrapper.proxy else wrapper.grouping.match(chosen)
             leaves[usable] = wrapper.leaves(chosen, groups)
-        if (unknown := usable & (leaves[:, 0] == UNKNOWN_GROUP)).any():
-            self._count_unknown(rows, frame, unknown)
+            if unknown and not self.unknown:
+                self._first_unknown = rows.place(int((usable & (leaves[:, 0] < 0)).argmax()))
+            for name, count in unknown.items():
+                # Only a few names are kept, or a column of IDs would fill the memory.
+                kept = name in self.unknown or len(self.unknown) < GROUPS_NAMED
+                self.unknown[name if kept else "others"] += count
         return ScoredChunk(frame, scores, leaves, wrapper.correct(leaves, scores))
-
-    def _count_unknown(self, rows: Chunk, frame: pd.DataFrame, unknown: Bools) -> None:
-        self._first_unknown = self._first_unknown or rows.place(int(unknown.argmax()))
-        self.unknown_rows += int(unknown.sum())
-        labelled = (
-            column.labelled(frame[column.name][unknown]) for column in self.wrapper.grouping.columns
-        )
-        keys = pd.DataFrame(dict(enumerate(np.array(labels)[codes] for labels, codes in labelled)))
-        counts = keys.value_counts(sort=False)
-        for key, count in zip(counts.index, counts.tolist(), strict=True):
-            # Only a few are kept, or a column of IDs would fill the memory.
-            if key in self._unknown or len(self._unknown) < _UNKNOWN_GROUPS_NAMED:
-                self._unknown[key] += count
-
-    def unknown_summary(self) -> str:
-        names = Grouping(self.wrapper.grouping.columns, tuple(self._unknown)).names
-        counts = list(self._unknown.values())
-        parts = [f"{listing([n])} ({_rows(count)})" for n, count in zip(names, counts, strict=True)]
-        if rest := self.unknown_rows - sum(counts):
-            parts.append(f"others ({_rows(rest)})")
-        return ", ".join(parts)
 
     def refuse_unplaced(self, fix: str) -> None:
         """Raise if any row so far had a blank or an unknown group."""
         self.blanks.refuse(fix)
-        if self.unknown_rows:
-            raise AlphaFairError(
-                f"The wrapper was not fitted on {self.unknown_summary()}, first met in "
-                f"{self._first_unknown}. Its groups are {listing(self.wrapper.grouping.names, 4)}."
-                f"\n{fix}"
-            )
+        if self.unknown:
+            where = f", first met in {self._first_unknown}"
+            raise AlphaFairError(f"{self.wrapper.grouping.complaint(self.unknown, where)}\n{fix}")
 
 
 @dataclass
@@ -145,7 +122,7 @@ def write_fair_scores(
             top = np.fmax.reduce(scored.scores, initial=top)
             watch.add(scored.frame)
             # After a faulty row, the rest is only read so that the error can give a full count.
-            if keep_unknown or not (scorer.blanks.count or scorer.unknown_rows):
+            if keep_unknown or not (scorer.blanks.count or scorer.unknown):
                 blank = np.isnan(scored.fair)
                 fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
                 write(rows, [fair, decisions, pa.array(wrapper.leaf_labels(scored.leaves), leaf)])
@@ -157,8 +134,8 @@ def write_fair_scores(
         warn(caution)
     if scorer.blanks.count:
         warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
-    if scorer.unknown_rows:
-        warn(f"Left unchanged, with leaf -1: the unknown {scorer.unknown_summary()}.")
+    if scorer.unknown:
+        warn(f"Left unchanged, with leaf -1: the unknown {group_counts(scorer.unknown)}.")
     return tally
 
 
@@ -195,7 +172,3 @@ def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[in
     if clashes:
         warn(f"Replaced the earlier {listing(added)}. To keep both, give --prefix new_.")
     return [position for position in range(len(table.header)) if position not in replaced]
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"

@@ -123,7 +123,7 @@ def test_the_check_says_what_differs_from_the_fit(tmp_path, wrapper):
     stranger = FRAME.assign(sex=["X", "X", *FRAME.sex[2:]])
     code, _, err = check(stranger)
     assert code == 2
-    assert "sex = X (2 rows)" in err
+    assert "'sex = X' (2 rows)" in err
     assert "--keep-unknown" in err
     assert "keep their scores: 2." in check(stranger, "--keep-unknown")[1]
 

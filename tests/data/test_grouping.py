@@ -48,7 +48,7 @@ def test_intersections_are_never_confused(glue):
 def test_an_unknown_group_is_named_with_its_count_or_marked():
     grouping, _ = groups_of("sex", sex=["F", "M"])
     new = pd.DataFrame({"sex": ["X", "M", "X"]})
-    with pytest.raises(AlphaFairError, match=r"sex = X \(2 rows\)"):
+    with pytest.raises(AlphaFairError, match=r"'sex = X' \(2 rows\)"):
         grouping.encode(new)
     assert grouping.encode(new, allow_unknown=True).tolist() == [-1, 1, -1]
 

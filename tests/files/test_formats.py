@@ -186,6 +186,12 @@ def test_cells_and_lines_are_those_of_pythons_parser(tmp_path_factory, rows, blo
     assert list(zip(chunk.lines, *texts, strict=True)) == expected
 
 
+def test_a_long_file_with_a_line_break_in_every_row_is_read(tmp_path):
+    rows = open_table(saved(tmp_path, "p,q\n" + '1,"a\nb"\n' * 60_000), "pq").read("pq")
+    assert rows["q"].text.to_pylist() == ["a\nb"] * 60_000
+    assert rows.lines[-1] == 120_000
+
+
 def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
     FRAME.to_parquet(tmp_path / "parts", partition_cols=["sex"], index=False)
     (tmp_path / "parts" / "_SUCCESS").touch()
