@@ -94,7 +94,8 @@ def add_column_arguments(parser: argparse.ArgumentParser, *, auditing: bool = Fa
     add_file_arguments(parser)
 
 
-def add_score_arguments(options: argparse._ActionsContainer) -> None:
+def add_score_arguments(options: Any) -> None:
+    """Add to a group of options, whose class argparse does not make public."""
     options.add_argument("--score", metavar="COL", help="the model's score")
     options.add_argument(
         "--score-range",

@@ -86,12 +86,11 @@ def _dataset(
 ) -> Dataset:
     if not groups:
         raise AlphaFairError("Name the sensitive columns, as in dataset.groups=[sex] or [age:25].")
+    file = opened([label, *groups, *(group.rpartition(":")[0] for group in groups if ":" in group)])
     # A column may have a colon in its name, so the header decides what is a name and what a cut.
-    header = opened([label, *groups])
-    whole = [group for group in groups if header.matching(group)]
+    whole = [group for group in groups if file.matching(group)]
     group_columns = [parse_group(group, whole) for group in groups]
     sensitive = list(dict.fromkeys(column.name for column in group_columns))
-    file = opened([label, *sensitive])
     table, labels = _read(file, label, positive, sensitive, categorical, ignore)
     features = screen_features(table.drop(columns=sensitive), labels)
     if features.columns.empty:
