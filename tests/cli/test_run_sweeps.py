@@ -17,6 +17,7 @@ from alphafair.cli.main import main
 from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.versions import versions
+from alphafair.reports.experiment.summary_text import describe
 from alphafair.results import find_runs, load_run
 
 # Written by release 0.1.0. Never write it again.
@@ -71,7 +72,8 @@ def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
         (row,) = (line for line in printed if f"wrapper.clip={clip:g} seed={seed}" in line)
         own = run.summary.set_index("method").loc["audacious"]
         assert f"{own['cvar']:.3f} {own['error']:.3f}" in row
-    assert len(runs) == 4 and len(printed) < 14
+        assert ("!" in row) == ("Warning:" in describe(run))
+    assert len(runs) == 4 and len(printed) < 15
 
     # Under another sweep these runs would have other names, and yet they are found.
     assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 0

@@ -25,7 +25,7 @@ _VISIBLE = 0.001
 
 def describe(run: Run) -> str:
     """The summary table, how growth ended, and any warnings."""
-    warnings = [f"Warning: {text}" for text in _harms(run)]
+    warnings = [f"Warning: {text}" for text in harms(run)]
     remarks = [*_outcome(run), *_shifts(run), *_endings(run), *warnings]
     return "\n".join([to_terminal(_table(run)), "", *remarks])
 
@@ -37,7 +37,7 @@ def _columns(run: Run, measure: str) -> dict[str, str]:
     return pooled | {measure: label}
 
 
-def _harms(run: Run) -> list[str]:
+def harms(run: Run) -> list[str]:
     """Say so if the wrapper made its own criterion worse, or cost much accuracy."""
     summary = run.summary.set_index("method")
     name, measure = wrapper_name(run), measure_of(run)

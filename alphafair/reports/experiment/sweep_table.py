@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from alphafair.reports.experiment.summary_tables import figure_text
+from alphafair.reports.experiment.summary_text import harms
 from alphafair.reports.markup import TextTable, to_terminal
 from alphafair.results import Run
 
@@ -21,6 +22,9 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
             str(method): f"{figure_text(value)} {figure_text(error)}"
             for method, value, error in zip(summary.index, values, summary["error"], strict=True)
         }
+        if harms(run):
+            cells["wrapper"] = f"! {cells['wrapper']}"
+            notes["marked !, the wrapper made its measure worse or cost much accuracy."] += 1
         rows.append((label, run.measure, cells))
         titles.append(run.info["data"]["title"])
         notes.update(_notes(run))
