@@ -1,6 +1,6 @@
 """One guarded tree: a slope and an offset in each leaf, grown only while the gain beats noise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -28,11 +28,11 @@ Worth = Callable[[Floats, Floats], Floats | str]
 
 @dataclass(frozen=True)
 class Splitting:
-    """The tests that a tree may make: on which features, and whether on sets of categories."""
+    """The tests that a tree may make. In a chain they include sets of categories."""
 
     table: BinnedTable
     min_leaf: int
-    sets: bool = False
+    in_chain: bool = False
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Grower:
         data: Regression,
         groups: Ints | None = None,
         n_groups: int = 1,
-        after_a_tree: bool = False,
+        earlier: Sequence[Tree] = (),
     ) -> None:
         self._splitting, self._n_rows = splitting, len(data.logits)
         if groups is None or n_groups == 1:
@@ -72,7 +72,7 @@ class Grower:
         self._leaves = dict(enumerate(roots))
         self._nodes = [Node(len(root.rows)) for root in roots]
         self._sizes = [root.data.effective_rows for root in roots]
-        self._after_a_tree = after_a_tree and len(roots) == 1
+        self._after_a_split = len(roots) == 1 and any(tree.questions for tree in earlier)
         self._losses: dict[int, float] = {}
 
     def fitted(self, data: Regression | None = None) -> tuple[Tree, Floats]:
@@ -133,10 +133,10 @@ class Grower:
 
         Under noise a step with two parameters gains more than t with chance e^−t. Until a group
         has split, the bar is the Bonferroni bound, or on many rows ln n (the Bayesian information
-        criterion). A split, or an earlier tree, proves that the black box misses something, and
-        from then on a step need only beat the best that noise is expected to offer.
+        criterion). A split, here or in an earlier tree, proves that the black box misses
+        something. From then on a step need only beat the best that noise is expected to offer.
         """
-        if self._after_a_tree or self._nodes[group].question != NO_QUESTION:
+        if self._after_a_split or self._nodes[group].question != NO_QUESTION:
             return float(np.log(n_candidates)) + _NOISE_MEAN
         tries = n_candidates * len(self._sizes)
         return float(np.log(max(self._sizes[group], tries / FALSE_ALARM)))
@@ -170,7 +170,7 @@ class Grower:
         if len(leaf.rows) < _LARGE_LEAF:
             leaf.sums = None
         split = best_split(table, sums, merit, least)
-        if split and self._splitting.sets:
+        if split and self._splitting.in_chain:
             of_set = best_set_split(table, sums, sums[2] / (sums[5] + per_row), merit, least)
             if of_set and of_set.gain > split.gain:
                 return of_set._replace(n_candidates=split.n_candidates)

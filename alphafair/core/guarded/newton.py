@@ -38,10 +38,13 @@ class Regression:
     targets: Array
     weights: Floats | None = None
     repeats: Floats | None = None
+    min_slope: float = MIN_SLOPE
 
     def take(self, rows: Ints) -> "Regression":
-        optional = (weights_of(values, rows) for values in (self.weights, self.repeats))
-        return Regression(self.logits.take(rows), self.targets.take(rows), *optional)
+        weights, repeats = weights_of(self.weights, rows), weights_of(self.repeats, rows)
+        return Regression(
+            self.logits.take(rows), self.targets.take(rows), weights, repeats, self.min_slope
+        )
 
     def derivatives(self, line: Floats, block: slice = slice(None)) -> list[Floats]:
         """By row: the log-loss's gradient (α, β) and Hessian (αα, αβ, ββ) at ``line`` = (α, β)."""
@@ -122,12 +125,12 @@ def second_order_gain(sums: Floats, ridge: float) -> Floats:
 def fit_line(data: Regression, parent: Floats, ridge: float = RIDGE) -> tuple[Floats, float]:
     """Minimise the log-loss plus a ridge toward ``parent``. Return (α, β) and the fall."""
     ridge *= data.weight_per_row
-    data, line = data.binned, parent
+    data, line, least = data.binned, parent, data.min_slope
     initial = objective = data.loss(line)
     for _ in range(_MAX_STEPS):
         sums = np.sum(data.derivatives(line), axis=1)
         gradient = sums[:2] + ridge * (line - parent)
-        step = _newton_step(gradient, sums[2] + ridge, sums[3], sums[4] + ridge, line[0])
+        step = _newton_step(gradient, sums[2] + ridge, sums[3], sums[4] + ridge, least - line[0])
         predicted = -float(gradient[0] * step[0] + gradient[1] * step[1]) / 2
         if np.abs(step).max() ** 2 < _CONVERGED:
             # Convergence is quadratic, so this last step needs no pass to check it.
@@ -143,11 +146,11 @@ def fit_line(data: Regression, parent: Floats, ridge: float = RIDGE) -> tuple[Fl
 
 
 def _newton_step(
-    gradient: Floats, h_slope: float, h_mixed: float, h_offset: float, slope: float
+    gradient: Floats, h_slope: float, h_mixed: float, h_offset: float, least: float
 ) -> Floats:
-    """The minimum of the quadratic model, subject to α ≥ MIN_SLOPE."""
+    """The minimum of the quadratic model, where α may change by no less than ``least``."""
     free = (h_mixed * gradient[1] - h_offset * gradient[0]) / (h_slope * h_offset - h_mixed**2)
-    slope_step = max(free, MIN_SLOPE - slope)
+    slope_step = max(free, least)
     return np.array([slope_step, -(gradient[1] + h_mixed * slope_step) / h_offset])
 
 

@@ -27,7 +27,7 @@ def shared_chain(
     """Trees with one root, each on the last one's logits, until one does not beat noise."""
     chain: list[Tree] = []
     for _ in range(trees):
-        grower = Grower(splitting, data, after_a_tree=bool(chain))
+        grower = Grower(splitting, data, earlier=chain)
         if not grower.grow(steps):
             break
         tree, logits = grower.fitted()
@@ -60,7 +60,7 @@ def group_aware_chances(
     if trees := min(_HELPER_TREES * _HELPER_ROWS // len(data.logits), _HELPER_TREES):
         table = splitting.table.extended([Column(*attribute) for attribute in attributes])
         _, data = shared_chain(
-            Splitting(table, splitting.min_leaf, True), data, trees, _HELPER_STEPS
+            Splitting(table, splitting.min_leaf, in_chain=True), data, trees, _HELPER_STEPS
         )
     lines = _line_of_rows(_group_lines(data, attributes, splitting.min_leaf), slice(None))
     return sigmoid(lines[..., 0] * data.logits + lines[..., 1])

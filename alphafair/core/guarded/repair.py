@@ -36,6 +36,8 @@ _ROUNDS, _MANY_ROWS = 3, 200_000
 # Taken in full, they would swing growth from side to side.
 _NEW_PRICES, _NEW_PRICES_IN_A_CHAIN = 0.5, 0.3
 _STEPS_TO_MIX_A_GROUP = 3
+# Prices flatten the scores, and the slopes of a chain multiply.
+_MIN_SLOPE_IN_A_CHAIN = 0.6
 
 # A draft's trees with their final offsets, and the constraints that conflict if some are not met.
 Settled = tuple[list[Tree], tuple[Constraint, ...]]
@@ -109,7 +111,7 @@ class GuardedFit:
 
     @cached_property
     def _splitting(self) -> Splitting:
-        return Splitting(self.table, self.min_leaf, sets=self.trees > 1)
+        return Splitting(self.table, self.min_leaf, in_chain=self.trees > 1)
 
     @cached_property
     def _data(self) -> Regression:
@@ -133,7 +135,7 @@ class GuardedFit:
 
     def _start(self, chain: list[Tree], data: Regression) -> LastTree:
         roots = self.sample.groups, self.sample.n_groups
-        grower = Grower(self._splitting, data, *roots, after_a_tree=bool(chain))
+        grower = Grower(self._splitting, data, *roots, earlier=chain)
         return LastTree(chain, grower, self.staged and self.trees == 1)
 
     def _grown(
@@ -176,7 +178,9 @@ class GuardedFit:
             return tried[0]
         # With one root no tree can lift a group by itself, so all are grown by the prices.
         all_priced = self.sample.n_groups == 1 and self.trees > 1
-        chain, data = ([], self._data) if all_priced else self._shared
+        chain, data = self._shared
+        if all_priced:
+            chain, data = [], replace(self._data, min_slope=_MIN_SLOPE_IN_A_CHAIN)
         prices = (solved(self._grown([], data)) if all_priced else tried[0])[1].prices
         aim = partial(priced, problem, self.scale, self._chances)
         for _ in range(_ROUNDS if len(data.logits) <= _MANY_ROWS else 1):
