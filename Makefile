@@ -31,11 +31,11 @@ figures: $(VENV)/.base
 paper: $(VENV)/.base
 	$(BIN)/python scripts/paper.py $(DATA) $(ARGS)
 
-compare: $(VENV)/.base
-	$(BIN)/python scripts/compare.py $(DATA) $(ARGS)
+compare: $(VENV)/.bench
+	$(BIN)/python -m scripts.compare $(DATA) $(ARGS)
 
 bench: $(VENV)/.bench
-	$(BIN)/python scripts/bench.py $(DATA) $(ARGS)
+	$(BIN)/python -m scripts.bench $(DATA) $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Scripts that measure and rebuild the project. They are no part of the package."""

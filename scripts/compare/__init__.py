@@ -1,0 +1,1 @@
+"""`make compare`: the guarded wrapper beside other libraries. See docs/reference/comparison.md."""
