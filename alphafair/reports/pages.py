@@ -33,7 +33,7 @@ def render(
     )
     environment.filters |= {"isolated": _isolated, "without_options": _without_options}
     date = datetime.date.today().isoformat()
-    stamp = {"Data": source, "Date": date, "Owner": owner, "Purpose": purpose}
+    stamp = {"Source": source, "Date": date, "Owner": owner, "Purpose": purpose}
     return environment.get_template(template).render(
         title=title, source=source, stamp=stamp, version=__version__, **context
     )

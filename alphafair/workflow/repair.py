@@ -131,7 +131,7 @@ class Repairer:
             return self._unchanged(settings, findings, found)
         notes = [*found.notes, *self._notes(wrapper)]
         if wrapper.changed and not wanted:
-            notes.append("Without --force, the scores would have been left unchanged.")
+            notes.append("The repair was forced. Without --force, no score would have changed.")
         reads = wrapper.required_columns if wrapper.changed else ()
         found = replace(found, changed=wrapper.changed, reads=reads, notes=tuple(notes))
         return self._finished(wrapper, findings, replace(found, forced=force))
@@ -262,7 +262,7 @@ def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> Repa
         if settings.proxy:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
         if options.get("ignore") or options.get("categorical"):
-            warn("--ignore and --categorical do nothing without --features.")
+            warn("There are no features. --ignore and --categorical do nothing without --features.")
     inputs = read_inputs(data, hide_groups=settings.proxy or settings.blind, **options)
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
     leaks = tuple(leak_cautions(rows.features, rows.labels, rows.scores))

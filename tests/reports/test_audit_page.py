@@ -1,15 +1,19 @@
 import base64
 import hashlib
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from audited_files import audit, biased_frame, fit
+from audited_files import COLUMNS, audit, biased_frame, fit, run, saved
 
+import alphafair
 from alphafair import AlphaTree
 
-NAMES = ("<b>", "$x$", "a_b%", "=1+1", '"><script>', "{{7*7}}", "日本")
+NAMES = ("<b>", "$x$", "a_b%", "=1+1", '"><script>', "{{7*7}}", "日本", "می\u200cخواهم")
+OPTIONS = {"score": "score", "label": "y", "group": "sex"}
 
 
 class Page(HTMLParser):
@@ -87,3 +91,65 @@ def test_rows_that_a_composed_wrapper_did_not_count_are_not_shown_as_0(tmp_path)
     counts = re.findall(r'<td data-heading="rows"[^>]*>(.*?)</td>', rules)
     assert "0" not in counts
     assert "–" in counts
+
+
+def tone(result):
+    return re.search(r'<section id="summary" class="(\w+)"', result.to_html())[1]
+
+
+def test_only_a_repair_that_holds_on_unchanged_rows_has_the_colour_of_a_pass():
+    tree = alphafair.repair(biased_frame(20_000), **OPTIONS, criterion="eoo").tree
+    new = biased_frame(20_000, seed=1)
+    assert tone(alphafair.audit(new, wrapper=tree)) == "pass"
+    assert tone(alphafair.audit(biased_frame(4_000, bias=3, seed=1), wrapper=tree)) == "fail"
+    fewer_men = alphafair.audit(new[(new.sex == "F") | (new.age < 45)], wrapper=tree)
+    assert (fewer_men.holds, tone(fewer_men)) == (True, "caution")
+    assert tone(alphafair.audit(new, **OPTIONS)) == "plain"
+
+
+def test_a_page_has_its_date_owner_and_purpose(tmp_path):
+    heading = ("--owner", "<b>Risk</b>", "--purpose", "Lending")
+    fit(biased_frame(300), tmp_path, "--report", tmp_path / "r.html", *heading)
+    assert re.search(
+        r"Date 20\d\d-\d\d-\d\d Owner <b>Risk</b> Purpose Lending", Page(tmp_path / "r.html").text
+    )
+    code, _, err = run("audit", tmp_path / "scores.csv", *COLUMNS, *heading)
+    assert (code, "Add --report" in err) == (2, True)
+
+
+def test_a_page_on_standard_output_sends_the_summary_to_standard_error(tmp_path):
+    file = saved(biased_frame(300), tmp_path)
+    command = [sys.executable, "-m", "alphafair", "audit", file, *COLUMNS, "--report", "-"]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert done.stdout.startswith("<!DOCTYPE html>") and done.stdout.endswith("</html>\n")
+    assert "Who was worse off:" in done.stderr
+
+
+def test_every_warning_is_shown_without_option_names_or_codes(tmp_path):
+    frame = biased_frame(groups=("St. --x eoo", "M"))
+    frame.loc[:4, "score"] = None
+    options = ("--drop-blanks", "--ignore", "job", "--force", "--report", tmp_path / "r.html")
+    found = fit(frame, tmp_path, *options, criterion="eoo,fpr,sp")
+    text = Page(tmp_path / "r.html").text
+    assert text.count("Warning:") == len(found["warnings"]) == 2
+    assert "sex = St. --x eoo" in text
+    words = text.split("}")[-1].replace("St. --x eoo", "")
+    assert not re.findall(r"--\w+|\b(?:eoo|fpr|sp|cvar|[a-z]+_[a-z_]+)\b", words, re.IGNORECASE)
+
+
+def test_a_tiny_group_is_marked_wherever_it_heads_a_row_or_a_chart():
+    frame = biased_frame(4_000)
+    frame.loc[:19, "sex"] = "X"
+    page = alphafair.repair(frame, **OPTIONS, criterion="eoo").to_html()
+    labels = re.findall(r'(?:<th scope="row">|<figcaption>|People with )(sex = X[^<]*)<', page)
+    assert len(labels) > 8
+    assert set(labels) == {"sex = X *"}
+
+
+def test_a_notebook_shows_the_page_in_a_frame_of_its_own():
+    result = alphafair.audit(biased_frame(300), **OPTIONS)
+    parser = HTMLParser()
+    frames = []
+    parser.handle_starttag = lambda tag, attrs: frames.append((tag, dict(attrs)["srcdoc"]))
+    parser.feed(result._repr_html_())
+    assert frames == [("iframe", result.to_html())]

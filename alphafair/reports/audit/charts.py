@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alphafair.rates import NON_SELECTION, SELECTION, Rate
-from alphafair.reports.audit.contrasts import Measure, contrasts, figures, sides
+from alphafair.rates import NON_SELECTION, Rate
+from alphafair.reports.audit.contrasts import Measure, contrasts, counted, figures, sides
 from alphafair.reports.audit.story import figure, is_share, measure_title
 from alphafair.reports.audit.words import by, few_note, group_labels
 from alphafair.statistics.findings import AttributeFindings, Findings
@@ -56,12 +56,13 @@ def opening_chart(findings: Findings) -> BarChart | None:
     values = figures(attribute.measured, measure)
     if len(values) <= _MOST_GROUPS_AT_THE_TOP:
         return _group_chart(findings, attribute, measure, range(len(values)), _LINES)
-    large = attribute.measured.large(measure if isinstance(measure, Rate) else SELECTION)
+    large = attribute.measured.large(counted(measure))
     shown = np.flatnonzero(np.isfinite(values) if large is None else large)
     shown = shown[np.argsort(values[shown], kind="stable")]
     half = _MOST_GROUPS_AT_THE_TOP // 2
     ends = list(dict.fromkeys([*shown[:half].tolist(), *shown[-half:].tolist()]))
-    note = f"{_LINES} These are {len(ends)} of the {len(values)} groups: the lowest and highest."
+    which = "groups" if large is None else "groups that are large enough to judge"
+    note = f"{_LINES} Shown are {len(ends)} of the {len(shown)} {which}, from both ends."
     return _group_chart(findings, attribute, measure, ends, note)
 
 
@@ -127,10 +128,11 @@ def _group_chart(
     note: str,
 ) -> BarChart:
     if isinstance(measure, Rate):
-        rate, series = measure, [side.rates[measure].estimates() for side in sides(attribute)]
+        series = [side.rates[measure].estimates() for side in sides(attribute)]
     else:
-        rate, note = SELECTION, note.removeprefix(_LINES)
+        note = note.removeprefix(_LINES)
         series = [[Estimate(x, x, x) for x in figures(side, measure)] for side in sides(attribute)]
+    rate = counted(measure)
     labels, small = group_labels(attribute, rate), attribute.measured.small(rate)
     rows = [
         BarRow(labels[group], marks, [figure(measure, x.value) for x in marks], bool(small[group]))

@@ -74,7 +74,7 @@ def contrast_of(
     values = figures(measured, measure)
     if np.isfinite(values).sum() < 2:
         return None
-    rate = measure if isinstance(measure, Rate) else SELECTION
+    rate = counted(measure)
     if (large := measured.large(rate)) is not None:
         values = np.where(large, values, np.nan)
     clear, higher_is_better = None, False
@@ -85,6 +85,11 @@ def contrast_of(
     order = np.argsort(values if higher_is_better else -values, kind="stable")
     order = order[np.isfinite(values[order])]
     return Contrast(attribute, measure, int(order[0]), int(order[-1]), clear)
+
+
+def counted(measure: Measure) -> Rate:
+    """A rate with the same rows, by which groups are small or large. A loss counts every row."""
+    return measure if isinstance(measure, Rate) else SELECTION
 
 
 def figures(measured: Measurement, measure: Measure) -> Floats:

@@ -112,7 +112,10 @@ def _scores(findings: Findings, attribute: AttributeFindings) -> Iterator[TextTa
             "scoring rate": _figures([each.scoring_rates for each in impacts]),
             "its impact ratio": _figures(ratios),
         }
-        yield _table(findings, attribute, "Scores", columns)
+        side = "not above" if findings.adverse else "above"
+        reference = named(attribute.groups, [impacts[-1].scoring_reference or 0])
+        note = f"That ratio sets the share {side} the median against that of {reference}."
+        yield _table(findings, attribute, "Scores", columns, [note])
 
 
 def _turned(findings: Findings, attribute: AttributeFindings) -> Iterator[TextTable]:

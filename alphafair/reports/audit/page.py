@@ -17,7 +17,7 @@ from alphafair.reports import pages
 from alphafair.reports.audit import charts, group_tables, periods, tables
 from alphafair.reports.audit.pass_marks import decided
 from alphafair.reports.audit.summary import Summary, about_the_rows, summarise
-from alphafair.reports.audit.words import outcome, rate_title, selected
+from alphafair.reports.audit.words import FEW, few_names, few_note, outcome, rate_title, selected
 from alphafair.reports.explain import rules
 from alphafair.reports.explain.row_arithmetic import worked_example
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
@@ -112,9 +112,16 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
         title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"
         title = "Everybody" if group == rules.ALL_ROWS else title
+        few = [few_note(findings)] * (group in few_names(findings))
         rows = [_rule_cells(rule, wrapper) for rule in members]
         shown.append(
-            TextTable(f"Tree {number}. " * (len(wrapper.trees) > 1) + title, header, rows, 2)
+            TextTable(
+                f"Tree {number}. " * (len(wrapper.trees) > 1) + title + f" {FEW}" * len(few),
+                header,
+                rows,
+                2,
+                few,
+            )
         )
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))

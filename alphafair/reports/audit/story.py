@@ -9,6 +9,7 @@ from alphafair.reports.audit.contrasts import (
     Contrast,
     Measure,
     contrast_of,
+    counted,
     figures,
     is_bounded,
     sides,
@@ -16,7 +17,7 @@ from alphafair.reports.audit.contrasts import (
 from alphafair.reports.audit.words import outcome, percent, selected
 from alphafair.reports.markup import printable
 from alphafair.statistics.findings import Findings
-from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.measurement import FEW_ROWS, Measurement
 
 # A smaller change in a rate would vanish when it is rounded to whole percent.
 _WORTH_TELLING = 0.01
@@ -31,6 +32,8 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
             + text
             + ", a difference that chance could explain" * (each.clear is False)
         )
+    if any(each.attribute.measured.large(counted(each.measure)) is not None for each in told):
+        yield f"This leaves out groups with fewer than {FEW_ROWS} such people, too few to judge."
 
 
 def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
@@ -106,7 +109,7 @@ def measure_title(findings: Findings, measure: Measure) -> str:
 def _comparison(findings: Findings, contrast: Contrast, measured: Measurement, verb: str) -> str:
     measure, names = contrast.measure, contrast.attribute.groups
     values = figures(measured, measure)
-    small = measured.small(measure if isinstance(measure, Rate) else SELECTION)
+    small = measured.small(counted(measure))
     worse, better = (
         printable(names[group]) + " (very few)" * bool(small[group])
         for group in (contrast.worse, contrast.better)
@@ -122,12 +125,13 @@ def _comparison(findings: Findings, contrast: Contrast, measured: Measurement, v
             first, second = first.replace("%", " percentage points"), second.removesuffix("%")
         return (
             f"for people with {worse}, the scores' {what} {'was' if verb == 'were' else 'is'} "
-            f"{first}, and for {rest} {second}"
+            f"{first}, against {second} for {rest}"
         )
     done = f"{_done(findings, measure)} {first} of the time"
     if measure.quantity == "score":
         done = f"scored {first} on average"
-    return f"{_people(findings, measure)} with {worse} {verb} {done}, and {rest} {second}"
+    other = f"and {rest} {second}" if len(names) == 2 else f"against {second} for {rest}"
+    return f"{_people(findings, measure)} with {worse} {verb} {done}, {other}"
 
 
 def _people(findings: Findings, rate: Rate) -> str:

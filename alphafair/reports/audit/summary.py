@@ -1,5 +1,8 @@
 """The words that open the terminal's output, the page and the JSON, put together in one place."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from alphafair.model.wrapper import Wrapper
@@ -47,14 +50,14 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
         # Whoever reads a check, or an audit against limits, wants to know first if it passed.
         "Verdict": [headline] if judged or audit_words.same_decision(findings) else [],
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
-        "Impact ratios": [] if repair else audit_words.impact_sentences(findings),
-        "What was done": what_was_done(wrapper, findings.adverse) if wrapper else [],
+        "Impact ratios": [] if repair else _main_impacts(findings),
+        "What was done": _done(findings, wrapper),
         "How it stands": story.how_it_stands(findings, told),
         "The price": [*story.who_pays(findings, told), *plain_prices] if applied else [],
+        "By period": check_words.period_sentences(findings),
     }
     shown = {title: texts for title, each in points.items() if (texts := list(each))}
     rest = [
-        *check_words.period_sentences(findings),
         *notes,
         *prices,
         *audit_words.row_sentences(findings),
@@ -66,6 +69,21 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
         [*check_words.drift_sentences(findings), *cautions(findings)],
         [text for text in rest if not any(text in texts for texts in shown.values())],
     )
+
+
+def _main_impacts(findings: Findings) -> Iterator[str]:
+    """Each attribute's first sentence, which is about the groups large enough to judge."""
+    for attribute in findings.attributes:
+        yield from islice(
+            audit_words.impact_sentences(replace(findings, attributes=(attribute,))), 1
+        )
+
+
+def _done(findings: Findings, wrapper: Wrapper | None) -> Iterator[str]:
+    if wrapper and wrapper.changed:
+        yield from what_was_done(wrapper, findings.adverse)
+    elif findings.first.moved and findings.repair and not findings.repair.changed:
+        yield "A repair was tried, and not kept."
 
 
 def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from alphafair.core.constraint import Constraint
-from alphafair.rates import NON_SELECTION
+from alphafair.rates import NON_SELECTION, Rate
 from alphafair.reports.audit.check_words import shift_label
 from alphafair.reports.audit.contrasts import is_bounded, judgements, verdict_of
 from alphafair.reports.audit.words import (
@@ -11,6 +11,8 @@ from alphafair.reports.audit.words import (
     MOST_GROUPS_IN_A_SENTENCE,
     UNDEFINED,
     by,
+    few_names,
+    few_note,
     goal_terms,
     group_labels,
     interval,
@@ -20,14 +22,14 @@ from alphafair.reports.audit.words import (
     why_no_gap,
     with_interval,
 )
-from alphafair.reports.markup import TextTable
+from alphafair.reports.markup import TextTable, printable
 from alphafair.statistics.comparison import Trend
-from alphafair.statistics.findings import Findings
+from alphafair.statistics.findings import AttributeFindings, Findings
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import CONFIDENCE, Estimate
 
 HOLDS = {True: "yes", False: "no", None: "unclear"}
-_WITHOUT_SMALL = f"  without groups marked {FEW}"
+_WITHOUT_SMALL = "  the same, without tiny groups"
 
 # A label, and its figure alone or before and after a repair.
 Line = tuple[str, Estimate | Trend]
@@ -68,12 +70,17 @@ def overall_tables(findings: Findings) -> list[TextTable]:
 
 
 def drift_tables(findings: Findings) -> list[TextTable]:
+    few = few_names(findings)
     rows = [
-        [shift_label(shift), number(shift.then), number(shift.now), "changed" * shift.changed]
+        [
+            shift_label(shift) + f" {FEW}" * (printable(shift.subject or "") in few),
+            *(number(shift.then), number(shift.now), HOLDS[shift.changed]),
+        ]
         for shift in sorted(findings.drift or (), key=lambda shift: not shift.changed)
     ]
-    header = ["figure", "at fitting", "now", "beyond chance"]
-    return [TextTable("The rows of the fit, and these", header, rows)] if rows else []
+    header, notes = ["figure", "at fitting", "now", "changed"], _with_few_note(findings, rows)
+    notes.append("A change counts if it is beyond chance, and large enough to matter.")
+    return [TextTable("The rows of the fit, and these", header, rows, notes=notes)] if rows else []
 
 
 def _goal_table(findings: Findings) -> TextTable:
@@ -83,6 +90,8 @@ def _goal_table(findings: Findings) -> TextTable:
     rows, notes = [], []
     for judged in (each for each in verdict.judgements if each.reason != "no_labels"):
         subject = goal_terms(findings, judged.goal)["subject"]
+        if isinstance(goal := judged.goal, Constraint) and goal.kind != "volume":
+            subject += _mark(findings.attributes[goal.attribute], goal.rate)
         cells = figure_cells((moved and judged.trend) or judged.before)
         rows.append([subject, _limit(judged), *cells, HOLDS[judged.holds]])
         if moved and judged.among_large:
@@ -90,7 +99,7 @@ def _goal_table(findings: Findings) -> TextTable:
     if verdict.confidence != CONFIDENCE:
         notes.append("These intervals are wider than 95% ones, so that all hold together.")
     header = ["measure", "limit", *figure_headings(findings, verdict.confidence), "holds"]
-    return TextTable("What is judged", header, rows, notes=notes)
+    return TextTable("What is judged", header, rows, notes=_with_few_note(findings, rows, notes))
 
 
 def _limit(judged: Judgement) -> str:
@@ -108,7 +117,7 @@ def _other_gaps(findings: Findings) -> TextTable:
             # The gap in those not selected is that in those selected.
             if rate == NON_SELECTION or is_bounded(findings, attribute, rate):
                 continue
-            title = rate_title(findings, rate) + by(findings, attribute)
+            title = rate_title(findings, rate) + by(findings, attribute) + _mark(attribute, rate)
             lines.append((title, moved.trend(rate) if moved else gap))
             if (
                 rest := moved.trend_without_small(rate)
@@ -133,14 +142,31 @@ def _rows_needed(findings: Findings) -> TextTable:
             [labels[group], f"{attribute.measured.rows[group]:,}", f"{count:,}"]
             for group, count in verdict.lead.rows_needed.items()
         ]
-    return TextTable("Rows needed", ["group", "now", "needed, about"], rows)
+    return TextTable(
+        "Rows needed", ["group", "now", "needed, about"], rows, notes=_with_few_note(findings, rows)
+    )
 
 
 def _table(
     findings: Findings, title: str, lines: Sequence[Line], notes: Sequence[str]
 ) -> TextTable:
     rows = [[label, *figure_cells(figure)] for label, figure in lines]
-    return TextTable(title, ["measure", *figure_headings(findings, CONFIDENCE)], rows, notes=notes)
+    return TextTable(
+        title,
+        ["measure", *figure_headings(findings, CONFIDENCE)],
+        rows,
+        notes=_with_few_note(findings, rows, notes),
+    )
+
+
+def _mark(attribute: AttributeFindings, rate: Rate) -> str:
+    return f" {FEW}" * bool(attribute.measured.small(rate).any())
+
+
+def _with_few_note(
+    findings: Findings, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
+) -> list[str]:
+    return [few_note(findings)] * any(row[0].endswith(FEW) for row in rows) + [*notes]
 
 
 def figure_headings(findings: Findings, confidence: float) -> list[str]:

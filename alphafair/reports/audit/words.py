@@ -84,9 +84,19 @@ def group_labels(attribute: AttributeFindings, rate: Rate = SELECTION) -> list[s
     return [printable(name) + f" {FEW}" * small for name, small in pairs]
 
 
+def few_names(findings: Findings) -> set[str]:
+    """The groups with few rows, for tables that know a group by its name alone."""
+    return {
+        printable(name)
+        for attribute in findings.attributes
+        for name, small in zip(attribute.groups, attribute.measured.small(SELECTION), strict=True)
+        if small
+    }
+
+
 def few_note(findings: Findings) -> str:
     kind = "effective rows" if {"weight", "id"} & findings.columns.keys() else "rows"
-    return f"{FEW} Fewer than {FEW_ROWS} {kind} of a group count here, too few to say much."
+    return f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
 
 
 def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:

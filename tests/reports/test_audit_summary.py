@@ -1,0 +1,79 @@
+"""The summary's figures, against pandas and against what the saved repair really does."""
+
+import re
+from collections import Counter
+
+import pytest
+from audited_files import biased_frame
+
+import alphafair
+
+FRAME = biased_frame(6_000)
+OPTIONS = {"score": "score", "label": "y", "group": "sex"}
+
+
+def said(result):
+    return " ".join(result.to_dict()["summary"])
+
+
+def test_it_names_who_was_worse_off_by_the_labels_own_values():
+    frame = FRAME.assign(repaid=FRAME.y.map({0: "No", 1: "Yes"}))
+    rates = (frame.score > 0.5)[frame.y == 1].groupby(frame.sex).mean()
+    assert (
+        f"Of people with repaid = Yes, those with sex = F were selected {rates.F:.0%} of the time, "
+        f"and the others {rates.M:.0%}."
+    ) in said(alphafair.audit(frame, score="score", label="repaid", group="sex"))
+
+
+def test_where_a_positive_decision_is_bad_the_most_flagged_are_worst_off():
+    result = alphafair.repair(FRAME, **OPTIONS, adverse=True, criterion="impact_ratio")
+    rate = (FRAME.score > 0.5)[FRAME.sex == "M"].mean()
+    assert f"People with sex = M were flagged {rate:.0%} of the time" in said(result)
+    for text in (str(result), result.to_html()):
+        assert not re.findall(r"\w* selected|non.selection", text)
+
+
+def test_a_tiny_group_does_not_lead():
+    frame = FRAME.copy()
+    frame.loc[:4, ["sex", "score"]] = "X", 0.0
+    summary = alphafair.audit(frame, **OPTIONS).to_dict()["summary"]
+    assert summary[1].startswith("People with sex = F were selected")
+
+
+@pytest.mark.parametrize("trees", [1, 2])
+def test_the_pass_marks_are_where_the_decisions_turn_on_the_files_own_scale(trees):
+    frame = FRAME.assign(score=300 + 550 * FRAME.score)
+    result = alphafair.repair(
+        frame, **OPTIONS, score_range=(300, 850), criterion="eoo", trees=trees
+    )
+    assert "The pass mark was 575 " in said(result)
+    marks = re.findall(r"sex = (\w), it (?:falls|rises) to (\d+)", said(result))
+    assert marks
+    for sex, mark in marks:
+        people = frame[:2].assign(sex=sex, score=[int(mark) - 1, int(mark) + 1])
+        found = alphafair.audit(people.drop(columns="y"), wrapper=result.tree).to_dict()
+        assert found["after"]["volume"] == 0.5
+
+
+def test_how_it_stands_and_the_price_are_the_held_out_figures():
+    result = alphafair.repair(FRAME, **OPTIONS, criterion="eoo")
+    before, (after, others) = result.to_dict()["groups"][0], result.to_dict()["after"]["groups"]
+    assert (
+        f"are selected {after['tpr']:.0%} of the time, and the others {others['tpr']:.0%}"
+        in said(result)
+    )
+    assert (
+        f"Of people with y = 0, those with sex = F are selected {after['fpr']:.0%} of the time, "
+        f"up from {before['fpr']:.1%}."
+    ) in said(result)
+
+
+def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
+    result = alphafair.repair(FRAME, score="score", label="y", each=["sex", "job"], criterion="eoo")
+    text, found = str(result), result.to_dict()
+    intervals = Counter(re.findall(r"[-+]?\d\.\d+ \([-+]?\d\.\d+ to [-+]?\d\.\d+\)", text))
+    assert set(intervals.values()) == {1}
+    assert "after (97.5% interval)" in text
+    for judged in found["constraints"]:
+        assert "{value:.3f} ({low:.3f} to {high:.3f})".format(**judged["after"]) in intervals
+    assert result.to_html().count(">share of wrong decisions<") == 1
