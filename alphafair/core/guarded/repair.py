@@ -198,6 +198,9 @@ class GuardedFit:
             tried.append(solved(last))
             prices = prices + _NEW_PRICES_IN_A_CHAIN * (tried[-1][1].prices - prices)
 
+        # The median, since a small tree that is far from the bounds can report wild prices.
+        prices = np.median([offsets.prices for _, offsets in tried], axis=0)
+
         def rank(pair: tuple[LastTree, Offsets]) -> tuple[float, float]:
             # A tree that is cheap only by its luck with a small group's labels should not win.
             fair_cost = pair[1].cost - float((prices * pair[1].luck).sum())

@@ -59,7 +59,7 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
     search, (mixture, constants) = Search(tables, budget), _corrected_mixture(tables)
     choice, prices = search.best_from(_rounded(tables, mixture, constants, budget)), mixture.prices
     rates = tables.rates(choice)
-    luck = rates - tables.by_rate(between_coarse(tables.expected, choice[tables.leaf_of_term]))
+    luck = tables.rates(choice, tables.luck)
     found = Offsets(tables.step * STEPS[choice], *search.rank(choice), prices, luck)
     if not found.violation:
         return found

@@ -44,6 +44,7 @@ class OffsetTables:
     constraints : each with its slice of the rates.
     leaf_of_term, rate_of_term : (terms,)
     counted : (terms, STEPS), from the labels and the decisions as they would be.
+    luck : (terms, STEPS), how much of that is the labels' departure from the chances.
     expected : (terms, COARSE), from the chances and smoothed decisions.
     cost, smooth_cost : (leaves, STEPS) and (leaves, COARSE).
     unrepaired, worth : the black box's own cost, and how much more one decision for all costs.
@@ -54,6 +55,7 @@ class OffsetTables:
     leaf_of_term: Ints
     rate_of_term: Ints
     counted: Floats
+    luck: Floats
     expected: Floats
     cost: Floats
     smooth_cost: Floats
@@ -64,9 +66,10 @@ class OffsetTables:
     def n_rates(self) -> int:
         return max(int(part.stop) for part in self.constraints.values())
 
-    def rates(self, choice: Ints) -> Floats:
-        """The counted rates where each leaf takes the offset at its place among STEPS."""
-        return self.by_rate(self.counted[np.arange(len(self.counted)), choice[self.leaf_of_term]])
+    def rates(self, choice: Ints, table: Floats | None = None) -> Floats:
+        """The counted rates, or another table's, where the leaves take these places among STEPS."""
+        table = self.counted if table is None else table
+        return self.by_rate(table[np.arange(len(table)), choice[self.leaf_of_term]])
 
     def by_rate(self, terms: Floats) -> Floats:
         return np.bincount(self.rate_of_term, terms, self.n_rates).astype(np.float64)
@@ -124,16 +127,26 @@ def tabulate(
 
     parts: list[tuple[Array, ...]] = []
     slices, first = {}, 0
-    for constraint, (leaf, group, counted, expected) in _terms(problem, leaves, bins, chances):
+    for constraint, (leaf, group, *forms) in _terms(problem, leaves, bins, chances):
+        # Both are by term and bin, counted and then expected.
+        constants, slopes = np.swapaxes(forms, 0, 1)
         if constraint.rate.quantity == "score":
-            outputs = counted[1] @ scale.scores(centres[:, None] + step * STEPS), expected[1] @ fair
+            exact, smoothed = (
+                slopes @ scale.scores(centres[:, None] + step * STEPS),
+                slopes[1] @ fair,
+            )
         else:
-            outputs = _selected(counted[1]), expected[1] @ smooth
-        constants = counted[0].sum(axis=1, keepdims=True), expected[0].sum(axis=1, keepdims=True)
-        parts.append((leaf, first + group, constants[0] + outputs[0], constants[1] + outputs[1]))
+            exact, smoothed = np.array([_selected(each) for each in slopes]), slopes[1] @ smooth
+        totals = constants.sum(axis=2, keepdims=True)
+        counted, unsmoothed = totals + exact
+        parts.append((leaf, first + group, counted, counted - unsmoothed, totals[1] + smoothed))
         slices[constraint] = slice(first, first := first + int(problem.compared[constraint].sum()))
-    leaf, rate, counted, expected = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return OffsetTables(step, slices, leaf, rate, counted, expected, cost, smooth_cost, *budget)
+    leaf, rate, counted, luck, expected = (
+        np.concatenate(each) for each in zip(*parts, strict=True)
+    )
+    return OffsetTables(
+        step, slices, leaf, rate, counted, luck, expected, cost, smooth_cost, *budget
+    )
 
 
 def _terms(
