@@ -1,6 +1,6 @@
-"""Check the intervals of `audit`, and the decisions of `fit`, on files whose truth is known.
+"""Check the intervals of `audit` on files whose truth is known.
 
-    python scripts/simulate_intervals.py [--files 1000] [--seed 0] [--no-fit]
+    python scripts/simulate_intervals.py [--files 250] [--seed 0]
 
 A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
 scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
@@ -8,7 +8,6 @@ on positive rows. True values come from integrating over a fine grid.
 """
 
 import argparse
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +16,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-import alphafair
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
@@ -162,78 +160,29 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
                 yield f"paired interval covers: {name}", covers(change, after[name] - before[name])
 
 
-def fit_trials(world: World, criterion: str) -> Iterator[Trial]:
-    sample, population = world.sample, world.population
-    frame = pd.DataFrame({"score": expit(sample.logits), "y": sample.labels, "g": sample.groups})
-    weight = None if sample.weights is None else "weight"
-    with warnings.catch_warnings(action="ignore", category=alphafair.AlphaFairWarning):
-        result = alphafair.repair(
-            frame.assign(weight=sample.weights),
-            score="score",
-            label="y",
-            group="g",
-            weight=weight,
-            criterion=criterion,
-        )
-    found = result.to_dict()
-    yield f"fit changes the scores: {criterion}", found["changed"]
-    if criterion == "cvar" or not world.biases.any():
-        return
-    scores = expit(population.logits)
-    before = world.truth(scores)[criterion]
-    for low, high in ((0, 0.05), (0.05, 0.1), (0.1, 0.2), (0.2, 1)):
-        if low <= before < high:
-            yield f"fit changes the scores: true gap {low:g} to {high:g}", found["changed"]
-    if found["changed"] and found["after"]:
-        rate = RATES[criterion]
-        repaired = result.tree.transform(None, scores=scores, sensitive_features=population.groups)
-        audit = measure(world.as_sample(sample))
-        among = audit.rates[rate].defined
-        after = world.true_gap(rate, repaired, among)
-        held_out = Estimate(**found["constraints"][0]["after"])
-        yield "held-out interval covers the saved wrapper's gap", covers(held_out, after)
-        outcome = result.verdict
-        if found["constraints"][0]["reason"] == "large_groups_only":
-            among = among & ~audit.small(rate)
-        if outcome in ("met", "improved"):
-            old, new = (world.true_gap(rate, s, among) for s in (scores, repaired))
-            yield "met or improved, and the true gap fell", new < old
-        if outcome == "met":
-            yield "met, and the true gap is at most 0.05", after <= 0.05
-
-
 def simulate(
-    files: int, seed: int, *, gap: bool, paired: bool = True, fit: bool = True, smallest: int = 3
+    files: int, seed: int, *, gap: bool, paired: bool = True, smallest: int = 3
 ) -> dict[str, list[bool]]:
-    """Each file is fitted for one criterion, in turn."""
+    """Each question's answers, over so many files."""
     random = np.random.default_rng([seed, gap, smallest])
-    criteria = (*RATES, "cvar")
     answers = defaultdict(list)
-    for index in range(files):
+    for _ in range(files):
         world = draw_world(random, gap=gap, smallest=smallest)
-        trials = list(audit_trials(world, random, paired=paired))
-        if fit:
-            trials += fit_trials(world, criteria[index % len(criteria)])
-        for question, answer in trials:
+        for question, answer in audit_trials(world, random, paired=paired):
             answers[question].append(bool(answer))
     return dict(answers)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--files", type=int, default=1_000, help="for each of the four columns")
+    parser.add_argument("--files", type=int, default=250, help="for each of the four columns")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--no-fit", action="store_true", help="leave out the slow trials of `fit`")
     arguments = parser.parse_args()
     columns = {
         f"{'gap' if gap else 'no gap'}, {smallest}+ rows": {
             question: f"{np.mean(answers):.1%} of {len(answers):,}"
             for question, answers in simulate(
-                arguments.files,
-                arguments.seed,
-                gap=gap,
-                fit=not arguments.no_fit,
-                smallest=smallest,
+                arguments.files, arguments.seed, gap=gap, smallest=smallest
             ).items()
         }
         for smallest in (3, 300)

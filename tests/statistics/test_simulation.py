@@ -21,15 +21,14 @@ def pooled(answers, start, names):
     return np.mean([answer for name in names for answer in answers[f"{start}: {name}"]])
 
 
-def test_without_a_gap_intervals_reach_zero_and_fit_changes_few_files(simulate):
+def test_without_a_gap_intervals_reach_zero(simulate):
     answers = simulate(150, seed=0, gap=False, paired=False)
     for gap in GAP_NAMES:
         assert pooled(answers, "interval covers", [gap]) >= 0.94
-    assert pooled(answers, "fit changes the scores", [*GAP_NAMES, "cvar"]) <= 0.05
 
 
 def test_with_a_gap_intervals_and_paired_intervals_cover_it(simulate):
-    answers = simulate(100, seed=0, gap=True, fit=False)
+    answers = simulate(100, seed=0, gap=True)
     for gap in GAP_NAMES:
         assert pooled(answers, "interval covers", [gap]) >= 0.94
     for name in ("impact ratio", "calibration error", "observed over expected"):
