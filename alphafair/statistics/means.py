@@ -118,7 +118,7 @@ def row_weights(sample: Sample) -> Floats:
     """Each row's weight, scaled to at most 1 so that squares neither overflow nor vanish."""
     if sample.weights is None:
         return np.ones(len(sample.groups))
-    return np.asarray(sample.weights / sample.weights.max())
+    return np.asarray(sample.weights / (sample.weights.max(initial=0.0) or 1.0))
 
 
 def means_by_group(
@@ -168,7 +168,7 @@ def _plain_moments(
 ) -> tuple[Floats, Floats, Floats]:
     """Means, variances and sizes of independent rows of equal weight, in far fewer passes."""
     groups, count = sample.groups, sample.n_groups
-    if count == 1 and counted is None:
+    if count == 1 and counted is None and len(values):
         return np.array([values.mean()]), np.array([values.var()]), np.array([float(len(values))])
     # The rows that do not count go to groups beyond the last.
     cells = groups if counted is None else groups + np.int16(count) * ~counted
@@ -203,7 +203,7 @@ def shares_of(sample: Sample) -> Means:
 
 def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:
     """Each row's cluster, and each cluster's group. A person in two groups makes two clusters."""
-    owners = np.zeros(int(ids.max()) + 1, dtype=np.intp)
+    owners = np.zeros(int(ids.max(initial=-1)) + 1, dtype=np.intp)
     if not groups.any():
         return ids, owners
     owners[ids] = groups

@@ -16,7 +16,7 @@ from alphafair.core.correction import inward_bounds
 from alphafair.core.sample import Sample
 from alphafair.metrics import cvar, row_losses
 from alphafair.statistics.laws import normal_quantile
-from alphafair.statistics.means import Estimate, Means, means_by_group, row_weights
+from alphafair.statistics.means import UNDEFINED, Estimate, Means, means_by_group, row_weights
 
 BETA = 0.9
 _DRAWS = 1_000
@@ -106,11 +106,13 @@ def log_losses(sample: Sample, scores: Floats) -> Floats:
 
 def group_shares(sample: Sample) -> Floats:
     mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
-    return np.asarray(mass / mass.sum(), dtype=np.float64)
+    return np.asarray(mass / (mass.sum() or 1.0), dtype=np.float64)
 
 
 def cvar_interval(losses: Means, shares: Floats, beta: float) -> Estimate:
     """From each group's log-loss. The tail is the worst 1 − ``beta`` of the rows."""
+    if not losses.defined.any():
+        return UNDEFINED
     found = _interval(shares, beta, losses, losses, np.zeros(len(shares)), (0.0, 1.0))
     return Estimate(found.value, max(found.low, 0.0), found.high)
 

@@ -1,5 +1,6 @@
 """`alphafair.audit`: measure the gaps in some scores, or check a repair on new rows."""
 
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from alphafair.core.constraint import Constraint
 from alphafair.criteria import Criteria, Tolerances
-from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.errors import AlphaFairError, AlphaFairWarning, warn
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.limits import find_limits, judge_limits
@@ -104,6 +105,11 @@ def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
     if inputs.periods is None:
         return
     grouping, periods = inputs.periods
+    if all(re.fullmatch(r"[34]\d{4}", name) for (name,) in grouping.keys):
+        warn(
+            f"The periods, such as {grouping.keys[0][0]}, look like a spreadsheet's numbers for "
+            "days. To go by month, save that column as dates."
+        )
     decisions, columns = inputs.decisions, inputs.wrapper_columns
     for period, (name,) in enumerate(grouping.keys):
         chosen = np.flatnonzero(periods == period)

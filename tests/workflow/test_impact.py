@@ -153,3 +153,18 @@ def test_each_period_is_an_audit_of_its_rows_and_one_bad_month_fails_the_gate():
     assert audit(frame, min_ratio=0.8).holds and result.holds is False
     assert "broken in 2024-02" in result.to_dict()["summary"][0]
     assert "2024-02" in result.to_html()
+
+
+def test_dates_that_a_spreadsheet_saved_as_numbers_are_pointed_out():
+    with pytest.warns(AlphaFairWarning, match="45292, look like"):
+        audit(FRAME.assign(day=45_292 + FRAME.index % 2), by="day")
+
+
+@pytest.mark.parametrize("options", [{}, {"weight": "w", "id": "person"}])
+def test_an_attribute_may_be_unknown_for_a_whole_period(options):
+    frame = FRAME.assign(year=2023 + FRAME.index % 2, w=FRAME.age, person=FRAME.index // 3)
+    frame["job"] = frame.job.mask(frame.year == 2023)
+    result = audit(frame, each="job", by="year", drop_blanks=True, min_ratio=0.8, **options)
+    early, late = (each["attributes"][1] for each in result.to_dict()["periods"])
+    assert (early["unknown"], early["gaps"]["eoo"]["value"]) == (1_500, None)
+    assert late["unknown"] == 0 and late["gaps"]["eoo"]["value"] > 0

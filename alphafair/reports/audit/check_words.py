@@ -56,6 +56,8 @@ def check_headline(findings: Findings, repair: RepairFindings) -> str:
     else:
         text = "The saved rules change nothing, and the {subject} now calls for a repair."
     text = text.format(**goal_terms(findings, lead.goal))
+    if verdict.holds and lead.reason == "at_tolerance" and len(verdict.judgements) > 1:
+        text = "The repair still holds: every limit is kept, give or take chance."
     if verdict.holds is not False and (failed := failed_periods(findings)):
         text = f"The repair no longer holds in {failed}."
     changed = findings.drifted or findings.changed_columns
