@@ -165,9 +165,10 @@ def judge_repaired(goal: Goal, compared: BeforeAfter, confidence: float, alone: 
     broken = after.low > tolerance
     outcome: Outcome = "improved"
     reason: Reason = "near_tolerance"
-    if not alone and start.holds is not False and not broken:
+    shown = after.high <= tolerance + slack
+    kept = shown and after.value <= tolerance
+    if not alone and not broken and (start.holds is not False or kept):
         # To mend another goal, a repair may use up the room that this one had.
-        shown = after.high <= tolerance + slack
         outcome, reason = ("met", "at_tolerance") if shown else ("not_needed", "noise")
     elif change.low > 0 and (alone or broken):
         outcome, reason = "worse", "higher"

@@ -163,6 +163,17 @@ def test_a_clear_gain_on_one_constraint_is_not_hidden_by_doubt_about_another():
     assert (verdict.outcome, verdict.holds) == ("improved", None)
 
 
+def test_among_several_a_small_gap_that_ends_within_its_limit_is_met():
+    comparisons = [
+        compared((0.2, 0.6), (0.59, 0.6), (9_000, 9_000)),
+        compared((0.5, 0.523), (0.519, 0.5), (9_000, 9_000)),
+    ]
+    goals = [Constraint(SELECTION, 0.02, attribute=index) for index in range(2)]
+    verdict = judge_repair(goals, comparisons)
+    assert verdict.judgements[1].trend.change.high > 0
+    assert verdict.outcome == "met"
+
+
 def test_a_volume_that_moves_spoils_a_gap_that_is_met():
     comparison = compared((0.2, 0.6), (0.4, 0.4), (9_000, 9_000))
     moved = compared((0.2, 0.6), (0.6, 0.6), (9_000, 9_000))
