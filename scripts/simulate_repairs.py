@@ -32,7 +32,7 @@ SCORES: dict[str, tuple[Callable[[Floats, float], Floats], tuple[float, float]]]
     "narrow": (lambda z, _: 0.047 + 0.002 * z, (0, 1)),
     "decile": (lambda z, _: np.ceil(10 * ndtr(z / 1.2)).clip(1), (1, 10)),
     "points": (lambda z, _: (600 + 45 * z).round().clip(300, 850), (300, 850)),
-    "0/1": (lambda z, _: 1.0 * (z > 0.4), (0, 1)),
+    "0/1": (lambda z, _: np.where(z > 0.4, 1.0, 0.0), (0, 1)),
 }
 COARSE = ("decile", "points", "0/1")
 FEATURES = ["income", "job", "noise"]
@@ -78,7 +78,7 @@ class World:
     def repair(self, job: dict[str, Any], file: pd.DataFrame | None = None, **changes: Any) -> Any:
         """Copies are left for `repair` to find, unless coarse scores are all that it reads."""
         person = "person" if self.coarse and "features" not in job else None
-        options = self.options | job | {"id": person} | changes
+        options: dict[str, Any] = self.options | job | {"id": person} | changes
         return alphafair.repair(self.file if file is None else file, **options)
 
 
@@ -158,7 +158,7 @@ def verdict_trials(world: World, job: dict[str, Any]) -> Iterator[Trial]:
 
 def rescaling_trials(world: World, job: dict[str, Any], name: str) -> Iterator[Trial]:
     decisions = []
-    for rescale in (lambda scores: scores, RESCALINGS[name]):
+    for rescale in (np.asarray, RESCALINGS[name]):
         scores, threshold = rescale(world.unit_scores(world.file)), float(rescale(world.threshold))
         file = world.file.assign(score=scores)
         tree = world.repair(job, file, score_range=None, threshold=threshold).tree

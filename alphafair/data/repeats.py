@@ -88,5 +88,5 @@ def _outcomes_agree(
     # Either the score or the features may say more about the outcome, so both orders are tried.
     for order in (np.lexsort([context, scores]), np.lexsort([scores, context])):
         own, next_one = shares[order], np.roll(shares[order], 1)
-        between = min(between, (own + next_one - 2 * own * next_one) @ sizes[order])
+        between = min(between, float((own + next_one - 2 * own * next_one) @ sizes[order]))
     return bool(between >= _TELLING_DIFFERENCES and within < _RARELY * between)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.atomic import atomic_path
+from alphafair.core.constraint import Constraint
 from alphafair.core.criterion import Criterion
 from alphafair.criteria import Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
@@ -167,22 +168,19 @@ def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:
 
 def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
     """The criteria at each step, which all tighten together."""
-    ladders, adverse = [], repairer.settings.adverse
+    ladders: list[list[Criterion]] = []
     judgements = cast(RepairFindings, start.repair).verdict.judgements
+    figures = [(cast(Constraint, each.goal), each.before.value) for each in judgements]
     for criterion in repairer.settings.criteria:
-        own = criterion.constraints(True, adverse)
-        bounded = [replace(each, bound=0, attribute=0) for each in own]
-        today = [
-            each.before.value
-            for each in judgements
-            if replace(each.goal, bound=0, attribute=0) in bounded and each.before.defined
-        ]
+        own = criterion.constraints(True, repairer.settings.adverse)
+        bounded, tightest = {(each.rate, each.kind) for each in own}, own[0].bound
+        today = [tightest, *(value for goal, value in figures if (goal.rate, goal.kind) in bounded)]
         if isinstance(criterion, Gap):
-            bounds = _ladder(max([own[0].bound, *today]), own[0].bound, GUARDED_TOLERANCE)
+            bounds = _ladder(float(np.nanmax(today)), tightest, GUARDED_TOLERANCE)
             ladders.append([replace(criterion, tolerance=bound) for bound in bounds])
         else:
-            bounds = _ladder(min([own[0].bound, *today]), own[0].bound, FOUR_FIFTHS)
-            ladders.append(list(map(ImpactRatio, bounds)))
+            bounds = _ladder(float(np.nanmin(today)), tightest, FOUR_FIFTHS)
+            ladders.append([ImpactRatio(bound) for bound in bounds])
     steps = list(zip(*ladders, strict=True))
     return [step for index, step in enumerate(steps) if step not in steps[:index]]
 

@@ -3,7 +3,6 @@
 import base64
 import io
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -21,7 +20,7 @@ from alphafair.reports.audit.menu import (
 from alphafair.reports.audit.summary import about_the_rows
 from alphafair.reports.style import BLUE, GREY, VERMILION, figure_style
 
-_PANEL_INCHES = (4.2, 3.2)
+_PANEL_WIDTH, _PANEL_HEIGHT = 4.2, 3.2
 
 
 def menu_picture(menu: Menu) -> bytes:
@@ -34,7 +33,7 @@ def menu_picture(menu: Menu) -> bytes:
     columns = min(len(menu.measures), 2)
     rows = -(-len(menu.measures) // columns)
     with figure_style():
-        figure = Figure(np.multiply(_PANEL_INCHES, (columns, rows)), layout="constrained")
+        figure = Figure((_PANEL_WIDTH * columns, _PANEL_HEIGHT * rows), layout="constrained")
         for place, (name, title) in enumerate(menu.measures.items(), 1):
             axes = figure.add_subplot(rows, columns, place)
             values, lows, highs = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
@@ -45,7 +44,7 @@ def menu_picture(menu: Menu) -> bytes:
                 axes.annotate(str(line), point, xytext=(4, 4), textcoords="offset points")
             better = "higher" if name == RATIO else "lower"
             axes.set(xlabel=label, ylabel=f"{title} ({better} is fairer)")
-            axes.set_ylim((None, 1) if name == RATIO else (0, None))
+            axes.set(ylim=(None, 1) if name == RATIO else (0, None))
             axes.margins(x=0.1)
             axes.locator_params(axis="x", nbins=6)
             if across == "turned":
