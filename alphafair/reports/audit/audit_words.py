@@ -14,6 +14,7 @@ from alphafair.reports.audit.words import (
     number,
     outcome,
     quoted,
+    rate_title,
     selected,
     series,
 )
@@ -67,7 +68,8 @@ def _gaps_headline(findings: Findings) -> str:
         return "There is only one group, so there is no gap to measure."
     alike: dict[str, list[str]] = {}
     for attribute in findings.attributes:
-        if clear := [rate.title for rate, gap in attribute.measured.gaps.items() if gap.low > 0]:
+        gaps = attribute.measured.gaps.items()
+        if clear := [rate_title(findings, rate) for rate, gap in gaps if gap.low > 0]:
             alike.setdefault(joined(clear), []).append(by(findings, attribute).strip())
     differences = [
         f"The groups {joined(ways)}".strip() + f" differ, by more than chance, in {rates}."

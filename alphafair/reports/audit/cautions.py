@@ -1,7 +1,7 @@
 """A repair's side effects in words."""
 
 from alphafair.rates import SELECTION
-from alphafair.reports.audit.words import by, named, selected
+from alphafair.reports.audit.words import by, named, rate_title, selected
 from alphafair.statistics.comparison import BeforeAfter
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import FEW_ROWS
@@ -29,10 +29,11 @@ def cautions(findings: Findings) -> list[str]:
 def _caution(findings: Findings, effect: SideEffect, compared: BeforeAfter) -> str:
     attribute, rate = findings.attributes[effect.attribute], effect.rate or SELECTION
     who, which = named(attribute.groups, effect.groups), by(findings, attribute)
+    title = rate_title(findings, rate)
     if effect.kind == "widens":
         if compared.trend(rate).change.low <= 0:
             which += f" among the groups with at least {FEW_ROWS} {rate.counted_rows}"
-        return f"The repair widens the gap in {rate.title}{which}."
+        return f"The repair widens the gap in {title}{which}."
     if effect.kind == "moves_volume":
         more = "more" if compared.overall["volume"].change.value > 0 else "fewer"
         return f"Many {more} people are {selected(findings)} than before."
@@ -47,7 +48,7 @@ def _caution(findings: Findings, effect: SideEffect, compared: BeforeAfter) -> s
     if effect.kind == "levels_down":
         verb = "lowers" if higher_is_better(rate, findings.adverse) else "raises"
         return (
-            f"The repair closes the gap mostly by harm: it {verb} the {rate.title} of {who}, and "
+            f"The repair closes the gap mostly by harm: it {verb} the {title} of {who}, and "
             "the worst-off group gains little or nothing."
         )
     whom = "everybody" if effect.kind == "selects_everybody" else "nobody"

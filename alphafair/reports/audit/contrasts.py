@@ -58,8 +58,10 @@ def contrasts(findings: Findings) -> list[Contrast]:
         if (contrast := contrast_of(findings, findings.attributes[index], measure))
     ]
     found = [each for each in found if each.clear is not False] or found
-    found = found or [each for by in findings.attributes for each in _telling(findings, by)]
-    found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -_width(each)))
+    found.sort(key=_width, reverse=True)
+    if not found:
+        found = [each for by in findings.attributes for each in _telling(findings, by)]
+        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -_width(each)))
     return found[:_MOST_CONTRASTS]
 
 

@@ -35,8 +35,11 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
         group: _move(wrapper, [rule.correction for rule in members])
         for group, members in groupby(rules, lambda rule: rule.group)
     }
-    if len(wrapper.trees) == 1 and set(moves.values()) == {_STAYS}:
-        yield f"The repair rescales the scores, and leaves the {name} at about {old}."
+    stays = len(wrapper.trees) == 1 and set(moves.values()) == {_STAYS}
+    if stays or not wrapper.fitted.constraints:
+        yield "The repair rescales the scores."
+    if stays:
+        yield f"The {name} stays at about {old}."
     elif len(wrapper.trees) == 1 and 1 < len(moves) <= _MOST_GROUPS:
         yield f"The {name} was {old} for everybody."
         yield from (f"For {people} {group}, it {move}." for group, move in moves.items())

@@ -49,6 +49,7 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     points = {
         # Whoever reads a check, or an audit against limits, wants to know first if it passed.
         "Verdict": [headline] if judged or audit_words.same_decision(findings) else [],
+        "What changed": check_words.drift_sentences(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
         "Impact ratios": [] if repair else _main_impacts(findings),
         "What was done": _done(findings, wrapper),
@@ -65,8 +66,8 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     ]
     return Summary(
         headline,
-        shown | {"Verdict": [headline]},
-        [*check_words.drift_sentences(findings), *cautions(findings)],
+        shown | {"Verdict" if repair or findings.limits else "Finding": [headline]},
+        cautions(findings),
         [text for text in rest if not any(text in texts for texts in shown.values())],
     )
 
@@ -94,7 +95,7 @@ def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:
     ]
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
     sentences = [
-        f"{findings.source}: {findings.rows:,} {'weighted ' * ('weight' in columns)}"
+        f"From {findings.source}: {findings.rows:,} {'weighted ' * ('weight' in columns)}"
         f"row{'s' * (findings.rows > 1)}{dropped} in {joined(groups)}."
     ]
     if "decision" in columns:
