@@ -108,8 +108,10 @@ def _scores(findings: Findings, attribute: AttributeFindings) -> Iterator[TextTa
     if impacts[0].smd is not None:
         ratios = [[each.value for each in impact.scoring_ratios or ()] for impact in impacts]
         columns = _rates(findings, attribute, labelled=False, scores=True) | {
-            "standardised difference": _figures([each.smd for each in impacts]),
-            "scoring rate": _figures([each.scoring_rates for each in impacts]),
+            "standardised difference": _figures([x.smd for x in impacts if x.smd is not None]),
+            "scoring rate": _figures(
+                [x.scoring_rates for x in impacts if x.scoring_rates is not None]
+            ),
             "its impact ratio": _figures(ratios),
         }
         side = "not above" if findings.adverse else "above"

@@ -92,7 +92,10 @@ def _series(findings: Findings) -> Iterator[_Series]:
             parts = [period.attributes[index] for period in periods]
             yield _Series(
                 f"Gap in {rate_title(findings, rate)}{by(findings, contrast.attribute)}",
-                [paired(x.measured.gaps[rate], x.moved and x.moved.trend(rate)) for x in parts],
+                [
+                    paired(x.measured.gaps[rate], x.moved.trend(rate) if x.moved else None)
+                    for x in parts
+                ],
                 few(index, rate),
             )
 
