@@ -77,3 +77,10 @@ def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
     for judged in found["constraints"]:
         assert "{value:.3f} ({low:.3f} to {high:.3f})".format(**judged["after"]) in intervals
     assert result.to_html().count(">share of wrong decisions<") == 1
+
+
+def test_where_nobody_is_selected_that_is_said_first_and_once():
+    text = " ".join(str(alphafair.audit(FRAME.assign(score=FRAME.score / 3), **OPTIONS)).split())
+    assert text.count("nobody is selected") == 1
+    assert text.index("nobody is selected") < text.index("Who was worse off")
+    assert "chance could explain" not in text

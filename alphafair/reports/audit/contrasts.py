@@ -58,10 +58,10 @@ def contrasts(findings: Findings) -> list[Contrast]:
         if (contrast := contrast_of(findings, findings.attributes[index], measure))
     ]
     found = [each for each in found if each.clear is not False] or found
-    found.sort(key=_width, reverse=True)
+    found.sort(key=width, reverse=True)
     if not found:
         found = [each for by in findings.attributes for each in _telling(findings, by)]
-        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -_width(each)))
+        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -width(each)))
     return found[:_MOST_CONTRASTS]
 
 
@@ -123,6 +123,7 @@ def _telling(findings: Findings, attribute: AttributeFindings) -> list[Contrast]
     return selection + (others if len(findings.attributes) == 1 or not decided else [])
 
 
-def _width(contrast: Contrast) -> float:
+def width(contrast: Contrast) -> float:
+    """How far apart the two groups are, under the original scores."""
     values = figures(contrast.attribute.measured, contrast.measure)
     return abs(float(values[contrast.worse] - values[contrast.better]))

@@ -13,6 +13,7 @@ from alphafair.reports.audit.contrasts import (
     figures,
     is_bounded,
     sides,
+    width,
 )
 from alphafair.reports.audit.words import outcome, percent, selected
 from alphafair.reports.markup import printable
@@ -30,7 +31,7 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
         yield _sentence(
             "without the repair, " * bool(checking and each is told[0])
             + text
-            + ", a difference that chance could explain" * (each.clear is False)
+            + ", a difference that chance could explain" * (each.clear is False and width(each) > 0)
         )
     if any(each.attribute.measured.large(counted(each.measure)) is not None for each in told):
         yield f"This leaves out groups with fewer than {FEW_ROWS} such people, too few to judge."

@@ -33,10 +33,8 @@ class Summary(NamedTuple):
 def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     repair, told = findings.repair, contrasts(findings)
     if repair is None:
-        headline, notes = (
-            audit_words.audit_headline(findings),
-            audit_words.audit_sentences(findings),
-        )
+        headline = audit_words.audit_headline(findings)
+        notes = audit_words.audit_sentences(findings)
     else:
         write = repair_words.fit_headline if repair.folds else check_words.check_headline
         headline, notes = write(findings, repair), repair_words.repair_sentences(findings, repair)
@@ -46,9 +44,10 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     # The share selected, and that of wrong decisions. The cost and the AUC are for specialists.
     plain_prices = prices[: 2 if findings.first.measured.accuracy else 1]
     judged = findings.limits or (repair and not repair.folds)
+    verdict = "Verdict" if repair or findings.limits else "Finding"
     points = {
         # Whoever reads a check, or an audit against limits, wants to know first if it passed.
-        "Verdict": [headline] if judged or audit_words.same_decision(findings) else [],
+        verdict: [headline] if judged or audit_words.same_decision(findings) else [],
         "What changed": check_words.drift_sentences(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
         "Impact ratios": [] if repair else _main_impacts(findings),
@@ -66,7 +65,7 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     ]
     return Summary(
         headline,
-        shown | {"Verdict" if repair or findings.limits else "Finding": [headline]},
+        shown | {verdict: [headline]},
         cautions(findings),
         [text for text in rest if not any(text in texts for texts in shown.values())],
     )
