@@ -59,7 +59,7 @@ class Rate:
         positive = np.asarray(labels, dtype=bool)
         return positive if self.among == "positives" else ~positive
 
-    def values(self, scores: Floats, labels: Array | None, threshold: float) -> Floats:
+    def values(self, scores: Array, labels: Array | None, threshold: float) -> Floats:
         """Each row's quantity, of shape (n,), whether or not the row counts."""
         if self.quantity == "score":
             return scores

@@ -137,7 +137,8 @@ def means_by_group(
     groups, weights = sample.groups.astype(np.intp, copy=False), row_weights(sample)
     if counted is not None:
         weights = weights * counted
-    owners, sizes, sums = groups, weights, weights * values
+    owners: Ints = groups
+    sizes, sums = weights, weights * values
     if sample.ids is not None:
         members, owners = _clusters(sample.ids, groups)
         sizes, sums = (np.bincount(members, each).astype(np.float64) for each in (sizes, sums))
