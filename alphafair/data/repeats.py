@@ -6,6 +6,9 @@ The outcomes tell the two apart: strangers with the same score and features ofte
 outcomes, and copies never do.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -40,11 +43,26 @@ def fingerprints(rows: ScoredRows) -> Array:
     return np.asarray(pd.util.hash_array(hashes))
 
 
-def repeated_people(rows: ScoredRows) -> Ints | None:
+def repeated_people(rows: ScoredRows, unread: Callable[[], dict[str, Ints]]) -> Ints | None:
     """Ids that join identical rows, or None if rows repeat no more than chance would have it.
 
-    Without outcomes, the first attribute's commonest group stands in for the positive one. A
-    score may give the group away, so most of the distinct rows must then repeat as well.
+    Copies hide among strangers where the scores are coarse, so the ``unread`` columns are then
+    compared too, but for any that only numbers the rows.
+    """
+    count = len(rows.scores)
+    if (ids := _copies(rows)) is not None or len(pd.unique(rows.scores)) > count / 2:
+        return ids
+    others = {name: codes for name, codes in unread().items() if len(pd.unique(codes)) < count}
+    if not others:
+        return None
+    features = pd.concat([rows.features, pd.DataFrame(others, rows.features.index)], axis="columns")
+    return _copies(replace(rows, features=features))
+
+
+def _copies(rows: ScoredRows) -> Ints | None:
+    """Without outcomes, the first attribute's commonest group stands in for the positive one.
+
+    A score may give the group away, so most of the distinct rows must then repeat as well.
     """
     attributes = [groups for _, groups in rows.attributes]
     outcomes, context = rows.labels, fingerprints(rows)

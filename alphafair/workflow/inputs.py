@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alphafair.arrays import Bools, Floats
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.data.column_choice import (
     Names,
     attribute_columns,
@@ -67,6 +69,8 @@ class Inputs:
         What the wrapper, if one was given, needs to place each row.
     label_values
         The negative and the positive label as the data spells them, or "" for one that is absent.
+    unread
+        Reads the other columns when it is called, as codes that are equal where the cells are.
     """
 
     rows: ScoredRows
@@ -83,6 +87,7 @@ class Inputs:
     periods: Attribute | None = None
     wrapper_columns: pd.DataFrame | None = None
     label_values: tuple[str, str] = ("", "")
+    unread: Callable[[], dict[str, Ints]] = dict
 
 
 def read_inputs(
@@ -226,7 +231,17 @@ def read_inputs(
         label_values=label_spellings(cells[roles.label], found["label"])
         if roles.label
         else ("", ""),
+        unread=partial(_codes, table, [*named, *groups, *chosen], keep),
     )
+
+
+def _codes(table: Table, taken: Sequence[str], keep: Bools) -> dict[str, Ints]:
+    # No option names these columns, so a fault in one must not stop the work.
+    with suppress(AlphaFairError):
+        if names := table.other_names(taken):
+            cells = table.read(names)
+            return {name: cells[name].distinct[1][keep] for name in names}
+    return {}
 
 
 def _pair(name: str, given: Any, *, rising: bool) -> tuple[float, float] | None:

@@ -34,7 +34,7 @@ def samples_of(inputs: Inputs) -> list[Sample]:
 def joining_repeats(inputs: Inputs) -> Inputs:
     """Count identical rows as one person, where they look like copies and no id says otherwise."""
     rows = inputs.rows
-    if rows.ids is not None or (ids := repeated_people(rows)) is None:
+    if rows.ids is not None or (ids := repeated_people(rows, inputs.unread)) is None:
         return inputs
     warn(
         f"Identical rows look like copies, so the {len(ids):,} rows count as {ids.max() + 1:,} "

@@ -118,11 +118,23 @@ def test_copies_of_a_person_are_no_evidence(options):
     assert found["gaps"]["eoo"] == pytest.approx(once["gaps"]["eoo"])
 
 
+def test_copies_behind_coarse_scores_are_found_by_the_columns_that_are_not_used(tmp_path):
+    frame = people(600, shift=0)
+    frame = pd.concat([frame.assign(score=frame.score.round(1))] * 5, ignore_index=True)
+    frame.loc[0, "score"] = None
+    frame.to_csv(tmp_path / "numbered.csv", index_label="row")
+    _, found = repaired(tmp_path / "numbered.csv", "eoo", drop_blanks=True)
+    assert "2,999 rows count as 600 people" in found["warnings"][-1]
+    nested = frame[1:].assign(noise=[[1]] * 2_999)
+    assert repaired(nested, "eoo")[1]["warnings"] == []
+
+
 def test_copies_are_found_without_outcomes_too():
     frame = people(600).drop(columns="y")
     _, found = repaired(pd.concat([frame] * 5), "selection_rate", label=None)
     assert "600 people" in found["warnings"][0]
     # Here the score gives the group away, and some rows repeat by chance.
+    frame = frame.drop(columns="noise")
     frame["score"] = frame.score.round(3) + (frame.g == "a") * 1e-4
     assert repaired(frame, "selection_rate", label=None)[1]["warnings"] == []
 
