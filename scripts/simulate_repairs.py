@@ -173,8 +173,10 @@ def rescaling_trials(world: World, job: dict[str, Any], name: str) -> Iterator[T
 def null_trials(world: World, job: dict[str, Any], repeated: bool) -> Iterator[Trial]:
     yield "4. with no gap, scores change", world.repair(job).to_dict()["changed"]
     if repeated and world.coarse and "features" not in job:
-        hidden = world.repair(job, id=None).to_dict()["changed"]
-        yield "with no gap, and copies that only the missing --id could show, scores change", hidden
+        bare = world.file[["score", "y", "group"]]
+        for name, file in (("all the columns", world.file), ("only coarse columns", bare)):
+            changed = world.repair(job, file, id=None).to_dict()["changed"]
+            yield f"4. the same for coarse copies with no --id, in a file of {name}", changed
 
 
 def simulate(rounds: int, seed: int) -> Iterator[dict[str, Any]]:
