@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, Column
@@ -25,7 +26,7 @@ from alphafair.data.values import (
     read_dates,
     read_numbers,
 )
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, warn
 from alphafair.files import Cells
 
 MAX_CATEGORIES = 10_000
@@ -34,7 +35,7 @@ MAX_FEATURES = 2_000
 
 @dataclass(frozen=True)
 class Feature:
-    """``categories`` is None for a number or a date."""
+    """``categories`` is None for a number or a date. Format 1 stored no ``range``."""
 
     name: str
     categories: tuple[str, ...] | None = None
@@ -51,6 +52,12 @@ class Feature:
         """Read new cells as the kind that the feature was at fitting."""
         if self.categories is not None:
             return read_categories(column)
+        if self.range is None and pa.types.is_duration(column.array.type):
+            warn(
+                f"Column {self.name!r} holds durations, which are read as days. This wrapper dates "
+                "from format 1: if it was fitted on a Parquet file, its cuts are in that file's "
+                "unit, such as nanoseconds, and these results are wrong. If so, fit it again."
+            )
         return read_dates(column, self.range) if self.date else read_numbers(column)
 
     def encode(self, values: "pd.Series[Any]") -> Column:
@@ -58,7 +65,7 @@ class Feature:
             return Column(match_labels(values, self.categories), len(self.categories))
         if values.dtype.kind == "M" and not self.date:
             raise AlphaFairError(f"Column {self.name!r} holds dates, but held numbers at fitting.")
-        if self.date and values.dtype.kind != "M" and len(values):
+        if len(values) and (values.dtype.kind != "M" if self.date else values.dtype.kind == "m"):
             values = pd.Series(self.read(cells_of(values)))
         return Column(numbers_of(values))
 

@@ -10,8 +10,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from synthetic import fit, make_rows, output
 
+from alphafair.cli.main import main
 from alphafair.criteria import EqualOpportunity, StatisticalParity
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import MAX_FILE_BYTES, dumps, load_wrapper, loads, save_wrapper
 from alphafair.model.tree_entries import MAX_NODES
 from alphafair.reports.explain.terminal import rules_text
@@ -183,3 +184,14 @@ def test_any_changed_value_is_refused_or_harmless(place, value):
 @given(st.integers(0, len(SAMPLE)), st.integers(0, 3), st.binary(max_size=3))
 def test_any_changed_bytes_are_refused_or_harmless(start, length, replacement):
     assert refused_or_usable(SAMPLE[:start] + replacement + SAMPLE[start + length :])
+
+
+def test_format_1_warns_that_its_cuts_may_not_be_in_days(tmp_path, capsys):
+    people = PEOPLE.assign(hours=pd.to_timedelta(PEOPLE.hours, unit="D"))
+    wrapper = loads(SAMPLE, "sample")
+    with pytest.warns(AlphaFairWarning, match="'hours' holds durations"):
+        wrapper.leaves(people, wrapper.grouping.encode(people))
+    people.assign(score=0.5).to_parquet(tmp_path / "in.parquet")
+    files = [SAMPLES / "wrapper_v1.json", tmp_path / "in.parquet", "--output", tmp_path / "out.csv"]
+    assert main(["apply", *map(str, files), "--score", "score", "--score-range", "0,1"]) == 0
+    assert capsys.readouterr().err.count("'hours' holds durations") == 1
