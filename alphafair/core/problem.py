@@ -53,10 +53,14 @@ class Problem:
 
     @cached_property
     def compared(self) -> dict[Constraint, Bools]:
-        """The groups that take part in each constraint: none, where only one is large enough."""
+        """The groups that take part in each constraint: none, where only one is large enough.
+
+        A volume has one group of all the rows, which takes part however few they are.
+        """
         large = {constraint: self.large_enough(constraint) for constraint in self.constraints}
         return {
-            each: mask & (each.kind == "volume" or mask.sum() > 1) for each, mask in large.items()
+            each: np.array([True]) if each.kind == "volume" else mask & (mask.sum() > 1)
+            for each, mask in large.items()
         }
 
     def rates(self, constraint: Constraint, scores: Floats) -> Floats:

@@ -9,6 +9,7 @@ from alphafair.arrays import Bools, Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.growth import OUT_OF_ITERATIONS
 from alphafair.core.problem import MIN_COUNTED_ROWS, Problem
+from alphafair.core.sample import Sample
 from alphafair.data.grouping import Grouping
 from alphafair.errors import listing
 from alphafair.model.wrapper import FitRecord, Wrapper
@@ -32,6 +33,8 @@ def judged(
             sought = constraint.value(rates[compared]) if guarded else value
         if constraint.excess(sought):
             notes.append(_missed(wrapper, constraint, sought, conflict))
+    if guarded:
+        notes += _one_decision(problem.sample, scores)
     pairs = zip(problem.constraints, reached, strict=True)
     met = [not constraint.excess(value) for constraint, value in pairs if value is not None]
     return replace(
@@ -40,6 +43,15 @@ def judged(
         tolerance_met=all(met) if met else None,
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _one_decision(sample: Sample, scores: Floats) -> Iterator[str]:
+    before, after = sample.scores > sample.threshold, scores > sample.threshold
+    if before.any() != before.all() and after.any() == after.all():
+        yield (
+            f"The wrapper gives {'every' if after.any() else 'no'} fitting row a positive "
+            "decision, which closes any gap in decisions, but is no repair."
+        )
 
 
 def _left_out(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import OptimizeResult
 from scipy.special import expit, logit
 from synthetic import fit, make_rows, naive_gap, output
 
@@ -219,3 +220,42 @@ def test_shuffling_and_renaming_change_no_blind_decision(seed):
         fit(each, "eoo", blind=True, iterations=6, staged=False) for each in (rows, other)
     )
     assert output(second, other) == pytest.approx(output(first, rows)[order], abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_mean_scores_are_brought_within_the_tolerance_though_they_are_tied(seed):
+    rows = hinted(seed, 1000)
+    rows = rows.but(scores=np.where(rows.scores > 0.5, 0.7, 0.3))
+    wrapper = fit(rows, "sp", blind=True, iterations=4, staged=False).wrapper
+    assert naive_gap("sp", rows, output(wrapper, rows)) <= 0.02 + 1e-9
+
+
+def test_a_volume_is_kept_however_few_the_rows():
+    rows = make_rows(n=8)
+    wrapper = fit(rows, "eoo", select=0.25, threshold=0.01, blind=True, staged=False).wrapper
+    assert np.sum(output(wrapper, rows) > 0.01) == 2
+
+
+def test_a_gap_that_is_closed_by_one_decision_for_all_has_a_note():
+    rows = make_rows(blind=0)
+    wrapper = fit(rows, "selection_rate", clip=0.01, iterations=0, threshold=0.6).wrapper
+    assert not (output(wrapper, rows) > 0.6).any()
+    assert "gives no fitting row a positive decision" in wrapper.fitted.notes[0]
+
+
+def test_a_programme_that_fails_is_a_clear_error(monkeypatch):
+    failure = OptimizeResult(success=False, x=None, message="Numerical difficulties.")
+    monkeypatch.setattr("scipy.optimize.linprog", lambda *_, **__: failure)
+    with pytest.raises(AlphaFairError, match="Numerical difficulties"):
+        fit(hinted(n=500), "eoo", blind=True, staged=False)
+
+
+def test_both_error_rates_are_equalised_for_many_groups():
+    rows = make_rows(n=4200)
+    groups = np.arange(4200) % 21
+    scores = expit(logit(rows.scores) + 0.04 * groups)
+    scored = ScoredRows(rows.features, scores, rows.labels, (attribute("group", groups),))
+    fitter = Fitter(scored, Settings(parse_criteria("equalized_odds", 0.15), iterations=4))
+    selected = fitter.scores(fitter.fit(), slice(None)) > 0.5
+    for among in (rows.labels, ~rows.labels):
+        assert np.ptp(naive_rates(selected, groups, among)) <= 0.15

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.constraint import Constraint
 from alphafair.core.solvers.programme import Mixture, Options, best_mixture
 from alphafair.core.solvers.search import Search
@@ -20,6 +20,7 @@ MOST_WORTH_LOST = 0.75
 WORTH_LOST_IN_VAIN = 0.25
 _NO_BUDGET = 100.0
 _CORRECTIONS = 3
+_RECOUNTS = 8
 # A rate that is off by less than this is left to the search.
 _NEGLIGIBLE_MISS = 0.001
 _LARGE_MISS = 0.01
@@ -58,6 +59,11 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
 
     search, (mixture, constants) = Search(tables, budget), _corrected_mixture(tables)
     choice, prices = search.best_from(_rounded(tables, mixture, constants, budget)), mixture.prices
+    for _ in range(_RECOUNTS):
+        if search.rank(choice)[0] or (exact := tables.recounted(choice)) is None:
+            break
+        tables, search = exact, Search(exact, budget)
+        choice = search.best_from(choice)
     rates = tables.rates(choice)
     luck = tables.rates(choice, tables.luck)
     found = Offsets(tables.step * STEPS[choice], *search.rank(choice), prices, luck)
@@ -127,12 +133,15 @@ def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: 
         held[leaves], trials = True, []
         shares = np.zeros(tables.smooth_cost.shape)
         shares[options] = mixture.shares.round(9)
-        ends = (shares > 0).argmax(axis=1), len(COARSE) - 1 - (shares[:, ::-1] > 0).argmax(axis=1)
-        for place in (
-            (*ends, np.searchsorted(COARSE, choice)) if one_by_one else [shares.argmax(axis=1)]
-        ):
+        three = *_ends(shares > 0), np.searchsorted(COARSE, choice)
+        for place in three if one_by_one else [shares.argmax(axis=1)]:
             near = np.abs(options.columns - place[options.leaves]) <= 1
             kept = near | ~np.isin(options.leaves, leaves)
             fewer = Options(options.leaves[kept], options.columns[kept])
             trials.append((best_mixture(tables, fewer, constants, budget), fewer))
         mixture, options = min(trials, key=lambda trial: round(trial[0].value, 9))
+
+
+def _ends(used: Bools) -> tuple[Ints, Ints]:
+    """Each leaf's lowest and highest offset in use, as places among COARSE."""
+    return used.argmax(axis=1), len(COARSE) - 1 - used[:, ::-1].argmax(axis=1)

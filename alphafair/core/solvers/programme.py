@@ -9,6 +9,7 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.solvers.tables import OffsetTables
+from alphafair.errors import AlphaFairError
 
 # The cost of each unit by which a rate breaks its bound. No choice of offsets costs more than 1.
 _FINE = 100.0
@@ -66,6 +67,10 @@ def best_mixture(
         bounds=[(0, 1)] * n_options + [(None, None)] * (n_others - n_fined) + [(0, None)] * n_fined,
         options={"presolve": False},
     )
+    if not result.success:  # the fines make every programme feasible, so only rounding can do this
+        raise AlphaFairError(
+            f"The offsets could not be found: {result.message} Try a slightly different tolerance."
+        )
     return Mixture(result.x[:n_options], float(result.fun), -result.eqlin.marginals[:n_rates])
 
 

@@ -3,8 +3,8 @@
 The tables' size depends on the leaves and the groups, and not on the rows.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,6 +48,7 @@ class OffsetTables:
     expected : (terms, COARSE), from the chances and smoothed decisions.
     cost, smooth_cost : (leaves, STEPS) and (leaves, COARSE).
     unrepaired, worth : the black box's own cost, and how much more one decision for all costs.
+    true_rates : from each leaf's offset to the rates, taken from the rows and not from bins.
     """
 
     step: float
@@ -61,6 +62,7 @@ class OffsetTables:
     smooth_cost: Floats
     unrepaired: float
     worth: float
+    true_rates: Callable[[Floats], Floats]
 
     @property
     def n_rates(self) -> int:
@@ -70,6 +72,19 @@ class OffsetTables:
         """The counted rates, or another table's, where the leaves take these places among STEPS."""
         table = self.counted if table is None else table
         return self.by_rate(table[np.arange(len(table)), choice[self.leaf_of_term]])
+
+    def recounted(self, choice: Ints) -> "OffsetTables | None":
+        """Tables that are exact at ``choice``, if the rows break a bound there; otherwise None.
+
+        Bins count decisions exactly, but mean scores only nearly, above all where scores are tied.
+        """
+        if all(each.rate.quantity != "score" for each in self.constraints):
+            return None
+        rates = self.true_rates(self.step * STEPS[choice])
+        if not any(each.excess(each.value(rates[part])) for each, part in self.constraints.items()):
+            return None
+        by_term = (rates - self.rates(choice)) / np.bincount(self.rate_of_term)
+        return replace(self, counted=self.counted + by_term[self.rate_of_term, None])
 
     def by_rate(self, terms: Floats) -> Floats:
         return np.bincount(self.rate_of_term, terms, self.n_rates).astype(np.float64)
@@ -144,8 +159,13 @@ def tabulate(
     leaf, rate, counted, luck, expected = (
         np.concatenate(each) for each in zip(*parts, strict=True)
     )
+
+    def true_rates(shifts: Floats) -> Floats:
+        scores = scale.scores(logits + shifts.take(leaves))
+        return np.hstack([problem.rates(each, scores)[problem.compared[each]] for each in slices])
+
     return OffsetTables(
-        step, slices, leaf, rate, counted, luck, expected, cost, smooth_cost, *budget
+        step, slices, leaf, rate, counted, luck, expected, cost, smooth_cost, *budget, true_rates
     )
 
 
