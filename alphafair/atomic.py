@@ -19,8 +19,10 @@ _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.E
 
 def is_stdout(destination: Destination | None) -> bool:
     """Whether a name means standard output: "-", or any other name for it, such as /dev/stdout."""
-    if destination is None or os.fspath(destination) == "-":
-        return destination is not None
+    if destination is None:
+        return False
+    if os.fspath(destination) == "-":
+        return True
     try:
         return os.path.samestat(Path(destination).expanduser().stat(), os.fstat(_STDOUT))
     except OSError:

@@ -260,9 +260,6 @@ def _stated_threshold(model: Any) -> float | None:
         return None if model.threshold == "auto" else float(model.threshold)
     if isinstance(model, Pipeline):
         return _stated_threshold(model[-1])
-    inner = (
-        model.estimator
-        if isinstance(model, FrozenEstimator)
-        else getattr(model, "best_estimator_", None)
-    )
-    return None if inner is None else _stated_threshold(inner)
+    if isinstance(model, FrozenEstimator):
+        return _stated_threshold(model.estimator)
+    return _stated_threshold(model.best_estimator_) if hasattr(model, "best_estimator_") else None

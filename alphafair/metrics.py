@@ -143,11 +143,8 @@ class RunningMetrics:
         self._rates = (*MEASURED_RATES, *rates)
         self._labels = np.asarray(labels, dtype=np.float64)
         self._reference, self._weights = reference, weights
-        self._beta, self._threshold, self._randomised = (
-            beta,
-            np.broadcast_to(threshold, len(groups)),
-            randomised,
-        )
+        self._beta, self._randomised = beta, randomised
+        self._threshold = np.broadcast_to(threshold, len(groups))
         # Sums are kept by cell, a cell being a group's negative or positive rows.
         self._cells = 2 * groups.astype(np.intp) + self._labels.astype(np.intp)
         self._mass = np.bincount(self._cells, weights, 2 * n_groups).reshape(-1, 2).astype(float)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from alphafair.arrays import Floats
-from alphafair.metrics import gap
+from alphafair.metrics import gap, lowest_over_highest
 from alphafair.rates import Rate
 
 Kind = Literal["gap", "ratio", "volume"]
@@ -39,10 +39,7 @@ class Constraint:
         """The gap, ratio or volume, from each group's rate. NaN if the groups do not define it."""
         if self.kind == "volume":
             return float(rates[0])
-        if self.kind == "gap" or np.isnan(gap(rates)):
-            return gap(rates)
-        highest = float(np.nanmax(rates))
-        return float(np.nanmin(rates)) / highest if highest else 1.0
+        return gap(rates) if self.kind == "gap" else lowest_over_highest(rates)
 
     def excess(self, value: float) -> float:
         """By how much ``value`` breaks the bound: 0 if it keeps it, or is undefined."""
@@ -60,9 +57,7 @@ class Constraint:
         """
         margin = 2e-4 if self.rate.quantity == "score" else 10 * ROUNDING
         if self.kind == "volume":
-            return np.array(
-                [[0.0, self.bound - VOLUME_SLACK / 2], [0.0, self.bound + VOLUME_SLACK / 2]]
-            )
+            return np.array([[0.0, self.bound + side * VOLUME_SLACK / 2] for side in (-1, 1)])
         if self.kind == "ratio":
             return np.array([[min(self.bound + margin, 1.0), 0.0], [1.0, 0.0]])
         return np.array([[1.0, -max(self.bound - margin, self.bound / 2)], [1.0, 0.0]])

@@ -10,6 +10,7 @@ from alphafair.arrays import Array, Floats
 
 # Stands for "no clip": it only keeps the logits of the scores 0 and 1 finite.
 NO_CLIP = 20.0
+UNCLIPPED = (-NO_CLIP, NO_CLIP)
 
 
 def logit(scores: Array | float) -> Floats:
@@ -32,11 +33,6 @@ def softplus(logits: Floats) -> Floats:
 def added_loss(before: Floats, after: Floats) -> Floats:
     """The expected log-loss added by moving a calibrated logit from ``before`` to ``after``."""
     return softplus(after) - softplus(before) - sigmoid(before) * (after - before)
-
-
-def clipped_logits(scores: Floats, clip: float | None) -> Floats:
-    bound = NO_CLIP if clip is None else clip
-    return np.clip(logit(scores), -bound, bound)
 
 
 def inward_bounds(scores: Floats, threshold: float) -> tuple[float, float]:

@@ -36,7 +36,7 @@ class Problem:
             return Division(np.zeros(len(self.sample.scores), dtype=np.int8), 1)
         return self.attributes[constraint.attribute]
 
-    def counted_weights(self, constraint: Constraint) -> Floats | None:
+    def _counted_weights(self, constraint: Constraint) -> Floats | None:
         """Each row's weight in the constraint's rate."""
         weights, counted = self.sample.weights, constraint.rate.counted(self.sample.outcomes)
         if counted is None:
@@ -45,7 +45,7 @@ class Problem:
 
     def large_enough(self, constraint: Constraint) -> Bools:
         """The groups with rows enough to set an offset by."""
-        (groups, n_groups), weights = self.division(constraint), self.counted_weights(constraint)
+        (groups, n_groups), weights = self.division(constraint), self._counted_weights(constraint)
         sizes = np.bincount(groups, weights, n_groups).astype(np.float64)
         if weights is not None and self.sample.weights is not None:
             sizes = ratio(sizes**2, np.bincount(groups, weights**2, n_groups).astype(np.float64))
@@ -66,7 +66,7 @@ class Problem:
     def rates(self, constraint: Constraint, scores: Floats) -> Floats:
         """Each group's rate under these scores, NaN where it has no counted row."""
         values = constraint.rate.values(scores, self.sample.outcomes, self.sample.threshold)
-        return group_means(values, *self.division(constraint), self.counted_weights(constraint))
+        return group_means(values, *self.division(constraint), self._counted_weights(constraint))
 
     def excess(self, scores: Floats) -> float:
         """By how much in all the compared groups break the constraints."""

@@ -38,7 +38,7 @@ def histogram(
     """
     joints: list[Array] = []
     for block in blocks(len(rows)):
-        values = [1.0, *statistics(block)]
+        values: list[Floats | float] = [1.0, *statistics(block)]
         # Two sums travel as one complex number, since finding a row's slot takes most of the time.
         pairs = np.zeros((-(-len(values) // 2), len(rows[block])), dtype=np.complex128)
         for index, value in enumerate(values):

@@ -13,10 +13,7 @@ from alphafair.data.frames import cells_of
 from alphafair.data.grouping import GroupColumn, find_groups, parse_group
 from alphafair.data.roles import read_labels, read_weights
 from alphafair.data.rows import Attribute
-from alphafair.data.spelling import (
-    describe_rows,
-    require_columns,
-)
+from alphafair.data.spelling import describe_rows, require_columns
 from alphafair.data.values import numbers_of, read_feature, read_group
 from alphafair.errors import AlphaFairError, listing, warn
 

@@ -12,12 +12,7 @@ from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import Tree
 from alphafair.data.frames import cells_of
-from alphafair.data.spelling import (
-    describe_rows,
-    find_labels,
-    match_labels,
-    require_columns,
-)
+from alphafair.data.spelling import describe_rows, find_labels, match_labels, require_columns
 from alphafair.data.values import (
     Values,
     holds_numbers,

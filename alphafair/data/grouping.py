@@ -99,11 +99,10 @@ class Grouping:
 
     def _name(self, key: Key) -> str:
         # Quoted where a label could pass for two, so that no two groups share a name.
-        parts = [
-            label if column.cuts else f"{column.name} = {repr(label) if ambiguous else label}"
-            for column, label in zip(self.columns, key, strict=True)
-            for ambiguous in [len(key) > 1 and " & " in label and " = " in label]
-        ]
+        parts = []
+        for column, label in zip(self.columns, key, strict=True):
+            shown = repr(label) if len(key) > 1 and " & " in label and " = " in label else label
+            parts.append(label if column.cuts else f"{column.name} = {shown}")
         return " & ".join(parts) or "all rows"
 
     def encode(self, frame: pd.DataFrame, *, allow_unknown: bool = False) -> Ints:

@@ -20,9 +20,9 @@ from alphafair.data.values import holds_numbers, numbers_of
 # More identical rows than this share of a file are a common kind of person, and not one person.
 _MOST_OF_ONE_PERSON = 0.02
 # Identical rows are copies if their outcomes differ this much less often than similar rows' do.
-_RARELY = 1 / 3
+_MOST_DISAGREEMENT = 1 / 3
 # With fewer differences to expect among strangers, seeing none shows nothing.
-_TELLING_DIFFERENCES = 10
+_FEWEST_DIFFERENCES = 10
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -30,16 +30,16 @@ def fingerprints(rows: ScoredRows) -> Array:
     """A hash of each row's features and weight, whatever their order, storage and spelling."""
     hashes = np.zeros(len(rows.scores), dtype=np.uint64)
     if rows.weights is not None:
-        hashes = _with(hashes, rows.weights / rows.weights.max())
+        hashes = _mixed_in(hashes, rows.weights / rows.weights.max())
     for name in sorted(rows.features.columns, key=str.casefold):
         column = rows.features[name]
         if holds_numbers(column):
-            hashes = _with(hashes, numbers_of(column))
+            hashes = _mixed_in(hashes, numbers_of(column))
         else:
             # A category stands for its rank by frequency, so its spelling only breaks ties.
             codes = find_labels(column)[1].astype(np.intp) + 1
             ranks = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
-            hashes = _with(hashes, ranks.take(codes))
+            hashes = _mixed_in(hashes, ranks.take(codes))
     return np.asarray(pd.util.hash_array(hashes))
 
 
@@ -70,7 +70,7 @@ def _copies(rows: ScoredRows) -> Ints | None:
         outcomes = attributes[0] == np.bincount(attributes[0] + 1).argmax() - 1
     else:
         for groups in attributes:
-            context = _with(context, groups)
+            context = _mixed_in(context, groups)
     cells = pd.factorize(context + pd.util.hash_array(rows.scores))[0]
     sizes = np.bincount(cells)
     if sizes.max() == 1 or (rows.labels is None and np.median(sizes) < 2):
@@ -86,7 +86,8 @@ def _copies(rows: ScoredRows) -> Ints | None:
     )
 
 
-def _with(hashes: Array, values: Array) -> Array:
+def _mixed_in(hashes: Array, values: Array) -> Array:
+    """Hashes that also depend on one more column."""
     numbers = np.add(values, 0.0, dtype=np.float32, casting="unsafe")
     numbers[np.isnan(numbers)] = np.inf
     return np.asarray((hashes + numbers.view(np.uint32)) * _MULTIPLIER)
@@ -107,4 +108,4 @@ def _outcomes_agree(
     for order in (np.lexsort([context, scores]), np.lexsort([scores, context])):
         own, next_one = shares[order], np.roll(shares[order], 1)
         between = min(between, float((own + next_one - 2 * own * next_one) @ sizes[order]))
-    return bool(between >= _TELLING_DIFFERENCES and within < _RARELY * between)
+    return bool(between >= _FEWEST_DIFFERENCES and within < _MOST_DISAGREEMENT * between)

@@ -10,19 +10,19 @@ from alphafair.data.values import read_numbers
 from alphafair.errors import AlphaFairError, require_number, warn
 from alphafair.files import Cells
 
-Scale = tuple[float, float]
+ScoreRange = tuple[float, float]
 
 _USUAL_SCALES = ((0, 1), (-1, 1), (1, 5), (1, 10), (0, 10), (0, 100), (300, 850), (0, 1000))
 # With this many scores, and all in the lowest tenth of their range, the scale must have changed.
 _ROWS_THAT_SHOW_A_SCALE = 20
 
 
-def read_raw_scores(column: Cells, score_range: Scale) -> Floats:
+def read_raw_scores(column: Cells, score_range: ScoreRange) -> Floats:
     """Read scores on their own scale. On one that goes past 1, "25%" is 25 rather than 0.25."""
     return read_numbers(column, percent_as_fraction=score_range[1] <= 1)
 
 
-def read_scores(column: Cells, score_range: Scale | None, pass_blanks: str) -> Floats:
+def read_scores(column: Cells, score_range: ScoreRange | None, pass_blanks: str) -> Floats:
     """Read scores from 0 to 1. ``pass_blanks`` is the command's option for rows with a blank."""
     low, high = score_range or (0.0, 1.0)
     scores = read_raw_scores(column, (low, high))
@@ -32,7 +32,7 @@ def read_scores(column: Cells, score_range: Scale | None, pass_blanks: str) -> F
     return scores if score_range is None else (scores - low) / (high - low)
 
 
-def _advice(values: Floats, scale: Scale, pass_blanks: str) -> str:
+def _advice(values: Floats, scale: ScoreRange, pass_blanks: str) -> str:
     """Options under which these sorted, distinct scores could be read."""
     if np.isinf(values).any():
         return "Correct such cells, or leave them blank."
@@ -52,7 +52,7 @@ def _advice(values: Floats, scale: Scale, pass_blanks: str) -> str:
     return f"{start}, if {code} means not scored, give {' '.join(options)}"
 
 
-def check_scale(score_range: Scale | None, stated: bool, top: float, rows: int) -> None:
+def check_scale(score_range: ScoreRange | None, stated: bool, top: float, rows: int) -> None:
     """Notice probabilities where a wider scale is expected.
 
     ``stated`` says that the range was given now, not remembered. ``top`` is the top mapped score.
@@ -69,7 +69,7 @@ def check_scale(score_range: Scale | None, stated: bool, top: float, rows: int) 
     warn(f"{message}.")
 
 
-def scaled_threshold(given: float, score_range: Scale | None) -> float:
+def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:
     """Take a threshold between 0 and 1 as a probability, and any other on the scores' scale."""
     require_number("--threshold", given, lambda _: True, "a number")
     low, high = score_range or (0.0, 1.0)

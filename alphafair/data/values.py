@@ -104,10 +104,10 @@ def read_features(
 ) -> dict[str, Values]:
     """Read columns as what they hold, except that the ``categorical`` ones hold codes."""
     codes = set(rows.table.locate(categorical).values())
+    columns = {name: rows[name] for name in names}
     return {
         name: read_categories(column) if column.position in codes else read_feature(column)
-        for name in names
-        for column in [rows[name]]
+        for name, column in columns.items()
     }
 
 

@@ -25,11 +25,8 @@ def open_parquet(name: str, file: Path, options: ReadOptions) -> Table:
         # Arrow selects by name, which is only safe where names are unique.
         by_name = len(set(schema.names)) == len(schema.names)
         with reading(name, source) as parquet:
-            for batch in parquet.iter_batches(
-                _batch_rows(len(names)),
-                columns=names if by_name else None,
-                use_threads=False,
-            ):
+            size, columns = _batch_rows(len(names)), names if by_name else None
+            for batch in parquet.iter_batches(size, columns=columns, use_threads=False):
                 yield batch.select(names if by_name else positions).columns, None
 
     return Table(name, schema.names, batches, options, schema=schema)

@@ -120,15 +120,14 @@ class Fitter:
             grown, price = Repaired((growth.tree,), growth.steps, [], growth.stop_reason), None
             replay = growth.replay
         grouping, attributes = self._roots.grouping, tuple(a.grouping for a in rows.attributes)
-        steps = grown.steps
-        record = replace(_record(rows, settings, len(steps), grown.stop_reason), price=price)
+        record = replace(_record(rows, settings, len(grown.steps), grown.stop_reason), price=price)
         tested = keep_tested(grown.trees, self._features)
         wrapper = Wrapper(*tested, grouping, proxy, sample.threshold, record, None, attributes)
         if problem.constraints:
             # Measured on the finished trees' own output, so that the record cannot flatter them.
             fair = chain.transform(grown.trees, sample.columns, sample.groups, sample.scores)
             wrapper = replace(wrapper, fitted=judged(wrapper, problem, fair, grown.conflict))
-        return Fit(wrapper, steps, grown.trees, self._features, replay)
+        return Fit(wrapper, grown.steps, grown.trees, self._features, replay)
 
     def _columns(self, chosen: Ints | slice) -> list[Column]:
         return [column._replace(values=column.values[chosen]) for column in self._all_columns]
@@ -209,7 +208,7 @@ def _roots_only(counts: Sequence[int], clip: float | None = None) -> Tree:
 
 
 def _record(rows: ScoredRows, settings: Settings, iterations: int, reason: str) -> FitRecord:
-    constraints = settings.constraints(len(rows.attributes))
+    constraints, costs = settings.constraints(len(rows.attributes)), settings.costs
     return FitRecord(
         {criterion.name: dict(vars(criterion)) for criterion in settings.criteria},
         settings.method,
@@ -223,7 +222,5 @@ def _record(rows: ScoredRows, settings: Settings, iterations: int, reason: str) 
         most_trees=int(settings.trees),
         blind=bool(settings.blind),
         adverse=bool(settings.adverse),
-        costs=None
-        if settings.costs is None
-        else (float(settings.costs[0]), float(settings.costs[1])),
+        costs=None if costs is None else (float(costs[0]), float(costs[1])),
     )

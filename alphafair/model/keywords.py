@@ -37,9 +37,7 @@ def _criterion_keywords(record: FitRecord) -> dict[str, Any]:
     tolerance = gaps if len(set(gaps)) > 1 else next(iter(gaps), None)
     min_ratio = next((each.min_ratio for each in stored if isinstance(each, ImpactRatio)), None)
     for name, options in record.criteria.items():
-        defaults = vars(CRITERIA[name]())
-        if any(
-            options[key] != defaults.get(key) for key in options.keys() - {"tolerance", "min_ratio"}
-        ):
+        defaults, others = vars(CRITERIA[name]()), options.keys() - {"tolerance", "min_ratio"}
+        if any(options[key] != defaults.get(key) for key in others):
             return {"criterion": stored if len(stored) > 1 else stored[0]}
     return {"criterion": record.criterion, "tolerance": tolerance, "min_ratio": min_ratio}

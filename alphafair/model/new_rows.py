@@ -120,11 +120,9 @@ class _Counts:
             now, then = (
                 " to ".join(map(show, ends)) for ends in ((self.low, self.high), feature.range)
             )
-            fix = (
-                "Rules on it may no longer suit."
-                if feature.date
-                else "Check that its unit is the same."
-            )
+            fix = "Check that its unit is the same."
+            if feature.date:
+                fix = "Rules on it may no longer suit."
             return f"Column {feature.name!r} runs from {now}, far from {then} at fitting. {fix}"
         return None
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from alphafair.arrays import Ints
-from alphafair.core.correction import NO_CLIP
+from alphafair.core.correction import UNCLIPPED
 from alphafair.core.sample import MISSING
 from alphafair.core.tree import LEAF, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
@@ -24,7 +24,6 @@ from alphafair.model.file_schema import (
 )
 
 MAX_NODES = 50_000
-_UNCLIPPED = (-NO_CLIP, NO_CLIP)
 
 
 def require(holds: object, fault: str) -> None:
@@ -51,7 +50,7 @@ def describe_nodes(
         else:
             bounds = float(tree.low[node]), float(tree.high[node])
             content = {"alpha": float(tree.alpha[node]), "offset": float(tree.offset[node])}
-            content["clip"] = None if bounds == _UNCLIPPED else bounds
+            content["clip"] = None if bounds == UNCLIPPED else bounds
         nodes.append(NodeEntry(id=node, rows=int(tree.rows[node]), **content))
     return nodes
 
@@ -92,7 +91,7 @@ def _build_tree(entry: TreeEntry, reader: "_QuestionReader", proxy: bool) -> Tre
         else:
             expected = {"alpha", "offset"} | (given & {"clip"})
             node.alpha, node.offset = item.alpha or 0.0, item.offset or 0.0
-            node.low, node.high = item.clip or _UNCLIPPED
+            node.low, node.high = item.clip or UNCLIPPED
             require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
         require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
         nodes.append(node)
@@ -128,7 +127,7 @@ class _QuestionReader:
         if isinstance(ask, IsMissing):
             if seen is None:
                 return Question(feature, np.inf, missing_yes=True)
-            return Question(feature, float(MISSING), categorical=True)
+            return category_question(feature, [MISSING])
         if isinstance(ask, Above):
             require(seen is None, f"it tests the category {ask.feature!r} as a number")
             return Question(feature, ask.value, missing_yes=ask.missing == "yes")

@@ -159,10 +159,8 @@ def read_inputs(
     if threshold is None:
         threshold = wrapper.threshold if wrapper else 0.5
     else:
-        threshold, roles = (
-            scaled_threshold(threshold, roles.score_range),
-            replace(roles, select=None),
-        )
+        threshold = scaled_threshold(threshold, roles.score_range)
+        roles = replace(roles, select=None)
 
     needed = [*(wrapper.required_columns if wrapper else ()), *listed(by)]
     stems = [text.rpartition(":")[0] for text in typed]
@@ -214,6 +212,7 @@ def read_inputs(
         weights=found.get("weight"),
         ids=np.unique(found["id"], return_inverse=True)[1] if roles.id else None,
     )
+    spellings = label_spellings(cells[roles.label], found["label"]) if roles.label else ("", "")
     return Inputs(
         rows,
         source=Path(table.path).name,
@@ -228,9 +227,7 @@ def read_inputs(
         decisions=found["decision" if scored else "score"] == 1 if decision else None,
         periods=_periods(by, found["by"]) if by else None,
         wrapper_columns=_frame(read_tested(cells, wrapper) | routing, cells) if wrapper else None,
-        label_values=label_spellings(cells[roles.label], found["label"])
-        if roles.label
-        else ("", ""),
+        label_values=spellings,
         unread=partial(_codes, table, [*named, *groups, *chosen], keep),
     )
 
@@ -250,12 +247,8 @@ def _pair(name: str, given: Any, *, rising: bool) -> tuple[float, float] | None:
         return None
     if np.shape(given) != (2,):
         raise AlphaFairError(f"{name} must be two numbers, as in (1, 10), not {given!r}.")
-    require_number(
-        f"{name}[0]",
-        given[0],
-        lambda first: np.isfinite(first) and (rising or first > 0),
-        "finite" if rising else "above 0",
-    )
+    least, wanted = (-np.inf, "finite") if rising else (0, "above 0")
+    require_number(f"{name}[0]", given[0], lambda first: least < first < np.inf, wanted)
     floor = given[0] if rising else 0
     require_number(f"{name}[1]", given[1], lambda second: floor < second < np.inf, f"above {floor}")
     return float(given[0]), float(given[1])

@@ -92,17 +92,14 @@ class Regression:
             bins = ((logits - least) * per_logit).astype(np.intp)
             sums[0] += np.bincount(bins, weights, _LOGIT_BINS)
             for total, values in zip(sums[1:], (logits, targets), strict=True):
-                total += np.bincount(
-                    bins, values if weights is None else values * weights, len(total)
-                )
+                weighted = values if weights is None else values * weights
+                total += np.bincount(bins, weighted, _LOGIT_BINS)
         mass, logits, targets = sums[:, sums[0] > 0]
         return Regression(logits / mass, targets / mass, mass)
 
 
-def repeats_of(ids: Ints | None, residuals: Floats) -> Floats | None:
+def repeats_of(ids: Ints, residuals: Floats) -> Floats | None:
     """1 + ρ·(m − 1) for a person with m rows, where ρ is how alike one person's residuals are."""
-    if ids is None:
-        return None
     counts = np.bincount(ids)
     pairs = float((counts * (counts - 1.0)).sum())
     own = weighted_sum(residuals, residuals)

@@ -44,7 +44,7 @@ def group_table(
     one_row[sample.groups] = np.arange(len(sample.groups))
     read = all(np.array_equal(groups[one_row][sample.groups], groups) for groups, _ in attributes)
     divisions = attributes if read else [Division(sample.groups, sample.n_groups)]
-    lines = _line_of_rows(_group_lines(data, divisions, min_rows), one_row)
+    lines = _line_of_rows(_calibrating_lines(data, divisions, min_rows), one_row)
     lines = np.where(counts[:, None], lines, IDENTITY).tolist()
     nodes = [Node(count, *line) for count, line in zip(counts.tolist(), lines, strict=True)]
     return Tree.from_nodes(nodes, range(sample.n_groups))
@@ -59,14 +59,13 @@ def group_aware_chances(
     """
     if trees := min(_HELPER_TREES * _HELPER_ROWS // len(data.logits), _HELPER_TREES):
         table = splitting.table.extended([Column(*attribute) for attribute in attributes])
-        _, data = shared_chain(
-            Splitting(table, splitting.min_leaf, in_chain=True), data, trees, _HELPER_STEPS
-        )
-    lines = _line_of_rows(_group_lines(data, attributes, splitting.min_leaf), slice(None))
+        with_groups = Splitting(table, splitting.min_leaf, in_chain=True)
+        _, data = shared_chain(with_groups, data, trees, _HELPER_STEPS)
+    lines = _line_of_rows(_calibrating_lines(data, attributes, splitting.min_leaf), slice(None))
     return sigmoid(lines[..., 0] * data.logits + lines[..., 1])
 
 
-def _group_lines(
+def _calibrating_lines(
     data: Regression, attributes: Sequence[Division], min_rows: int
 ) -> list[tuple[Division, Floats]]:
     """Lines, of shape (groups, 2), that calibrate every group when they are applied in turn.
@@ -77,9 +76,8 @@ def _group_lines(
     found: list[tuple[Division, Floats]] = []
     logits, evidence, n_lines = data.logits.copy(), 0.0, 0
     members = [rows_by_group(*attribute) for attribute in attributes]
-    for attribute, groups in [*zip(attributes, members, strict=True)] * (
-        _PASSES if len(attributes) > 1 else 1
-    ):
+    passes = _PASSES if len(attributes) > 1 else 1
+    for attribute, groups in [*zip(attributes, members, strict=True)] * passes:
         lines = np.tile(IDENTITY, (attribute.n_groups, 1))
         for group, rows in enumerate(groups):
             own = replace(data, logits=logits).take(rows)

@@ -135,8 +135,7 @@ class GuardedFit:
         return self._grown(*self._shared)
 
     def _start(self, chain: list[Tree], data: Regression) -> LastTree:
-        roots = self.sample.groups, self.sample.n_groups
-        grower = Grower(self._splitting, data, *roots, earlier=chain)
+        grower = Grower(self._splitting, data, self.sample.groups, self.sample.n_groups, chain)
         return LastTree(chain, grower, self.staged and self.trees == 1)
 
     def _grown(
@@ -150,7 +149,8 @@ class GuardedFit:
         last, most = self._start(chain, data), self.steps + (self.trees > 1)
         last.labels = labels
         last.extend(1, partial(GrowthStep, "offsets"))
-        if problem and len({each.rate for each in problem.constraints}) > 1 < self.sample.n_groups:
+        rates = {each.rate for each in problem.constraints} if problem else set()
+        if problem and len(rates) > 1 and self.sample.n_groups > 1:
             # A group whose rates must lie below its ROC curve needs leaves to mix thresholds with.
             spare = min(_STEPS_TO_MIX_A_GROUP * self.sample.n_groups, most * 3 // 4)
             last.extend(most - spare, last.grower.advance)
@@ -230,8 +230,8 @@ class GuardedFit:
         return _shifted(draft, offsets), offsets.conflict
 
     def _tables(self, problem: Problem, draft: Draft) -> OffsetTables:
-        known = self._chances, self._data.logits
-        return tabulate(problem, self.scale, draft.logits, draft.members, *known)
+        unrepaired = self._data.logits
+        return tabulate(problem, self.scale, draft.logits, draft.members, self._chances, unrepaired)
 
     def _finished(
         self, last: LastTree, found: Settled, settle: Callable[[Draft], Settled]

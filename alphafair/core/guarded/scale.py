@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.arrays import Floats
-from alphafair.core.correction import NO_CLIP, inward_bounds, logit, sigmoid
+from alphafair.core.correction import NO_CLIP, UNCLIPPED, inward_bounds, logit, sigmoid
 from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by
 from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
@@ -60,19 +60,14 @@ class Scale:
         mapped = []
         for position, tree in enumerate(trees):
             own = np.column_stack([tree.alpha, tree.offset])
-            inward = self.back_in if position else self.inward
+            inward, bounds = (self.back_in, UNCLIPPED) if position else (self.inward, self.bounds)
             alpha, offset = followed_by(followed_by(inward, own), self.outward).T
-            low, high = (
-                np.full(len(own), end) for end in (_NO_BOUNDS if position else self.bounds)
-            )
+            low, high = (np.full(len(own), end) for end in bounds)
             if position or (self.neutral and len(trees) == 1):
                 same = (own == IDENTITY).all(axis=1)
-                alpha[same], offset[same], low[same], high[same] = *IDENTITY, *_NO_BOUNDS
+                alpha[same], offset[same], low[same], high[same] = *IDENTITY, *UNCLIPPED
             mapped.append(replace(tree, alpha=alpha, offset=offset, low=low, high=high))
         return tuple(mapped)
-
-
-_NO_BOUNDS = (-NO_CLIP, NO_CLIP)
 
 
 def probability_scale(sample: Sample, clip: float | None, recalibrate: bool) -> Scale:
@@ -111,7 +106,7 @@ def decision_scale(
     price = implied if costs is None else float(np.log(costs[0] / costs[1]))
     outward = np.array([1 / line[0], boundary - price / line[0]])
     # Moving the ends of the scale inward moves a mean score, if no decision.
-    exact = bounds == _NO_BOUNDS or (clip is None and not on_scores)
+    exact = bounds == UNCLIPPED or (clip is None and not on_scores)
     return Scale(line, outward, float(sigmoid(price)), bounds, costs is None and exact)
 
 

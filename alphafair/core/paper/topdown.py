@@ -7,7 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
-from alphafair.core.correction import clipped_logits, sigmoid, softplus
+from alphafair.core.correction import logit, sigmoid, softplus
 from alphafair.core.criterion import PaperCriterion, Targets
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, StepKind
 from alphafair.core.paper.leaves import EDGES, Scoring, leaf_alpha
@@ -15,7 +15,7 @@ from alphafair.core.rows import blocks, divide, rows_by_group
 from alphafair.core.sample import Sample
 from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
 from alphafair.core.tree import Node, Tree
-from alphafair.core.weights import total_weight, weighted_sum, weights_of
+from alphafair.core.weights import weighted_sum, weights_of
 from alphafair.metrics import ratio
 
 MIN_CHILD_SHARE = 0.1
@@ -80,7 +80,7 @@ class _TopDown:
     ) -> None:
         self.min_leaf, self.edge_form = min_leaf, edges
         self.sample, self.criterion, self.scoring, self.clip = sample, criterion, scoring, clip
-        self.logits = clipped_logits(sample.scores, clip)
+        self.logits = np.clip(logit(sample.scores), -clip, clip)
         # Groups share no rows, so one pair of arrays holds the edges for every group's target.
         self.edges = np.empty((2, len(self.logits)))
         counted = criterion.rate.counted(sample.labels) if criterion.rate else None
@@ -177,7 +177,8 @@ class _TopDown:
             else:
                 values = rate.values(sigmoid(logits), labels, sample.threshold)
             value_sum += weighted_sum(values, weights_of(sample.weights, part))
-        return _OpenLeaf(node, rows, total_weight(sample.weights, rows), value_sum)
+        weight = len(rows) if sample.weights is None else sample.weights.take(rows).sum()
+        return _OpenLeaf(node, rows, float(weight), value_sum)
 
     def _histogram(self, rows: Ints) -> Floats:
         """Sums in the order: count, e⁺, e⁻ and, only if there are any, weights."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Floats, Ints
 from alphafair.core.constraint import Constraint
 from alphafair.core.solvers.programme import Mixture, Options, best_mixture
 from alphafair.core.solvers.search import Search
-from alphafair.core.solvers.tables import COARSE, REACH, STEPS, OffsetTables, between_coarse
+from alphafair.core.solvers.tables import COARSE, REACH, OffsetTables, between_coarse
 
 # Selecting everybody meets most constraints, and is no repair. So a repair may give up only this
 # share of what the scores are worth over one decision for all; and less if it then fails anyway.
@@ -66,7 +66,7 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
         choice = search.best_from(choice)
     rates = tables.rates(choice)
     luck = tables.rates(choice, tables.luck)
-    found = Offsets(tables.step * STEPS[choice], *search.rank(choice), prices, luck)
+    found = Offsets(tables.shifts(choice), *search.rank(choice), prices, luck)
     if not found.violation:
         return found
     binding = tuple(
@@ -93,10 +93,8 @@ def _corrected_mixture(tables: OffsetTables) -> tuple[Mixture, Floats]:
     surplus = tables.counted[:, COARSE] - tables.expected
     constants = tables.by_rate(surplus[:, _NEUTRAL])
     for _ in range(_CORRECTIONS):
-        used, mixture = (
-            constants,
-            best_mixture(tables, _every_option(tables), constants, _NO_BUDGET),
-        )
+        used = constants
+        mixture = best_mixture(tables, _every_option(tables), used, _NO_BUDGET)
         shares = mixture.shares.reshape(tables.smooth_cost.shape)[tables.leaf_of_term]
         constants = tables.by_rate((shares * surplus).sum(axis=1))
         if np.abs(constants - used).max() <= _NEGLIGIBLE_MISS:
@@ -111,7 +109,7 @@ def _mean_offsets(tables: OffsetTables, options: Options, mixture: Mixture) -> t
     choice = np.rint(shares @ COARSE).astype(np.intp)
     at_mean = between_coarse(tables.expected, choice[owner])
     miss = np.abs((shares[owner] * tables.expected).sum(axis=1) - at_mean)
-    return choice, np.bincount(owner, miss, len(choice)).round(9)
+    return choice, np.bincount(owner, miss, len(choice)).astype(np.float64).round(9)
 
 
 def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: float) -> Ints:
@@ -133,15 +131,12 @@ def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: 
         held[leaves], trials = True, []
         shares = np.zeros(tables.smooth_cost.shape)
         shares[options] = mixture.shares.round(9)
-        three = *_ends(shares > 0), np.searchsorted(COARSE, choice)
+        used = shares > 0
+        lowest, highest = used.argmax(axis=1), len(COARSE) - 1 - used[:, ::-1].argmax(axis=1)
+        three = lowest, highest, np.searchsorted(COARSE, choice)
         for place in three if one_by_one else [shares.argmax(axis=1)]:
             near = np.abs(options.columns - place[options.leaves]) <= 1
             kept = near | ~np.isin(options.leaves, leaves)
             fewer = Options(options.leaves[kept], options.columns[kept])
             trials.append((best_mixture(tables, fewer, constants, budget), fewer))
         mixture, options = min(trials, key=lambda trial: round(trial[0].value, 9))
-
-
-def _ends(used: Bools) -> tuple[Ints, Ints]:
-    """Each leaf's lowest and highest offset in use, as places among COARSE."""
-    return used.argmax(axis=1), len(COARSE) - 1 - used[:, ::-1].argmax(axis=1)

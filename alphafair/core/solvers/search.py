@@ -60,10 +60,8 @@ class Search:
                 break
             moves = np.clip(choice[:, None] + _MOVES, 0, len(STEPS) - 1)
             change = np.zeros((len(rates), *moves.shape))
-            moved, now = (
-                tables.counted[terms[:, None], moves[owner]],
-                tables.counted[terms, choice[owner]],
-            )
+            moved = tables.counted[terms[:, None], moves[owner]]
+            now = tables.counted[terms, choice[owner]]
             change[tables.rate_of_term, owner] = moved - now[:, None]
             added = tables.cost[leaves[:, None], moves] - tables.cost[leaves, choice][:, None]
             relief = violation - self._violations(rates[:, None, None] + change, cost + added)
@@ -97,7 +95,8 @@ class Search:
 
     def _by_combinations(self, choice: Ints, leaves: Ints) -> Ints:
         """Try every combination of these leaves' offsets or, of too many, a spread of them."""
-        tables, tried = self.tables, {}
+        tables = self.tables
+        tried: dict[int, Ints] = {}
         rates, costs = tables.rates(choice)[:, None], np.array([tables.total_cost(choice)])
         for leaf in sorted(leaves.tolist(), key=lambda each: len(self._offers[each])):
             room = (_COMBINATIONS / rates.size) ** (1 / (len(leaves) - len(tried)))
@@ -110,13 +109,10 @@ class Search:
             costs = np.add.outer(costs, tables.cost[leaf, places] - tables.cost[leaf, now]).ravel()
         violations = self._violations(rates, costs)
         best = np.argmin(np.where(violations == violations.min(), costs.round(12), np.inf))
-        choice, picked = (
-            choice.copy(),
-            np.unravel_index(best, [len(each) for each in tried.values()]),
-        )
-        choice[list(tried)] = [
-            places[at] for places, at in zip(tried.values(), picked, strict=True)
-        ]
+        picked = np.unravel_index(best, [len(places) for places in tried.values()])
+        choice = choice.copy()
+        for (leaf, places), at in zip(tried.items(), picked, strict=True):
+            choice[leaf] = places[at]
         return choice
 
 

@@ -22,9 +22,8 @@ STEPS = np.arange(-REACH, REACH + 1)
 _BINS = 2 * REACH
 _STEP = 1 / 64
 # Where among STEPS the smoothed tables are taken: densely near 0, where most offsets end.
-COARSE = REACH + np.unique(np.rint(np.sinh(np.linspace(-3, 3, 61)) * REACH / np.sinh(3))).astype(
-    int
-)
+_SPACED = np.rint(np.sinh(np.linspace(-3, 3, 61)) * REACH / np.sinh(3))
+COARSE = REACH + np.unique(_SPACED).astype(int)
 # A decision is smoothed over about this many steps, so that no offset is tuned to single rows.
 _SMOOTHING = 10.0
 # Without a price on moving, a leaf with nothing at stake would run off to either end.
@@ -68,6 +67,10 @@ class OffsetTables:
     def n_rates(self) -> int:
         return max(int(part.stop) for part in self.constraints.values())
 
+    def shifts(self, choice: Ints) -> Floats:
+        """The offsets, in calibrated logits, at these places among STEPS."""
+        return np.asarray(self.step * STEPS[choice])
+
     def rates(self, choice: Ints, table: Floats | None = None) -> Floats:
         """The counted rates, or another table's, where the leaves take these places among STEPS."""
         table = self.counted if table is None else table
@@ -80,7 +83,7 @@ class OffsetTables:
         """
         if all(each.rate.quantity != "score" for each in self.constraints):
             return None
-        rates = self.true_rates(self.step * STEPS[choice])
+        rates = self.true_rates(self.shifts(choice))
         if not any(each.excess(each.value(rates[part])) for each, part in self.constraints.items()):
             return None
         by_term = (rates - self.rates(choice)) / np.bincount(self.rate_of_term)
@@ -117,7 +120,7 @@ def tabulate(
     weights = np.ones(len(logits)) if sample.weights is None else sample.weights
     # By bin and offset: the distance from the boundary, in steps.
     distances = (np.arange(_BINS) - REACH + 0.5)[:, None] + STEPS[COARSE]
-    smooth, fair = sigmoid(distances / _SMOOTHING), scale.scores(boundary + step * distances)
+    smooth, moved = sigmoid(distances / _SMOOTHING), boundary + step * distances
 
     slots = leaves * _BINS + bins
     mass, hits = (
@@ -125,20 +128,18 @@ def tabulate(
         for values in (weights, weights * chances)
     )
     centres = boundary + step * (np.arange(_BINS) - REACH + 0.5)
-    moved = boundary + step * distances
     if all(each.rate.quantity == "score" for each in problem.constraints):
         smooth_cost = mass @ softplus(moved) - hits @ moved
-        cost, budget = between_coarse(smooth_cost), (0.0, np.inf)
+        cost, before, worth = between_coarse(smooth_cost), 0.0, np.inf
     else:
         # A false positive costs the price, and a false negative 1 minus it.
         at_stake = scale.price * mass - hits
         toll = mass @ added_loss(centres[:, None], moved) * _PRICE_OF_MOVING
         toll *= 4 * scale.price * (1 - scale.price)
         smooth_cost, cost = at_stake @ smooth + toll, _selected(at_stake) + between_coarse(toll)
-        before = (
-            weighted_sum((scale.price - chances) * (unrepaired > boundary), weights) / weights.sum()
-        )
-        budget = before, max(min(at_stake.sum(), 0.0) - before, 0.0)
+        row_costs = (scale.price - chances) * (unrepaired > boundary)
+        before = weighted_sum(row_costs, weights) / weights.sum()
+        worth = max(min(at_stake.sum(), 0.0) - before, 0.0)
 
     parts: list[tuple[Array, ...]] = []
     slices, first = {}, 0
@@ -146,27 +147,22 @@ def tabulate(
         # Both are by term and bin, counted and then expected.
         constants, slopes = np.swapaxes(forms, 0, 1)
         if constraint.rate.quantity == "score":
-            exact, smoothed = (
-                slopes @ scale.scores(centres[:, None] + step * STEPS),
-                slopes[1] @ fair,
-            )
+            exact = slopes @ scale.scores(centres[:, None] + step * STEPS)
+            smoothed = slopes[1] @ scale.scores(moved)
         else:
             exact, smoothed = np.array([_selected(each) for each in slopes]), slopes[1] @ smooth
         totals = constants.sum(axis=2, keepdims=True)
         counted, unsmoothed = totals + exact
         parts.append((leaf, first + group, counted, counted - unsmoothed, totals[1] + smoothed))
         slices[constraint] = slice(first, first := first + int(problem.compared[constraint].sum()))
-    leaf, rate, counted, luck, expected = (
-        np.concatenate(each) for each in zip(*parts, strict=True)
-    )
+    leaf, rate, counted, luck, expected = map(np.concatenate, zip(*parts, strict=True))
 
     def true_rates(shifts: Floats) -> Floats:
         scores = scale.scores(logits + shifts.take(leaves))
         return np.hstack([problem.rates(each, scores)[problem.compared[each]] for each in slices])
 
-    return OffsetTables(
-        step, slices, leaf, rate, counted, luck, expected, cost, smooth_cost, *budget, true_rates
-    )
+    costs = cost, smooth_cost, before, worth
+    return OffsetTables(step, slices, leaf, rate, counted, luck, expected, *costs, true_rates)
 
 
 def _terms(
@@ -214,7 +210,5 @@ def between_coarse(table: Floats, places: Ints | None = None) -> Floats:
     rows, places = (rows[:, None], np.arange(len(STEPS))) if places is None else (rows, places)
     place = np.interp(places, COARSE, np.arange(len(COARSE)))
     left = np.minimum(place.astype(np.intp), len(COARSE) - 2)
-    result: Floats = table[rows, left] + (place - left) * (
-        table[rows, left + 1] - table[rows, left]
-    )
-    return result
+    below, above = table[rows, left], table[rows, left + 1]
+    return np.asarray(below + (place - left) * (above - below))

@@ -154,15 +154,10 @@ def _results(wrapper: Wrapper) -> Step:
     # In brackets of 16, since SQLite limits an expression's depth.
     parts = [" || '-' || ".join(texts[at : at + 16]) for at in range(0, len(texts), 16)]
     joined = " || '-' || ".join(f"({part})" for part in parts)
+    selected = f"af_fair > {number(wrapper.threshold)}"
     return {
         "fair_score": "af_fair",
-        "fair_decision": _first(
-            [
-                ("af_group IS NULL", "NULL"),
-                (f"af_fair > {number(wrapper.threshold)}", "1"),
-                ("", "0"),
-            ]
-        ),
+        "fair_decision": _first([("af_group IS NULL", "NULL"), (selected, "1"), ("", "0")]),
         "leaf": joined if len(leaves) > 1 else leaves[0],
     }
 
