@@ -259,6 +259,7 @@ def load_runs(folder: str | os.PathLike[str]) -> pd.DataFrame:
         [{key: _hashable(value) for key, value in flattened(run.config).items()} for run in runs],
         index=[str(run.folder) for run in runs],
     )
+    settings["wrapper"] = settings["wrapper.name"]
     return rows.assign(final=rows["iteration"] == last).join(settings, on="run")
 
 

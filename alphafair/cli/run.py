@@ -4,6 +4,7 @@ import argparse
 import os
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from alphafair.errors import warn
@@ -63,6 +64,9 @@ class _ForHydra(argparse.Action):
         name = self.option_strings[-1]
         if any(flag.startswith(f"{name}=") for flag in namespace.flags):
             parser.error(f"{option} is given twice, and takes one value")
+        if self.metavar == "DIR" and "://" not in value:
+            # Hydra would look for a relative --config-path inside alphafair's own package.
+            value = Path(value).expanduser().absolute()
         namespace.flags = [*namespace.flags, f"{name}={value}" if value else name]
 
 

@@ -1,6 +1,7 @@
 """The baselines' answers on one fold, fitted at most once for any number of runs."""
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,8 @@ def baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
     code = spec.code.get(f"baselines.{name}")
     key = (name, spec.config["baselines"][name], code, fold.shift_identities)
     clip = spec.settings.effective_clip if spec.config["baselines"]["clipped"] else None
-    baseline = spec.baselines[name]
+    # A copy, or what a method keeps from one fold would reach the next, whose test rows it saw.
+    baseline = deepcopy(spec.baselines[name])
     replaces = getattr(baseline, "replaces_blackbox", False)
 
     def fit_and_predict() -> list[Floats]:

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import msgspec
 
@@ -13,7 +14,7 @@ from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError, listing
 from alphafair.experiment.defaults import identity
 from alphafair.experiment.spec import Spec
-from alphafair.experiment.versions import versions
+from alphafair.experiment.versions import FIRST_RELEASE, versions
 
 _OWN_NAMES = (
     results.CONFIG_FILE,
@@ -78,6 +79,16 @@ class Destination:
             versions(),
             spec.code,
         )
+
+    def archive_first_release(self) -> Path | None:
+        """Zip the run that is here if release 0.1.0 made it, as this code may not give it again."""
+        if FIRST_RELEASE.encode() not in (self.folder / results.INFO_FILE).read_bytes():
+            return None
+        archive = self.folder / "release-0.1.0.zip"
+        with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:
+            for name in [*checksums(self.folder), results.INFO_FILE]:
+                packed.write(self.folder / name, name)
+        return archive
 
     def receive(self, scratch: Path) -> None:
         """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""

@@ -2,6 +2,7 @@
 
 import traceback
 import warnings
+from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -33,6 +34,9 @@ def attempt(job: Job, runner: Runner | None = None) -> Outcome:
             outcome = Outcome(job.destination.folder, reused)
         except (AlphaFairError, OSError) as error:
             outcome = Outcome(failure=str(error), is_mistake=True)
+        except BrokenExecutor:
+            killed = "A worker process was killed, most likely for lack of memory. Lower n_jobs."
+            outcome = Outcome(failure=killed)
         except Exception as error:
             # submitit's signal handler raises this at the time limit, and must see it again.
             if type(error).__name__ == "UncompletedJobError":

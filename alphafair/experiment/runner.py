@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -60,7 +59,9 @@ class Runner(ExitStack):
         if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
             if not (reason := _reason_to_redo(job, info)):
                 return True
-            warn(f"Redoing the run in {destination.folder}, as {reason}.")
+            archive = destination.archive_first_release()
+            kept = f" The earlier one is kept there, in {archive.name}." if archive else ""
+            warn(f"Redoing the run in {destination.folder}, as {reason}.{kept}")
         folds = self._folds(job, data)
         info |= _findings(spec, folds)
         info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)
@@ -96,17 +97,10 @@ class Runner(ExitStack):
             self.close()
             self._engine = (job.engine, self.enter_context(job.engine.started()))
         memo = Memo(job.engine.cache(), (versions(),))
-        outcomes = {}
-        try:
-            for fold, outcome in self._engine[1](
-                partial(_attempt, job.spec, memo), data, job.spec.folds
-            ):
-                outcomes[fold] = outcome
-                self._on_fold()
-        except BrokenExecutor as error:
-            raise AlphaFairError(
-                "A worker process was killed, most likely for lack of memory. Lower n_jobs."
-            ) from error
+        fold_map, outcomes = self._engine[1], {}
+        for fold, outcome in fold_map(partial(_attempt, job.spec, memo), data, job.spec.folds):
+            outcomes[fold] = outcome
+            self._on_fold()
         folds = [outcomes[fold] for fold in sorted(outcomes)]
         for outcome in folds:
             if isinstance(outcome, AlphaFairError):

@@ -20,6 +20,7 @@ MISTAKES = {
     "wrapper.tolerance=0.1": "Did you mean criterion.tolerance with criterion=eoo or",
     "dataset.state=MI": "It goes with dataset=acs.",
     "baselines=[ost,rto]": "baselines.select=[ost,rto]",
+    "criterion=mine": "add --config-dir",
     "blackbox.name=mlp": "Choose with blackbox=NAME",
     "wrapper.clip=null": "wrapper=audacious always clips",
     "blackbox.min_samples_leaf=3": "+blackbox.min_samples_leaf=VALUE",

@@ -24,12 +24,15 @@ SHOWN = {
     "--hydra-help": "hydra/launcher: basic",
     "-sc install=bash": "hydra_bash_completion alphafair",
     "-cd . -cn study -c job": "name: guarded",
+    "-cp . -cn study -c job": "name: guarded",
+    "-m wrapper.clip=2,3 --cfg job -p wrapper": "edges: paper\n---\n# @package wrapper",
 }
 
 
 @pytest.mark.parametrize(("typed", "said"), SHOWN.items(), ids=list(SHOWN))
 def test_a_flag_shows_and_runs_nothing(capsys, typed, said):
-    Path("study.yaml").write_text("defaults: [config, _self_, override wrapper: guarded]")
+    defaults = "defaults: [config, _self_, override wrapper: guarded]"
+    Path("study.yaml").write_text("name: guarded" if "-cp" in typed else defaults)
     assert command(*typed.split()) == 0
     assert said in capsys.readouterr().out
     assert [path.name for path in Path().iterdir()] == ["study.yaml"]

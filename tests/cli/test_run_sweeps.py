@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -103,6 +104,12 @@ def test_a_crash_in_one_cell_stops_no_other(tmp_path, capsys):
     assert [run.config["seed"] for run in find_runs(tmp_path)] == [2]
     assert "ZeroDivisionError" in capsys.readouterr().err
     assert "seed=1\nTraceback" in (tmp_path / "errors.log").read_text()
+
+
+def test_a_killed_worker_is_a_failure_that_is_kept(tmp_path):
+    with mock.patch.object(runner, "run_fold", side_effect=BrokenExecutor):
+        assert command(*GERMAN, f"output={tmp_path}") == 1
+    assert "Lower n_jobs" in (tmp_path / "errors.log").read_text()
 
 
 KILLED_WHILE_SAVING_THE_SECOND_RUN = """
@@ -241,6 +248,16 @@ def test_a_folder_of_the_first_release_is_found_and_its_results_still_hold(tmp_p
     assert command(*sweep, f"output={tmp_path}", "overwrite=true") == 0
     known = stored.metrics.dropna(axis="columns", how="all")
     pd.testing.assert_frame_equal(load_run(old).metrics[known.columns], known, atol=1e-6)
+
+
+def test_a_run_of_the_first_release_is_kept_when_it_is_redone(tmp_path, capsys):
+    # The sample lacks its figures, and so cannot be reused.
+    old = Path(shutil.copytree(RELEASED_RUN, tmp_path / "old"))
+    same = ("dataset=german", "wrapper.iterations=3", "folds=2", "blackbox.n_estimators=4")
+    assert finished(old, *same, "criterion=sp", "n_jobs=1").info["versions"] == versions()
+    assert "kept there, in release-0.1.0.zip" in capsys.readouterr().err
+    shutil.unpack_archive(old / "release-0.1.0.zip", tmp_path / "kept")
+    assert files_in(tmp_path / "kept") == files_in(RELEASED_RUN)
 
 
 def test_clearing_the_cache_spares_downloads(tmp_path, trainings, capsys):

@@ -246,6 +246,7 @@ def test_saved_predictions_and_loaded_runs_agree(tmp_path):
     assert [name[-1] for name in rows["group"]] == table["sex"].tolist()
     logged = load_runs(tmp_path).query("final and split == 'test'")
     assert set(logged["dataset.groups"]) == {("sex",)} and len(logged) == 2 * 4
+    assert set(logged["wrapper"]) == {"audacious"}
     for method, fold, loss in logged[["method", "fold", "log_loss"]].to_numpy():
         part = rows[rows["fold"] == fold]
         assert loss == pytest.approx(log_loss(part["label"], part[method]))

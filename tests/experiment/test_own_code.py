@@ -51,6 +51,12 @@ def test_a_method_gets_the_wrappers_rows_with_their_scores_and_features():
     assert np.corrcoef(seen["features"][:, 1], rows.features["skill"])[0, 1] == pytest.approx(1)
 
 
+def test_a_method_keeps_nothing_from_one_fold_to_the_next():
+    fit = "assert not vars(self); self.labels = labels; return lambda new: new.scores"
+    write("mine.py", METHOD.format(fit=fit))
+    assert finished("run", *GERMAN, *MINE).summary["folds"].iloc[-1] == 2
+
+
 def test_an_edit_is_noticed_however_deep_and_costs_no_training(capsys):
     fit = "from parts.level import LEVEL; return lambda new: np.full(len(new.scores), LEVEL)"
     write("mine.py", METHOD.format(fit=fit))

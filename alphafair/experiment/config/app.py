@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from itertools import product
 from typing import TYPE_CHECKING, Any, TypeVar
 from unittest import mock
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from alphafair.experiment.config.plan import Plan
 
 Result = TypeVar("Result")
+_CFG_FLAGS = ("--cfg", "--package", "--resolve")
 
 
 class _SweepComposed(BaseException):
@@ -66,18 +68,26 @@ def with_plan(
     typed = [protect(line, "--multirun" in flags) for line in overrides]
     require_supported(typed)
     callback = f"+hydra.callbacks.alphafair._target_={__name__}.{TakeOverSweep.__name__}"
+    # Hydra refuses --cfg with --multirun, so it is asked to show one run at a time.
+    shows_sweep = "--multirun" in flags and any(flag.startswith("--cfg") for flag in flags)
+    first_flags = [flag for flag in flags if not (shows_sweep and flag.startswith(_CFG_FLAGS))]
     try:
-        _call_hydra(task, [*typed, callback, *flags])
+        _call_hydra(task, [*typed, callback, *first_flags])
     except _SweepComposed as composed:
         sweep, loader = composed.args
     else:
         if errors:
             raise errors[0]
         return results[0] if results else None
-    from alphafair.experiment.config.plan import plan_sweep
+    from alphafair.experiment.config.plan import plan_sweep, sweep_columns
 
+    context = _launching_context(sweep, loader)
+    if shows_sweep:
+        for number, lines in enumerate(product(*sweep_columns(sweep, context))):
+            sys.stdout.write("---\n" if number else "")
+            _call_hydra(task, [*lines, *(flag for flag in flags if flag != "--multirun")])
+        return None
     with importable_from(_own_folders(sweep.hydra)):
-        context = _launching_context(sweep, loader)
         result = work(plan_sweep(sweep, context))
         context.callbacks.on_multirun_end(config=sweep)
         return result

@@ -78,7 +78,7 @@ def _unknown_choice(error: MissingConfigException) -> str:
         message += f" This one needs pip install 'alphafair[{extra}]'."
     if group == "baselines":
         message += " Name single ones as in baselines.select=[ost,rto]."
-    return message
+    return message if extra else f"{message} For a config of your own, add --config-dir DIR."
 
 
 def _misplaced(typed: str, absent: str, section: "dict[str, object]") -> str:

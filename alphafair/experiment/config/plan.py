@@ -67,8 +67,7 @@ def plan_run(config: DictConfig) -> Plan:
 
 
 def plan_sweep(sweep: DictConfig, context: HydraContext) -> Plan:
-    with short_errors():
-        columns = _columns(sweep, context)
+    columns = sweep_columns(sweep, context)
     folders, runs = RunFolders(), []
     for number, lines in enumerate(product(*columns)):
         swept = tuple(line for line, column in zip(lines, columns, strict=True) if len(column) > 1)
@@ -85,7 +84,8 @@ def plan_sweep(sweep: DictConfig, context: HydraContext) -> Plan:
     return Plan(runs, sweep.hydra, (sweep, context))
 
 
-def _columns(sweep: DictConfig, context: HydraContext) -> list[list[str]]:
+@short_errors()
+def sweep_columns(sweep: DictConfig, context: HydraContext) -> list[list[str]]:
     """For each key, an override for each of its values."""
     params = sweep.hydra.sweeper.get("params") or {}
     stored = [protect(f"{key}={value}", sweep=True) for key, value in params.items()]
