@@ -4,6 +4,8 @@ from typing import Any
 
 # The sections of a config that are chosen by name.
 CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
+# The keys of a section that are no arguments of its class or function.
+NOT_SETTINGS = ("name", "_target_", "criteria")
 
 
 def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -118,27 +118,16 @@ class _Info(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Run:
-    """One finished run.
+    """One finished run. docs/reference/run-folder.md lists the keys and columns.
 
     Attributes
     ----------
-    config
-        Every setting that can change the results, resolved. ``dataset``, ``blackbox``,
-        ``wrapper`` and ``criterion`` are mappings with a ``name``; then ``baselines``,
-        ``folds`` and ``seed``.
-    info
-        ``format_version``, ``versions``, ``data`` (``title``, ``checksum``, ``rows``,
-        ``groups``), ``shifts`` (each ``name``, ``title``, ``checksum``, ``rows``,
-        ``same_data``), ``folds`` (each ``fold``, ``iterations``, ``stop_reason``,
-        ``tolerance_met``, ``notes``, ``rows``, ``group_rows``, ``group_positives``,
-        ``proxy_accuracy``), ``skips`` (each ``method``, ``fold``, ``reason``), ``warnings``,
-        ``changed`` (the settings that are not defaults, by dotted key) and ``timings``.
+    config, info
+        The contents of config.yaml and run.json.
     metrics
-        ``METRICS_COLUMNS``, a row for each method, fold, iteration and set of rows. ``split``
-        is ``wrapper``, ``test`` or ``shift``; for the last, ``shift`` names the data. Only the
-        wrapper has iterations after 0, each with the ``group`` that grew and its kind of ``step``.
+        A row for each method, fold, iteration and set of rows.
     summary
-        ``SUMMARY_COLUMNS``, a row for each method, on the test rows at its last iteration.
+        A row for each method, on the test rows at its last iteration.
     """
 
     folder: Path

@@ -1,4 +1,4 @@
-"""The five methods that the paper compares with. See docs/reference/baselines.md."""
+"""The methods that a run compares the wrapper with. See docs/reference/baselines.md."""
 
 from alphafair.baselines.contract import Baseline, BaselineRows, Predictor
 from alphafair.baselines.derived import DerEOO, DerSP

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from alphafair.errors import warn
 
 if TYPE_CHECKING:
-    from alphafair.experiment.config.launch import Outcomes
     from alphafair.experiment.config.plan import Plan
     from alphafair.experiment.outcome import Outcome
 
@@ -90,12 +89,14 @@ def main(arguments: argparse.Namespace) -> int:
         os.environ["COMP_LINE"] = line
     from alphafair.experiment.config.app import with_plan
 
-    ended = with_plan(_carry_out, arguments.overrides, arguments.flags)
-    return 0 if ended is None else _report(ended)
+    return with_plan(_run_and_report, arguments.overrides, arguments.flags) or 0
 
 
-def _carry_out(plan: "Plan") -> "Outcomes":
+def _run_and_report(plan: "Plan") -> int:
     from alphafair.experiment.config.launch import carry_out
+    from alphafair.reports.experiment.summary_text import describe
+    from alphafair.reports.experiment.sweep_table import describe_sweep
+    from alphafair.results import load_run
 
     warned: set[str] = set()
 
@@ -108,26 +109,19 @@ def _carry_out(plan: "Plan") -> "Outcomes":
             label = f"{outcome.label}: " if outcome.label else ""
             print(f"error: {label}{outcome.failure}", file=sys.stderr)
 
-    return carry_out(plan, announce)
-
-
-def _report(ended: "Outcomes") -> int:
-    from alphafair.reports.experiment.summary_text import describe
-    from alphafair.reports.experiment.sweep_table import describe_sweep
-    from alphafair.results import load_run
-
-    folders = [(run.label, run.folder) for run in ended.runs if run.folder]
-    failed = [run.label for run in ended.runs if run.failure]
-    reused = sum(run.reused for run in ended.runs)
-    if folders and len(ended.runs) == 1:
+    runs, log = carry_out(plan, announce)
+    folders = [(run.label, run.folder) for run in runs if run.folder]
+    failed = [run.label for run in runs if run.failure]
+    reused = sum(run.reused for run in runs)
+    if folders and len(runs) == 1:
         print(describe(load_run(folders[0][1])).rstrip())
         print(f"\n{'Already done' if reused else 'Saved'} in {folders[0][1]}")
     elif folders:
         print(describe_sweep((label, load_run(folder)) for label, folder in folders))
         earlier = f", {reused} of them earlier" if reused else ""
-        print(f"\n{len(folders)} of {len(ended.runs)} runs finished{earlier}, in {ended.folder}")
+        print(f"\n{len(folders)} of {len(runs)} runs finished{earlier}, in {plan.folder}")
     if folders and failed:
         print("error: these runs failed:", *failed, sep="\n  ", file=sys.stderr)
-    if ended.log:
-        print(f"The errors are kept in {ended.log}", file=sys.stderr)
-    return 2 if ended.only_mistakes else 1 if failed else 0
+    if log:
+        print(f"The errors are kept in {log}", file=sys.stderr)
+    return 2 if all(run.is_mistake for run in runs) else 1 if failed else 0

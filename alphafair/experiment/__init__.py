@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from alphafair.errors import AlphaFairError
+
 if TYPE_CHECKING:
+    from alphafair.experiment.config.plan import Plan
     from alphafair.experiment.scoring import ScoredFold
 
 __all__ = ["scored_folds"]
@@ -24,7 +27,11 @@ def scored_folds(overrides: Sequence[str]) -> list["ScoredFold"]:
     """
     # Imported here, so that a worker process need not load Hydra.
     from alphafair.experiment.config.app import with_plan
+    from alphafair.experiment.scoring import score_folds
 
-    folds = with_plan(lambda plan: plan.only_job.scored_folds(), overrides)
-    assert folds is not None
-    return folds
+    def score(plan: "Plan") -> list["ScoredFold"]:
+        if len(plan.runs) > 1:
+            raise AlphaFairError("These overrides ask for a sweep. Give those of one run.")
+        return score_folds(plan.jobs[0].spec)
+
+    return with_plan(score, overrides) or []

@@ -60,6 +60,8 @@ def run_fold(spec: Spec, data: RunData, fold: int, memo: Memo) -> FoldResult:
 
 
 class _Recorder:
+    """Fits the wrapper and the baselines on one fold, and measures them on each of its parts."""
+
     def __init__(self, spec: Spec, data: RunData, fold: int, memo: Memo) -> None:
         start = time.perf_counter()
         self.spec = spec
@@ -93,8 +95,8 @@ class _Recorder:
         with self._timed("growing"):
             fit = fit_wrapper(rows, self.settings, proxy=proxy, staged=True)
         with self._timed("logging"):
-            self._log_level("blackbox", self.clipped)
-            self._log_level("unclipped", [part.scores for part in scored.parts.values()])
+            self._log_method("blackbox", self.clipped)
+            self._log_method("unclipped", [part.scores for part in scored.parts.values()])
             for (part, rows), reference in zip(scored.parts.items(), self.clipped, strict=True):
                 self._log_iterations(fit, part, rows, reference)
         with self._timed("baselines"):
@@ -106,12 +108,12 @@ class _Recorder:
                 except AlphaFairError as reason:
                     self.result.skips[name] = str(reason)
                 else:
-                    self._log_level(name, outputs, baseline.randomised)
+                    self._log_method(name, outputs, baseline.randomised)
         self.result.wrapper_json = dumps(fit.wrapper)
         self.result.facts = self._facts(fit)
         return self.result
 
-    def _log_level(self, method: str, outputs: list[Floats], randomised: bool = False) -> None:
+    def _log_method(self, method: str, outputs: list[Floats], randomised: bool = False) -> None:
         parts = self.scored.parts.items()
         for (part, rows), output, reference in zip(parts, outputs, self.clipped, strict=True):
             values = evaluate(
@@ -145,12 +147,7 @@ class _Recorder:
             self._record(self.settings.method, part, iteration, values, scores)
 
     def _record(
-        self,
-        method: str,
-        part: Part,
-        iteration: int,
-        values: dict[str, Any],
-        output: Floats,
+        self, method: str, part: Part, iteration: int, values: dict[str, Any], output: Floats
     ) -> None:
         split, shift = part
         where = {"fold": self.result.fold, "iteration": iteration, "split": split, "shift": shift}

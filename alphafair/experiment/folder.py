@@ -41,22 +41,19 @@ class Destination:
             raise AlphaFairError(f"output must be a folder, but {nearest} is a file.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise AlphaFairError(f"Cannot write to {nearest}. Choose another output.")
-        names = (*_OWN_NAMES, *[results.PREDICTIONS_FILE] * spec.save_predictions)
+        names = (*_OWN_NAMES, results.PREDICTIONS_FILE) if spec.save_predictions else _OWN_NAMES
         taken = [self.folder / name for name in names if (self.folder / name).exists()]
         for source in self.inputs:
             if source.exists() and any(path.samefile(source) for path in taken):
                 raise AlphaFairError(
                     f"The run would replace its input {source}. Choose another output."
                 )
-        if (
-            not taken
-            or self.overwrite
-            or (saved := saved_identity(self.folder)) == identity(spec.config)
-        ):
+        saved, own = saved_identity(self.folder), identity(spec.config)
+        if not taken or self.overwrite or saved == own:
             return
         if saved:
-            keys = listing(_differences(saved, identity(spec.config)), 3)
-            holds = f"another config's run, which differs in {keys}"
+            keys = [key for key in saved | own if saved.get(key, ...) != own.get(key, ...)]
+            holds = f"another config's run, which differs in {listing(keys, 3)}"
         else:
             holds = f"{listing(path.name for path in taken)}, which a run would replace"
         raise AlphaFairError(
@@ -75,10 +72,8 @@ class Destination:
     def is_current(self, spec: Spec) -> bool:
         """Whether a finished run of this config and this code is here."""
         run = self.finished_run(spec.config)
-        return run is not None and (run.info["versions"], run.info.get("code")) == (
-            versions(),
-            spec.code,
-        )
+        info = run.info if run else {}
+        return info.get("versions") == versions() and info.get("code") == spec.code
 
     def archive_first_release(self) -> Path | None:
         """Zip the run that is here if release 0.1.0 made it, as this code may not give it again."""
@@ -125,7 +120,3 @@ def checksums(folder: Path) -> dict[str, str]:
 
 def _wrapper_files(folder: Path) -> list[Path]:
     return sorted((folder / results.WRAPPERS_FOLDER).glob("fold-*.json"))
-
-
-def _differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
-    return [key for key in one | other if one.get(key, ...) != other.get(key, ...)]

@@ -14,14 +14,12 @@ import msgspec
 
 from alphafair import results
 from alphafair.atomic import write_text
-from alphafair.cache import cache_folder
 from alphafair.errors import AlphaFairError, warn
 from alphafair.experiment.data import GroupedDataset, RunData, load_data
 from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import Destination, checksums
 from alphafair.experiment.memo import Memo
-from alphafair.experiment.scoring import ScoredFold
 from alphafair.experiment.spec import DataSource, Spec, measure_of, own_rates, without_folders
 from alphafair.experiment.summary import metrics_table, predictions_table, summary_table
 from alphafair.experiment.versions import FIRST_RELEASE, versions
@@ -34,10 +32,6 @@ class Job:
     spec: Spec
     engine: Engine
     destination: Destination
-
-    def scored_folds(self) -> list[ScoredFold]:
-        data, memo = load_data(self.spec.source), Memo(cache_folder(), (versions(),))
-        return [ScoredFold(self.spec, data, fold, memo) for fold in range(self.spec.folds)]
 
 
 class Runner(ExitStack):
@@ -73,7 +67,7 @@ class Runner(ExitStack):
             # Drawn from the saved files, as `alphafair plot` would draw it.
             draw(results.load_run(scratch))
             _write_info(scratch, {**info, "files": checksums(scratch)})
-            with Memo(cache_folder(), (str(destination.folder.resolve()),)).lock("outputs"):
+            with Memo(None, (str(destination.folder.resolve()),)).lock("outputs"):
                 # Another process may have taken the folder meanwhile.
                 destination.check(spec)
                 destination.receive(scratch)
@@ -120,10 +114,7 @@ def _reason_to_redo(job: Job, info: dict[str, Any]) -> str:
     if earlier.info.get("code", {}) != spec.code:
         return "your code has changed"
     first = {**versions(), "alphafair": "0.1.0", "source": FIRST_RELEASE}
-    same_methods = spec.baselines.keys() == earlier.config["baselines"].keys() - {
-        "select",
-        "clipped",
-    }
+    same_methods = earlier.config["baselines"].keys() == spec.config["baselines"].keys()
     if earlier.info["versions"] == first and same_methods and not spec.settings.guarded:
         warn("Runs of release 0.1.0 are reused. They lack newer metrics; overwrite=true adds them.")
     elif earlier.info["versions"] != versions() or not same_methods:

@@ -11,9 +11,10 @@ from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
 from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.experiment.blackbox import model_inputs
-from alphafair.experiment.data import GroupedDataset, RunData
+from alphafair.experiment.data import GroupedDataset, RunData, load_data
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import Spec
+from alphafair.experiment.versions import versions
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.settings import Settings
 
@@ -114,3 +115,8 @@ class ScoredFold:
         scores, labels = memo.remember("scores", predict), table.labels[rows] == 1
         self.parts[part] = ScoredRows(features, scores, labels, (Attribute(self.grouping, groups),))
         return self.parts[part]
+
+
+def score_folds(spec: Spec) -> list[ScoredFold]:
+    data, memo = load_data(spec.source), Memo(None, (versions(),))
+    return [ScoredFold(spec, data, fold, memo) for fold in range(spec.folds)]

@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from alphafair.config_keys import NOT_SETTINGS
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.mistakes import unknown_key
 from alphafair.experiment.defaults import Config
@@ -18,7 +19,7 @@ from alphafair.experiment.own_code import find_target
 
 def built(section: Config, key: str, typed: bool = True) -> tuple[Any, Config]:
     """The object, and the section with its values converted to the types that are declared."""
-    target, values = target_of(section, key), settings_of(section)
+    target, values = find_target(section.get("_target_"), key), settings_of(section)
     arguments = arguments_for(target, values, f"{key}.", unchecked=() if typed else values)
     objects = {name: _with_objects(value, f"{key}.{name}") for name, value in arguments.items()}
     try:
@@ -33,12 +34,8 @@ def _with_objects(value: Any, key: str) -> Any:
     return built(value, key)[0] if isinstance(value, dict) and "_target_" in value else value
 
 
-def target_of(section: Config, key: str) -> Callable[..., Any]:
-    return find_target(section.get("_target_"), key)
-
-
 def settings_of(section: Config) -> Config:
-    return {k: v for k, v in section.items() if k not in ("name", "_target_", "criteria")}
+    return {k: v for k, v in section.items() if k not in NOT_SETTINGS}
 
 
 def arguments_for(
@@ -53,8 +50,8 @@ def arguments_for(
     parameters = inspect.signature(target).parameters
     names = [n for n, p in parameters.items() if n not in given and p.kind is not p.VAR_POSITIONAL]
     if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        for key in sorted(values.keys() - set(names)):
-            raise AlphaFairError(unknown_key(prefix + key, names))
+        if unknown := values.keys() - set(names):
+            raise AlphaFairError(unknown_key(prefix + min(unknown), names))
         for name in names:
             if name not in values and parameters[name].default is inspect.Parameter.empty:
                 raise AlphaFairError(f"The config needs {prefix}{name}.")
@@ -86,11 +83,8 @@ def converted(value: object, kind: Any, key: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        raise AlphaFairError(f"{key} cannot be {value!r}; give {_described(kind)}.") from error
-
-
-def _described(kind: Any) -> str:
-    return _words(msgspec.inspect.type_info(kind))
+        wanted = _words(msgspec.inspect.type_info(kind))
+        raise AlphaFairError(f"{key} cannot be {value!r}; give {wanted}.") from error
 
 
 def _words(kind: msgspec.inspect.Type) -> str:

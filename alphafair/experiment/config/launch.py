@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,35 +28,24 @@ BATCH_SIZE = 1000
 Numbered = Iterator[tuple[int, Outcome]]
 
 
-@dataclass(frozen=True)
-class Outcomes:
-    """What became of a command's runs, in their order. ``log`` has the failures, if it is set."""
+def carry_out(plan: Plan, announce: Callable[[Outcome], None]) -> tuple[list[Outcome], Path | None]:
+    """Do the runs, and ``announce`` each as it ends. Those that cannot start come first.
 
-    runs: list[Outcome]
-    folder: Path | None
-    log: Path | None = None
-
-    @property
-    def only_mistakes(self) -> bool:
-        return all(run.is_mistake for run in self.runs)
-
-
-def carry_out(plan: Plan, announce: Callable[[Outcome], None]) -> Outcomes:
-    """Do the runs, and ``announce`` each as it ends. Those that cannot start come first."""
+    Returns their outcomes in the plan's order, and the file that has the failures, if any.
+    """
     ended: dict[int, Outcome] = {}
     log, unlogged = None, []
     for number, outcome in _outcomes(plan):
         ended[number] = outcome = replace(outcome, label=" ".join(plan.runs[number].swept))
         with tqdm.external_write_mode():
             announce(outcome)
-        unlogged += [outcome] if outcome.failure else []
+        if outcome.failure:
+            unlogged.append(outcome)
         # A command that holds nothing but mistakes writes nothing.
         if unlogged and not all(each.is_mistake for each in ended.values()):
             log = _append(plan.folder / ERRORS_FILE, unlogged)
             unlogged = []
-    return Outcomes(
-        [ended[number] for number in sorted(ended)], plan.folder if plan.jobs else None, log
-    )
+    return [ended[number] for number in sorted(ended)], log
 
 
 def _append(log: Path, failed: list[Outcome]) -> Path | None:

@@ -9,12 +9,12 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from alphafair.config_keys import CHOICES
+from alphafair.config_keys import CHOICES, NOT_SETTINGS
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.defaults import packaged
 
 _EXTRAS = {"submitit": "slurm", "joblib": "joblib"}
-_NO_SETTINGS = ("name", "_target_", "criteria", "hydra")
+_NEVER_SUGGESTED = (*NOT_SETTINGS, "hydra")
 
 
 def require_supported(overrides: Sequence[str]) -> None:
@@ -87,14 +87,15 @@ def _misplaced(typed: str, absent: str, section: "dict[str, object]") -> str:
     where = f"{own}={section['name']}" if own in CHOICES and "name" in section else ""
     if own == "engine" and not section.keys() - {"_target_"}:
         return f"engine=local has no key {typed}. It goes with engine=dask."
-    if own in ("", "dataset", "wrapper", "criterion") and setting not in _NO_SETTINGS:
+    if own in ("", "dataset", "wrapper", "criterion") and setting not in _NEVER_SUGGESTED:
         for group in sorted(CHOICES, key=lambda group: group != own):
             owners = [name for name, settings in packaged(group).items() if setting in settings]
-            needs = f" with {group}={' or '.join(owners)}" * (len(owners) < len(packaged(group)))
+            in_all = len(owners) == len(packaged(group))
+            needs = "" if in_all else f" with {group}={' or '.join(owners)}"
             if owners and group != own:
                 return f"There is no key {typed}. Did you mean {group}.{setting}{needs}?"
             if owners and needs:
                 return f"{where} has no key {typed}. It goes{needs}."
-    known = [str(name) for name in section if name not in _NO_SETTINGS]
-    plus = f" A plus adds another of its class's: +{typed}=VALUE." * (own == "blackbox")
+    known = [str(name) for name in section if name not in _NEVER_SUGGESTED]
+    plus = f" A plus adds another of its class's: +{typed}=VALUE." if own == "blackbox" else ""
     return unknown_key(absent, known, where) + plus

@@ -22,8 +22,6 @@ from alphafair.experiment.folder import Destination
 from alphafair.experiment.runner import Job
 
 MAX_RUNS = 10_000
-# conf/config.yaml gives Hydra's folders this value, with which Hydra makes none.
-_NOT_NAMED = "."
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,6 @@ class Plan:
     def jobs(self) -> dict[int, Job]:
         """The runs that can start, by their numbers."""
         return {number: run.job for number, run in enumerate(self.runs) if run.job}
-
-    @property
-    def only_job(self) -> Job:
-        if len(self.runs) > 1:
-            raise AlphaFairError("These overrides ask for a sweep. Give those of one run.")
-        return self.jobs[0]
 
     @property
     def folder(self) -> Path:
@@ -111,20 +103,17 @@ def _job(composed: DictConfig, folders: RunFolders, swept: Sequence[str] | None)
     with short_errors():
         config = _plain(composed)
         top = schema.read_top_level(config)
-        hydras = str(hydra.run.dir if swept is None else hydra.sweep.dir)
-        subfolder = _NOT_NAMED if swept is None else str(hydra.sweep.subdir)
-    if (
-        top.output is not None
-        and hydras != _NOT_NAMED
-        and Path(hydras).resolve() != Path(top.output).resolve()
-    ):
-        raise AlphaFairError(f"output is {top.output}, and Hydra's folder {hydras}. Name only one.")
+        hydra_dir = _if_named(hydra.run.dir if swept is None else hydra.sweep.dir)
+        subfolder = None if swept is None else _if_named(hydra.sweep.subdir)
+    if top.output and hydra_dir and Path(hydra_dir).resolve() != Path(top.output).resolve():
+        both = f"output is {top.output}, and Hydra's folder {hydra_dir}"
+        raise AlphaFairError(f"{both}. Name only one.")
     spec = schema.build_spec(config, top)
-    named = top.output or (None if hydras == _NOT_NAMED else hydras)
-    if subfolder != _NOT_NAMED:
-        if top.output is not None and hydras == _NOT_NAMED:
+    named = top.output or hydra_dir
+    if subfolder:
+        if top.output and not hydra_dir:
             raise AlphaFairError("hydra.sweep.subdir goes with hydra.sweep.dir, not with output.")
-        folder = folders.claim(schema.absolute(hydras) / subfolder, spec)
+        folder = folders.claim(schema.absolute(hydra_dir or ".") / subfolder, spec)
     elif swept is None and named:
         # Hydra may have changed to its folder already.
         folder = schema.absolute(top.output or hydra.runtime.output_dir)
@@ -135,6 +124,11 @@ def _job(composed: DictConfig, folders: RunFolders, swept: Sequence[str] | None)
     destination = Destination(folder, top.overwrite, inputs)
     destination.check(spec)
     return Job(spec, schema.build_engine(config, top), destination)
+
+
+def _if_named(folder: object) -> str | None:
+    """conf/config.yaml sets Hydra's folders to ".", with which Hydra makes none."""
+    return None if folder == "." else str(folder)
 
 
 def _plain(config: DictConfig) -> dict[str, Any]:

@@ -14,17 +14,11 @@ from alphafair.config_keys import CHOICES, flattened
 from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.experiment.config.arguments import (
-    arguments_for,
-    built,
-    converted,
-    settings_of,
-    target_of,
-)
+from alphafair.experiment.config.arguments import arguments_for, built, converted, settings_of
 from alphafair.experiment.config.mistakes import unknown_key
 from alphafair.experiment.defaults import Config, defaults_for
 from alphafair.experiment.engines import Engine, LocalEngine
-from alphafair.experiment.own_code import code_digests
+from alphafair.experiment.own_code import code_digests, find_target
 from alphafair.experiment.spec import DataSource, Spec, measure_of
 from alphafair.model.settings import METHODS, Settings
 from alphafair.rates import Rate
@@ -37,6 +31,8 @@ MAX_WORKERS = 1024
 _TEXT_ARGUMENTS = ("path", "label", "positive", "groups", "categorical", "ignore")
 _LISTS = ("age_cuts", "shift_to", "groups", "categorical", "ignore")
 _NAMED_SETS = ("auto", "all", "none")
+# Other methods and the columns of predictions.parquet have these.
+_TAKEN_NAMES = ("blackbox", "unclipped", "wrapper", "row", "fold", "label", "group")
 _BASELINE_ATTRIBUTES = {
     "fit": "a method that takes rows and labels, and returns a function from rows to outputs",
     "randomised": "an attribute: True if it gives chances of a positive decision, False if scores",
@@ -74,10 +70,7 @@ def read_top_level(config: Config) -> TopLevel:
 
 
 def build_engine(config: Config, top: TopLevel) -> Engine:
-    asked = -1 if top.n_jobs is None else top.n_jobs
-    # joblib's convention: -1 is all cores, -2 all but one.
-    workers = asked if asked > 0 else max(joblib.cpu_count() + 1 + asked, 1)
-    workers = min(workers, top.folds)
+    workers = min(joblib.effective_n_jobs(top.n_jobs or -1), top.folds)
     if not isinstance(config.get("engine"), dict):
         return LocalEngine(workers)
     engine: Engine = built({**config["engine"], "workers": workers}, "engine")[0]
@@ -165,7 +158,7 @@ def _source(section: Config) -> tuple[DataSource, Config]:
         if not values["path"] or not os.path.exists(path):  # noqa: PTH110
             raise AlphaFairError(f"dataset.path: there is no file {str(values['path'])!r}.")
         values["path"] = str(path)
-    loader = target_of(section, "dataset")
+    loader = find_target(section.get("_target_"), "dataset")
     arguments = arguments_for(loader, values, "dataset.", unchecked=_TEXT_ARGUMENTS)
     source = DataSource(section["name"], loader, arguments, tuple(dict.fromkeys(shift_to)))
     return source, {**section, **arguments, "shift_to": source.shift_to}
@@ -214,20 +207,11 @@ def _check_parameters(estimator: Any) -> None:
 
 def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline], Config]:
     offered = {name: entry for name, entry in section.items() if isinstance(entry, dict)}
-    for key in section.keys() - offered.keys() - {"select", "clipped"}:
-        raise AlphaFairError(unknown_key(f"baselines.{key}", ["select", "clipped", *offered]))
-    for name in offered.keys() & {
-        "blackbox",
-        "unclipped",
-        "wrapper",
-        "row",
-        "fold",
-        "label",
-        "group",
-        *METHODS,
-        *_NAMED_SETS,
-    }:
-        raise AlphaFairError(f"A baseline cannot be named {name}. Give yours another name.")
+    if unknown := section.keys() - {"select", "clipped", *offered}:
+        choices = ["select", "clipped", *offered]
+        raise AlphaFairError(unknown_key(f"baselines.{min(unknown)}", choices))
+    if taken := offered.keys() & {*_TAKEN_NAMES, *METHODS, *_NAMED_SETS}:
+        raise AlphaFairError(f"A baseline cannot be named {min(taken)}. Give yours another name.")
     made = {name: built(entry, f"baselines.{name}") for name, entry in offered.items()}
     select, measure = section.get("select", "auto"), measure_of(settings)
     auto = [name for name, entry in offered.items() if measure in entry.get("criteria", [measure])]
@@ -243,8 +227,5 @@ def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline]
                 kind = type(baseline).__name__
                 raise AlphaFairError(f"baselines.{name}: {kind} needs {attribute}, {meaning}.")
     clipped = converted(section.get("clipped", False), bool, "baselines.clipped")
-    return chosen, {
-        "select": select,
-        "clipped": clipped,
-        **{name: made[name][1] for name in chosen},
-    }
+    entries = {name: made[name][1] for name in chosen}
+    return chosen, {"select": select, "clipped": clipped, **entries}
