@@ -10,6 +10,8 @@ from alphafair.results import load_run
 
 QUICK = ("folds=2", "n_jobs=1", "blackbox.n_estimators=4", "blackbox.calibration_folds=2")
 GERMAN = ("dataset=german", "wrapper.iterations=3", *QUICK)
+# For tests that start from an empty cache, and look at neither calibration nor baselines.
+BARE = (*GERMAN, "blackbox.calibration_folds=0", "baselines=none")
 
 
 def command(*arguments):

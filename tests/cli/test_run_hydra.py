@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 import pytest
-from experiment_runs import GERMAN, command
+from experiment_runs import BARE, command
 
 from alphafair.cli.main import main
 from alphafair.results import find_runs, load_run
@@ -49,10 +49,10 @@ def test_tab_completes_only_after_run(monkeypatch, capsys, line, offered):
 
 
 def test_hydras_folders_and_interpolations_are_used():
-    assert command(*GERMAN, "hydra.run.dir=one/${hydra:job.name}") == 0
+    assert command(*BARE, "hydra.run.dir=one/${hydra:job.name}") == 0
     assert load_run("one/alphafair").config["seed"] == 1
     folders = ("hydra.sweep.dir=many", "hydra.sweep.subdir=${hydra.job.num}")
-    assert command("-m", *GERMAN, "wrapper.clip=1,2", "seed=${hydra:job.num}", *folders) == 0
+    assert command("-m", *BARE, "wrapper.clip=1,2", "seed=${hydra:job.num}", *folders) == 0
     assert [(run.folder.name, run.config["seed"]) for run in find_runs("many")] == [
         ("0", 0),
         ("1", 1),

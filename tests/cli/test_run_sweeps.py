@@ -1,9 +1,10 @@
 """Sweeps, and what is reused or refused when a folder or the cache already holds work."""
 
 import json
+import multiprocessing
+import os
 import shutil
 import signal
-import subprocess
 import sys
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -11,7 +12,7 @@ from unittest import mock
 
 import pandas as pd
 import pytest
-from experiment_runs import GERMAN, applicants, command, finished, on_file
+from experiment_runs import BARE, GERMAN, applicants, command, finished, on_file
 
 from alphafair.baselines import OST
 from alphafair.cli.main import main
@@ -55,7 +56,12 @@ def test_six_runs_train_five_forests_load_once_and_fit_each_baseline_once(tmp_pa
         mock.patch.object(runner, "load_data", wraps=runner.load_data) as loads,
         mock.patch.object(OST, "fit", autospec=True, side_effect=OST.fit) as fits,
     ):
-        assert command(*GERMAN, "folds=5", *grid, f"output={tmp_path}/runs") == 0
+        assert (
+            command(
+                *GERMAN, "folds=5", "blackbox.calibration_folds=0", *grid, f"output={tmp_path}/runs"
+            )
+            == 0
+        )
     runs = find_runs(tmp_path / "runs")
     assert (
         len({(run.config["wrapper"]["name"], run.config["criterion"]["name"]) for run in runs}) == 6
@@ -112,32 +118,31 @@ def test_a_killed_worker_is_a_failure_that_is_kept(tmp_path):
     assert "Lower n_jobs" in (tmp_path / "errors.log").read_text()
 
 
-KILLED_WHILE_SAVING_THE_SECOND_RUN = """
-import os, shutil, signal, sys
-from alphafair.experiment import outcome
-from alphafair.cli.main import main
+def killed_while_saving_the_second_run(*overrides):
+    copied, copyfile = [], shutil.copyfile
 
-def copy(source, target, seen=[], copyfile=shutil.copyfile):
-    seen.append(source.name)
-    copyfile(source, target)
-    if seen.count("summary.csv") == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
+    def copy(source, target):
+        copied.append(source.name)
+        copyfile(source, target)
+        if copied.count("summary.csv") == 2:
+            os.kill(os.getpid(), signal.SIGKILL)
 
-shutil.copyfile, outcome.draw_run = copy, repr
-main(sys.argv[1:])
-"""
+    shutil.copyfile = copy
+    command(*overrides)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork, which saves importing again")
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, monkeypatch, capsys):
     sweep = ("-m", *GERMAN, "criterion=cvar,eoo,sp")
     assert command(*sweep, f"output={tmp_path}/whole") == 0
     monkeypatch.setenv("ALPHAFAIR_CACHE", str(tmp_path / "cache"))
     again = (*sweep, f"output={tmp_path}/killed")
-    killed = subprocess.run(
-        [sys.executable, "-c", KILLED_WHILE_SAVING_THE_SECOND_RUN, "run", *again]
-    )
-    assert killed.returncode == -signal.SIGKILL
+    fork = multiprocessing.get_context("fork")
+    killed = fork.Process(target=killed_while_saving_the_second_run, args=again)
+    killed.start()
+    killed.join()
+    assert killed.exitcode == -signal.SIGKILL
     assert len(find_runs(tmp_path / "killed")) == 1
 
     assert command(*again) == 0
@@ -152,7 +157,8 @@ def test_only_work_with_the_same_config_data_and_code_is_reused(tmp_path, traini
 
     def rerun(*more):
         trainings.reset_mock()
-        code = command("-m", *on_file(table, path), *more, f"output={tmp_path}/runs")
+        overrides = (*on_file(table, path), "blackbox.calibration_folds=0", "wrapper.iterations=1")
+        code = command("-m", *overrides, *more, f"output={tmp_path}/runs")
         printed = capsys.readouterr()
         assert code == 0
         return "Already done" in printed.out, trainings.call_count, printed.err
@@ -170,7 +176,7 @@ def test_only_work_with_the_same_config_data_and_code_is_reused(tmp_path, traini
 
 
 def test_other_age_bands_are_not_given_the_cached_black_box(tmp_path, trainings):
-    assert command(*GERMAN, "-m", "dataset.age_cuts=[25],[30]", f"output={tmp_path}/runs") == 0
+    assert command(*BARE, "-m", "dataset.age_cuts=[25],[30]", f"output={tmp_path}/runs") == 0
     assert trainings.call_count == 4
 
 
@@ -186,13 +192,13 @@ def test_damage_to_the_cache_or_the_folder_is_mended(tmp_path, trainings):
 
 
 def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
-    finished(tmp_path, *GERMAN, "folds=3")
+    finished(tmp_path, *BARE, "folds=3")
     (tmp_path / "notes.txt").write_text("mine")
     before = files_in(tmp_path)
-    assert command(*GERMAN, f"output={tmp_path}") == 2
+    assert command(*BARE, f"output={tmp_path}") == 2
     assert "differs in 'folds'. Choose another output, or pass overwrite" in capsys.readouterr().err
     assert files_in(tmp_path) == before
-    run = finished(tmp_path, *GERMAN, "overwrite=true")
+    run = finished(tmp_path, *BARE, "overwrite=true")
     assert run.config["folds"] == 2 and not run.wrapper_path(2).exists()
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
@@ -261,9 +267,9 @@ def test_a_run_of_the_first_release_is_kept_when_it_is_redone(tmp_path, capsys):
 
 
 def test_clearing_the_cache_spares_downloads(tmp_path, trainings, capsys):
-    finished(tmp_path / "first", *GERMAN)
+    finished(tmp_path / "first", *BARE)
     (tmp_path / "cache/download.bin").write_bytes(bytes(300_000))
     assert main(["cache", "--clear"]) == 0
     assert "0.0 MB from experiments and 0.3 MB of downloads" in capsys.readouterr().out
-    finished(tmp_path / "second", *GERMAN)
+    finished(tmp_path / "second", *BARE)
     assert trainings.call_count == 4

@@ -217,7 +217,8 @@ def test_baselines_get_unclipped_scores_unless_asked(tmp_path):
 def test_a_baseline_that_declines_is_recorded_and_the_rest_go_on(tmp_path):
     table = applicants()
     table.loc[table["sex"] == "F", "hired"] = 0
-    run = finished(tmp_path / "run", *on_file(table, tmp_path / "a.csv"), "baselines=all")
+    overrides = on_file(table, tmp_path / "a.csv")
+    run = finished(tmp_path / "run", *overrides, "baselines=all", "wrapper.iterations=1")
     assert [skip["fold"] for skip in run.info["skips"] if skip["method"] == "dereoo"] == [0, 1]
     assert {"dersp", "dereoo"} & set(run.summary["method"]) == {"dersp"}
     assert run.summary["eoo_pooled"].isna().all()

@@ -20,8 +20,10 @@ from alphafair.results import find_runs
 
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
 pytestmark = pytest.mark.skipif(
-    not all(map(shutil.which, PROGRAMS)) or os.getuid() != 0,
-    reason="needs Slurm's and MUNGE's programs, and root to start them",
+    os.environ.get("ALPHAFAIR_TEST_SLURM") != "1"
+    or not all(map(shutil.which, PROGRAMS))
+    or os.getuid() != 0,
+    reason="starts daemons: needs ALPHAFAIR_TEST_SLURM=1, Slurm's and MUNGE's programs, and root",
 )
 
 CONFIG = """\
