@@ -113,14 +113,11 @@ def _digest(target: str) -> str | None:
     package = target.replace(":", ".").partition(".")[0]
     if package in _RECORDED_PACKAGES:
         return None
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    roots = [Path(p) for p in sys.path if not any(map(Path(p).is_relative_to, libraries))]
     module = importlib.import_module(package)
     homes = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
-    queue = list(_files_of(target.replace(":", "."), [Path(home).parent for home in homes]))
-    roots += [
-        Path(home).parent for home in homes if not any(map(Path(home).is_relative_to, libraries))
-    ]
+    own_roots = [Path(home).parent for home in homes]
+    roots = [root for root in (*map(Path, sys.path), *own_roots) if not _holds_libraries(root)]
+    queue = list(_files_of(target.replace(":", "."), own_roots))
     sources: dict[Path, bytes] = {}
     while queue:
         if (path := queue.pop()) not in sources:
@@ -128,6 +125,12 @@ def _digest(target: str) -> str | None:
             queue += _imported_files(path, sources[path], roots)
     version = str(getattr(module, "__version__", "")).encode()
     return hashlib.sha256(b"\0".join([version, *sorted(sources.values())])).hexdigest()[:16]
+
+
+def _holds_libraries(folder: Path) -> bool:
+    """By name, since packages may come from several places: the user's, the system's, a venv's."""
+    installed = folder.name in ("site-packages", "dist-packages")
+    return installed or folder.is_relative_to(sysconfig.get_path("stdlib"))
 
 
 def _imported_files(path: Path, source: bytes, roots: Sequence[Path]) -> Iterator[Path]:

@@ -80,6 +80,15 @@ def test_an_edit_is_noticed_however_deep_and_costs_no_training(capsys):
         assert rerun(from_file, "overwrite=true")[0] == error
 
 
+def test_a_library_is_not_taken_for_the_users_code_wherever_it_is_installed(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(Path("user/site-packages").resolve())
+    write("mine.py", METHOD.format(fit="return lambda new: new.scores; import library"))
+    for source in ("", "# edited"):
+        write("user/site-packages/library.py", source)
+        finished("run", *GERMAN, *MINE)
+    assert "Already done" in capsys.readouterr().out
+
+
 FAULTS = {
     "range": (METHOD.format(fit="return lambda new: new.scores * 0 - 2"), "values from -2 to -2"),
     "nan": (METHOD.format(fit="return lambda new: new.scores * np.nan"), "NaN for 250 of 250"),
