@@ -19,6 +19,8 @@ from alphafair.core.solvers.tables import COARSE, REACH, OffsetTables, between_c
 MOST_WORTH_LOST = 0.75
 WORTH_LOST_IN_VAIN = 0.25
 _NO_BUDGET = 100.0
+# The share of that worth by which the budget may be passed, and the fine that then enforces it.
+_OVERSHOOT, _STRICT_FINE = 0.05, 1e6
 _CORRECTIONS = 3
 _RECOUNTS = 8
 # A rate that is off by less than this is left to the search.
@@ -59,6 +61,9 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
 
     search, (mixture, constants) = Search(tables, budget), _corrected_mixture(tables)
     choice, prices = search.best_from(_rounded(tables, mixture, constants, budget)), mixture.prices
+    if tables.total_cost(choice) > budget + _OVERSHOOT * tables.worth:
+        # With many groups, or scores of little worth, the violations can outweigh the usual fine.
+        choice = Search(tables, budget, _STRICT_FINE).best_from(choice)
     for _ in range(_RECOUNTS):
         if search.rank(choice)[0] or (exact := tables.recounted(choice)) is None:
             break

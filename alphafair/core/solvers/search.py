@@ -17,16 +17,18 @@ _MOVES = np.unique(np.outer([-1, 1], np.geomspace(1, 2 * REACH, 32).round())).as
 _MOST_MOVES = 400
 # Combinations of offsets, times rates, that are tried at once; and how many times.
 _COMBINATIONS, _MOST_TRIES = 500_000, 24
-# A cost over the budget outweighs any rate's violation.
-_OVER_BUDGET = 100.0
 
 
 @dataclass(frozen=True)
 class Search:
-    """A local search for the least violation, and then the least cost within ``budget``."""
+    """A local search for the least violation, and then the least cost within ``budget``.
+
+    Each unit of cost over the budget counts as ``fine`` units of violation.
+    """
 
     tables: OffsetTables
     budget: float
+    fine: float = 100.0
 
     def rank(self, choice: Ints) -> tuple[float, float]:
         cost = self.tables.total_cost(choice)
@@ -47,7 +49,7 @@ class Search:
         return choice
 
     def _violations(self, rates: Floats, costs: Floats | float) -> Floats:
-        over = _OVER_BUDGET * np.maximum(costs - self.budget - 1e-9, 0.0)
+        over = self.fine * np.maximum(costs - self.budget - 1e-9, 0.0)
         return np.asarray(self.tables.violation(rates) + over).round(12)
 
     def _by_single_moves(self, choice: Ints) -> Ints:
