@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -91,3 +91,23 @@ def _copied(destination: Destination) -> Iterator[Path]:
 def write_text(destination: Destination, text: str) -> None:
     with atomic_path(destination) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def refuse_overwrite(inputs: Iterable[object], outputs: Iterable[Destination | None]) -> None:
+    """Refuse an output that is also an input or another output, under whatever name."""
+    taken = [(path, "an input") for path in inputs if isinstance(path, str | os.PathLike)]
+    for output in (path for path in outputs if path is not None):
+        for path, role in taken:
+            if _overlap(Path(path).expanduser(), Path(output).expanduser()):
+                raise AlphaFairError(
+                    f"Cannot write {output}: it is also {role}. Name another file."
+                )
+        taken.append((output, "another output"))
+
+
+def _overlap(first: Path, second: Path) -> bool:
+    if first.is_dir() and second.suffix == ".parquet":  # it would join a folder of Parquet parts
+        return second.resolve().is_relative_to(first.resolve())
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

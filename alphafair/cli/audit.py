@@ -3,22 +3,16 @@
 import argparse
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from alphafair.atomic import is_stdout
-from alphafair.cli.options import (
-    add_column_arguments,
-    input_keywords,
-    number_list,
-    refuse_overwrite,
-)
-from alphafair.errors import AlphaFairError
+from alphafair.cli.options import add_column_arguments, input_keywords, number_list
 
 if TYPE_CHECKING:
     from alphafair.workflow.result import AuditResult
 
 LIMIT_BROKEN = 3
-_AUDIT_OPTIONS = ("wrapper", "keep_unknown", "criterion", "tolerance", "min_ratio")
+_AUDIT_OPTIONS = ("wrapper", "keep_unknown", "criterion", "tolerance", "min_ratio", "strict")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,10 +69,8 @@ def add_output_arguments(parser: argparse.ArgumentParser, *, wrapper: bool = Fal
     options.add_argument("--purpose", metavar="TEXT", help="for the page: what they are used for")
 
 
-def page_keywords(arguments: argparse.Namespace) -> dict[str, str | None]:
-    if arguments.report is None and (arguments.owner or arguments.purpose):
-        raise AlphaFairError("--owner and --purpose head the page. Add --report OUT.html.")
-    return {"owner": arguments.owner, "purpose": arguments.purpose}
+def page_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("report", "owner", "purpose")}
 
 
 def _page_name(name: str) -> str:
@@ -98,17 +90,12 @@ def print_result(result: "AuditResult", as_json: bool, *written: str | None) -> 
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.workflow.audit import audit
+    from alphafair.workflow.audit import LimitBrokenError, audit
 
-    refuse_overwrite([arguments.file, arguments.wrapper], [arguments.report])
-    options = {name: getattr(arguments, name) for name in _AUDIT_OPTIONS}
-    if arguments.strict and all(value in (None, False) for value in options.values()):
-        raise AlphaFairError(
-            "--strict has no limit to judge by. Add --min-ratio 0.8, --criterion or --wrapper."
-        )
-    heading = page_keywords(arguments)
-    result = audit(arguments.file, **options, **input_keywords(arguments))
-    if arguments.report is not None:
-        result.save_report(arguments.report, **heading)
+    options = {name: getattr(arguments, name) for name in _AUDIT_OPTIONS} | page_keywords(arguments)
+    try:
+        result, code = audit(arguments.file, **options, **input_keywords(arguments)), 0
+    except LimitBrokenError as broken:
+        result, code = broken.result, LIMIT_BROKEN
     print_result(result, arguments.json, arguments.report)
-    return LIMIT_BROKEN if arguments.strict and result.holds is False else 0
+    return code

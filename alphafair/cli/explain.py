@@ -2,11 +2,11 @@
 
 import argparse
 
+from alphafair.atomic import refuse_overwrite
 from alphafair.cli.options import (
     add_file_arguments,
     add_score_arguments,
     input_keywords,
-    refuse_overwrite,
 )
 from alphafair.errors import AlphaFairError
 

@@ -1,19 +1,11 @@
 """`alphafair fit`: fit a wrapper that repairs a gap, and judge it on held-out rows."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from alphafair.cli.audit import add_output_arguments, page_keywords, print_result
-from alphafair.cli.options import (
-    add_column_arguments,
-    input_keywords,
-    number_list,
-    refuse_overwrite,
-)
-from alphafair.errors import AlphaFairError
+from alphafair.cli.options import add_column_arguments, input_keywords, number_list
 
-_TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
 _REPAIR_OPTIONS = (
     *("criterion", "tolerance", "min_ratio", "method", "iterations"),
     *("trees", "blind", "proxy", "force"),
@@ -104,23 +96,9 @@ def repair_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.atomic import atomic_path
     from alphafair.workflow.repair import repair
 
-    refuse_overwrite([arguments.file], [arguments.output, arguments.report])
-    if Path(arguments.output).suffix.lower() in _TABLES:
-        raise AlphaFairError(
-            f"Cannot write {arguments.output}: `fit` saves a wrapper, so end the name in .json. "
-            "`alphafair apply` then writes the repaired scores."
-        )
-    heading = page_keywords(arguments)
-    result = repair(arguments.file, **repair_keywords(arguments), **input_keywords(arguments))
-    if arguments.report is None:
-        result.save(arguments.output)
-    else:
-        # Nested, so that neither file is replaced until both are written.
-        with atomic_path(arguments.report) as scratch:
-            scratch.write_text(result.to_html(**heading), encoding="utf-8", newline="\n")
-            result.save(arguments.output)
+    options = repair_keywords(arguments) | input_keywords(arguments) | page_keywords(arguments)
+    result = repair(arguments.file, output=arguments.output, **options)
     print_result(result, arguments.json, arguments.output, arguments.report)
     return 0

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from alphafair.cli.audit import print_result
 from alphafair.cli.fit import add_repair_arguments, repair_keywords
-from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
-from alphafair.errors import AlphaFairError
+from alphafair.cli.options import add_column_arguments, input_keywords
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,14 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.workflow.frontier import file_names, frontier
+    from alphafair.workflow.frontier import frontier
 
+    options = repair_keywords(arguments) | input_keywords(arguments)
     folder = Path(arguments.output).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise AlphaFairError(f"Cannot write into {arguments.output}: it is a file. Name a folder.")
-    refuse_overwrite([arguments.file], [folder / name for name in file_names()])
-    result = frontier(arguments.file, **repair_keywords(arguments), **input_keywords(arguments))
-    result.save(folder, owner=arguments.owner, purpose=arguments.purpose)
+    result = frontier(
+        arguments.file, output=folder, owner=arguments.owner, purpose=arguments.purpose, **options
+    )
     print_result(
         result,
         arguments.json,

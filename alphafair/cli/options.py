@@ -2,15 +2,7 @@
 
 import argparse
 import math
-import os
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
-
-from alphafair.errors import AlphaFairError
-
-Named = str | os.PathLike[str] | None
-
 
 _INPUT_OPTIONS = (
     *("score", "label", "decision", "group", "each", "reference", "positive", "weight", "id", "by"),
@@ -152,23 +144,3 @@ def _score_range(text: str) -> tuple[float, float]:
             f"{text!r} is not two numbers with the lower one first, such as 0,100"
         )
     return low, high
-
-
-def refuse_overwrite(inputs: Iterable[Named], outputs: Iterable[Named]) -> None:
-    """Refuse an output that is also an input or another output, under whatever name."""
-    taken = [(path, "an input") for path in inputs if path is not None]
-    for output in (path for path in outputs if path is not None):
-        for path, role in taken:
-            if _overlap(Path(path).expanduser(), Path(output).expanduser()):
-                raise AlphaFairError(
-                    f"Cannot write {output}: it is also {role}. Name another file."
-                )
-        taken.append((output, "another output"))
-
-
-def _overlap(first: Path, second: Path) -> bool:
-    if first.is_dir() and second.suffix == ".parquet":  # it would join a folder of Parquet parts
-        return second.resolve().is_relative_to(first.resolve())
-    if first.exists() and second.exists():
-        return first.samefile(second)
-    return first.resolve() == second.resolve()

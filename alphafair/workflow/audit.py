@@ -9,31 +9,42 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from alphafair.atomic import Destination, refuse_overwrite
 from alphafair.core.constraint import Constraint
 from alphafair.criteria import Criteria, Tolerances
 from alphafair.errors import AlphaFairError, AlphaFairWarning, warn
+from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.limits import find_limits, judge_limits
 from alphafair.workflow.check import check_wrapper, open_wrapper, ready_to_check, with_limits
 from alphafair.workflow.inputs import Inputs, read_inputs
+from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.measuring import measure_rows
 from alphafair.workflow.result import AuditResult, collected_warnings
 
 if TYPE_CHECKING:
-    import os
-
     from alphafair.alpha_tree import AlphaTree
+
+
+class LimitBrokenError(AlphaFairError):
+    """A strict audit failed. ``result`` has what it found."""
+
+    result: AuditResult
 
 
 def audit(
     data: Any,
     *,
-    wrapper: "AlphaTree | str | os.PathLike[str] | None" = None,
+    wrapper: "AlphaTree | Destination | None" = None,
     keep_unknown: bool = False,
     criterion: Criteria | None = None,
     tolerance: Tolerances = None,
     min_ratio: float | None = None,
+    strict: bool = False,
+    report: Destination | None = None,
+    owner: str | None = None,
+    purpose: str | None = None,
     **options: Any,
 ) -> AuditResult:
     """Measure how some scores or decisions treat each group, as `alphafair audit` does.
@@ -47,8 +58,11 @@ def audit(
     keep_unknown : bool
         Audit groups that the wrapper does not know, with their scores unchanged.
     criterion, tolerance, min_ratio : optional
-        Limits to judge by, named as in `repair`. The result's ``holds`` is then False where the
-        command's ``--strict`` would fail.
+        Limits to judge by, named as in `repair`. The result's ``holds`` has the verdict.
+    strict : bool
+        Raise `AlphaFairError` where ``holds`` is False, after writing any report.
+    report, owner, purpose : optional
+        Where to write the page, and what heads it, as for the result's ``save_report``.
     **options
         The command's other options, with underscores: ``score``, ``label``, ``decision``,
         ``group``, ``each``, ``reference``, ``by``, ``threshold`` and so on. One that can be
@@ -64,6 +78,13 @@ def audit(
 
         alphafair.audit(frame, score="score", label="y", each=["sex", "age:25"]).groups
     """
+    refuse_unknown("audit", options, barred=("features", "ignore", "categorical"))
+    refuse_overwrite([data, wrapper], [report])
+    require_page(report, owner, purpose, "--report OUT.html")
+    if strict and all(each is None for each in (wrapper, criterion, tolerance, min_ratio)):
+        raise AlphaFairError(
+            "--strict has no limit to judge by. Add --min-ratio 0.8, --criterion or --wrapper."
+        )
     with collected_warnings() as warned:
         fitted, checked = (None, None) if wrapper is None else open_wrapper(wrapper)
         if fitted and options.get("decision"):
@@ -83,7 +104,15 @@ def audit(
         # The whole file has had its warnings.
         with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
             periods = tuple((name, examine(part, len(parts))) for name, part in parts.items())
-    return AuditResult(replace(findings, periods=periods, warnings=tuple(warned)), fitted)
+    findings = replace(findings, periods=periods, warnings=tuple(warned))
+    result = AuditResult(findings, fitted)
+    if report is not None:
+        result.save_report(report, owner=owner, purpose=purpose)
+    if strict and result.holds is False:
+        error = LimitBrokenError(summarise(findings, fitted).headline)
+        error.result = result
+        raise error
+    return result
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:

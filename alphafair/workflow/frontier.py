@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from alphafair.atomic import atomic_path
+from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.constraint import Constraint
 from alphafair.core.criterion import Criterion
 from alphafair.criteria import Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
@@ -22,6 +22,7 @@ from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows
 from alphafair.reports.audit.repair_words import fit_headline
 from alphafair.reports.markup import to_csv
 from alphafair.statistics.findings import Findings, RepairFindings
+from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
 
@@ -106,6 +107,9 @@ def frontier(
     blind: bool = False,
     proxy: bool = False,
     force: bool = False,
+    output: Destination | None = None,
+    owner: str | None = None,
+    purpose: str | None = None,
     **options: Any,
 ) -> FrontierResult:
     """Fit repairs under ever tighter limits, and judge each on held-out rows.
@@ -120,6 +124,8 @@ def frontier(
         The tightest ratio on the menu. By default 0.95.
     force : bool
         Offer also the repairs that `alphafair.repair` would skip or drop.
+    output, owner, purpose : optional
+        A folder to save the menu in, and what heads its page.
 
     Returns
     -------
@@ -132,6 +138,13 @@ def frontier(
         menu = alphafair.frontier(frame, score="score", label="y", group="sex", criterion="eoo")
         menu.table, menu.trees[3]
     """
+    refuse_unknown("frontier", options, barred=("decision", "by"))
+    require_page(output, owner, purpose, "--output DIR")
+    if output is not None:
+        folder = Path(output).expanduser()
+        if folder.exists() and not folder.is_dir():
+            raise AlphaFairError(f"Cannot write into {output}: it is a file. Name a folder.")
+        refuse_overwrite([data], [folder / name for name in file_names()])
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, tolerance, min_ratio)
         usual_ratio = min_ratio is None and not any(
@@ -151,7 +164,10 @@ def frontier(
                 alternatives.append(Alternative(name, step, wrapper, findings))
     findings = replace(repairer.findings, warnings=tuple(warnings))
     menu = Menu(findings, tightest, tuple(alternatives), tuple(dict.fromkeys(left_out)))
-    return FrontierResult(findings, None, menu)
+    result = FrontierResult(findings, None, menu)
+    if output is not None:
+        result.save(output, owner=owner, purpose=purpose)
+    return result
 
 
 def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:

@@ -1,12 +1,15 @@
 """`alphafair.repair`: decide on a repair, judge it by cross-fitting, and fit it on all the rows."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
+from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.criterion import Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
@@ -26,6 +29,7 @@ from alphafair.statistics.stand_ins import folds_mislead, group_from_leaves, has
 from alphafair.statistics.verdict import judge_repair, judge_scores
 from alphafair.workflow.held_out import CrossFitter
 from alphafair.workflow.inputs import Inputs, read_inputs
+from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.measuring import (
     compare_rows,
     joining_repeats,
@@ -34,6 +38,8 @@ from alphafair.workflow.measuring import (
     with_comparisons,
 )
 from alphafair.workflow.result import RepairResult, collected_warnings
+
+_TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
 
 
 def repair(
@@ -48,6 +54,10 @@ def repair(
     blind: bool = False,
     proxy: bool = False,
     force: bool = False,
+    output: Destination | None = None,
+    report: Destination | None = None,
+    owner: str | None = None,
+    purpose: str | None = None,
     **options: Any,
 ) -> RepairResult:
     """Fit a wrapper that repairs some scores, and judge it on held-out rows, as `fit` does.
@@ -74,6 +84,10 @@ def repair(
         Predict the group from the features.
     force : bool
         Repair even a gap that is within the tolerance or noise, whatever the verdict.
+    output : path, optional
+        Where to save the wrapper.
+    report, owner, purpose : optional
+        Where to write the page, and what heads it, as for the result's ``save_report``.
     **options
         The command's other options, with underscores: ``score``, ``label``, ``group``, ``each``,
         ``features``, ``threshold``, ``select``, ``costs``, ``adverse`` and so on. One that can be
@@ -90,11 +104,27 @@ def repair(
         fixed = alphafair.repair(frame, score="score", label="y", group="age:25", criterion="eoo")
         fixed.verdict, fixed.tree
     """
+    refuse_unknown("repair", options, barred=("decision", "by"))
+    refuse_overwrite([data], [output, report])
+    require_page(report, owner, purpose, "--report OUT.html")
+    if output is not None and Path(output).suffix.lower() in _TABLES:
+        raise AlphaFairError(
+            f"Cannot write {output}: `fit` saves a wrapper, so end the name in .json. "
+            "`alphafair apply` then writes the repaired scores."
+        )
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, tolerance, min_ratio)
         settings = Settings(criteria, method, iterations, proxy=proxy, blind=blind, trees=trees)
         wrapper, findings = read_for_fit(data, settings, options).repair(criteria, force)
-    return RepairResult(replace(findings, warnings=tuple(warnings)), wrapper)
+    result = RepairResult(replace(findings, warnings=tuple(warnings)), wrapper)
+    # Neither file is replaced until both are written.
+    with ExitStack() as stack:
+        if report is not None:
+            scratch = stack.enter_context(atomic_path(report))
+            scratch.write_bytes(result.to_html(owner=owner, purpose=purpose).encode())
+        if output is not None:
+            result.save(output)
+    return result
 
 
 @dataclass
@@ -247,9 +277,6 @@ class Repairer:
 
 def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> Repairer:
     """Read the rows to fit on, and complete ``settings`` with what the options say of decisions."""
-    for name in ("decision", "by", "wrapper"):
-        if options.get(name) is not None:
-            raise AlphaFairError(f"{name} is for an audit, and not for a repair. Leave it out.")
     constraints = settings.constraints()
     if options.get("label") is None and (
         not constraints or any(each.rate.needs_labels for each in constraints)

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
+from alphafair.atomic import refuse_overwrite
 from alphafair.cli.main import main
-from alphafair.cli.options import add_column_arguments, input_keywords, refuse_overwrite
+from alphafair.cli.options import add_column_arguments, input_keywords
 from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import load_wrapper

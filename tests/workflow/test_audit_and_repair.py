@@ -127,3 +127,39 @@ def test_an_audit_loads_no_heavy_library(tmp_path):
         "sys.exit(str({'scipy', 'sklearn', 'matplotlib'} & sys.modules.keys() or '') or 0)"
     )
     subprocess.run([sys.executable, "-c", code, commands.saved(FRAME, tmp_path)], check=True)
+
+
+def test_the_keywords_for_files_write_what_the_results_would(tmp_path):
+    page, heading = tmp_path / "page.html", {"owner": "Model risk", "purpose": "Hiring"}
+    fixed = alphafair.repair(
+        FRAME, **COLUMNS, criterion="eoo", output=tmp_path / "w.json", report=page, **heading
+    )
+    assert page.read_text(encoding="utf-8") == fixed.to_html(**heading)
+    fixed.save(tmp_path / "again.json")
+    assert (tmp_path / "w.json").read_bytes() == (tmp_path / "again.json").read_bytes()
+    with pytest.raises(AlphaFairError, match="also an input"):
+        alphafair.audit(FRAME, wrapper=tmp_path / "w.json", report=tmp_path / "w.json")
+
+
+def test_strict_raises_on_a_broken_limit_once_the_page_is_written(tmp_path):
+    limit = {**COLUMNS, "criterion": "eoo", "strict": True}
+    assert alphafair.audit(FRAME, **limit, tolerance=0.9).holds
+    with pytest.raises(AlphaFairError, match="A limit is broken"):
+        alphafair.audit(FRAME, **limit, report=tmp_path / "page.html")
+    assert "A limit is broken" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("function", "keywords", "message"),
+    [
+        ("audit", {"weights": "age"}, "no keyword weights. Did you mean weight"),
+        ("audit", {"features": "all"}, "no keyword features"),
+        ("audit", {"json": True}, "to_dict"),
+        ("audit", {"strict": True, "keep_unknown": True}, "no limit to judge by"),
+        ("repair", {"criterion": "eoo", "hide_groups": True}, "no keyword hide_groups"),
+        ("frontier", {"criterion": "eoo", "owner": "Model risk"}, "Add --output"),
+    ],
+)
+def test_a_keyword_that_cannot_work_is_refused_by_name(function, keywords, message):
+    with pytest.raises(AlphaFairError, match=message):
+        getattr(alphafair, function)(FRAME, **COLUMNS, **keywords)
