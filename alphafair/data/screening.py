@@ -63,7 +63,8 @@ def leak_cautions(
         if (strength := _strength(column, labels)) > level:
             cautions.append(
                 f"The feature {name!r} all but gives the label away (AUC {strength:.2f} on its "
-                "own). Leave it out, unless it is known before the outcome."
+                "own, where 1 is a perfect ranking). Leave it out, unless it is known before the "
+                "outcome."
             )
     return cautions
 
@@ -72,8 +73,8 @@ def warn_if_reversed(labels: Array, scores: Floats) -> None:
     sample = slice(None, None, max(len(scores) // (10 * _SAMPLE_ROWS), 1))
     if not auc(labels[sample], scores[sample]) > 0.55 and (area := auc(labels, scores)) < 0.5:
         warn(
-            f"The scores point the wrong way (AUC {area:.3f}): a higher score goes with the "
-            "negative label. Check which label is the positive one."
+            f"The scores point the wrong way (AUC {area:.3f}, where a coin gives 0.5): a higher "
+            "score goes with the negative label. Check which label is the positive one."
         )
 
 

@@ -91,7 +91,7 @@ def ready_to_check(wrapper: Wrapper, inputs: Inputs) -> Inputs:
     except AlphaFairError:
         if not wrapper.columns or inputs.roles.reference != wrapper.columns.reference:
             raise
-        warn("No row is in the wrapper's reference group, so the most favoured takes its place.")
+        warn("No row is in the repair's reference group, so the most favoured takes its place.")
         return replace(inputs, roles=replace(inputs.roles, reference=()))
     return inputs
 
@@ -143,19 +143,19 @@ def _known_groups(wrapper: Wrapper, frame: pd.DataFrame, keep_unknown: bool) -> 
 
 
 def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str]:
-    """Whatever makes this check differ from what the wrapper was fitted for."""
+    """Whatever makes this check differ from what the repair was fitted for."""
     groupings = [grouping for grouping, _ in inputs.rows.attributes]
     if [each.columns for each in groupings] != [each.columns for each in wrapper.attributes]:
-        yield "These are not the groups that the wrapper was fitted for."
+        yield "These are not the groups that the repair was fitted for."
     else:
         present = {name.casefold() for each in groupings for name in each.names}
         names = (name for each in wrapper.attributes for name in each.names)
         if absent := [name for name in names if name.casefold() not in present]:
             yield f"The file has no rows of {listing(absent)}, so the check leaves that out."
     if known is not None and (unknown := int((known == UNKNOWN_GROUP).sum())):
-        yield f"Rows in groups that the wrapper does not know keep their scores: {unknown:,}."
+        yield f"Rows in groups that the repair does not know keep their scores: {unknown:,}."
     if inputs.threshold != wrapper.threshold:
-        yield f"The wrapper was fitted for the threshold {wrapper.threshold:g}, not this one."
+        yield f"The repair was fitted for the threshold {wrapper.threshold:g}, not this one."
 
 
 def _seen_before(
@@ -173,6 +173,6 @@ def _seen_before(
         same += [abs(each.then - each.now) < 1e-5 for each in drift if each.kind == "mean_score"]
     if wrapper.changed and fitted.rows == rows and all(same):
         yield (
-            f"These {'seem to be' if same else 'may be'} the rows that the wrapper was fitted on, "
+            f"These {'seem to be' if same else 'may be'} the rows that the repair was fitted on, "
             "which flatter it. Only new rows can show whether it holds."
         )

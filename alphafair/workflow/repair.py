@@ -255,8 +255,9 @@ class Repairer:
         if not self.features_named:
             whom = "everybody" if self.settings.blind else "each group"
             yield (
-                f"With no features, the repair has one rule for {whom}. With --features A,B or "
-                "--features all it can tell people apart, which often lowers the cost."
+                f"With no other columns to go by, the repair has one rule for {whom}. With "
+                "--features A,B or --features all it can tell people apart, which often lowers "
+                "the cost."
             )
 
     def _unchanged(

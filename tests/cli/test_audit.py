@@ -117,8 +117,8 @@ def test_the_check_says_what_differs_from_the_fit(tmp_path, wrapper):
     def check(frame, *options):
         return run("audit", saved(frame, tmp_path), "--wrapper", wrapper, *options)
 
-    assert "Caution: These seem to be the rows that the wrapper" in check(biased_frame(20_000))[1]
-    assert "not the groups that the wrapper was fitted for" in check(FRAME, "--group", "age:25")[1]
+    assert "Caution: These seem to be the rows that the repair" in check(biased_frame(20_000))[1]
+    assert "not the groups that the repair was fitted for" in check(FRAME, "--group", "age:25")[1]
     assert "no rows of 'sex = F'" in check(FRAME[FRAME.sex == "M"])[1]
     stranger = FRAME.assign(sex=["X", "X", *FRAME.sex[2:]])
     code, _, err = check(stranger)

@@ -79,6 +79,14 @@ def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
     assert result.to_html().count(">share of wrong decisions<") == 1
 
 
+def test_a_rate_that_equal_errors_worsen_is_named_but_not_given_again():
+    result = alphafair.repair(FRAME, **OPTIONS, criterion="equalized_odds")
+    assert "Equal error rates take more errors" in said(result)
+    for group in result.to_dict()["groups"]:
+        for rate in (group["tpr"], group["fpr"]):
+            assert len(re.findall(rf" (?:{rate:.0%}|{rate:.1%})", said(result))) == 1
+
+
 def test_where_nobody_is_selected_that_is_said_first_and_once():
     text = " ".join(str(alphafair.audit(FRAME.assign(score=FRAME.score / 3), **OPTIONS)).split())
     assert text.count("nobody is selected") == 1

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from audited_files import said
 from scipy.special import expit, logit
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 import alphafair
 from alphafair.workflow import held_out
@@ -166,7 +166,25 @@ def test_a_leak_is_a_caution_that_names_its_column(by_blank):
     later = BASE.noise.where(sure & (BASE.y == 1)) if by_blank else 1 * (~sure | (BASE.y == 1))
     result, found = repaired(BASE.assign(later=later), "fpr", features="later", iterations=4)
     assert "'later' all but gives the label away" in said(found)
-    assert "all but gives the label away" in result.to_html()
+    assert result.to_html().count("all but gives the label away") == 1
+
+
+def test_deciles_get_moderate_scores_and_their_ends_are_no_certainties():
+    sizes = {"big": [300] * 10, "small": [14, 5, 4, 1, 2, 3, 1, 1, 0, 1]}
+    rows = [
+        (decile, int(row < round(size * (decile + 1) / 13)), group)
+        for group, counts in sizes.items()
+        for decile, size in enumerate(counts, 1)
+        for row in range(size)
+    ]
+    frame = pd.DataFrame(rows, columns=["score", "y", "g"])
+    result, found = repaired(frame, "fpr", score_range=(1, 10), threshold=4, force=True)
+    assert found["changed"]
+    fair = new_scores(result, frame.assign(score=(frame.score - 1) / 9))
+    assert fair[frame.score == 2].max() < 0.6
+    chances = (frame.score.clip(1.5, 9.5) - 1) / 9
+    assert found["log_loss"] == pytest.approx(log_loss(frame.y, chances))
+    assert found["after"]["log_loss"] == pytest.approx(found["log_loss"], abs=0.01)
 
 
 def test_equal_error_rates_hold_together_and_the_verdict_says_who_loses():

@@ -114,7 +114,7 @@ def wrapper_sentence(findings: Findings) -> str:
     if findings.checked is None:
         return ""
     name, checksum = findings.checked
-    return f"The wrapper is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
+    return f"The repair is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Choose the comparisons that a summary opens with: on what, and between which two groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -87,6 +88,14 @@ def contrast_of(
     order = np.argsort(values if higher_is_better else -values, kind="stable")
     order = order[np.isfinite(values[order])]
     return Contrast(attribute, measure, int(order[0]), int(order[-1]), clear)
+
+
+def is_told(told: Sequence[Contrast], attribute: AttributeFindings, rate: Rate, group: int) -> bool:
+    """Whether these comparisons already give that group's rate."""
+    return any(
+        each.attribute is attribute and each.measure == rate and group in (each.worse, each.better)
+        for each in told
+    )
 
 
 def counted(measure: Measure) -> Rate:

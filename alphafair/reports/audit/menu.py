@@ -179,6 +179,7 @@ def menu_table(menu: Menu) -> TextTable:
     if (price := menu.alternatives[0].repair.price) is not None:
         columns |= {"cost": column("cost"), "AUC": column("auc")}
         notes.append(f"The cost is that of wrong decisions, with {price_clause(price)}.")
+        notes.append("The AUC is 1 for a perfect ranking, and 0.5 for a coin.")
     cells = list(zip(*columns.values(), strict=True))
     return TextTable("Line N is wrapper-N.json", list(columns), cells, notes=notes)
 

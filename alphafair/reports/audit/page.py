@@ -107,7 +107,7 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
     if example is None:
         return {"example": None}
-    header = ["when", f"{selected(findings)} with", "rows", "α", "offset", "rule (leaf)"]
+    header = ["when", f"{selected(findings)} with", "rows", "α", "offset", "rule"]
     shown = []
     for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
         title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"

@@ -10,6 +10,7 @@ import numpy as np
 from alphafair.core.constraint import Constraint
 from alphafair.rates import FALSE_POSITIVE, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import same_decision
+from alphafair.reports.audit.contrasts import contrasts, is_told
 from alphafair.reports.audit.words import (
     MOST_GROUPS_IN_A_SENTENCE,
     by,
@@ -60,7 +61,7 @@ _LOSS = 0.01
 def fit_headline(findings: Findings, repair: RepairFindings) -> str:
     lead, count = repair.verdict.lead, len(repair.verdict.judgements)
     if count > 1 and lead.reason == "at_tolerance":
-        return f"Met: each of the {count} constraints is kept, give or take chance."
+        return f"Met: each of the {count} limits is kept, give or take chance."
     text = _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
     return " ".join(filter(None, [same_decision(findings), _TIES * repair.tied, text]))
 
@@ -150,15 +151,16 @@ def _who_loses(findings: Findings, attribute: AttributeFindings) -> Iterator[str
     """Both error rates can be made equal only at the level of the group that is told least well."""
     if (compared := attribute.moved) is None or TRUE_POSITIVE not in compared.paired:
         return
-    losses = []
+    losses, told = [], contrasts(findings)
     for rate, verb, sign in ((TRUE_POSITIVE, "falls", -1), (FALSE_POSITIVE, "rises", 1)):
         rates = compared.paired[rate]
         for group, rise in enumerate(rates.rise.estimates()):
             if min(sign * rise.low, sign * rise.high) > 0 and sign * rise.value >= _LOSS:
-                losses.append(
-                    f"the {rate.title} of {quoted(attribute.groups[group])} {verb} from "
-                    f"{percent(rates.before.value[group])} to {percent(rates.after.value[group])}"
-                )
+                loss = f"the {rate.title} of {quoted(attribute.groups[group])} {verb}"
+                if not is_told(told, attribute, rate, group):
+                    was, now = rates.before.value[group], rates.after.value[group]
+                    loss += f" from {percent(was)} to {percent(now)}"
+                losses.append(loss)
     if losses:
         yield f"Equal error rates{by(findings, attribute)} take more errors: {series(losses)}."
 

@@ -12,6 +12,7 @@ from alphafair.reports.audit.contrasts import (
     counted,
     figures,
     is_bounded,
+    is_told,
     sides,
     width,
 )
@@ -75,9 +76,7 @@ def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
         for rate, sign in harms.items() if attribute.moved and not equalised else ():
             was, now = (figures(side, rate) for side in sides(attribute))
             harm = np.where(attribute.measured.small(rate), 0, np.nan_to_num(sign * (now - was)))
-            for each in told:
-                if each.attribute is attribute and each.measure == rate:
-                    harm[[each.worse, each.better]] = 0
+            harm[[is_told(told, attribute, rate, group) for group in range(len(harm))]] = 0
             if harm[group := int(harm.argmax())] > largest:
                 largest = harm[group]
                 text = (

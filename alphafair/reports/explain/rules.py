@@ -167,7 +167,7 @@ def ranking_note(wrapper: Wrapper) -> str | None:
     """Name the rules that move scores so far that the fair score is no probability."""
     chain = len(wrapper.trees) > 1
     names = [
-        f"leaf {leaf}" + f" of tree {number}" * chain
+        f"rule {leaf}" + f" of tree {number}" * chain
         for number, tree in enumerate(wrapper.trees, 1)
         for leaf in tree.leaves.tolist()
         if moves_far(tree.correction(leaf), wrapper)
