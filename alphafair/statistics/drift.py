@@ -9,12 +9,7 @@ import numpy as np
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.model.snapshot import Figure, Kind, Snapshot
-from alphafair.statistics.means import (
-    Means,
-    means_by_group,
-    overall_mean,
-    shares_of,
-)
+from alphafair.statistics.means import Means, means_by_group, overall_mean, shares_of
 from alphafair.statistics.measurement import FEW_ROWS
 
 if TYPE_CHECKING:
@@ -25,7 +20,7 @@ if TYPE_CHECKING:
 _FALSE_ALARMS = 0.01
 # In standard deviations of single rows. On a huge file every change is beyond noise, and one
 # smaller than this is 5 points at most for a share.
-SMALLEST_SHIFT = 0.1
+_SMALLEST_SHIFT = 0.1
 # A rare outcome can multiply and still move by less than that.
 _BASE_RATE_FACTOR = 1.5
 # A random sample of this many rows shows far smaller changes than are reported.
@@ -67,10 +62,7 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
         (), labels, scores, np.zeros(len(scores), np.intp), 1, rows.weights, 0.5, rows.ids
     )
     selected = scores > wrapper.threshold
-    quantities: dict[Kind, Floats | Bools] = {
-        "mean_score": scores,
-        "selection_rate": selected,
-    }
+    quantities: dict[Kind, Floats | Bools] = {"mean_score": scores, "selection_rate": selected}
     if labels is not None:
         quantities["base_rate"] = labels
         quantities["error"] = selected != labels
@@ -128,7 +120,7 @@ def find_shifts(wrapper: "Wrapper", figures: Sequence[Figure], periods: int = 1)
     (then_below, then_above), (now_below, now_above) = then.margins(z), now.margins(z)
     rose, change = now.value > then.value, np.abs(now.value - then.value)
     noise = np.where(rose, np.hypot(then_above, now_below), np.hypot(then_below, now_above))
-    matters = change >= SMALLEST_SHIFT * np.sqrt((then.variance + now.variance) / 2)
+    matters = change >= _SMALLEST_SHIFT * np.sqrt((then.variance + now.variance) / 2)
     multiplied = change >= (_BASE_RATE_FACTOR - 1) * np.minimum(then.value, now.value)
     matters |= multiplied & np.array([old.kind == "base_rate" for old, _ in pairs])
     return [

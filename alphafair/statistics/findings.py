@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from alphafair.statistics.comparison import BeforeAfter
 from alphafair.statistics.drift import Shift
+from alphafair.statistics.goals import Judgement
 from alphafair.statistics.impact import Impact, find_impact
 from alphafair.statistics.measurement import Measurement
 from alphafair.statistics.verdict import RepairVerdict
@@ -30,15 +31,19 @@ class AttributeFindings:
     references: tuple[int, ...] = ()
     unknown: int = 0
 
-    def impact(self, adverse: bool, after: bool = False) -> Impact:
-        """The groups against their reference, under the original scores or the repaired ones."""
-        measured = self.compared.after if after and self.compared else self.measured
-        return find_impact(measured, adverse, self.references)
+    def impacts(self, adverse: bool) -> list[Impact]:
+        """The groups against their reference, for each of the `sides`."""
+        return [find_impact(side, adverse, self.references) for side in self.sides]
 
     @property
     def moved(self) -> BeforeAfter | None:
         """The comparison, if any score changed."""
         return self.compared if self.compared and self.compared.moved else None
+
+    @property
+    def sides(self) -> list[Measurement]:
+        """Before, and after if the scores changed."""
+        return [self.measured, self.moved.after] if self.moved else [self.measured]
 
 
 @dataclass(frozen=True)
@@ -138,9 +143,17 @@ class Findings:
         return [shift for shift in self.drift or () if shift.changed]
 
     @property
+    def verdict(self) -> RepairVerdict | None:
+        """On the repair, or else on any limits."""
+        return self.repair.verdict if self.repair else self.limits
+
+    @property
+    def judgements(self) -> tuple[Judgement, ...]:
+        return self.verdict.judgements if self.verdict else ()
+
+    @property
     def holds(self) -> bool | None:
         """Whether the limits or the repair hold. False if they clearly do not in some period."""
-        verdict = self.repair.verdict if self.repair else self.limits
         if any(each.holds is False for _, each in self.periods):
             return False
-        return verdict.holds if verdict else None
+        return self.verdict.holds if self.verdict else None

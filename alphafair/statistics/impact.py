@@ -8,7 +8,7 @@ import numpy as np
 from alphafair.arrays import Bools, Floats
 from alphafair.core.constraint import ROUNDING
 from alphafair.criteria.gaps import FOUR_FIFTHS
-from alphafair.rates import MEAN_SCORE, SELECTION, Rate, favourable_rate
+from alphafair.rates import MEAN_SCORE, SELECTION
 from alphafair.statistics.gaps import pair_limits
 from alphafair.statistics.means import Estimate, Means, joint_confidence
 from alphafair.statistics.measurement import Measurement
@@ -21,7 +21,7 @@ class Impact:
 
     Attributes
     ----------
-    rate, rates : the rate of the favourable decision, and each group's.
+    rates : each group's rate of the favourable decision.
     ratios : each of those over the ``reference`` group's.
     smd : the mean score minus the reference's, in the two groups' pooled standard deviations.
     scoring_rates : the shares above the median of all the scores.
@@ -29,7 +29,6 @@ class Impact:
         ``scoring_reference``.
     """
 
-    rate: Rate
     rates: Means
     reference: int
     ratios: list[Estimate]
@@ -63,19 +62,16 @@ def find_impact(measured: Measurement, adverse: bool, candidates: Sequence[int] 
     rates = measured.rates[SELECTION].complement() if adverse else measured.rates[SELECTION]
     reference, ratios = against_reference(rates)
     if (above := measured.above_median) is None:
-        return Impact(favourable_rate(adverse), rates, reference, ratios)
+        return Impact(rates, reference, ratios)
     smd = _standardised(measured, reference)
     scoring = against_reference(above.complement() if adverse else above)
-    return Impact(favourable_rate(adverse), rates, reference, ratios, smd, above.value, *scoring)
+    return Impact(rates, reference, ratios, smd, above.value, *scoring)
 
 
 def _standardised(measured: Measurement, reference: int) -> Floats:
     """Cohen's d. It is NaN where neither group's scores vary."""
-    scores, shares, rows = (
-        measured.rates[MEAN_SCORE],
-        measured.shares,
-        measured.effective_rows["all"],
-    )
+    scores, shares = measured.rates[MEAN_SCORE], measured.shares
+    rows = measured.effective_rows["all"]
     squares, both = shares * scores.variance, rows + rows[reference]
     with np.errstate(divide="ignore", invalid="ignore"):
         pooled = (squares + squares[reference]) / (shares + shares[reference]) * both / (both - 2)

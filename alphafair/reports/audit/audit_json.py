@@ -44,14 +44,10 @@ def _attribute(
             entry["undefined"] = why_no_gap(rate)
         if rest := measured.gap_without_small(rate):
             entry["without_small_groups"] = json_estimate(rest)
-    return {
-        "name": attribute.name,
-        "reference": names[impact.reference],
-        **(
-            {}
-            if (scoring := impact.scoring_reference) is None
-            else {"scoring_reference": names[scoring]}
-        ),
+    heading = {"name": attribute.name, "reference": names[impact.reference]}
+    if impact.scoring_reference is not None:
+        heading["scoring_reference"] = names[impact.scoring_reference]
+    return heading | {
         "unknown": attribute.unknown,
         "groups": [_group(name, measured, impact, group) for group, name in enumerate(names)],
         "gaps": gaps,

@@ -16,6 +16,7 @@ from alphafair.reports.audit.words import (
     quoted,
     rate_title,
     selected,
+    sentence,
     series,
 )
 from alphafair.reports.explain.conditions import score_text
@@ -38,7 +39,8 @@ def audit_headline(findings: Findings) -> str:
 
 def audit_sentences(findings: Findings) -> Iterator[str]:
     yield from limit_sentences(findings)
-    yield from impact_sentences(findings)
+    for attribute in findings.attributes:
+        yield from impact_sentences(findings, attribute)
     gaps = [gap for each in findings.attributes for gap in each.measured.gaps.values()]
     defined = [gap for gap in gaps if gap.defined]
     if defined and not any(gap.low > 0 for gap in defined):
@@ -97,12 +99,10 @@ def failed_periods(findings: Findings) -> str:
 
 def limit_sentences(findings: Findings) -> Iterator[str]:
     """One for each limit but the broken one that the headline names."""
-    judgements = findings.limits.judgements if findings.limits else ()
-    headlined = next((each for each in judgements if each.holds is False), None)
-    for judged in judgements:
+    headlined = next((each for each in findings.judgements if each.holds is False), None)
+    for judged in findings.judgements:
         if judged is not headlined:
-            text = _against_limit(findings, judged)
-            yield f"{text[0].upper()}{text[1:]}."
+            yield sentence(_against_limit(findings, judged))
 
 
 def _against_limit(findings: Findings, judged: Judgement) -> str:
@@ -118,15 +118,11 @@ def _against_limit(findings: Findings, judged: Judgement) -> str:
     return f"{subject} is within {limit}" + ", on too few rows to be sure" * (not judged.holds)
 
 
-def impact_sentences(findings: Findings) -> Iterator[str]:
-    """The four-fifths flags of each attribute, those that the rows can judge first."""
-    for attribute in findings.attributes:
-        if attribute.measured.gaps[SELECTION].defined and not same_decision(findings):
-            yield from _impact_sentences(findings, attribute)
-
-
-def _impact_sentences(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
-    impact, names = attribute.impact(findings.adverse), attribute.groups
+def impact_sentences(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
+    """The four-fifths flags. The first sentence is about the groups large enough to judge."""
+    if not attribute.measured.gaps[SELECTION].defined or same_decision(findings):
+        return
+    impact, names = attribute.impacts(findings.adverse)[0], attribute.groups
     small, reference = attribute.measured.small(SELECTION), quoted(names[impact.reference])
     if not impact.ratios[impact.reference].defined:
         yield f"There is no impact ratio, as nobody in {reference} gets the favourable decision."

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.rates import NON_SELECTION, Rate
-from alphafair.reports.audit.contrasts import Measure, contrasts, counted, figures, sides
+from alphafair.reports.audit.contrasts import Measure, contrasts, counted, figures
 from alphafair.reports.audit.story import figure, is_share, measure_title
 from alphafair.reports.audit.words import by, few_note, group_labels
 from alphafair.statistics.findings import AttributeFindings, Findings
@@ -85,7 +85,7 @@ def rate_charts(findings: Findings) -> list[BarChart]:
 def calibration_charts(findings: Findings) -> list[CalibrationChart]:
     charts = []
     for attribute in findings.attributes:
-        found = [side.quality.calibration for side in sides(attribute) if side.quality]
+        found = [side.quality.calibration for side in attribute.sides if side.quality]
         for group, label in enumerate(group_labels(attribute) if found else ()):
             curves = []
             for side in found:
@@ -128,10 +128,10 @@ def _group_chart(
     note: str,
 ) -> BarChart:
     if isinstance(measure, Rate):
-        series = [side.rates[measure].estimates() for side in sides(attribute)]
+        series = [side.rates[measure].estimates() for side in attribute.sides]
     else:
         note = note.removeprefix(_LINES)
-        series = [[Estimate(x, x, x) for x in figures(side, measure)] for side in sides(attribute)]
+        series = [[Estimate(x, x, x) for x in figures(side, measure)] for side in attribute.sides]
     rate = counted(measure)
     labels, small = group_labels(attribute, rate), attribute.measured.small(rate)
     rows = [

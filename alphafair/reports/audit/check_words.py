@@ -120,8 +120,7 @@ def wrapper_sentence(findings: Findings) -> str:
 def period_sentences(findings: Findings) -> Iterator[str]:
     if not findings.periods:
         return
-    verdict = findings.repair.verdict if findings.repair else findings.limits
-    if verdict and any(each.before.defined for each in verdict.judgements):
+    if any(each.before.defined for each in findings.judgements):
         failed = failed_periods(findings)
         yield (
             f"A limit is clearly broken in {failed}."

@@ -10,9 +10,8 @@ from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.rates import MEAN_SCORE, NON_SELECTION, SELECTION, Rate
 from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.goals import Judgement, LossGoal
+from alphafair.statistics.goals import LossGoal
 from alphafair.statistics.measurement import Measurement
-from alphafair.statistics.verdict import RepairVerdict
 
 _MOST_CONTRASTS = 4
 
@@ -34,23 +33,10 @@ class Contrast:
     clear: bool | None
 
 
-def verdict_of(findings: Findings) -> RepairVerdict | None:
-    return findings.repair.verdict if findings.repair else findings.limits
-
-
-def judgements(findings: Findings) -> tuple[Judgement, ...]:
-    return verdict.judgements if (verdict := verdict_of(findings)) else ()
-
-
-def sides(attribute: AttributeFindings) -> list[Measurement]:
-    """Before, and after if the scores changed."""
-    return [attribute.measured, *([attribute.moved.after] if attribute.moved else [])]
-
-
 def contrasts(findings: Findings) -> list[Contrast]:
     """Those that a repair or a limit is about, or else an audit's most telling."""
     asked: dict[tuple[int, Measure], None] = {}
-    for goal in (each.goal for each in judgements(findings) if each.goal.kind != "volume"):
+    for goal in (each.goal for each in findings.judgements if each.goal.kind != "volume"):
         measure = goal.kind if isinstance(goal, LossGoal) else goal.rate
         asked[goal.attribute, SELECTION if measure == NON_SELECTION else measure] = None
     found = [
@@ -118,7 +104,7 @@ def is_bounded(findings: Findings, attribute: AttributeFindings, rate: Rate) -> 
         isinstance(goal, Constraint)
         and (goal.kind, goal.rate) == ("gap", rate)
         and findings.attributes[goal.attribute] is attribute
-        for goal in (each.goal for each in judgements(findings))
+        for goal in (each.goal for each in findings.judgements)
     )
 
 

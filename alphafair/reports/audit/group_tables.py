@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from alphafair.arrays import Bools
 from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE
-from alphafair.reports.audit.contrasts import contrasts, sides
+from alphafair.reports.audit.contrasts import contrasts
 from alphafair.reports.audit.words import (
     FEW,
     UNDEFINED,
@@ -49,7 +49,7 @@ def rate_tables(findings: Findings) -> list[TextTable]:
 def calibration_tables(findings: Findings) -> list[TextTable]:
     tables = []
     for attribute in findings.attributes:
-        if qualities := [side.quality for side in sides(attribute) if side.quality]:
+        if qualities := [side.quality for side in attribute.sides if side.quality]:
             found = [each.calibration for each in qualities]
             columns = {
                 "observed over expected": _estimates([x.observed_over_expected for x in found]),
@@ -66,7 +66,7 @@ def calibration_tables(findings: Findings) -> list[TextTable]:
 
 
 def _decisions(findings: Findings, attribute: AttributeFindings) -> Iterator[TextTable]:
-    impacts = [attribute.impact(findings.adverse, after) for after in _afters(attribute)]
+    impacts = attribute.impacts(findings.adverse)
     last, columns = impacts[-1], {"rows": [f"{count:,}" for count in attribute.measured.rows]}
     if not attribute.moved:
         columns[selected(findings)] = [f"{count:,}" for count in attribute.measured.selected]
@@ -98,13 +98,13 @@ def _outcomes(findings: Findings, attribute: AttributeFindings) -> Iterator[Text
     if accuracy := attribute.measured.accuracy:
         columns = {"base rate": _figures([accuracy.base_rate.value])}
         columns |= _rates(findings, attribute, labelled=True)
-        missed = [1 - side.rates[TRUE_POSITIVE].value for side in sides(attribute)]
+        missed = [1 - side.rates[TRUE_POSITIVE].value for side in attribute.sides]
         columns[FALSE_NEGATIVE.title] = _figures(missed, attribute.measured.small(TRUE_POSITIVE))
         yield _table(findings, attribute, "Outcomes", columns, list(_undefined(attribute)))
 
 
 def _scores(findings: Findings, attribute: AttributeFindings) -> Iterator[TextTable]:
-    impacts = [attribute.impact(findings.adverse, after) for after in _afters(attribute)]
+    impacts = attribute.impacts(findings.adverse)
     if impacts[0].smd is not None:
         ratios = [[each.value for each in impact.scoring_ratios or ()] for impact in impacts]
         columns = _rates(findings, attribute, labelled=False, scores=True) | {
@@ -141,7 +141,7 @@ def _rates(
     measured = attribute.measured
     return {
         rate_title(findings, rate): _figures(
-            [side.rates[rate].value for side in sides(attribute)],
+            [side.rates[rate].value for side in attribute.sides],
             measured.small(rate) & ~measured.small(SELECTION),
         )
         for rate in measured.rates
@@ -161,10 +161,6 @@ def _undefined(attribute: AttributeFindings) -> Iterator[str]:
                 f"{UNDEFINED}: no {rate.title} for {named(attribute.groups, groups)}, as there "
                 f"are {reason}. That gap is taken over the other groups."
             )
-
-
-def _afters(attribute: AttributeFindings) -> list[bool]:
-    return [False, True] if attribute.moved else [False]
 
 
 def _figures(series: Sequence[Iterable[float]], few: Bools | None = None) -> list[str]:

@@ -10,9 +10,9 @@ from alphafair.core.criterion import Criterion
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.audit_json import json_number
 from alphafair.reports.audit.cautions import cautions
-from alphafair.reports.audit.repair_words import fit_headline, price_clause
+from alphafair.reports.audit.repair_words import fit_headline, price_clause, reads_sentence
 from alphafair.reports.audit.summary import about_the_rows
-from alphafair.reports.audit.words import FIRST_INTERVAL, joined, number, percent, quoted, selected
+from alphafair.reports.audit.words import joined, number, percent, selected
 from alphafair.reports.markup import TextTable, to_terminal, wrap
 from alphafair.statistics.comparison import NO_CHANGE, mean_cost
 from alphafair.statistics.findings import Findings, RepairFindings
@@ -38,7 +38,7 @@ class Alternative(NamedTuple):
     @property
     def measured(self) -> list[Measurement]:
         """The repaired scores, for each attribute."""
-        return [a.moved.after if a.moved else a.measured for a in self.findings.attributes]
+        return [each.sides[-1] for each in self.findings.attributes]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
         estimates["cost_change"] = moved.overall["cost"].change if moved else NO_CHANGE
     for rate in first.gaps:
         estimates[rate.name] = _worst([each.gaps[rate] for each in measured], np.max)
-    favourable = (each.impact(findings.adverse, after=True).rates for each in findings.attributes)
+    favourable = (each.impacts(findings.adverse)[-1].rates for each in findings.attributes)
     estimates[RATIO] = _worst(list(map(lowest_ratio, favourable)), np.min)
     for name, each in estimates.items():
         figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
@@ -125,8 +125,12 @@ def line_sentences(alternative: Alternative) -> list[str]:
     if not alternative.criteria:
         return ["No repair: every score stays as it is."]
     findings, repair = alternative.findings, alternative.repair
-    reads = f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
-    return [fit_headline(findings, repair), *cautions(findings), reads, *repair.notes]
+    return [
+        fit_headline(findings, repair),
+        *cautions(findings),
+        reads_sentence(repair),
+        *repair.notes,
+    ]
 
 
 def menu_sentences(menu: Menu) -> Iterator[str]:
@@ -169,7 +173,7 @@ def menu_table(menu: Menu) -> TextTable:
     for name, title in menu.measures.items():
         ends = zip(*(column(name + end) for end in ("", "_low", "_high")), strict=True)
         columns[title] = ["{} ({} to {})".format(*each) for each in ends]
-    notes = [f"In brackets: the {FIRST_INTERVAL.strip()}."]
+    notes = ["In brackets: the 95% interval."]
     if len(findings.attributes) > 1:
         notes.append("Each gap or ratio is that of the attribute for which it is worst.")
     shares = {selected(findings): "volume", "decisions changed": "turned", "error": "error"}

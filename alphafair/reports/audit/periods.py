@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from alphafair.core.constraint import Constraint
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.audit.charts import BarChart, BarRow, bar_chart
-from alphafair.reports.audit.contrasts import contrasts, judgements, verdict_of
+from alphafair.reports.audit.contrasts import contrasts
 from alphafair.reports.audit.tables import HOLDS, figure_cells, figure_headings
 from alphafair.reports.audit.words import FEW, by, few_note, goal_terms, number, rate_title
 from alphafair.reports.markup import TextTable, printable
@@ -75,9 +75,9 @@ def _series(findings: Findings) -> Iterator[_Series]:
         """A repair may move scores in the whole file, and none in one period."""
         return (trend or Trend(before, before, NO_CHANGE)) if findings.first.moved else before
 
-    judged = [(i, each.goal) for i, each in enumerate(judgements(findings)) if each.before.defined]
+    judged = [(i, each.goal) for i, each in enumerate(findings.judgements) if each.before.defined]
     for index, goal in judged if periods else ():
-        found = [judgements(period)[index] for period in periods]
+        found = [period.judgements[index] for period in periods]
         subject = goal_terms(findings, goal)["subject"]
         yield _Series(
             subject[0].upper() + subject[1:],
@@ -106,6 +106,6 @@ def _labels(findings: Findings, series: _Series) -> list[str]:
 
 
 def _confidence(findings: Findings) -> float:
-    verdict = verdict_of(findings.periods[0][1])
-    judged = verdict and any(each.before.defined for each in judgements(findings))
+    verdict = findings.periods[0][1].verdict
+    judged = verdict and any(each.before.defined for each in findings.judgements)
     return verdict.confidence if verdict and judged else CONFIDENCE

@@ -68,10 +68,9 @@ def fit_headline(findings: Findings, repair: RepairFindings) -> str:
 
 def price_sentences(findings: Findings) -> Iterator[str]:
     """The volume, the cost and the AUC over all the rows, and the columns that the rules read."""
-    repair, before, moved = findings.repair, findings.first.measured, findings.first.moved
+    repair, sides, moved = findings.repair, findings.first.sides, findings.first.moved
     if repair is None:
         return
-    sides = [before, moved.after] if moved else [before]
 
     def goes(texts: Sequence[str]) -> str:
         verb = "goes" if repair.changed else "would go"
@@ -86,7 +85,11 @@ def price_sentences(findings: Findings) -> Iterator[str]:
     if areas := [number(side.quality.auc) for side in sides if side.quality]:
         yield f"The AUC, which is 1 for a perfect ranking, {goes(areas)}."
     if repair.changed:
-        yield f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
+        yield reads_sentence(repair)
+
+
+def reads_sentence(repair: RepairFindings) -> str:
+    return f"The rules read {joined(['the score', *map(quoted, repair.reads)])}."
 
 
 def price_clause(price: float) -> str:

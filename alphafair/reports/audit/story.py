@@ -13,10 +13,9 @@ from alphafair.reports.audit.contrasts import (
     figures,
     is_bounded,
     is_told,
-    sides,
     width,
 )
-from alphafair.reports.audit.words import outcome, percent, selected
+from alphafair.reports.audit.words import outcome, percent, selected, sentence
 from alphafair.reports.markup import printable
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import FEW_ROWS, Measurement
@@ -29,7 +28,7 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
     checking = findings.repair and not findings.repair.folds and findings.first.moved
     for each in told:
         text = _comparison(findings, each, each.attribute.measured, "were")
-        yield _sentence(
+        yield sentence(
             "without the repair, " * bool(checking and each is told[0])
             + text
             + ", a difference that chance could explain" * (each.clear is False and width(each) > 0)
@@ -48,9 +47,7 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
     for each in told:
         after = (each.attribute.moved or findings.first.moved).after
         values = figures(after, each.measure)
-        yield _sentence(
-            f"{where}, " * (each is told[0]) + _comparison(findings, each, after, "are")
-        )
+        yield sentence(f"{where}, " * (each is told[0]) + _comparison(findings, each, after, "are"))
         widest = contrast_of(findings, each.attribute, each.measure, after) or each
         widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
         if widths[1] > widths[0] + _WORTH_TELLING:
@@ -74,7 +71,7 @@ def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
         # `repair_words` names every group that loses by equal error rates.
         equalised = len(harms) > 1 and all(is_bounded(findings, attribute, x) for x in harms)
         for rate, sign in harms.items() if attribute.moved and not equalised else ():
-            was, now = (figures(side, rate) for side in sides(attribute))
+            was, now = (figures(side, rate) for side in attribute.sides)
             harm = np.where(attribute.measured.small(rate), 0, np.nan_to_num(sign * (now - was)))
             harm[[is_told(told, attribute, rate, group) for group in range(len(harm))]] = 0
             if harm[group := int(harm.argmax())] > largest:
@@ -85,7 +82,7 @@ def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
                     f"{'up' if sign > 0 else 'down'} from {percent(was[group])}"
                 )
     if text:
-        yield _sentence(text)
+        yield sentence(text)
 
 
 def figure(measure: Measure, value: float) -> str:
@@ -144,7 +141,3 @@ def _done(findings: Findings, rate: Rate) -> str:
     if rate.quantity == "mistake":
         return "misjudged"
     return "not " * (rate.quantity == "no_decision") + selected(findings)
-
-
-def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."

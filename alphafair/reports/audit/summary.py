@@ -1,7 +1,6 @@
 """The words that open the terminal's output, the page and the JSON, put together in one place."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -74,9 +73,7 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
 def _main_impacts(findings: Findings) -> Iterator[str]:
     """Each attribute's first sentence, which is about the groups large enough to judge."""
     for attribute in findings.attributes:
-        yield from islice(
-            audit_words.impact_sentences(replace(findings, attributes=(attribute,))), 1
-        )
+        yield from islice(audit_words.impact_sentences(findings, attribute), 1)
 
 
 def _done(findings: Findings, wrapper: Wrapper | None) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from alphafair.core.constraint import Constraint
 from alphafair.rates import NON_SELECTION, Rate
 from alphafair.reports.audit.check_words import shift_label
-from alphafair.reports.audit.contrasts import is_bounded, judgements, verdict_of
+from alphafair.reports.audit.contrasts import is_bounded
 from alphafair.reports.audit.words import (
     FEW,
     MOST_GROUPS_IN_A_SENTENCE,
@@ -48,7 +48,7 @@ def overall_tables(findings: Findings) -> list[TextTable]:
         figures["error"] = measured.accuracy.error
     if measured.quality:
         figures["log_loss"] = measured.quality.log_loss
-    judged = {each.goal.kind for each in judgements(findings)}
+    judged = {each.goal.kind for each in findings.judgements}
     titles = {
         "volume": f"share {selected(findings)}",
         "error": "share of wrong decisions",
@@ -84,7 +84,7 @@ def drift_tables(findings: Findings) -> list[TextTable]:
 
 
 def _goal_table(findings: Findings) -> TextTable:
-    verdict, moved = verdict_of(findings), findings.first.moved
+    verdict, moved = findings.verdict, findings.first.moved
     if verdict is None:
         return TextTable("", [], [])
     rows, notes = [], []
@@ -119,23 +119,19 @@ def _other_gaps(findings: Findings) -> TextTable:
                 continue
             title = rate_title(findings, rate) + by(findings, attribute) + _mark(attribute, rate)
             lines.append((title, moved.trend(rate) if moved else gap))
-            if (
-                rest := moved.trend_without_small(rate)
-                if moved
-                else measured.gap_without_small(rate)
-            ):
+            rest = moved.trend_without_small(rate) if moved else measured.gap_without_small(rate)
+            if rest:
                 lines.append((_WITHOUT_SMALL, rest))
             if not gap.defined:
                 notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
-    title = f"{'Other gaps' if judgements(findings) else 'Gaps'}: highest group minus lowest"
+    title = f"{'Other gaps' if findings.judgements else 'Gaps'}: highest group minus lowest"
     return _table(findings, title, lines, list(dict.fromkeys(notes)))
 
 
 def _rows_needed(findings: Findings) -> TextTable:
     rows = []
-    if (verdict := verdict_of(findings)) and len(
-        verdict.lead.rows_needed
-    ) > MOST_GROUPS_IN_A_SENTENCE:
+    verdict = findings.verdict
+    if verdict and len(verdict.lead.rows_needed) > MOST_GROUPS_IN_A_SENTENCE:
         attribute = findings.attributes[verdict.lead.goal.attribute]
         labels = group_labels(attribute)
         rows = [

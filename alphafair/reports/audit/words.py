@@ -10,7 +10,6 @@ from alphafair.statistics.goals import Goal, LossGoal
 from alphafair.statistics.means import Estimate
 from alphafair.statistics.measurement import FEW_ROWS, Measurement
 
-FIRST_INTERVAL = "95% interval "
 MOST_GROUPS_IN_A_SENTENCE = 2
 UNDEFINED = "n/a"
 FEW = "*"
@@ -63,10 +62,10 @@ def interval(estimate: Estimate, *, signed: bool = False) -> str:
     return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
 
 
-def with_interval(estimate: Estimate, *, signed: bool = False, label: str = "") -> str:
+def with_interval(estimate: Estimate, *, signed: bool = False) -> str:
     if not estimate.defined:
         return UNDEFINED
-    return f"{number(estimate.value, signed=signed)} ({label}{interval(estimate, signed=signed)})"
+    return f"{number(estimate.value, signed=signed)} ({interval(estimate, signed=signed)})"
 
 
 def by(findings: Findings, attribute: AttributeFindings) -> str:
@@ -102,21 +101,22 @@ def few_note(findings: Findings) -> str:
 def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
     """What fills a headline: the goal's ``subject`` and ``limit``, and its words of direction."""
     which = by(findings, findings.attributes[goal.attribute])
-    terms = {word: word for word in _FOR_A_RATIO}
+    terms = {word: word for word in ("limit", *_FOR_A_RATIO)}
     if isinstance(goal, LossGoal):
         subjects = {
             "cvar": "worst-served groups' log-loss",
             "calibration": "worst group's calibration error",
         }
-        return terms | {"subject": subjects[goal.kind] + which, "limit": "limit"}
+        return terms | {"subject": subjects[goal.kind] + which}
     if goal.kind == "ratio":
-        return _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}", "limit": "limit"}
+        return terms | _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}"}
     if goal.kind == "volume":
         return terms | {"subject": f"share {selected(findings)}", "limit": "target"}
-    return terms | {
-        "subject": f"gap in {rate_title(findings, goal.rate)}{which}",
-        "limit": "limit",
-    }
+    return terms | {"subject": f"gap in {rate_title(findings, goal.rate)}{which}"}
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def joined(items: Sequence[str], word: str = "and") -> str:
