@@ -39,9 +39,10 @@ _SIZE = "{trees:.0f} / {leaves:,.0f}"
 
 def tables(results: pd.DataFrame) -> tuple[list[TextTable], list[TextTable]]:
     """The tables that sum up, and those that give the details."""
+    flags = results.reindex(columns=["within_noise", "random"])  # calibration has neither
     results = results.assign(
-        mark=results["within_noise"].map({False: " †"}).fillna(""),
-        random=results["random"].map({True: "yes", False: "no"}),
+        mark=flags["within_noise"].map({False: " †"}).fillna(""),
+        random=flags["random"].map({True: "yes", False: "no"}),
     )
     one = results[(results["job"] == "one") & (results["tolerance"] == TOLERANCE)]
     by_criterion = [list(_one_constraint(rows)) for _, rows in one.groupby("task", sort=False)]
