@@ -49,7 +49,6 @@ MAIN_FIGURES = (
     "acs-rf/tree-cvar-audacious",
     "acs-rf-age_cuts_25_50/figure5",
     "acs-rf-proxy/proxy-cvar",
-    "acs-rf-proxy/proxy-eoo",
     "acs-rf-shift/shift-cvar",
     "acs-mlp/figure5",
     "bank-rf/figure5",

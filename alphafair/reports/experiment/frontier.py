@@ -121,7 +121,9 @@ def _write_tags(axes: Axes, tags: list[tuple[Variant, str]], x: str, cost: str, 
         point = variant.summary[x], variant.summary[cost]
         if not text or np.isnan(point).any():
             continue
-        right, top = axes.transLimits.transform(point) > (0.6, 0.8)
+        # A tag goes above and to the right of its point, if there is room.
+        length = max(map(len, text.splitlines())) * 0.6 * _TAG_POINTS / 72 * axes.figure.dpi
+        right, top = axes.transLimits.transform(point) > (1 - length / axes.bbox.width, 0.8)
         tag = axes.annotate(
             text,
             point,
