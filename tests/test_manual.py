@@ -29,7 +29,7 @@ def commands(block):
 def test_the_walk_through_and_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     steps = commands(blocks(README.partition("<!-- walk-through -->")[2], "sh")[0])
-    assert [main(arguments) for arguments in steps] == [0] * 8
+    assert [main(arguments) for arguments in steps] == [0] * 5
     capsys.readouterr()
     main(["audit", "2016.csv", "--wrapper", "wrapper.json", "--json"])
     audit = json.loads(capsys.readouterr().out)
@@ -41,11 +41,13 @@ def test_the_walk_through_and_the_python_examples_run(tmp_path, monkeypatch, cap
     ]
     assert "the error rises from {:.3f} to {:.3f}".format(*errors) in README
 
-    for page in (README, (ROOT / "docs/reference/python-api.md").read_text(encoding="utf-8")):
-        names = {}
-        exec("\n".join(blocks(page, "python")), names)
-        found = pd.Series(names["fair"] > 0.5)[rows.employed == 1].groupby(rows.age < 25).mean()
-        assert found.max() - found.min() < 0.05
+    exec("\n".join(blocks(README, "python")), {})
+    assert capsys.readouterr().out == "met True\n"
+
+    names, page = {}, (ROOT / "docs/reference/python-api.md").read_text(encoding="utf-8")
+    exec("\n".join(blocks(page, "python")), names)
+    found = pd.Series(names["fair"] > 0.5)[rows.employed == 1].groupby(rows.age < 25).mean()
+    assert found.max() - found.min() < 0.05
 
 
 def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
@@ -54,7 +56,7 @@ def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
         words for block in blocks(README, "sh") for words in commands(block) if words[0] == "run"
     ]
     single, sweep = runs
-    assert main([*single, "--cfg", "job"]) == 0  # it would download
+    assert main([*single, "--cfg", "job"]) == 0  # the run itself takes half a minute
     assert "name: acs\n" in capsys.readouterr().out
     assert main([*sweep, "dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
     assert len(list(Path("results/runs").glob("*/metrics.csv"))) == 6
