@@ -20,6 +20,7 @@ from alphafair.core.guarded.scale import Scale
 from alphafair.core.problem import Division, Problem
 from alphafair.core.sample import Sample
 from alphafair.core.solvers.offsets import (
+    MANY_RATES,
     MOST_WORTH_LOST,
     WORTH_LOST_IN_VAIN,
     Offsets,
@@ -32,7 +33,7 @@ from alphafair.core.tree import Tree
 
 # How often a tree is grown anew under better prices. On many rows once does about as well, and with
 # many groups' rates each round's programmes are slow.
-_ROUNDS, _MANY_ROWS, _MANY_RATES = 3, 200_000, 40
+_ROUNDS, _MANY_ROWS = 3, 200_000
 # How much of the new prices is taken after such a round, and after each further tree of a chain.
 # Taken in full, they would swing growth from side to side.
 _NEW_PRICES, _NEW_PRICES_IN_A_CHAIN = 0.5, 0.3
@@ -184,7 +185,7 @@ class GuardedFit:
             chain, data = [], replace(self._data, min_slope=_MIN_SLOPE_IN_A_CHAIN)
         prices = (solved(self._grown([], data)) if all_priced else tried[0])[1].prices
         aim = partial(priced, problem, self.scale, self._chances)
-        large = len(data.logits) > _MANY_ROWS or len(prices) > _MANY_RATES
+        large = len(data.logits) > _MANY_ROWS or len(prices) > MANY_RATES
         for _ in range(1 if large else _ROUNDS):
             labels = None if all_priced else data
             tried.append(solved(self._grown(chain, aim(data, prices), problem, labels)))

@@ -27,6 +27,8 @@ _RECOUNTS = 8
 _NEGLIGIBLE_MISS = 0.001
 _LARGE_MISS = 0.01
 _FEW_MIXED = 4
+# Beyond this many rates each programme is slow, so fewer and smaller ones are solved.
+MANY_RATES = 40
 _NEUTRAL = len(COARSE) // 2
 
 
@@ -97,7 +99,7 @@ def _corrected_mixture(tables: OffsetTables) -> tuple[Mixture, Floats]:
     """The best mixture, with the constants that make its expected rates equal the counted ones."""
     surplus = tables.counted[:, COARSE] - tables.expected
     constants = tables.by_rate(surplus[:, _NEUTRAL])
-    for _ in range(_CORRECTIONS):
+    for _ in range(1 if tables.n_rates > MANY_RATES else _CORRECTIONS):
         used = constants
         mixture = best_mixture(tables, _every_option(tables), used, _NO_BUDGET)
         shares = mixture.shares.reshape(tables.smooth_cost.shape)[tables.leaf_of_term]
@@ -124,6 +126,10 @@ def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: 
     budget += float(tables.smooth_cost[:, _NEUTRAL].sum() - tables.cost[:, REACH].sum())
     if mixture.value > budget:
         mixture = best_mixture(tables, options, constants, budget)
+    if tables.n_rates > MANY_RATES:
+        near = np.convolve(mixture.shares > 1e-9, np.ones(3), mode="same") > 0
+        options = Options(options.leaves[near], options.columns[near])
+        mixture = mixture._replace(shares=mixture.shares[near])
     while True:
         choice, miss = _mean_offsets(tables, options, mixture)
         n_mixed = np.count_nonzero((miss > _NEGLIGIBLE_MISS) & ~held)
@@ -131,8 +137,10 @@ def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: 
             return choice
         # A few leaves are held one at a time, each at the best of three offsets. Many are held
         # half at a time, each where most of it is.
-        one_by_one = n_mixed <= _FEW_MIXED or not held.any()
-        leaves = np.argsort(-miss * ~held, kind="stable")[: 1 if one_by_one else n_mixed // 2]
+        one_by_one = not held.any() or (n_mixed <= _FEW_MIXED and tables.n_rates <= MANY_RATES)
+        leaves = np.argsort(-miss * ~held, kind="stable")[
+            : 1 if one_by_one else max(n_mixed // 2, 1)
+        ]
         held[leaves], trials = True, []
         shares = np.zeros(tables.smooth_cost.shape)
         shares[options] = mixture.shares.round(9)
@@ -141,7 +149,8 @@ def _rounded(tables: OffsetTables, mixture: Mixture, constants: Floats, budget: 
         three = lowest, highest, np.searchsorted(COARSE, choice)
         for place in three if one_by_one else [shares.argmax(axis=1)]:
             near = np.abs(options.columns - place[options.leaves]) <= 1
-            kept = near | ~np.isin(options.leaves, leaves)
+            # A leaf keeps all its offsets if it is not held, or has none near that place.
+            kept = near | ~np.isin(options.leaves, np.intersect1d(leaves, options.leaves[near]))
             fewer = Options(options.leaves[kept], options.columns[kept])
             trials.append((best_mixture(tables, fewer, constants, budget), fewer))
         mixture, options = min(trials, key=lambda trial: round(trial[0].value, 9))
