@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import sigmoid
@@ -73,6 +72,8 @@ def _calibrating_lines(
     The attributes overlap, so each is fitted again after the others. There are no lines if all of
     them together gain no more than noise would.
     """
+    from scipy.special import chdtri  # slow to import, and most fits never come here
+
     found: list[tuple[Division, Floats]] = []
     logits, evidence, n_lines = data.logits.copy(), 0.0, 0
     members = [rows_by_group(*attribute) for attribute in attributes]
