@@ -288,7 +288,7 @@ def test_a_failed_write_names_the_file(tmp_path):
 
 
 def test_blank_columns_at_the_end_go_into_parquet(run):
-    text = FRAME.to_csv(index=False, lineterminator=",,\n")
+    text = FRAME.to_csv(index=False, lineterminator="\n").replace("\n", ",,\n")
     assert run(text.encode(), output="out.parquet") == 0
     check(pd.read_parquet("out.parquet"))
 

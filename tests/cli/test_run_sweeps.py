@@ -250,6 +250,11 @@ def test_a_folder_of_the_first_release_is_found_and_its_results_still_hold(tmp_p
     assert command(*sweep, f"output={tmp_path}") == 0
     assert files_in(tmp_path) == before and "release 0.1.0" in capsys.readouterr().err
 
+    if (
+        stored.info["versions"]["scikit-learn"].split(".")[:2]
+        != release["scikit-learn"].split(".")[:2]
+    ):
+        pytest.skip("another scikit-learn trains another black box than the sample's")
     # Reuse is right only while this holds. Should it fail, stop reusing that release's runs.
     assert command(*sweep, f"output={tmp_path}", "overwrite=true") == 0
     known = stored.metrics.dropna(axis="columns", how="all")

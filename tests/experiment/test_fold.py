@@ -125,7 +125,7 @@ def test_with_a_proxy_no_method_is_told_a_test_rows_group(tmp_path):
     table = applicants()
     swapped = table.copy()
     test = split_rows(len(table), 2, 1, 0).test
-    swapped.loc[test, "sex"] = np.random.default_rng(0).permutation(table.loc[test, "sex"])
+    swapped.loc[test, "sex"] = np.random.default_rng(0).permutation([*table.loc[test, "sex"]])
     proxy = ("wrapper.proxy=true", "baselines=all", "wrapper.iterations=3")
     first, second = (
         finished(tmp_path / name, *on_file(rows, tmp_path / f"{name}.csv"), *proxy)
