@@ -162,8 +162,7 @@ class Fitter:
             return Repaired((_roots_only(counts, clip),), [], [], OUT_OF_ITERATIONS), None
         if self._guarded is None:
             if problem.constraints:
-                on_scores = any(each.rate.quantity == "score" for each in problem.constraints)
-                scale = decision_scale(sample, clip, settings.costs, on_scores)
+                scale = decision_scale(sample, problem.constraints, clip, settings.costs)
             else:
                 scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
             table = cast(BinnedTable, self._table).take(self._chosen, sample.columns)

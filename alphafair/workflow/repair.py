@@ -187,8 +187,7 @@ class Repairer:
             return None
         if not constraints:
             return settings.threshold
-        on_scores = any(each.rate.quantity == "score" for each in constraints)
-        return decision_scale(self._samples[0], None, settings.costs, on_scores).price
+        return decision_scale(self._samples[0], constraints, None, settings.costs).price
 
     def _goals(self, settings: Settings) -> tuple[Goal, ...]:
         criteria = {each.name: vars(each) for each in settings.criteria}

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.arrays import Floats
+from alphafair.core.constraint import Constraint
 from alphafair.core.correction import NO_CLIP, UNCLIPPED, inward_bounds, logit, sigmoid
 from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by
 from alphafair.core.sample import Sample
@@ -84,9 +85,13 @@ def probability_scale(sample: Sample, clip: float | None, recalibrate: bool) -> 
 
 
 def decision_scale(
-    sample: Sample, clip: float | None, costs: tuple[float, float] | None, on_scores: bool
+    sample: Sample,
+    constraints: Sequence[Constraint],
+    clip: float | None,
+    costs: tuple[float, float] | None,
 ) -> Scale:
-    """For the criteria that close a gap. ``on_scores`` says that one of them is in mean scores."""
+    """For the criteria that close a gap."""
+    on_scores = any(each.rate.quantity == "score" for each in constraints)
     bounds = _bounds(sample, clip)
     logits, boundary = np.clip(logit(sample.scores), *bounds), float(logit(sample.threshold))
     if sample.outcomes is not None:
