@@ -3,13 +3,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-# Local copies of the data, in place of the bundled ACS or the download: make paper BANK=bank.zip
+# Local copies of the data, in place of the downloads: make paper ACS=csv_pca.zip BANK=bank.zip
 DATA = $(if $(ACS),--acs "$(ACS)") $(if $(BANK),--bank "$(BANK)")
+DEMO_DATA = $(if $(ACS),dataset=acs "dataset.path=$(ACS)",dataset=adult)
 
 .PHONY: help install demo figures paper compare bench test
 
 help:
-	@echo "make demo      draw the paper's Figure 5 from the paper's data, which is bundled"
+	@echo "make demo      draw Figure 5 on Adult, offline; with ACS=FILE, on the paper's data"
 	@echo "make figures   draw figures and tables from the runs in results/runs/ [ARGS=]"
 	@echo "make paper     run the paper's whole grid and check its claims   [ACS= BANK= ARGS=]"
 	@echo "make compare   set guarded beside fairlearn, OxonFair, error-parity [ACS= BANK= ARGS=]"
@@ -20,9 +21,9 @@ help:
 install: $(VENV)/.base
 
 demo: $(VENV)/.base
-	$(BIN)/alphafair run -m dataset=acs wrapper=conservative,audacious,guarded \
+	$(BIN)/alphafair run -m $(DEMO_DATA) wrapper=conservative,audacious \
 		criterion=cvar,eoo,sp overwrite=true
-	$(BIN)/alphafair plot results/runs --label "guarded=guarded (not in the paper)"
+	$(BIN)/alphafair plot results/runs
 
 figures: $(VENV)/.base
 	@if [ -z "$$(find results/runs -name run.json 2>/dev/null)" ]; then $(MAKE) demo; \
@@ -47,12 +48,12 @@ test: $(VENV)/.test
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# --no-compile halves an install, so Python must be free to cache what it compiles.
+unexport PYTHONDONTWRITEBYTECODE
 $(VENV)/.base: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	@touch $@
 
-# --no-compile halves this larger install, so Python must be free to cache what it compiles.
-unexport PYTHONDONTWRITEBYTECODE
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	@touch $@ $(VENV)/.base

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from alphafair.workflow.frontier import frontier
     from alphafair.workflow.repair import repair
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "AlphaFairError",
     "AlphaFairWarning",

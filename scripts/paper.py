@@ -1,8 +1,8 @@
 """Run the paper's whole grid, check its seven claims, and write the main figures and tables.
 
-The paper's ACS data and German Credit are bundled. Bank and the later years of ACS are downloaded,
-and left out if they cannot be had. Finished runs are kept, so an interrupted grid goes on where it
-stopped.
+The paper's ACS data is downloaded, unless --acs names a copy. So are Bank and the later years of
+ACS, which are left out if they cannot be had. Finished runs are kept, so an interrupted grid goes
+on where it stopped.
 """
 
 import argparse
@@ -59,7 +59,7 @@ MAIN_FIGURES = (
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--acs", type=_file, metavar="PATH", help="a local ACS file (default: the bundled CA 2015)")
+    add("--acs", type=_file, metavar="PATH", help="a local ACS file (default: download CA 2015)")
     add("--bank", type=_file, metavar="PATH", help="a local Bank zip or CSV (default: download)")
     add(
         "--shift",

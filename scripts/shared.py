@@ -13,7 +13,7 @@ _GENERATED = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)",
 
 
 def add_shared_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--acs", metavar="PATH", help="an ACS file (default: California 2015)")
+    parser.add_argument("--acs", metavar="PATH", help="an ACS file (default: download CA 2015)")
     parser.add_argument("--bank", metavar="PATH", help="a Bank zip or CSV (default: download)")
     parser.add_argument("--page", metavar="FILE", type=_page, help="a Markdown page to update")
     parser.add_argument(
@@ -27,8 +27,7 @@ def add_shared_options(parser: argparse.ArgumentParser) -> None:
 def available_data(acs: str | None, bank: str | None, with_bank: bool) -> dict[str, str | None]:
     """Each dataset that can be had, with its local file. A file that was named must be good."""
     paths = {"acs": acs}
-    if acs:
-        load_acs(path=acs)
+    load_acs(path=acs)
     if with_bank:
         try:
             load_bank(path=bank)
@@ -44,6 +43,7 @@ def available_data(acs: str | None, bank: str | None, with_bank: bool) -> dict[s
 def refusal(error: AlphaFairError) -> int:
     """Print the error in the scripts' own terms, and return the exit status."""
     advice = re.sub(r"dataset\.path(=FILE)?", "--acs or --bank", str(error))
+    advice = re.sub(r", or choose other data that is bundled.*", ".", advice)
     print(f"error: {advice}", file=sys.stderr)
     return 2
 

@@ -2,6 +2,7 @@
 
 from alphafair.datasets.acs import load_acs
 from alphafair.datasets.acs_sample import acs_sample_table, load_acs_sample
+from alphafair.datasets.adult import load_adult
 from alphafair.datasets.bank import load_bank
 from alphafair.datasets.dataset import Dataset
 from alphafair.datasets.german import load_german
@@ -14,6 +15,7 @@ __all__ = [
     "from_frame",
     "load_acs",
     "load_acs_sample",
+    "load_adult",
     "load_bank",
     "load_file",
     "load_german",

@@ -47,8 +47,8 @@ def cached_download(url: str, name: str, check: Callable[[Path], None]) -> Path:
     except (OSError, AlphaFairError) as error:
         raise AlphaFairError(
             f"Cannot download {url}: {_reason(error)}.\nSave that file as {target}, name a copy "
-            "with dataset.path=FILE, or use bundled data: dataset=acs as it comes, acs_sample or "
-            "german."
+            "with dataset.path=FILE, or choose other data that is bundled: dataset=adult, "
+            "acs_sample or german."
         ) from error
     return target
 

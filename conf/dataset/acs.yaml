@@ -1,4 +1,4 @@
-# With these defaults it is the paper's data, which is bundled. Any other is downloaded.
+# With these defaults it is the paper's data. The Census Bureau's file is downloaded once.
 name: acs
 _target_: alphafair.datasets.load_acs
 task: income

@@ -174,20 +174,13 @@ def test_the_california_sample(real_data):
     np.testing.assert_array_equal(as_codes(dataset)[plain.columns], plain)
 
 
-def test_the_papers_data_is_bundled_and_no_other(publisher):
-    dataset = load_acs()
-    assert (dataset.title, len(dataset.labels)) == ("ACS Income, CA 2015", 187_475)
-    assert dataset.labels.mean() == pytest.approx(0.366, abs=5e-4)
-    assert (dataset.sensitive["age"] < 25).mean() == pytest.approx(0.129, abs=5e-4)
-    assert not publisher.requests
-    with pytest.raises(AlphaFairError, match="404"):
-        load_acs(task="employment")
-
-
-def test_the_bundled_rows_are_folktables_of_the_whole_state(real_data):
+def test_the_papers_rows_are_folktables_of_the_whole_state(real_data, publisher, zipped):
     path = real_data("pums_CA_2015_12cols.csv.gz")
-    features, labels, _ = folktables.ACSIncome.df_to_numpy(pd.read_csv(path))
+    people = pd.read_csv(path)
+    publisher.files["/2015/csv_pca.zip"] = zipped({"ss15pca.csv": people.to_csv(index=False)})
+    features, labels, _ = folktables.ACSIncome.df_to_numpy(people)
     dataset = load_acs()
+    assert len(labels) == 187_475
     np.testing.assert_array_equal(as_codes(dataset)[folktables.ACSIncome.features], features)
     np.testing.assert_array_equal(dataset.labels, labels)
-    assert dataset.checksum == load_acs(path=path).checksum
+    assert dataset.checksum == load_acs().checksum == load_acs(path=path).checksum

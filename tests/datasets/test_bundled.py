@@ -3,7 +3,7 @@ import hashlib
 import pandas as pd
 import pytest
 
-from alphafair.datasets import acs_sample_table, load_acs_sample, load_german
+from alphafair.datasets import acs_sample_table, load_acs_sample, load_adult, load_german
 from alphafair.datasets.dataset import BUNDLED
 from alphafair.errors import AlphaFairError
 
@@ -16,7 +16,7 @@ def german():
 
 
 def test_the_bundle_is_small_and_german_is_as_published():
-    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 2_500_000
+    assert sum(file.stat().st_size for file in BUNDLED.iterdir()) < 1_500_000
     checksum = hashlib.sha256(GERMAN.encode()).hexdigest()
     assert checksum == "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871"
 
@@ -65,6 +65,14 @@ def test_a_damaged_german_file_is_refused(text, message, tmp_path):
     (tmp_path / "german.data").write_text(text)
     with pytest.raises(AlphaFairError, match=message):
         load_german(path=tmp_path / "german.data")
+
+
+def test_adult_has_the_published_counts_and_is_grouped_by_sex():
+    adult = load_adult()
+    assert (adult.title, len(adult.labels), adult.labels.sum()) == ("Adult", 48_842, 11_687)
+    assert adult.sensitive["sex"].value_counts().to_dict() == {"Male": 32_650, "Female": 16_192}
+    assert not {"sex", "income", "fnlwgt"} & set(adult.features)
+    assert (adult.features != "unknown").all(axis="columns").sum() == 45_222
 
 
 def test_each_year_of_the_sample_has_its_own_rows_and_no_score():

@@ -1,9 +1,14 @@
+import io
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import folktables
+import pandas as pd
 import pytest
-from census_people import raw_text
+from census_people import raw_people, raw_text
 
+from alphafair.cli.main import main
 from alphafair.datasets import acs, download, load_acs
 from alphafair.errors import AlphaFairError
 
@@ -74,7 +79,7 @@ def test_the_offline_error_gives_a_place_for_the_file_that_works(publisher, arch
         monkeypatch.setattr(acs, "URL", url)
         with pytest.raises(AlphaFairError) as refusal:
             load_acs(year=2016)
-        for part in (url, str(target), "dataset.path", "acs_sample", "german"):
+        for part in (url, str(target), "dataset.path", "adult", "acs_sample", "german"):
             assert part in str(refusal.value)
         target.write_bytes(archive)
         assert load_acs(year=2016).title == "ACS Income, CA 2016"
@@ -99,3 +104,54 @@ def test_a_server_error_is_retried_a_few_times(publisher, monkeypatch):
     assert len(publisher.requests) == 4
     publisher.failures = [500, 502, 524]
     assert load_acs(year=2016).title == "ACS Income, CA 2016"
+
+
+def test_the_default_run_downloads_a_full_width_file(publisher, zipped, tmp_path):
+    people = raw_people(1500)
+    others = [f"PWGTP{number}" for number in range(1, 81)]
+    others += [f"FLAG{number}" for number in range(284 - 80 - people.shape[1])]
+    text = people.join(pd.DataFrame("00017", people.index, others)).to_csv(index=False)
+    plain = pd.read_csv(io.StringIO(text), skipinitialspace=True)
+    assert plain.shape[1] == 284
+    files = {"ss15pca.csv": text, "ACS2015_PUMS_README.pdf": "%PDF"}
+    publisher.files["/2015/csv_pca.zip"] = zipped(files)
+
+    quick = ["folds=2", "n_jobs=1", "blackbox.n_estimators=3", "wrapper.iterations=2"]
+    assert main(["run", "dataset=acs", *quick, f"output={tmp_path / 'run'}"]) == 0
+    dataset = load_acs()
+    assert dataset.title == "ACS Income, CA 2015"
+    assert dataset.labels.tolist() == folktables.ACSIncome.df_to_numpy(plain)[1].tolist()
+    assert publisher.requests == ["/2015/csv_pca.zip"]
+
+
+def test_a_terminal_shows_the_progress(monkeypatch):
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    load_acs(year=2016)
+    assert "csv_pca.zip:   0%|" in terminal.getvalue()
+
+
+def test_a_later_load_parses_nothing(monkeypatch):
+    first = load_acs(year=2016)
+    monkeypatch.delattr(acs, "read_task")
+    later = load_acs(year=2016)
+    pd.testing.assert_frame_equal(later.features, first.features)
+    assert later.checksum == first.checksum
+
+
+def test_a_parsed_copy_serves_only_whole_and_for_its_own_task_and_archive(publisher, zipped):
+    first = load_acs(year=2016)
+    (parsed,) = publisher.cache.rglob("*.parquet")
+    parsed.write_bytes(parsed.read_bytes()[:-50])
+    assert load_acs(year=2016).checksum == first.checksum
+    assert len(load_acs(year=2016, task="employment").labels) == 300
+    fewer = raw_people()[:100].to_csv(index=False)
+    parsed.with_name("csv_pca.zip").write_bytes(zipped({"ss16pca.csv": fewer}))
+    assert len(load_acs(year=2016, task="employment").labels) == 100
+
+
+def test_without_the_file_no_other_data_is_run(tmp_path, capsys):
+    assert main(["run", "dataset=acs", f"output={tmp_path / 'run'}"]) == 2
+    assert "/2015/csv_pca.zip: the server answered 404" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()

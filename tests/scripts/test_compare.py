@@ -1,3 +1,4 @@
+import socket
 import sys
 from itertools import combinations
 from pathlib import Path
@@ -143,18 +144,35 @@ def test_the_best_peer_is_one_that_keeps_the_tolerance():
     assert errors.rows[0][-2:] == ["0.3000 win, loss", "0.2500 † win, loss"]
 
 
-def test_without_bank_the_rest_is_done(monkeypatch, capsys):
+def test_without_bank_the_rest_is_done(census_file, monkeypatch, capsys):
     def unreachable(path):
         raise AlphaFairError("Cannot download it.\nSave that file.")
 
     monkeypatch.setattr(shared, "load_bank", unreachable)
-    assert shared.available_data(None, None, with_bank=True) == {"acs": None}
+    assert shared.available_data(census_file, None, with_bank=True) == {"acs": census_file}
     assert "Bank is left out. Cannot download it. BANK=" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("option", ["--acs", "--bank"])
-def test_a_missing_file_is_refused_in_the_scripts_own_terms(option, capsys, tmp_path):
+def test_a_missing_file_is_refused_in_the_scripts_own_terms(option, census_file, capsys, tmp_path):
     absent = str(tmp_path / "absent.csv")
-    assert compare.main(["--bank", absent, option, absent, "--output", str(tmp_path)]) == 2
+    assert (
+        compare.main(
+            ["--acs", census_file, "--bank", absent, option, absent, "--output", str(tmp_path)]
+        )
+        == 2
+    )
     assert "--acs or --bank" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
+
+
+def test_without_the_census_file_nothing_else_is_run(monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("ALPHAFAIR_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/csv_pca.zip"
+        monkeypatch.setattr("alphafair.datasets.acs.URL", url)
+        assert compare.main(["--only", "A", "--output", str(tmp_path / "out")]) == 2
+    assert capsys.readouterr().err.endswith("name a copy with --acs or --bank.\n")
+    assert not (tmp_path / "out").exists()
