@@ -208,7 +208,7 @@ class RunningMetrics:
             "kl": abs(round(float(cross_entropy.sum() / total - self._reference_entropy), 12)),
         }
         if self._randomised:
-            values |= dict.fromkeys(("cvar", "log_loss", "kl", "calibration"), np.nan)
+            values |= dict.fromkeys(("cvar", "log_loss", "kl", "calibration", "auc"), np.nan)
         return values
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ FORMAT_VERSION = 1
 CONFIG_FILE = "config.yaml"
 METRICS_FILE = "metrics.csv"
 SUMMARY_FILE = "summary.csv"
+GROUPS_FILE = "groups.csv"
 PREDICTIONS_FILE = "predictions.parquet"
 WRAPPERS_FOLDER = "wrappers"
 FIGURE_FILES = ("figure.pdf", "figure.png")
@@ -49,6 +50,10 @@ SUMMARY_COLUMNS = (
     *_FIRST_SUMMARY_COLUMNS,
     *(name + suffix for name in _LATER for suffix in ("", "_std")),
     *(f"{name}_pooled" for name in _LATER if name in POOLED),
+)
+GROUPS_COLUMNS = (
+    *("method", "fold", "group", "rows"),
+    *("log_loss", "error", "tpr", "fpr", "selection_rate", "mean_score"),
 )
 
 _TEXT_COLUMNS = ("dataset", "blackbox", "criterion", "method", "split", "group", "step", "shift")
@@ -128,6 +133,8 @@ class Run:
         A row for each method, fold, iteration and set of rows.
     summary
         A row for each method, on the test rows at its last iteration.
+    groups
+        The same for each method, fold and group. Empty if the folder has no groups.csv.
     """
 
     folder: Path
@@ -135,6 +142,7 @@ class Run:
     info: dict[str, Any]
     metrics: pd.DataFrame
     summary: pd.DataFrame
+    groups: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def measure(self) -> str:
@@ -177,12 +185,16 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
             raise ValueError(f"{METRICS_FILE} and {SUMMARY_FILE} do not list the run's methods")
         if len(summary) > len(methods):
             raise ValueError(f"{SUMMARY_FILE} lists a method twice")
-        for name in (METRICS_FILE, SUMMARY_FILE):
+        tables = {METRICS_FILE: metrics, SUMMARY_FILE: summary}
+        # In a folder that does not list it, a file of this name is the user's.
+        if GROUPS_FILE in info.get("files", {}):
+            tables[GROUPS_FILE] = _read_table(path / GROUPS_FILE, GROUPS_COLUMNS, GROUPS_COLUMNS)
+        for name in tables:
             content, recorded = (path / name).read_bytes(), info.get("files", {}).get(name)
             # git may have given the file Windows's line ends.
             if recorded not in (None, *map(checksum, (content, content.replace(b"\r\n", b"\n")))):
                 raise ValueError(f"{name} has changed since {INFO_FILE} recorded its checksum")
-        return Run(path, config, info, metrics, summary)
+        return Run(path, config, info, *tables.values())
     except AlphaFairError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
@@ -289,11 +301,13 @@ def table_text(table: pd.DataFrame) -> str:
 def _read_table(path: Path, required: tuple[str, ...], columns: tuple[str, ...]) -> pd.DataFrame:
     kinds = dict.fromkeys(columns, "float64")
     kinds |= dict.fromkeys(_TEXT_COLUMNS, "str")
-    kinds |= dict.fromkeys(("fold", "folds", "iteration"), "int64")
+    kinds |= dict.fromkeys(("fold", "folds", "iteration", "rows"), "int64")
     table = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
     if missing := [name for name in required if name not in table]:
         raise ValueError(f"{path.name} lacks the columns {listing(missing, 3)}")
     for name in _TEXT_COLUMNS:
         if name in table:
             table[name] = table[name].str.removeprefix("'")
+    # Older folders hold an AUC for randomised methods, which are those without a log-loss.
+    table.loc[table["log_loss"].isna(), table.columns.isin(["auc", "auc_std"])] = float("nan")
     return table.reindex(columns=list(dict.fromkeys([*columns, *table])))

@@ -35,6 +35,16 @@ def test_metrics_that_a_folder_lacks_are_undefined():
     assert run.measure == "cvar"
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_older_folder_loses_only_the_auc_of_its_randomised_baselines(release):
+    run = load_run(VERSION_1.with_name(f"run-release-{release}"))
+    for name, table in {"metrics.csv": run.metrics, "summary.csv": run.summary}.items():
+        stored = pd.read_csv(run.folder / name).select_dtypes("number").dropna(axis=1, how="all")
+        assert stored["auc"].notna().all()
+        stored.loc[table["method"].isin(["dersp", "rto"]), stored.filter(like="auc").columns] = None
+        pd.testing.assert_frame_equal(table[stored.columns], stored)
+
+
 def test_a_later_format_is_refused(copy):
     (copy / "run.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(AlphaFairError, match="Upgrade"):

@@ -1,6 +1,7 @@
 """Who may write to a run's folder, and how a finished run gets there."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,12 +15,13 @@ from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError, listing
 from alphafair.experiment.defaults import identity
 from alphafair.experiment.spec import Spec
-from alphafair.experiment.versions import FIRST_RELEASE, versions
+from alphafair.experiment.versions import versions
 
 _OWN_NAMES = (
     results.CONFIG_FILE,
     results.METRICS_FILE,
     results.SUMMARY_FILE,
+    results.GROUPS_FILE,
     results.WRAPPERS_FOLDER,
     results.INFO_FILE,
     *results.FIGURE_FILES,
@@ -49,9 +51,13 @@ class Destination:
                     f"The run would replace its input {source}. Choose another output."
                 )
         saved, own = saved_identity(self.folder), identity(spec.config)
-        if not taken or self.overwrite or saved == own:
+        if saved == own:
+            # The files are this run's own, but for a groups.csv beside a run that wrote none.
+            is_users = self._lists(results.METRICS_FILE) and not self._lists(results.GROUPS_FILE)
+            taken = [path for path in taken if is_users and path.name == results.GROUPS_FILE]
+        if not taken or self.overwrite:
             return
-        if saved:
+        if saved and saved != own:
             keys = [key for key in saved | own if saved.get(key, ...) != own.get(key, ...)]
             holds = f"another config's run, which differs in {listing(keys, 3)}"
         else:
@@ -75,11 +81,14 @@ class Destination:
         info = run.info if run else {}
         return info.get("versions") == versions() and info.get("code") == spec.code
 
-    def archive_first_release(self) -> Path | None:
-        """Zip the run that is here if release 0.1.0 made it, as this code may not give it again."""
-        if FIRST_RELEASE.encode() not in (self.folder / results.INFO_FILE).read_bytes():
+    def archive_other_release(self) -> Path | None:
+        """Zip the run that is here if another release made it, as this one may not repeat it."""
+        release = re.search(r'"alphafair": "([\w.+]+)"', self._info())
+        if not release or (
+            release[1] == versions()["alphafair"] and self._lists(results.GROUPS_FILE)
+        ):
             return None
-        archive = self.folder / "release-0.1.0.zip"
+        archive = self.folder / f"release-{release[1]}.zip"
         with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:
             for name in [*checksums(self.folder), results.INFO_FILE]:
                 packed.write(self.folder / name, name)
@@ -89,7 +98,7 @@ class Destination:
         """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""
         info, stale = self.folder / results.INFO_FILE, _wrapper_files(self.folder)
         # Unless the earlier run lists it, a file of this name is the user's.
-        if info.is_file() and f'"{results.PREDICTIONS_FILE}"'.encode() in info.read_bytes():
+        if self._lists(results.PREDICTIONS_FILE):
             stale.append(self.folder / results.PREDICTIONS_FILE)
         for path in (info, *stale):
             path.unlink(missing_ok=True)
@@ -97,6 +106,14 @@ class Destination:
         for name in dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE]):
             with atomic_path(self.folder / name) as path:
                 shutil.copyfile(scratch / name, path)
+
+    def _info(self) -> str:
+        """The text of run.json, if any. It is not parsed, since it may be damaged."""
+        path = self.folder / results.INFO_FILE
+        return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+
+    def _lists(self, name: str) -> bool:
+        return f'"{name}":' in self._info()
 
 
 def saved_identity(folder: Path) -> dict[str, Any]:

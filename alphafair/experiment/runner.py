@@ -21,8 +21,13 @@ from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import Destination, checksums
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import DataSource, Spec, measure_of, own_rates, without_folders
-from alphafair.experiment.summary import metrics_table, predictions_table, summary_table
-from alphafair.experiment.versions import FIRST_RELEASE, versions
+from alphafair.experiment.summary import (
+    groups_table,
+    metrics_table,
+    predictions_table,
+    summary_table,
+)
+from alphafair.experiment.versions import versions
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Runner(ExitStack):
         if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
             if not (reason := _reason_to_redo(job, info)):
                 return True
-            archive = destination.archive_first_release()
+            archive = destination.archive_other_release()
             kept = f" The earlier one is kept there, in {archive.name}." if archive else ""
             warn(f"Redoing the run in {destination.folder}, as {reason}.{kept}")
         folds = self._folds(job, data)
@@ -113,13 +118,9 @@ def _reason_to_redo(job: Job, info: dict[str, Any]) -> str:
         return "it kept no predictions"
     if earlier.info.get("code", {}) != spec.code:
         return "your code has changed"
-    first = {**versions(), "alphafair": "0.1.0", "source": FIRST_RELEASE}
-    same_methods = earlier.config["baselines"].keys() == spec.config["baselines"].keys()
-    if earlier.info["versions"] == first and same_methods and not spec.settings.guarded:
-        warn("Runs of release 0.1.0 are reused. They lack newer metrics; overwrite=true adds them.")
-    elif earlier.info["versions"] != versions() or not same_methods:
+    if earlier.info["versions"] != versions():
         return "its code has changed"
-    elif earlier.config != spec.config:
+    if earlier.config != spec.config:
         return "its config has changed"
     return ""
 
@@ -131,6 +132,7 @@ def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, An
     write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
     write_text(folder / results.METRICS_FILE, results.table_text(metrics))
     write_text(folder / results.SUMMARY_FILE, results.table_text(summary))
+    write_text(folder / results.GROUPS_FILE, results.table_text(groups_table(spec, folds, groups)))
     for fold in folds:
         write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
     if spec.save_predictions:

@@ -1,13 +1,14 @@
 """Join the folds' records into a run's tables."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from alphafair.experiment.fold import FoldResult
 from alphafair.experiment.spec import Spec, own_rates
-from alphafair.metrics import evaluate
+from alphafair.metrics import evaluate, group_means, row_losses
 from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, SUMMARY_COLUMNS
 
 
@@ -47,6 +48,30 @@ def summary_table(
             }
         )
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*SUMMARY_COLUMNS, *rows[0]])))
+
+
+def groups_table(spec: Spec, folds: Sequence[FoldResult], groups: Sequence[str]) -> pd.DataFrame:
+    """A row for each method, fold and group, on the test rows at the last iteration."""
+    tables = []
+    for fold in folds:
+        labels, codes = fold.test_labels, fold.test_groups
+        rows = np.bincount(codes, minlength=len(groups))
+        for method, output in fold.test_outputs.items():
+            randomised = method in spec.randomised
+            selected = output if randomised else (output > fold.threshold).astype(np.float64)
+            losses = np.full(len(output), np.nan) if randomised else row_losses(labels, output)
+            mean = partial(group_means, groups=codes, n_groups=len(groups))
+            columns = {
+                "log_loss": mean(losses),
+                "error": mean(np.abs(labels - selected)),
+                "tpr": mean(selected, weights=labels.astype(np.float64)),
+                "fpr": mean(selected, weights=1.0 - labels),
+                "selection_rate": mean(selected),
+                "mean_score": mean(output),
+            }
+            where = {"method": method, "fold": fold.fold, "group": groups, "rows": rows}
+            tables.append(pd.DataFrame(where | columns))
+    return pd.concat(tables)
 
 
 def predictions_table(folds: Sequence[FoldResult], groups: Sequence[str]) -> pd.DataFrame:

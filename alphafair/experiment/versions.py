@@ -11,8 +11,6 @@ import alphafair
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn")
 # An edit to these changes no number in a run, so it need not cost any training.
 _PRESENTATION = ("cli", "reports", "statistics", "workflow")
-# The digest of release 0.1.0. The paper's scorings still give its results, which a test holds.
-FIRST_RELEASE = "5c89ca89d0afbce0"
 
 
 @cache

@@ -1,6 +1,5 @@
 """Sweeps, and what is reused or refused when a folder or the cache already holds work."""
 
-import json
 import multiprocessing
 import os
 import shutil
@@ -19,11 +18,13 @@ from alphafair.cli.main import main
 from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.versions import versions
-from alphafair.reports.experiment.summary_text import describe
+from alphafair.reports.experiment.summary_text import harms
 from alphafair.results import find_runs, load_run
 
-# Written by release 0.1.0. Never write it again.
-RELEASED_RUN = Path(__file__).parents[1] / "samples/run-release-0.1.0"
+SAMPLES = Path(__file__).parents[1] / "samples"
+# The config of the two runs there that releases wrote. Never write them again.
+RELEASED = ("dataset=german", "wrapper.iterations=3", "folds=2", "blackbox.n_estimators=4")
+RELEASED += ("criterion=sp", "n_jobs=1")
 
 
 @pytest.fixture
@@ -41,8 +42,8 @@ def test_a_plain_run_leaves_one_folder_named_after_its_config(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     assert main(["run", "dataset=german", "blackbox=hgb", "folds=2", "n_jobs=1"]) == 0
     folder = "results/runs/german-hgb-audacious-cvar-folds_2"
-    names = ["config.yaml", "figure.pdf", "figure.png", "metrics.csv", "run.json", "summary.csv"]
-    names += ["wrappers/fold-0.json", "wrappers/fold-1.json"]
+    names = ["config.yaml", "figure.pdf", "figure.png", "groups.csv", "metrics.csv", "run.json"]
+    names += ["summary.csv", "wrappers/fold-0.json", "wrappers/fold-1.json"]
     assert sorted(p.as_posix() for p in files_in(tmp_path)) == [f"{folder}/{n}" for n in names]
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
     printed = capsys.readouterr()
@@ -79,7 +80,7 @@ def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
         (row,) = (line for line in printed if f"wrapper.clip={clip:g} seed={seed}" in line)
         own = run.summary.set_index("method").loc["audacious"]
         assert f"{own['cvar']:.3f} {own['error']:.3f}" in row
-        assert ("!" in row) == ("Warning:" in describe(run))
+        assert ("!" in row) == bool(harms(run))
     assert len(runs) == 4 and len(printed) < 15
 
     # Under another sweep these runs would have other names, and yet they are found.
@@ -237,38 +238,32 @@ def test_an_input_is_not_replaced_even_with_overwrite(tmp_path, capsys):
     assert files_in(tmp_path) == before
 
 
-def test_a_folder_of_the_first_release_is_found_and_its_results_still_hold(tmp_path, capsys):
-    old = Path(shutil.copytree(RELEASED_RUN, tmp_path / "x"))
-    stored = load_run(old)
-    # The sample has no figures, and its libraries need not be this machine's.
-    files = {name: value for name, value in stored.info["files"].items() if (old / name).exists()}
-    release = {**versions(), "alphafair": "0.1.0", "source": stored.info["versions"]["source"]}
-    (old / "run.json").write_text(json.dumps({**stored.info, "files": files, "versions": release}))
-    sweep = ("-m", "dataset=german", "wrapper.iterations=3", "folds=2", "n_jobs=1")
-    sweep += ("criterion=sp", "blackbox.n_estimators=4")
-    before = files_in(tmp_path)
-    assert command(*sweep, f"output={tmp_path}") == 0
-    assert files_in(tmp_path) == before and "release 0.1.0" in capsys.readouterr().err
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_releases_run_is_kept_and_redone_with_the_same_results(tmp_path, capsys, release):
+    sample = SAMPLES / f"run-release-{release}"
+    old = Path(shutil.copytree(sample, tmp_path / "runs/x"))
+    assert command("-m", *RELEASED, f"output={old.parent}") == 0
+    assert f"kept there, in release-{release}.zip" in capsys.readouterr().err
+    shutil.unpack_archive(old / f"release-{release}.zip", tmp_path / "kept")
+    assert files_in(tmp_path / "kept") == files_in(sample)
+    stored, redone = load_run(sample), load_run(old)
+    assert stored.groups.empty and not redone.groups.empty
 
-    if (
-        stored.info["versions"]["scikit-learn"].split(".")[:2]
-        != release["scikit-learn"].split(".")[:2]
-    ):
+    then, now = (run.info["versions"]["scikit-learn"].split(".")[:2] for run in (stored, redone))
+    if then != now:
         pytest.skip("another scikit-learn trains another black box than the sample's")
-    # Reuse is right only while this holds. Should it fail, stop reusing that release's runs.
-    assert command(*sweep, f"output={tmp_path}", "overwrite=true") == 0
     known = stored.metrics.dropna(axis="columns", how="all")
-    pd.testing.assert_frame_equal(load_run(old).metrics[known.columns], known, atol=1e-6)
+    pd.testing.assert_frame_equal(redone.metrics[known.columns], known, atol=1e-6)
 
 
-def test_a_run_of_the_first_release_is_kept_when_it_is_redone(tmp_path, capsys):
-    # The sample lacks its figures, and so cannot be reused.
-    old = Path(shutil.copytree(RELEASED_RUN, tmp_path / "old"))
-    same = ("dataset=german", "wrapper.iterations=3", "folds=2", "blackbox.n_estimators=4")
-    assert finished(old, *same, "criterion=sp", "n_jobs=1").info["versions"] == versions()
-    assert "kept there, in release-0.1.0.zip" in capsys.readouterr().err
-    shutil.unpack_archive(old / "release-0.1.0.zip", tmp_path / "kept")
-    assert files_in(tmp_path / "kept") == files_in(RELEASED_RUN)
+def test_a_users_groups_file_beside_an_older_run_is_neither_read_nor_replaced(tmp_path, capsys):
+    old = Path(shutil.copytree(SAMPLES / "run-release-0.2.0", tmp_path / "old"))
+    (old / "groups.csv").write_text("mine")
+    before = files_in(old)
+    assert load_run(old).groups.empty
+    assert command(*RELEASED, f"output={old}") == 2
+    assert "'groups.csv', which a run would replace" in capsys.readouterr().err
+    assert files_in(old) == before
 
 
 def test_clearing_the_cache_spares_downloads(tmp_path, trainings, capsys):

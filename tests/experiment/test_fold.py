@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from experiment_runs import GERMAN, applicants, command, finished, on_file
 from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 from alphafair.experiment import scored_folds
 from alphafair.experiment.splits import split_rows
@@ -81,7 +81,34 @@ def test_randomised_baselines_are_scored_in_expectation(hiring):
     for method, gap in {"dereoo": "eoo", "dersp": "sp", "rto": "sp"}.items():
         fitted = values(run, method, "wrapper")
         assert fitted[gap].max() < 1e-8
-        assert fitted[["cvar", "log_loss", "kl"]].isna().all(axis=None)
+        assert fitted[["cvar", "log_loss", "kl", "auc"]].isna().all(axis=None)
+    stored = pd.read_csv(run.folder / "summary.csv", index_col="method")["auc"]
+    assert set(stored.index[stored.isna()]) == {"dereoo", "dersp", "rto", "derodds"}
+
+
+def test_each_groups_figures_are_those_of_the_saved_wrapper(hiring):
+    run, folds = hiring
+    test = folds[1].test
+    codes = test.attributes[0].groups
+    fair = load_wrapper(run.wrapper_path(1)).transform(test.features, test.scores, codes)
+    stored = run.groups.query("method == 'audacious' and fold == 1").set_index("group")
+    for code, group in enumerate(run.info["data"]["groups"]):
+        labels, scores = test.labels[codes == code], fair[codes == code]
+        (_, fpr), (_, tpr) = confusion_matrix(labels, scores > 0.5, normalize="true")
+        expected = [len(labels), log_loss(labels, scores), np.mean(labels != (scores > 0.5))]
+        expected += [tpr, fpr, np.mean(scores > 0.5), scores.mean()]
+        assert stored.loc[group, "rows":].tolist() == pytest.approx(expected)
+
+
+def test_every_methods_groups_add_up_to_its_metrics(hiring):
+    run, _ = hiring
+    for (method, fold), groups in run.groups.groupby(["method", "fold"]):
+        whole = values(run, method).loc[fold].iloc[-1]
+        found = [np.average(groups[name], weights=groups["rows"]) for name in ("log_loss", "error")]
+        found += [np.ptp(groups[name]) for name in ("tpr", "fpr", "selection_rate", "mean_score")]
+        expected = whole[["log_loss", "error", "eoo", "fpr", "selection_rate", "sp"]]
+        assert found == pytest.approx(expected.tolist(), nan_ok=True)
+    assert len(run.groups) == len(run.summary) * 2 * 2
 
 
 def test_each_groups_rows_and_positives_are_recorded(hiring):

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from constructed_runs import make_run
 
@@ -19,14 +22,50 @@ def test_it_says_how_much_of_a_gain_only_undoes_the_clipping(after, share):
 
 def test_worse_than_the_unclipped_black_box_alone_is_a_warning():
     text = text_of("audacious", "cvar", {"audacious": {"cvar": 0.45}, "unclipped": {"cvar": 0.42}})
-    assert "worse: the test CVaR is 0.450, and the unclipped black box has 0.420" in text
-    assert "the clipped black box has" not in text
+    assert "clipping: the test CVaR is 0.450, and the unclipped black box has 0.420" in text
+    assert "made its own criterion worse" not in text
 
 
 def test_a_worse_gap_is_one_warning_when_clipping_does_not_move_it():
     text = text_of("audacious", "eoo", {"audacious": {"eoo": 0.7, "eoo_pooled": 0.6}})
     assert text.count("Warning") == 1
-    assert "the pooled test gap in true-positive rate is 0.600, and the black box has 0.500" in text
+    assert "the pooled test gap in true-positive rate is 0.600, and it started from 0.500" in text
+
+
+def test_a_gap_is_judged_by_its_pooled_value_alone():
+    text = text_of("audacious", "eoo", {"audacious": {"eoo": 0.7, "eoo_pooled": 0.4}})
+    assert "went from 0.500 to 0.400" in text and "Warning" not in text
+
+
+@pytest.mark.parametrize(("spread", "warned"), [(0.01, True), (0.1, False)])
+def test_a_worse_criterion_is_a_warning_only_beyond_noise(spread, warned):
+    gaps = 0.55 + spread * np.array([1, -1, 0, 1, -1])
+    text = text_of("audacious", "eoo", {"audacious": {"eoo": gaps}})
+    assert "went from 0.500 to 0.550" in text
+    assert ("made its own criterion worse" in text) == warned
+
+
+def test_the_worst_served_group_is_named_and_each_that_is_clearly_worse_off():
+    wobble = np.array([1, -1, 0, 1, -1])
+    groups = {
+        "old": (160, 0.5, 0.48 + 0.001 * wobble),
+        "young": (30, 0.1, 0.34 + 0.01 * wobble),
+        "noisy": (10, 0.2, 0.3 + 0.2 * wobble),
+        "absent": (0, np.nan, np.nan * wobble),
+    }
+    records = [
+        (method, fold, group, rows, loss)
+        for group, (rows, before, after) in groups.items()
+        for fold in range(5)
+        for method, loss in {"unclipped": before, "blackbox": 0.6, "audacious": after[fold]}.items()
+    ]
+    table = pd.DataFrame(records, columns=["method", "fold", "group", "rows", "log_loss"])
+    lines = describe(replace(make_run(iterations=1), groups=table)).splitlines()
+    worst, harmed = (line for line in lines if "of the rows" in line)
+    assert worst.startswith("The worst-served group is old (80.0% of the rows)")
+    assert "0.480 with audacious, and 0.500 with the unclipped black box" in worst
+    assert harmed.startswith("Warning: young (15.0% of the rows) is clearly worse off")
+    assert "0.340 with audacious, and 0.100 with the unclipped black box" in harmed
 
 
 @pytest.mark.parametrize(("error", "warned"), [(0.549, False), (0.551, True), (0.3, False)])
@@ -39,7 +78,7 @@ def test_more_than_five_points_of_error_is_a_warning(error, warned):
 def test_the_table_has_a_row_for_each_method_and_no_zero_for_undefined():
     text = text_of("guarded", "fpr", {"dereoo": {"cvar": np.nan, "md": 0.25}})
     rows = {line.split()[0]: line.split()[1:] for line in text.splitlines() if line}
-    assert {"blackbox", "unclipped", "guarded"} < set(rows)
+    assert {"blackbox", "guarded"} < set(rows) and "unclipped" not in rows
     assert "fpr_pooled" in rows["method"]
     assert rows["dereoo"][0] == "–"
     assert "0.250" in rows["dereoo"]

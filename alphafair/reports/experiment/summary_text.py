@@ -4,8 +4,9 @@ from collections import Counter
 
 import pandas as pd
 
+from alphafair.reports.experiment.evidence import paired_test
 from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, higher_is_better, measure_label
-from alphafair.reports.experiment.seeds import summarise
+from alphafair.reports.experiment.seeds import final_values, summarise
 from alphafair.reports.experiment.studies import (
     counterpart_of,
     describe_setting,
@@ -26,36 +27,45 @@ _VISIBLE = 0.001
 def describe(run: Run) -> str:
     """The summary table, how growth ended, and any warnings."""
     warnings = [f"Warning: {text}" for text in harms(run)]
-    remarks = [*_outcome(run), *_shifts(run), *_endings(run), *warnings]
+    remarks = [*_outcome(run), *_groups(run), *_shifts(run), *_endings(run), *warnings]
     return "\n".join([to_terminal(_table(run)), "", *remarks])
 
 
-def _columns(run: Run, measure: str) -> dict[str, str]:
-    """The summary's columns for a measure, with their names in words, the least noisy first."""
-    label = f"test {measure_label(measure, run)}"
-    pooled = {f"{measure}_pooled": f"pooled {label}"} if f"{measure}_pooled" in run.summary else {}
-    return pooled | {measure: label}
+def _headline(run: Run, measure: str) -> tuple[str, str]:
+    """The summary's least noisy column for a measure, and its name in words."""
+    label, pooled = f"test {measure_label(measure, run)}", f"{measure}_pooled"
+    return (pooled, f"pooled {label}") if pooled in run.summary else (measure, label)
+
+
+def _beyond_noise(run: Run, harm: float, differences: pd.Series, tries: int = 1) -> bool:
+    """Whether a harm is larger than the margin of error that the folds' differences give."""
+    test = paired_test(differences, run.config["folds"], tries=tries)
+    return harm >= _VISIBLE and harm > test.high - test.difference
+
+
+def _is_clipped(run: Run) -> bool:
+    return run.config["wrapper"]["clip"] is not None
 
 
 def harms(run: Run) -> list[str]:
-    """Say so if the wrapper made its own criterion worse, or cost much accuracy."""
+    """Say so if the wrapper clearly made its own criterion worse, or cost much accuracy."""
     summary = run.summary.set_index("method")
     name, measure = wrapper_name(run), measure_of(run)
-    black_boxes = {UNCLIPPED: "the black box"}
-    # Without a clip, or for a rate of decisions, the two are the same.
-    if summary[measure][CLIPPED] != summary[measure][UNCLIPPED]:
-        black_boxes = {CLIPPED: "the clipped black box", UNCLIPPED: "the unclipped black box"}
-
+    column, label = _headline(run, measure)
+    verdicts = {
+        CLIPPED: ("made its own criterion worse", "it started from"),
+        UNCLIPPED: ("does not make up for its clipping", "the unclipped black box has"),
+    }
     found = []
-    for method, black_box in black_boxes.items():
-        for column, label in _columns(run, measure).items():
-            before, after = summary[column][method], summary[column][name]
-            if (before - after if higher_is_better(measure) else after - before) >= _VISIBLE:
-                found.append(
-                    f"{name} made its own criterion worse: the {label} is {after:.3f}, "
-                    f"and {black_box} has {before:.3f}."
-                )
-                break
+    for method, (verdict, reference) in verdicts.items():
+        before, after = summary[column][method], summary[column][name]
+        harm = before - after if higher_is_better(measure) else after - before
+        differences = final_values(run, name)[measure] - final_values(run, method)[measure]
+        if _beyond_noise(run, harm, differences):
+            found.append(
+                f"{name} {verdict}: the {label} is {after:.3f}, and {reference} {before:.3f}."
+            )
+            break
     before, after = summary["error"][UNCLIPPED], summary["error"][name]
     if after - before > MOST_EXTRA_ERROR:
         found.append(
@@ -69,7 +79,7 @@ def _table(run: Run) -> TextTable:
     own = measure_of(run)
     fairness = filter(None, ("cvar", "eoo", "sp", own, counterpart_of([run])))
     columns = dict.fromkeys(
-        (*fairness, "md", "error", "log_loss", "auc", "kl", *_columns(run, own))
+        (*fairness, "md", "error", "log_loss", "auc", "kl", _headline(run, own)[0])
     )
     rows = [
         [
@@ -77,6 +87,7 @@ def _table(run: Run) -> TextTable:
             *(with_spread(row, c) if c == own else figure_text(row[c]) for c in columns),
         ]
         for _, row in run.summary.iterrows()
+        if row["method"] != UNCLIPPED or _is_clipped(run)
     ]
     chosen = {"wrapper": wrapper_name(run), "criterion": run.config["criterion"]["name"]}
     caption = (
@@ -90,7 +101,7 @@ def _outcome(run: Run) -> list[str]:
     name, summary = wrapper_name(run), run.summary.set_index("method")
 
     def change(measure: str) -> tuple[str, float, float, float]:
-        column, label = next(iter(_columns(run, measure).items()))
+        column, label = _headline(run, measure)
         return label, summary[column][CLIPPED], summary[column][name], summary[column][UNCLIPPED]
 
     label, before, after, unclipped = change(measure_of(run))
@@ -107,6 +118,33 @@ def _outcome(run: Run) -> list[str]:
     if other := counterpart_of([run]):
         label, before, after, _ = change(other)
         lines.append(f"The {label}, which was not its aim, went from {before:.3f} to {after:.3f}.")
+    return lines
+
+
+def _groups(run: Run) -> list[str]:
+    """The group with the highest log-loss, and each one whose log-loss clearly rose."""
+    if run.groups.empty:
+        return []
+    name, rows = wrapper_name(run), run.groups.groupby("group")["rows"].sum()
+    losses = run.groups.pivot(index="fold", columns=["method", "group"], values="log_loss")
+    before, after = losses[UNCLIPPED], losses[name]
+    black_box = "the unclipped black box" if _is_clipped(run) else "the black box"
+
+    def figures(group: str) -> str:
+        return (
+            f"its test log-loss is {after[group].mean():.3f} with {name}, "
+            f"and {before[group].mean():.3f} with {black_box}."
+        )
+
+    def named(group: str) -> str:
+        return f"{group} ({rows[group] / rows.sum():.1%} of the rows)"
+
+    worst = str(after.mean().idxmax())
+    lines = [f"The worst-served group is {named(worst)}: {figures(worst)}"]
+    for group in map(str, rows.index):
+        rises = after[group] - before[group]
+        if _beyond_noise(run, rises.mean(), rises, tries=len(rows)):
+            lines.append(f"Warning: {named(group)} is clearly worse off: {figures(group)}")
     return lines
 
 
