@@ -13,7 +13,7 @@ from alphafair.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
 LINK = r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)[)"]'
 
@@ -57,9 +57,10 @@ def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
         words for block in blocks(README, "sh") for words in commands(block) if words[0] == "run"
     ]
     single, sweep = runs
-    assert main([*single, "--cfg", "job"]) == 0  # the run itself takes half a minute
+    assert main([*single, "--cfg", "job"]) == 0  # the run itself downloads
     assert "name: acs\n" in capsys.readouterr().out
-    assert main([*sweep, "dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
+    sweep[sweep.index("dataset=acs")] = "dataset=german"  # which needs no download
+    assert main([*sweep, "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
     assert len(list(Path("results/runs").glob("*/metrics.csv"))) == 6
 
 
