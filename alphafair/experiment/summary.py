@@ -54,7 +54,7 @@ def groups_table(spec: Spec, folds: Sequence[FoldResult], groups: Sequence[str])
     """A row for each method, fold and group, on the test rows at the last iteration."""
     tables = []
     for fold in folds:
-        labels, codes = fold.test_labels, fold.test_groups
+        labels, codes = fold.test_labels.astype(np.float64), fold.test_groups
         rows = np.bincount(codes, minlength=len(groups))
         for method, output in fold.test_outputs.items():
             randomised = method in spec.randomised
@@ -64,7 +64,7 @@ def groups_table(spec: Spec, folds: Sequence[FoldResult], groups: Sequence[str])
             columns = {
                 "log_loss": mean(losses),
                 "error": mean(np.abs(labels - selected)),
-                "tpr": mean(selected, weights=labels.astype(np.float64)),
+                "tpr": mean(selected, weights=labels),
                 "fpr": mean(selected, weights=1.0 - labels),
                 "selection_rate": mean(selected),
                 "mean_score": mean(output),
