@@ -6,6 +6,8 @@ import pytest
 
 from alphafair.cli.main import main
 from alphafair.experiment.blackbox import BlackBox
+from alphafair.reports.experiment.studies import find_studies
+from alphafair.results import find_runs
 
 QUICK = ["dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=5", "criterion=eoo"]
 
@@ -51,6 +53,16 @@ def test_one_run_is_drawn_inside_its_folder_even_without_its_trees(runs, capsys)
     assert main(["plot", str(run)]) == 0
     assert {path.stem for path in run.glob("figures/*/*.png")} == {"figure5", "frontier-eoo"}
     assert "is not drawn" in capsys.readouterr().err
+
+
+def test_adult_is_named_as_such_and_by_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quick = ["blackbox.n_estimators=1", "wrapper=audacious", "wrapper.iterations=1"]
+    assert main(["run", "dataset=adult", "folds=2", "n_jobs=1", "baselines=none", *quick]) == 0
+    (folder,) = Path("results/runs").glob("adult-*")
+    assert "shift_to" not in folder.name
+    (study,) = find_studies(find_runs(folder))
+    assert study.title == "Adult"
 
 
 def test_mistakes_name_their_cause_and_write_nothing(runs, capsys):

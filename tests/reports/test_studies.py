@@ -94,3 +94,14 @@ def test_seeds_are_pooled_but_a_lone_seed_still_names_its_folder():
     (study,) = find_studies([*runs, make_run(), make_run("guarded")])
     assert (study.name, wrappers_of(study)) == ("acs-rf", [["audacious", "guarded"]])
     assert "seeds 1, 2, 3 (not all in each run)" in study.subtitle
+
+
+def test_a_seed_that_is_handed_to_a_users_class_is_pooled_and_not_shown():
+    keys = ("seed", "baselines.mine.seed", "blackbox.random_state")
+    (study,) = find_studies([make_run(changes=dict.fromkeys(keys, seed)) for seed in (2, 3)])
+    assert (study.name, len(study.runs), study.comparisons[0].changes) == ("acs-rf", 1, {})
+
+
+def test_runs_from_two_versions_of_a_users_config_are_not_compared():
+    runs = [make_run(w, changes={"baselines.mine.name": w}) for w in ("audacious", "guarded")]
+    assert wrappers_of(*find_studies(runs)) == [["audacious"], ["guarded"]]

@@ -166,6 +166,63 @@ def test_a_tolerance_sweep_draws_error_against_the_pooled_gap():
     assert "joins tolerance 1e-05, 0.05, 0.2." in texts_of(axes.figure)
 
 
+@pytest.mark.parametrize("width", [None, 3.25])
+def test_random_decisions_stand_on_no_axis_of_scores(width):
+    results = {
+        "audacious": {"sp": 0.01, "selection_rate": 0.36},
+        "dersp": {"sp": 0.02, "selection_rate": 0.02, "log_loss": np.nan},
+    }
+    figures = figures_of([make_run("audacious", "sp", results, iterations=1)], width=width)
+    drawn = ["dersp" in lines_of(axes) for axes in figures["acs-rf/figure5"].axes]
+    assert drawn == [False, True, False, True]  # mean score, selection rate, MD, error
+    error, loss = figures["acs-rf/frontier-sp"].axes
+    assert error.get_xlabel().endswith("gap in selection rate")
+    assert [lines_of(error)[m].get_xdata()[0] for m in results] == pytest.approx([0.36, 0.02])
+    assert loss.get_xlabel().endswith("gap in mean score")
+    assert lines_of(loss)["audacious"].get_xdata() == pytest.approx([0.01])
+    assert_tidy(error.figure)
+
+
+def test_cvar_at_two_betas_shares_no_axis():
+    other = {"criterion.beta": 0.7}
+    runs = [make_run(results={"audacious": {"cvar": 0.3}}, changes=other), make_run()]
+    figures = figures_of(runs)
+    assert set(figures) == {"acs-rf/figure5", "acs-rf/frontier-cvar", "acs-rf/frontier-cvar_0.7"}
+    titles = [axes.get_title() for axes in figures["acs-rf/figure5"].axes[::4]]
+    assert titles == ["CVaR", "CVaR, beta=0.7"]
+    points = lines_of(figures["acs-rf/frontier-cvar_0.7"].axes[0])["audacious"]
+    assert points.get_xdata() == pytest.approx([0.3])
+
+
+def test_keys_that_are_swept_together_give_each_method_a_line_along_its_own():
+    def run(value):
+        results = {
+            "guarded": {"eoo_pooled": value, "error": 0.3 - value},
+            "dereoo": {"eoo_pooled": 2 * value, "error": 0.6 - value},
+        }
+        changes = {"criterion.tolerance": value, "baselines.dereoo.tolerance": value}
+        return make_run("guarded", "eoo", results, changes=changes, iterations=1)
+
+    axes = figures_of([run(0.1), run(0.01), run(0.2)])["acs-rf/frontier-eoo"].axes[0]
+    for method, key, scale in (("guarded", "tolerance", 1), ("dereoo", "dereoo.tolerance", 2)):
+        line = lines_of(axes)[method]
+        assert line.get_linestyle() != "None"
+        assert line.get_xdata() / scale == pytest.approx([0.01, 0.1, 0.2])
+        tags = {text.get_text() for text in axes.texts if text.get_color() == line.get_color()}
+        assert tags == {f"{key}={value}" for value in (0.01, 0.1, 0.2)}
+
+
+def test_a_method_looks_the_same_whatever_else_is_drawn():
+    names = ["rto", "mine", "incvar", "platt", "shift", "dereoo", "dersp", "ost", "derodds"]
+    together = Look([make_run(results={name: {} for name in names}, iterations=1)])
+    for name in names:
+        alone = Look([make_run(results={name: {}}, iterations=1)])
+        assert alone.line(name) == together.line(name)
+    many = Look([make_run(results={f"m{i}": {} for i in range(12)}, iterations=1)])
+    looks = {(many.line(m)["color"], many.line(m)["marker"]) for m in many.methods}
+    assert len(looks) == len(many.methods)
+
+
 def test_an_undefined_measure_is_said_to_be_so():
     results = {name: {"eoo": np.nan} for name in ("audacious", "blackbox", "unclipped")}
     figure = figures_of([make_run("audacious", "eoo", results, iterations=0)])["acs-rf/figure5"]

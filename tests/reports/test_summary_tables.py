@@ -11,6 +11,7 @@ from scipy import stats
 from alphafair.reports.experiment.look import Look
 from alphafair.reports.experiment.studies import find_studies
 from alphafair.reports.experiment.summary_tables import all_results, study_tables
+from alphafair.reports.experiment.sweep_table import describe_sweep
 from alphafair.reports.markup import (
     TextTable,
     latex_text,
@@ -73,6 +74,43 @@ def test_seeds_are_pooled_and_tested_fold_by_fold():
     assert table_of(runs).rows[0][:4] == row
     found = csv_of(runs, against="audacious").set_index("method").loc["guarded"]
     assert [found["criterion_low"], found["criterion_high"]] == pytest.approx([-0.1, -0.1])
+
+
+def test_a_swept_method_is_the_reference_at_its_default_alone():
+    def run(strength):
+        results = {"audacious": {"cvar": 0.3}, "mine": {"cvar": 0.5 - 0.3 * strength}}
+        made = make_run(results=results, changes={"baselines.mine.strength": strength})
+        if strength == 1:
+            made.info["changed"].clear()
+        return made
+
+    runs = [run(0.1), run(1.0), run(0.5)]
+    assert table_of(runs, against="mine").caption.endswith("against mine at mine.strength=1.")
+    found = csv_of(runs, against="mine").set_index("method")
+    assert set(found["against_settings"]) == {"baselines.mine.strength=1"}
+    differences = found["criterion_difference"]
+    assert list(differences["audacious"]) == pytest.approx([0.1] * 3)
+    assert list(differences["mine"]) == pytest.approx([np.nan, 0.27, 0.15], nan_ok=True)
+
+
+def test_a_table_says_so_if_its_reference_was_not_run():
+    runs = [make_run("guarded", "eoo", {"mine": {}}, iterations=1), make_run(iterations=1)]
+    cvar, eoo = study_tables(*find_studies(runs), Look(runs, against="mine"))
+    assert "no p, as mine was not run" in cvar.caption
+    assert eoo.caption.endswith("against mine.")
+
+
+def test_random_decisions_are_tabulated_and_tested_in_decisions_only():
+    results = {"dersp": {"sp": 0.02, "selection_rate": 0.02, "log_loss": np.nan}}
+    runs = [make_run("guarded", "sp", results, iterations=1)]
+    table = table_of(runs)
+    assert table.header[1:6] == ("gap in mean score", "p", "pooled", "gap in selection rate", "p")
+    assert table.rows[-1][:6] == ("dersp", "–", "–", "–", "0.020 ± 0.016", "< 0.001")
+    guarded = csv_of(runs, against="dersp").set_index("method").loc["guarded"]
+    assert np.isnan(guarded["criterion_difference"])
+    assert guarded["selection_rate_difference"] == pytest.approx(0.48)
+    (*_, row) = describe_sweep([("", runs[0])]).partition("Gaps")[0].strip().splitlines()
+    assert row.endswith("– 0.500")
 
 
 def test_shifted_data_is_tabulated_at_each_folds_last_iteration():

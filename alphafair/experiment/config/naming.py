@@ -55,7 +55,9 @@ def _name(spec: Spec, swept: Sequence[str], shared: bool) -> tuple[str, bool]:
     values = flattened(spec.config)
     typed = dict(line.lstrip("+").partition("=")[::2] for line in swept)
     shown = {key: values.get(key, text) for key, text in typed.items() if key not in CHOICES}
-    shown = shown if swept else dict(sorted(spec.changed.items()))
+    # A dataset's config need not mention shift_to, and then has no default for it.
+    changed = {k: v for k, v in spec.changed.items() if (k, v) != ("dataset.shift_to", [])}
+    shown = shown if swept else dict(sorted(changed.items()))
     choices = [group for group in CHOICES if shared or not swept or group in typed]
     parts = [spec.config[group]["name"] for group in choices]
     parts += [
@@ -65,7 +67,7 @@ def _name(spec: Spec, swept: Sequence[str], shared: bool) -> tuple[str, bool]:
     parts += [_part(key, value) for key, value in short.items()]
     whole = "-".join(parts)
     safe = re.sub(r"[^A-Za-z0-9_.-]+", "_", whole)[:_LONGEST_NAME].lstrip(".-")
-    says_all = len(choices) == len(CHOICES) and spec.changed.keys() <= shown.keys()
+    says_all = len(choices) == len(CHOICES) and changed.keys() <= shown.keys()
     return safe, says_all and safe == whole and short == shown
 
 

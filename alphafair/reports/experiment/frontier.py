@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.names import higher_is_better
+from alphafair.reports.experiment.names import SCORE_MEASURES, higher_is_better
 from alphafair.reports.experiment.progress_figure import random_decisions_note
 from alphafair.reports.experiment.sheet import (
     PAGE_WIDTH,
@@ -18,6 +18,8 @@ from alphafair.reports.experiment.sheet import (
     lay_out,
 )
 from alphafair.reports.experiment.studies import (
+    counterpart_of,
+    has_measure,
     measure_of,
     short_key,
     short_value,
@@ -28,7 +30,6 @@ from alphafair.reports.experiment.variants import Variant, find_variants
 from alphafair.reports.style import figure_style
 from alphafair.results import Run
 
-_COSTS = ("error", "log_loss")
 _TAG_POINTS = 6.0
 
 
@@ -36,7 +37,9 @@ def frontier_figure(title: str, subtitle: str, runs: Sequence[Run], look: Look) 
     """A point for each variant of each method, joined along the key that was swept."""
     measure = measure_of(runs[0])
     pooled = f"{measure}_pooled" in runs[0].summary
-    x = f"{measure}_pooled" if pooled else measure
+    # Error is a cost of decisions, which all methods make, so it goes with the gap in decisions.
+    in_decisions = counterpart_of(runs) if measure in SCORE_MEASURES else None
+    fairness = {"error": in_decisions or measure, "log_loss": measure}
     variants = look.shown(find_variants(runs))
     keys = {method: _joining_key(each) for method, each in variants.items()}
     # Methods often coincide. Hollow markers round the wrappers' solid ones hide none of them.
@@ -55,22 +58,26 @@ def frontier_figure(title: str, subtitle: str, runs: Sequence[Run], look: Look) 
             [look.legend_entry(method, **style) for method, style in styles.items()],
             rows=1 if wide else 2,
             panel_height=2.3 if wide else 1.7,
+            share_x=False,
             width=look.width,
         )
-        for axes, cost in zip([axes for stack in panels for axes in stack], _COSTS, strict=True):
-            tags = []
+        every_panel = [axes for stack in panels for axes in stack]
+        for axes, (cost, gap) in zip(every_panel, fairness.items(), strict=True):
+            x, tags = f"{gap}_pooled" if pooled else gap, []
             for method, key in keys.items():
+                if not has_measure(variants[method][0].run, method, gap):
+                    continue
                 for line in _lines(variants[method], key):
                     _draw(axes, line, x, cost, look.line(method, label=method, **styles[method]))
                     if len(variants[method]) > 1:
                         tags += [(each, _tag(each, key)) for each in line[::-1]]
             axes.margins(0.08)
-            axes.set_xlim(panels[0][0].get_xlim())
+            if not in_decisions:
+                axes.set_xlim(panels[0][0].get_xlim())
             _write_tags(axes, tags, x, cost, look)
             label_axis(axes, f"test {look.measure(cost, runs[0])}", vertical=True)
-        for stack in panels:
-            label = f"{'pooled ' * pooled}test {look.measure(measure, runs[0])}"
-            label_axis(stack[-1], label, vertical=False)
+            label = f"{'pooled ' * pooled}test {look.measure(gap, runs[0])}"
+            label_axis(axes, label, vertical=False)
     return figure
 
 

@@ -1,5 +1,6 @@
 """How a set of runs is shown: each method's label and line, and what the user has chosen."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -26,10 +27,20 @@ _BLACK_BOX_LINES: dict[str, dict[str, Any]] = {
     UNCLIPPED: _THIN | {"color": style.GREY, "linestyle": "-", "marker": "o"},
     CLIPPED: _THIN | {"color": style.INK, "linestyle": (0, (1, 1.6)), "marker": "s"},
 }
+# Each packaged baseline has a marker that no other method gets.
+_BASELINE_MARKERS = {
+    "incvar": "D",
+    "dereoo": "v",
+    "dersp": "p",
+    "ost": ">",
+    "rto": "P",
+    "derodds": "X",
+    "platt": "<",
+}
 # The lengths have no common factor, so that many baselines go by before a line repeats.
 _COLOURS = (style.PURPLE, style.BLUE, style.GREEN, style.ORANGE)
 _DASHES = ((7, 2), (5, 1.5, 1, 1.5), (3, 2), (9, 2, 2, 2), (4, 1, 1, 1, 1, 1))
-_MARKERS = "Dvp>PX<h*"
+_OWN_MARKERS = "*hd+123"
 
 NARROWEST, WIDEST = 2.5, 30.0
 
@@ -69,7 +80,7 @@ class Look:
         }
         wrappers = {wrapper_name(run) for run in runs}
         baselines = [m for m in self._method_labels if m not in (*wrappers, *_BLACK_BOX_LINES)]
-        self._lines = _BLACK_BOX_LINES | {m: _baseline_line(i) for i, m in enumerate(baselines)}
+        self._lines = _BLACK_BOX_LINES | _baseline_lines(baselines)
         for wrapper in wrappers:
             self._lines[wrapper] = WRAPPER_LINES[names.rank(wrapper, WRAPPERS) % len(WRAPPER_LINES)]
         known = [*sorted(wrappers, key=lambda m: names.rank(m, WRAPPERS)), *_BLACK_BOX_LINES]
@@ -101,7 +112,8 @@ class Look:
         return self._chosen.get(measure, names.measure_label(measure, run))
 
     def criterion(self, criterion: str) -> str:
-        return self._chosen.get(criterion, names.criterion_label(criterion))
+        name = criterion.partition("@")[0]  # a heading gives β among the changed settings
+        return self._chosen.get(name, names.criterion_label(name))
 
     def line(self, method: str, **changes: Any) -> dict[str, Any]:
         """Keywords for ``Axes.plot``."""
@@ -111,6 +123,19 @@ class Look:
         return Line2D([], [], label=self.method(method), **self.line(method, **changes))
 
 
-def _baseline_line(number: int) -> dict[str, Any]:
-    colour, dash, marker = (each[number % len(each)] for each in (_COLOURS, _DASHES, _MARKERS))
+def _baseline_lines(baselines: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """A line follows from the method's name, so it is the same whatever else is drawn."""
+    lines = {m: _line(i, marker) for i, (m, marker) in enumerate(_BASELINE_MARKERS.items())}
+    taken = set()
+    for method in sorted(set(baselines) - set(lines)):
+        number = zlib.crc32(method.encode()) % (len(_COLOURS) * len(_OWN_MARKERS))
+        while number in taken:
+            number += 1
+        taken.add(number)
+        lines[method] = _line(number, _OWN_MARKERS[number % len(_OWN_MARKERS)])
+    return lines
+
+
+def _line(number: int, marker: str) -> dict[str, Any]:
+    colour, dash = (each[number % len(each)] for each in (_COLOURS, _DASHES))
     return _THIN | {"color": colour, "linestyle": (0, dash), "marker": marker}

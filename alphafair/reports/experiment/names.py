@@ -32,6 +32,8 @@ _COUNTERPARTS = {a.name: b.name for pair in _PAIRS for a, b in (pair, pair[::-1]
 
 CRITERIA = tuple(_CRITERIA)
 MEASURES = tuple(_MEASURES)
+# Runs record these for random decisions too, but there they only repeat a measure of decisions.
+SCORE_MEASURES = (*(in_scores.name for _, in_scores in _PAIRS), "md")
 
 
 def method_label(run: Run, method: str) -> str:

@@ -24,6 +24,7 @@ from alphafair.reports.experiment.sheet import (
 from alphafair.reports.experiment.studies import (
     ComparedRuns,
     counterpart_of,
+    has_measure,
     is_randomised,
     measure_of,
     settings,
@@ -98,9 +99,8 @@ def random_decisions_note(methods: Iterable[tuple[str, Run]], look: Look) -> str
     if not labels:
         return ""
     return (
-        f"Random decisions ({', '.join(labels)}) are measured in expectation. They have no score, "
-        "so each of their gaps is a gap in decisions, their MD is their error, and they have no "
-        "log-loss."
+        f"Random decisions ({', '.join(labels)}) are measured in expectation. They have no "
+        "scores, so they are left out of every measure of scores."
     )
 
 
@@ -124,7 +124,8 @@ def _draw_column(
         rows = held_out_rows(run, method, column.shift)
         x = last * (1.02 + place * _MARKER_SPACING)
         for axes, measure in panels:
-            _draw_level(axes, x, rows[measure], look.line(method, label=method))
+            if has_measure(run, method, measure):
+                _draw_level(axes, x, rows[measure], look.line(method, label=method))
 
     for method, run in look.shown(column.comparison.wrappers).items():
         rows = held_out_rows(run, method, column.shift)

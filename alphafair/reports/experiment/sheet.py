@@ -48,6 +48,7 @@ def lay_out(
     *,
     rows: int,
     panel_height: float = 1.25,
+    share_x: bool = True,
     share_y: bool = False,
     width: float | None = None,
 ) -> tuple[Figure, list[list[Axes]]]:
@@ -56,6 +57,7 @@ def lay_out(
     width = width or max(PAGE_WIDTH, columns * _USUAL_COLUMN + _Y_LABELS)
     text_width = width - 2 * _MARGIN
     between = _GAP if share_y else _GAP + _Y_LABELS
+    below = _GAP if share_x else _GAP + _X_LABELS
     left = _MARGIN + _Y_LABELS
     panel_width = (width - left - _MARGIN - between * (columns - 1)) / columns
 
@@ -77,7 +79,7 @@ def lay_out(
     subtitle_top = _MARGIN + _height(*title) + 0.03
     headings_top = subtitle_top + _height(*subtitle) + (0.16 if captions.title else 0.02)
     panels_top = headings_top + max(_height(*heading) for heading in headings)
-    legend_top = panels_top + rows * (panel_height + _GAP) - _GAP + _X_LABELS
+    legend_top = panels_top + rows * (panel_height + below) - below + _X_LABELS
     note_top = legend_top + legend_lines * _LEGEND_ROW + (0.1 if captions.note else 0.0)
     height = note_top + _height(*note) + _MARGIN
 
@@ -103,12 +105,13 @@ def lay_out(
         x = (left + column * (panel_width + between)) / width
         stack = []
         for row in range(rows):
-            y = 1 - (panels_top + row * (panel_height + _GAP) + panel_height) / height
+            y = 1 - (panels_top + row * (panel_height + below) + panel_height) / height
             shared = panels[0][row] if share_y and panels else None
             axes = figure.add_axes(
                 (x, y, panel_width / width, panel_height / height), sharey=shared
             )
-            axes.tick_params(length=2.5, pad=2, labelbottom=row == rows - 1, labelleft=not shared)
+            numbered = row == rows - 1 or not share_x
+            axes.tick_params(length=2.5, pad=2, labelbottom=numbered, labelleft=not shared)
             axes.yaxis.set_label_coords(-(_Y_LABELS - 0.22) / panel_width, 0.5)
             axes.xaxis.set_label_coords(0.5, -0.2 / panel_height)
             axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])

@@ -19,6 +19,7 @@ from alphafair.model.settings import METHODS
 from alphafair.reports.experiment.names import (
     CLIPPED,
     CRITERIA,
+    SCORE_MEASURES,
     UNCLIPPED,
     black_box_label,
     counterpart,
@@ -37,12 +38,22 @@ _METHOD_SECTIONS = ("wrapper.", "criterion.", "baselines.")
 
 def settings(run: Run) -> dict[str, Any]:
     """A run's config under dotted keys, as they are typed on the command line."""
-    return {k: v for k, v in flattened(run.config).items() if not _INCIDENTAL.fullmatch(k)}
+    return _telling(flattened(run.config), run)
 
 
 def changes(run: Run) -> dict[str, Any]:
     """The settings that are not the defaults."""
-    return {k: v for k, v in run.info["changed"].items() if not _INCIDENTAL.fullmatch(k)}
+    return _telling(run.info["changed"], run)
+
+
+def _telling(values: Mapping[str, Any], run: Run) -> dict[str, Any]:
+    """Without the incidental keys, and those that hand the run's seed to a user's own class."""
+    return {
+        key: value
+        for key, value in values.items()
+        if not _INCIDENTAL.fullmatch(key)
+        and not (key.endswith((".seed", ".random_state")) and value == run.config["seed"])
+    }
 
 
 def is_method_key(key: str) -> bool:
@@ -59,8 +70,10 @@ def wrapper_name(run: Run) -> str:
 
 
 def criterion_name(run: Run) -> str:
-    """``sp`` on the positive rows is another criterion, and goes by the name of its measure."""
+    """A name for each measure: ``sp`` on the positive rows is not ``sp``, nor is CVaR at two β."""
     criterion = run.config["criterion"]
+    if run.measure == "cvar" and "criterion.beta" in changes(run):
+        return f"{criterion['name']}@{criterion['beta']}"
     return run.measure if criterion.get("positives_only") else str(criterion["name"])
 
 
@@ -86,6 +99,11 @@ def levels_of(run: Run) -> list[str]:
 def is_randomised(run: Run, method: str) -> bool:
     """Whether a method gives the chance of a random decision, for which no run has a log-loss."""
     return bool(run.summary.set_index("method")["log_loss"].isna()[method])
+
+
+def has_measure(run: Run, method: str, measure: str) -> bool:
+    """Random decisions have no scores, so they must not stand among the measures of scores."""
+    return not (measure in SCORE_MEASURES and is_randomised(run, method))
 
 
 def short_key(key: str) -> str:
@@ -246,12 +264,14 @@ def _differ_only_in_seed(run: Run, other: Run) -> bool:
 
 
 def _may_be_compared(run: Run, other: Run) -> bool:
-    """Wrappers have defaults of their own, so only a setting that one has changed must agree."""
+    """Each wrapper may keep its own defaults, the tolerance among them. All else must agree."""
     if wrapper_name(run) == wrapper_name(other) or criterion_name(run) != criterion_name(other):
         return False
     ours, theirs = settings(run), settings(other)
-    changed = method_changes(run) | method_changes(other)
-    return all(ours.get(key) == theirs.get(key) for key in changed)
+    own = ("wrapper.", "criterion.tolerance")
+    shared = [key for key in ours if key in theirs and not key.startswith(own)]
+    keys = (*shared, *method_changes(run), *method_changes(other))
+    return all(ours.get(key) == theirs.get(key) for key in keys)
 
 
 def _identity(run: Run) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from alphafair.reports.experiment.studies import has_measure
 from alphafair.reports.experiment.summary_tables import figure_text
 from alphafair.reports.experiment.summary_text import harms
 from alphafair.reports.markup import TextTable, to_terminal
@@ -18,6 +19,9 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
         summary = run.summary.set_index("method").rename({run.config["wrapper"]["name"]: "wrapper"})
         pooled = f"{run.measure}_pooled"
         values = summary[pooled if pooled in summary else run.measure]
+        if lacking := [m for m in run.summary["method"] if not has_measure(run, m, run.measure)]:
+            values = values.mask(values.index.isin(lacking))
+            notes["– marks random decisions, which have no gap in scores."] += 1
         cells = {
             str(method): f"{figure_text(value)} {figure_text(error)}"
             for method, value, error in zip(summary.index, values, summary["error"], strict=True)

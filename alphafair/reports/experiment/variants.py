@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from alphafair.reports.experiment.seeds import seeds_of
 from alphafair.reports.experiment.studies import (
     changes,
     is_method_key,
@@ -70,6 +71,11 @@ def find_variants(runs: Sequence[Run]) -> dict[str, list[Variant]]:
     return {method: _variants(method, [*sets.values()], keys) for method, sets in repeats.items()}
 
 
+def default_variant(variants: Sequence[Variant]) -> Variant:
+    """The one that changes the fewest settings; of several, the first with the most seeds."""
+    return min(variants, key=lambda each: (len(each.changes), -len(seeds_of(each.run))))
+
+
 def _is_own(key: str, method: str, run: Run) -> bool:
     """Whether a key is one of this method's settings, or of the rows and scores that all share."""
     if key.startswith("baselines."):
@@ -84,6 +90,9 @@ def _variants(method: str, repeats: list[list[Run]], keys: list[str]) -> list[Va
         values = [{repr(settings(run).get(key)) for run in runs} for runs in repeats]
         return all(len(each) == 1 for each in values) and len(set().union(*values)) > 1
 
-    shown = [key for key in keys if _is_own(key, method, repeats[0][0]) or tells_apart(key)]
     firsts = [(runs[0], settings(runs[0])) for runs in repeats]
+    shown = [key for key in keys if _is_own(key, method, repeats[0][0])]
+    # Another's key may only have moved along, so it is named only where the method's own fail.
+    if len({repr([of.get(key) for key in shown]) for _, of in firsts}) < len(repeats):
+        shown = [key for key in keys if key in shown or tells_apart(key)]
     return [Variant(method, {k: of[k] for k in shown if k in of}, run) for run, of in firsts]
