@@ -72,6 +72,7 @@ def frontier_figure(title: str, subtitle: str, runs: Sequence[Run], look: Look) 
                     if len(variants[method]) > 1:
                         tags += [(each, _tag(each, key)) for each in line[::-1]]
             axes.margins(0.08)
+            axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
             if not in_decisions:
                 axes.set_xlim(panels[0][0].get_xlim())
             _write_tags(axes, tags, x, cost, look)
