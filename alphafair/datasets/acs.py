@@ -81,7 +81,7 @@ def _read(file: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
 
 
 def _read_once(archive: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
-    """Keep the task's rows beside the archive, whose table takes many seconds to parse."""
+    """Keep the task's rows beside the archive, whose table takes seconds to parse."""
     # Another archive, or another release's parsing, must not be answered from this copy.
     status = archive.stat()
     stamp = f"{__version__}-{status.st_size}-{status.st_mtime_ns}"
