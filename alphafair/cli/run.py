@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _KEYS = """\
 main keys (the default comes first):
-  dataset              acs_sample, acs, bank, german, file
+  dataset              acs_sample, acs, adult, bank, german, file
   dataset.path         a local copy; dataset=file also needs dataset.label and dataset.groups
   dataset.age_cuts     [25], [25,50], ...
   dataset.shift_to     other years, states or files to score as well, such as [2016,2017]

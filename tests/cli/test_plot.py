@@ -65,6 +65,27 @@ def test_adult_is_named_as_such_and_by_nothing_else(tmp_path, monkeypatch):
     assert study.title == "Adult"
 
 
+def test_the_values_in_a_users_configs_are_defaults(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in {
+        "baselines/mine": "mine: {_target_: alphafair.baselines.OST, tolerance: 0.5}",
+        "blackbox/tree": "{name: tree, _target_: sklearn.tree.DecisionTreeClassifier,max_depth: 2}",
+    }.items():
+        path = Path(f"conf/{name}.yaml")
+        path.parent.mkdir(parents=True)
+        path.write_text(text, encoding="utf-8")
+    run = ["run", "--config-dir", "conf", "baselines=mine", "blackbox=tree", "dataset=german"]
+    run += ["folds=2", "n_jobs=1", "wrapper=guarded", "criterion=sp"]
+    assert main(run) == 0
+    assert Path("results/runs/german-tree-guarded-sp-mine-folds_2").is_dir()
+    assert main([*run, "-m", "baselines.mine.tolerance=0.01,0.5", "output=sweep"]) == 0
+    (study,) = find_studies(find_runs(Path("sweep")))
+    assert study.name == "german-tree-folds_2"
+    assert "max_depth" not in study.subtitle
+    assert [each.changes for each in study.comparisons] == [{}, {"baselines.mine.tolerance": 0.01}]
+    assert study.main_comparisons["sp"].runs[0].config["baselines"]["mine"]["tolerance"] == 0.5
+
+
 def test_mistakes_name_their_cause_and_write_nothing(runs, capsys):
     (run,) = runs.glob("*guarded*")
     Path("empty").mkdir()

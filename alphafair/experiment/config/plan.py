@@ -8,6 +8,8 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import HydraContext
@@ -18,6 +20,7 @@ from alphafair.experiment.config import schema
 from alphafair.experiment.config.mistakes import short_errors
 from alphafair.experiment.config.naming import RUNS_FOLDER, RunFolders
 from alphafair.experiment.config.overrides import protect
+from alphafair.experiment.config.own_defaults import without_own_defaults
 from alphafair.experiment.folder import Destination
 from alphafair.experiment.runner import Job
 
@@ -55,7 +58,8 @@ class Plan:
 
 
 def plan_run(config: DictConfig) -> Plan:
-    return Plan([PlannedRun(_job(config, RunFolders(), None))], HydraConfig.get())
+    loader = GlobalHydra.instance().config_loader()
+    return Plan([PlannedRun(_job(config, loader, RunFolders(), None))], HydraConfig.get())
 
 
 def plan_sweep(sweep: DictConfig, context: HydraContext) -> Plan:
@@ -68,7 +72,8 @@ def plan_sweep(sweep: DictConfig, context: HydraContext) -> Plan:
                 config = context.config_loader.load_sweep_config(sweep, list(lines))
             config.hydra.job.num = config.hydra.job.id = number
             HydraConfig.instance().set_config(config)
-            runs.append(PlannedRun(_job(config, folders, swept), "", lines, swept))
+            job = _job(config, context.config_loader, folders, swept)
+            runs.append(PlannedRun(job, "", lines, swept))
         except (AlphaFairError, OSError) as error:
             runs.append(PlannedRun(None, str(error), lines, swept))
     if len({run.mistake for run in runs}) == 1 and runs[0].mistake:
@@ -97,7 +102,9 @@ def sweep_columns(sweep: DictConfig, context: HydraContext) -> list[list[str]]:
     return columns
 
 
-def _job(composed: DictConfig, folders: RunFolders, swept: Sequence[str] | None) -> Job:
+def _job(
+    composed: DictConfig, loader: ConfigLoader, folders: RunFolders, swept: Sequence[str] | None
+) -> Job:
     """``swept`` is None outside a sweep."""
     hydra = HydraConfig.get()
     with short_errors():
@@ -108,7 +115,7 @@ def _job(composed: DictConfig, folders: RunFolders, swept: Sequence[str] | None)
     if top.output and hydra_dir and Path(hydra_dir).resolve() != Path(top.output).resolve():
         both = f"output is {top.output}, and Hydra's folder {hydra_dir}"
         raise AlphaFairError(f"{both}. Name only one.")
-    spec = schema.build_spec(config, top)
+    spec = without_own_defaults(schema.build_spec(config, top), composed, loader)
     named = top.output or hydra_dir
     if subfolder:
         if top.output and not hydra_dir:
