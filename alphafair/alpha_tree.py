@@ -13,10 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.composition import invert
-from alphafair.criteria import Criteria, Tolerances, parse_criteria
+from alphafair.criteria import Criteria, parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
-    Columns,
     as_frame,
     as_labels,
     as_scores,
@@ -40,9 +39,8 @@ from alphafair.model.new_rows import feature_cautions
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import Wrapper
+from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
 from alphafair.statistics.drift import with_snapshot
-
-DEFAULT_THRESHOLD = 0.5
 
 _ROWS_WATCHED = 10_000  # of new rows, so many are enough to show a changed column
 
@@ -55,46 +53,9 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     criterion : str, criterion object, or list of them
         What to repair: "cvar", "eoo", "sp", "selection_rate", "fpr", "equalized_odds",
         "impact_ratio" or "calibration". Several hold at once.
-    method : {"guarded", "conservative", "audacious"}
-        Our extension, or one of the paper's two scorings, which take one of the first three
-        criteria and none of ``each``, ``blind``, ``trees``, ``select`` and ``costs``.
-    iterations : int, optional
-        The most steps of growth in a tree: by default 32, or 8 in a chain.
-    tolerance : float or list of float, optional
-        The gap allowed, one for all criteria or one for each: by default 0.02 for guarded, and
-        for the paper's scorings 0.05 ("eoo") or 0.01 ("sp").
     threshold : float
         A decision is positive where the score is above it.
-    clip : float, optional
-        The paper's B, the bound on the black box's logits: by default 1 for the paper's
-        scorings, and none for guarded.
-    proxy : bool
-        Predict the groups from X, so that new rows need no sensitive attribute.
-    random_state : int, optional
-        Breaks ties in the proxy's tree. Nothing else is random, and None acts as 0.
-    sensitive : str, int or list of them, optional
-        The columns of X whose intersections are the groups; "age:25,50" makes bands. They are
-        no features.
-    categorical : str, int or list of them, optional
-        Numeric columns of X that are codes. Text, boolean and category columns need no naming.
-    positive : optional
-        The label that a high score predicts, unless y is 0/1, -1/1, no/yes or False/True.
-    each : str, int or list of them, optional
-        Sensitive columns that are each taken on their own. They are columns of
-        ``sensitive_features`` where that is given, and otherwise of X.
-    blind : bool
-        Use the groups for fitting only. The tree neither reads nor predicts them.
-    trees : int
-        The most trees in a chain.
-    costs : (float, float), optional
-        The prices of a false positive and a false negative. By default, those that the threshold
-        implies.
-    select : float, optional
-        In place of ``threshold``: the top share that gets a positive decision, before and after.
-    min_ratio : float, optional
-        The lowest ratio that "impact_ratio" allows, by default 0.8.
-    adverse : bool
-        Whether a positive decision is the bad one for the person.
+    **options
 
     Attributes
     ----------
@@ -114,45 +75,10 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(
-        self,
-        criterion: Criteria = "cvar",
-        *,
-        method: str = "guarded",
-        iterations: int | None = None,
-        tolerance: Tolerances = None,
-        threshold: float = DEFAULT_THRESHOLD,
-        clip: float | None = None,
-        proxy: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        sensitive: Columns = None,
-        categorical: Columns = None,
-        positive: object = None,
-        each: Columns = None,
-        blind: bool = False,
-        trees: int = 1,
-        costs: tuple[float, float] | None = None,
-        select: float | None = None,
-        min_ratio: float | None = None,
-        adverse: bool = False,
+        self, criterion: Criteria = "cvar", *, threshold: float = DEFAULT_THRESHOLD, **options: Any
     ) -> None:
-        self.criterion = criterion
-        self.method = method
-        self.iterations = iterations
-        self.tolerance = tolerance
-        self.threshold = threshold
-        self.clip = clip
-        self.proxy = proxy
-        self.random_state = random_state
-        self.sensitive = sensitive
-        self.categorical = categorical
-        self.positive = positive
-        self.each = each
-        self.blind = blind
-        self.trees = trees
-        self.costs = costs
-        self.select = select
-        self.min_ratio = min_ratio
-        self.adverse = adverse
+        own = {"criterion": criterion, "threshold": threshold}
+        self.__dict__.update(with_defaults("AlphaTree", options | own))
 
     def fit(
         self,
@@ -318,11 +244,10 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _settings(self) -> Settings:
         if self.select is not None and self.threshold != DEFAULT_THRESHOLD:
             raise AlphaFairError("select sets the threshold. Give only one of the two.")
-        shared = ("method", "iterations", "threshold", "clip", "proxy", "blind", "trees")
-        return Settings(
-            parse_criteria(self.criterion, self.tolerance, self.min_ratio),
+        return Settings.taken_from(
+            self,
+            criteria=parse_criteria(self.criterion, self.tolerance, self.min_ratio),
             seed=int(check_random_state(self.random_state or 0).randint(2**31 - 1)),
-            **{name: getattr(self, name) for name in (*shared, "select", "costs", "adverse")},
         )
 
     def _adopt(self, wrapper: Wrapper, layout: Layout) -> Self:
@@ -361,3 +286,6 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return frame, None
         source = self._layout.sensitive(frame, given, grouping)
         return frame, grouping.encode(source, allow_unknown=allow_unknown)
+
+
+show_options("AlphaTree", AlphaTree.__init__, AlphaTree)

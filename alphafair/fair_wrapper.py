@@ -16,11 +16,12 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from alphafair.alpha_tree import DEFAULT_THRESHOLD, AlphaTree
+from alphafair.alpha_tree import AlphaTree
 from alphafair.arrays import Array, Bools, Floats
-from alphafair.criteria import Criteria, Tolerances, parse_criteria
-from alphafair.data.arguments import Columns
+from alphafair.criteria import Criteria, parse_criteria
 from alphafair.errors import AlphaFairError, listing
+from alphafair.model.settings import Settings
+from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
 
 
 class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,8 +37,9 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     threshold : float, optional
         By default that of a ``TunedThresholdClassifierCV`` or ``FixedThresholdClassifier``, and
         for any other model 0.5.
-    **others
+    criterion : str, criterion object, or list of them
         As for :class:`AlphaTree`.
+    **options
 
     Attributes
     ----------
@@ -51,41 +53,11 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model: Any,
         *,
         criterion: Criteria = "cvar",
-        method: str = "guarded",
-        iterations: int | None = None,
-        tolerance: Tolerances = None,
         threshold: float | None = None,
-        clip: float | None = None,
-        proxy: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        sensitive: Columns = None,
-        categorical: Columns = None,
-        each: Columns = None,
-        blind: bool = False,
-        trees: int = 1,
-        costs: tuple[float, float] | None = None,
-        select: float | None = None,
-        min_ratio: float | None = None,
-        adverse: bool = False,
+        **options: Any,
     ) -> None:
-        self.model = model
-        self.criterion = criterion
-        self.method = method
-        self.iterations = iterations
-        self.tolerance = tolerance
-        self.threshold = threshold
-        self.clip = clip
-        self.proxy = proxy
-        self.random_state = random_state
-        self.sensitive = sensitive
-        self.categorical = categorical
-        self.each = each
-        self.blind = blind
-        self.trees = trees
-        self.costs = costs
-        self.select = select
-        self.min_ratio = min_ratio
-        self.adverse = adverse
+        own = {"criterion": criterion, "threshold": threshold}
+        self.__dict__.update(with_defaults("FairWrapper", options | own), model=model)
 
     def fit(
         self,
@@ -158,8 +130,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _classes_and_labels(self, y: ArrayLike | None) -> tuple[Array, Bools | None]:
         if y is None:
             criteria = parse_criteria(self.criterion, self.tolerance, self.min_ratio)
-            limits = [each.constraints(True, False) for each in criteria]
-            if not all(some and not any(c.rate.needs_labels for c in some) for some in limits):
+            if Settings(criteria).needs_labels:
                 # scikit-learn's checks look for these words.
                 raise AlphaFairError("This requires y to be passed, but the target y is None.")
             return np.asarray(getattr(self.model, "classes_", [0, 1])), None
@@ -238,6 +209,9 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.poor_score = True  # accuracy is the model's to give
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+show_options("FairWrapper", FairWrapper.__init__, FairWrapper)
 
 
 def _is_frame(X: Any) -> bool:

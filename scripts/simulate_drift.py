@@ -22,6 +22,7 @@ from alphafair.arrays import Floats
 from alphafair.criteria import parse_criteria
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
+from alphafair.options import Options
 from alphafair.statistics.drift import with_snapshot
 from alphafair.workflow.inputs import read_inputs
 
@@ -55,7 +56,7 @@ def draw_file(
 def fitted_on(frame: pd.DataFrame, options: dict[str, str]) -> alphafair.AlphaTree:
     """What `fit --force` would save, without the time that its verdict takes."""
     roles: dict[str, Any] = {"score": "score", "label": "y", "group": "g", **options}
-    inputs = read_inputs(frame, features="job,income", **roles)
+    inputs = read_inputs(frame, Options(features="job,income", **roles))
     wrapper = fit_wrapper(inputs.rows, Settings(parse_criteria("eoo"))).wrapper
     wrapper = with_snapshot(replace(wrapper, columns=inputs.roles), inputs.rows)
     return alphafair.AlphaTree.from_wrapper(wrapper)

@@ -49,7 +49,7 @@ def fit(
     keys = tuple((str(group),) for group in range(rows.groups.max() + 1))
     attribute = Attribute(Grouping((GroupColumn("group"),), keys), rows.groups)
     scored = ScoredRows(rows.features, rows.scores, rows.labels == 1, (attribute,), weights)
-    settings = Settings(parse_criteria(criterion, tolerance), method, **settings)
+    settings = Settings(parse_criteria(criterion, tolerance), method=method, **settings)
     return fit_wrapper(scored, settings, staged=staged)
 
 

@@ -326,7 +326,7 @@ def test_a_blind_tree_needs_no_groups_and_no_labels(tmp_path):
     tree.fit(X.assign(race=RACE), scores=expit(logit(SCORES) + X.income)).save(tmp_path / "w.json")
     for each in (tree, AlphaTree.load(tmp_path / "w.json")):
         assert spread(each.predict(X, scores=expit(logit(SCORES) + X.income)), RACE) <= 0.05
-    with pytest.raises(AlphaFairError, match="true outcome"):
+    with pytest.raises(AlphaFairError, match="needs outcomes"):
         AlphaTree("eoo").fit(X, **GIVEN)
 
 

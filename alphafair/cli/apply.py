@@ -3,11 +3,8 @@
 import argparse
 
 from alphafair.atomic import refuse_overwrite
-from alphafair.cli.options import (
-    add_file_arguments,
-    add_score_arguments,
-    input_keywords,
-)
+from alphafair.cli.options import FILE_HELP, add_options, keywords_of
+from alphafair.options import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,24 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Example: alphafair apply wrapper.json new.csv --output fair.csv"
     )
     parser.add_argument("wrapper", metavar="W.json", help="a wrapper from `alphafair fit`")
-    parser.add_argument(
-        "file", metavar="FILE", help="CSV or TSV (also compressed), Parquet or xlsx"
-    )
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument(
         "--output",
         metavar="OUT",
         required=True,
         help="a .csv, .tsv, .csv.gz or .parquet file, or - for standard output",
     )
-    parser.add_argument(
-        "--keep-unknown",
-        action="store_true",
-        help="write rows with an unknown group, a blank group or a blank score unchanged, "
-        "with leaf -1",
-    )
-    parser.add_argument("--prefix", default="", help="put this before the new columns' names")
-    add_score_arguments(parser.add_argument_group("columns (default: those of the wrapper)"))
-    add_file_arguments(parser)
+    add_options(parser, "apply")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -42,10 +29,9 @@ def main(arguments: argparse.Namespace) -> int:
     from alphafair.workflow.apply import Scorer, write_fair_scores
 
     refuse_overwrite([arguments.wrapper, arguments.file], [arguments.output])
-    scorer = Scorer(load_wrapper(arguments.wrapper), arguments.file, **input_keywords(arguments))
-    tally = write_fair_scores(
-        scorer, arguments.output, keep_unknown=arguments.keep_unknown, prefix=arguments.prefix
-    )
+    options = Options(**keywords_of("apply", arguments))
+    scorer = Scorer(load_wrapper(arguments.wrapper), arguments.file, options)
+    tally = write_fair_scores(scorer, arguments.output, options)
     print(
         f"Wrote {tally.rows:,} rows to {arguments.output}. Decisions changed: "
         f"{tally.raised:,} from 0 to 1, {tally.lowered:,} from 1 to 0."

@@ -3,12 +3,9 @@
 import argparse
 
 from alphafair.atomic import refuse_overwrite
-from alphafair.cli.options import (
-    add_file_arguments,
-    add_score_arguments,
-    input_keywords,
-)
+from alphafair.cli.options import add_options, keywords_of
 from alphafair.errors import AlphaFairError
+from alphafair.options import Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     row = parser.add_argument_group("one row, in place of the rules")
     row.add_argument("--data", metavar="FILE", help="the file that holds the row")
     row.add_argument("--row", metavar="N", type=int, help="1 is the first row below the header")
-    add_score_arguments(row)
-    add_file_arguments(parser)
+    add_options(parser, "explain")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -39,7 +35,7 @@ def main(arguments: argparse.Namespace) -> int:
     else:
         from alphafair.workflow.apply import Scorer, explain_row
 
-        scorer = Scorer(wrapper, arguments.data, **input_keywords(arguments))
+        scorer = Scorer(wrapper, arguments.data, Options(**keywords_of("explain", arguments)))
         text = explain_row(scorer, arguments.row)
     if arguments.output is not None:
         from alphafair.reports.explain.tree_drawing import draw_tree

@@ -4,7 +4,7 @@ import argparse
 import io
 import sys
 
-from alphafair.cli.options import add_score_arguments
+from alphafair.cli.options import add_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="duckdb (the default), sqlite, postgres, spark, or another of sqlglot's",
     )
     query.add_argument("--table", default="scores", help="the table or view (default: scores)")
-    add_score_arguments(parser.add_argument_group("the score, if it is not as at fitting"))
+    add_options(parser, "export")
 
 
 def main(arguments: argparse.Namespace) -> int:

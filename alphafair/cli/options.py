@@ -1,146 +1,70 @@
-"""The options that the commands on a user's file share. Nothing heavy is imported here."""
+"""Turn the options into a command's arguments, and print a result. Nothing heavy is imported."""
 
 import argparse
-import math
-from typing import Any
+import json
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-_INPUT_OPTIONS = (
-    *("score", "label", "decision", "group", "each", "reference", "positive", "weight", "id", "by"),
-    *("missing", "score_range", "threshold", "select", "costs", "adverse", "drop_blanks"),
-    *("features", "ignore", "categorical", "encoding", "sheet", "decimal", "dates"),
-)
+from alphafair.atomic import is_stdout
+from alphafair.options import BOUNDS, FLAG, SECTIONS, Check, options_of
 
+if TYPE_CHECKING:
+    from alphafair.workflow.result import AuditResult
 
-def input_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Those of a command's options that say how to read its file, as keywords."""
-    return {name: value for name, value in vars(arguments).items() if name in _INPUT_OPTIONS}
-
-
-def add_column_arguments(parser: argparse.ArgumentParser, *, auditing: bool = False) -> None:
-    """Add FILE and what `inputs.read_inputs` takes. An audit also has --decision and --by."""
-    parser.add_argument(
-        "file", metavar="FILE", help="CSV or TSV (also compressed), Parquet or xlsx"
-    )
-    columns = parser.add_argument_group("columns")
-    add_score_arguments(columns)
-    columns.add_argument("--label", metavar="COL", help="the true outcome, if it is known")
-    if auditing:
-        columns.add_argument("--decision", metavar="COL", help="the decisions actually made")
-        columns.add_argument(
-            "--by", metavar="COL", help="a result for each period; dates go by month"
-        )
-    columns.add_argument(
-        "--group",
-        metavar="COL[:CUT,CUT]",
-        action="append",
-        help="a sensitive column; age:25 makes bands; several intersect",
-    )
-    columns.add_argument(
-        "--each",
-        metavar="COL[:CUT,CUT]",
-        action="append",
-        help="a sensitive column that is taken on its own; repeatable",
-    )
-    columns.add_argument(
-        "--reference",
-        metavar="COL=VALUE",
-        action="append",
-        help="the group that ratios are taken against (default: the most favoured)",
-    )
-    columns.add_argument(
-        "--positive",
-        metavar="VALUE",
-        help="the label that a high score predicts (1, yes and true are understood)",
-    )
-    columns.add_argument("--weight", metavar="COL", help="survey weights")
-    columns.add_argument("--id", metavar="COL", help="marks the rows of one person")
-    columns.add_argument(
-        "--drop-blanks",
-        action="store_true",
-        help="leave out rows with a blank score, label, group or weight",
-    )
-    decisions = parser.add_argument_group("decisions")
-    decisions.add_argument(
-        "--threshold",
-        type=float,
-        help="a score above this is a positive decision (default: 0.5, the middle of the range)",
-    )
-    decisions.add_argument(
-        "--select",
-        metavar="SHARE",
-        type=float,
-        help="in place of --threshold: 0.2 gives the top fifth a positive decision",
-    )
-    decisions.add_argument(
-        "--costs",
-        metavar="FP,FN",
-        type=_costs,
-        help="prices of a false positive and a false negative, if not as the threshold implies",
-    )
-    decisions.add_argument(
-        "--adverse",
-        action="store_true",
-        default=None,
-        help="a positive decision is the bad one for the person, such as a predicted default",
-    )
-    add_file_arguments(parser)
+FILE_HELP = "CSV or TSV (also compressed), Parquet or xlsx"
 
 
-def add_score_arguments(options: Any) -> None:
-    """Add to a group of options, whose class argparse does not make public."""
-    options.add_argument("--score", metavar="COL", help="the model's score")
-    options.add_argument(
-        "--score-range",
-        metavar="LO,HI",
-        type=_score_range,
-        help="the scores' scale, if it is not 0,1; write a negative one as --score-range=-1,1",
-    )
+def add_options(parser: argparse.ArgumentParser, command: str) -> None:
+    """Add every option that ``command`` takes, section by section."""
+    for section in SECTIONS:
+        group = parser.add_argument_group(section.__doc__)
+        for name, each in options_of(command, section).items():
+            about, check = each.metadata, each.metadata["check"]
+            keywords: dict[str, Any] = {"help": about["help"], "default": each.default}
+            if check is FLAG:
+                keywords["action"] = "store_true"
+            else:
+                keywords["metavar"] = about["metavar"]
+                keywords["type"] = _page_name if name == "report" else partial(_parsed, check)
+                keywords["required"] = name == "criterion" and command != "audit"
+            if about["repeatable"]:
+                keywords["action"] = "extend" if check is BOUNDS else "append"
+            group.add_argument("--" + name.replace("_", "-"), **keywords)
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
-    options = parser.add_argument_group("reading the file (only where it is ambiguous)")
-    options.add_argument(
-        "--missing",
-        metavar="VALUE",
-        action="append",
-        help="one more spelling of a blank, as in --missing=-1; repeatable",
-    )
-    options.add_argument("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp1251")
-    options.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
-    options.add_argument("--decimal", choices=["point", "comma"], help="how to read 1.234")
-    options.add_argument(
-        "--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024"
-    )
+def add_analysis_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    """What `audit`, `fit` and `frontier` have in common."""
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    parser.add_argument("--json", action="store_true", help="Print one JSON object, not text.")
+    add_options(parser, command)
 
 
-def number_list(text: str) -> list[float]:
+def keywords_of(command: str, arguments: argparse.Namespace) -> dict[str, Any]:
+    """The parsed options, as the command's function takes them."""
+    return {name: getattr(arguments, name) for name in options_of(command)}
+
+
+def print_result(result: "AuditResult", as_json: bool, *written: str | None) -> None:
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+    else:
+        names = " and ".join(filter(None, written))
+        print(f"{result}\n\nWrote {names}." if names else result)
+
+
+def _parsed(check: Check, text: str) -> Any:
     try:
-        return [float(part) for part in text.split(",")]
+        if check.holds(value := check.parse(text)):
+            return value
     except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not {check.wanted}")
+
+
+def _page_name(name: str) -> str:
+    if Path(name).suffix.lower() not in (".html", ".htm") and not is_stdout(name):
         raise argparse.ArgumentTypeError(
-            f"{text!r} is not a number such as 0.02, or several with commas between them"
-        ) from None
-
-
-def _two_numbers(text: str) -> tuple[float, float]:
-    try:
-        first, second = map(float, text.split(","))
-    except ValueError:
-        return math.nan, math.nan
-    return first, second
-
-
-def _costs(text: str) -> tuple[float, float]:
-    costs = _two_numbers(text)
-    if not all(0 < cost < math.inf for cost in costs):
-        raise argparse.ArgumentTypeError(f"{text!r} is not two prices above 0, such as 1,5")
-    return costs
-
-
-def _score_range(text: str) -> tuple[float, float]:
-    low, high = _two_numbers(text)
-    if not 0 < high - low < math.inf:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not two numbers with the lower one first, such as 0,100"
+            f"the page is HTML, so end {name!r} in .html (a browser prints it to PDF)"
         )
-    return low, high
+    return name

@@ -11,8 +11,8 @@ from alphafair.data.grouping import GroupColumn, parse_group
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.files.header import name_key
+from alphafair.options import Names
 
-Names = str | Sequence[str] | None
 # What `apply` adds to a file, after a prefix if one is given.
 NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
 

@@ -23,7 +23,7 @@ def frame_table(data: Any, options: ReadOptions, name: str = "the data") -> Tabl
         yield [_as_array(frame.iloc[:, position]) for position in positions], None
 
     header = list(map(str, frame.columns))
-    return Table(name, header, batches, replace(options, prefix=""), schema=pa.schema([]))
+    return Table(name, header, batches, replace(options, spelling=""), schema=pa.schema([]))
 
 
 def cells_of(column: "pd.Series[Any]", missing: tuple[str, ...] = ()) -> Cells:

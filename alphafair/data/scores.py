@@ -7,7 +7,7 @@ import numpy as np
 from alphafair.arrays import Floats
 from alphafair.data.spelling import label_of
 from alphafair.data.values import read_numbers
-from alphafair.errors import AlphaFairError, require_number, warn
+from alphafair.errors import AlphaFairError, warn
 from alphafair.files import Cells
 
 ScoreRange = tuple[float, float]
@@ -71,7 +71,6 @@ def check_scale(score_range: ScoreRange | None, stated: bool, top: float, rows: 
 
 def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:
     """Take a threshold between 0 and 1 as a probability, and any other on the scores' scale."""
-    require_number("--threshold", given, lambda _: True, "a number")
     low, high = score_range or (0.0, 1.0)
     if 0 < given < 1:
         if low < given < high < 10 and (low, high) != (0, 1):
@@ -87,8 +86,6 @@ def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:
 
 def selecting_threshold(share: float, scores: Floats, weights: Floats | None) -> float:
     """The threshold, midway between two scores, that comes nearest to selecting ``share``."""
-    wanted = "a share between 0 and 1 (0.2 is the top fifth)"
-    require_number("--select", share, lambda value: 0 < value < 1, wanted)
     values, ranks, counts = np.unique(scores, return_inverse=True, return_counts=True)
     if len(values) < 2:
         raise AlphaFairError("Every score is the same, so --select cannot choose among the rows.")

@@ -117,7 +117,7 @@ def _if_mostly(column: Cells, kind: str) -> Floats | None:
     if not stray:
         return parsed.values
     if good > stray:
-        option = column.table.options.prefix + "categorical"
+        option = column.table.options.spelling + "categorical"
         if stray <= max(1, _MOST_STRAY_SHARE * (good + stray)):
             column.refuse(
                 parsed.stray,

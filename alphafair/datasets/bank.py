@@ -64,7 +64,7 @@ def fingerprint(rows: pd.DataFrame) -> str:
 
 def _read(file: Path) -> pd.DataFrame:
     names = [*_COLUMNS, "y"]
-    rows = open_table(file, names, ReadOptions(prefix="dataset.", full_rows=True)).read(names)
+    rows = open_table(file, names, ReadOptions(spelling="dataset.", full_rows=True)).read(names)
     table = pd.DataFrame({"y": read_labels(rows["y"])})
     for name in _COLUMNS:
         if name in _CATEGORICAL:

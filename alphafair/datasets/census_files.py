@@ -30,7 +30,7 @@ _FILTERED_BY = {"travel_time": ["ESR"]}  # what a task's filter reads besides it
 
 def read_task(file: Path, task: str) -> tuple[pd.DataFrame, Array]:
     """The task's features as Census codes, and its labels. As in folktables, a blank is 0."""
-    table = open_table(file, TASKS[task].features, ReadOptions(prefix="dataset.", full_rows=True))
+    table = open_table(file, TASKS[task].features, ReadOptions(spelling="dataset.", full_rows=True))
     if table.matching(_WEIGHT) and not table.matching("label"):
         return _read_raw(table, task)
     return _read_extract(table, task)

@@ -40,7 +40,9 @@ def load_file(
 
     Each of ``groups`` is a column's name, with cuts if it is to be banded: "age:25,50".
     """
-    options = ReadOptions(encoding, sheet, decimal, dates, prefix="dataset.")
+    options = ReadOptions(
+        encoding=encoding, sheet=sheet, decimal=decimal, dates=dates, spelling="dataset."
+    )
     opener, title = partial(open_table, path, options=options), f"Local file {Path(path).name}"
     return _dataset(opener, title, label, groups, positive, categorical, ignore)
 

@@ -61,7 +61,7 @@ class ScoredFold:
         )
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"], spec.code.get("blackbox"))
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
-        self._proxy = self.proxy_for(Settings((CVaR(),), "audacious", seed=spec.seed))
+        self._proxy = self.proxy_for(Settings((CVaR(),), method="audacious", seed=spec.seed))
         self.parts: dict[Part, ScoredRows] = {}
         self.known_groups: dict[Part, Ints] = {}
         self.wrapper = self._add(WRAPPER, table, self.split.wrapper)

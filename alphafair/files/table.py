@@ -20,26 +20,25 @@ from alphafair.arrays import Bools, Ints
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files.header import name_key, tidy
 from alphafair.files.text import as_text, empty_rows
+from alphafair.options import FileOptions
 
 # Cells (an Arrow array for each column asked for) and each row's line in the file, if it has one.
 Batch = tuple[list[Any], Ints | None]
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user has said about a file. None leaves it to be worked out."""
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(FileOptions):
+    """What the user has said about a file, where None leaves it to be worked out."""
 
-    encoding: str | None = None
-    sheet: str | None = None
-    decimal: str | None = None  # "point" or "comma"
-    dates: str | None = None  # "day-first" or "month-first"
     full_rows: bool = False  # refuse a short line, as a sign of a file that was cut off
-    missing: tuple[str, ...] = ()  # further spellings of a blank
-    prefix: str = "--"  # how messages spell an option: "--", "dataset.", or "" in Python
+    missing: tuple[str, ...] = ()
+    spelling: str = "--"  # how messages spell an option: "--", "dataset.", or "" in Python
 
     def hint(self, option: str, value: str) -> str:
         """Spell an option as this user would type it."""
-        return f"--{option} {value}" if self.prefix == "--" else f"{self.prefix}{option}={value}"
+        return (
+            f"--{option} {value}" if self.spelling == "--" else f"{self.spelling}{option}={value}"
+        )
 
 
 @dataclass(frozen=True)

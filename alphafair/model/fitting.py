@@ -180,13 +180,7 @@ class Fitter:
 
 
 def _require_enough(rows: ScoredRows, settings: Settings) -> None:
-    constraints = settings.constraints()
-    by_labels = not settings.guarded or any(each.rate.needs_labels for each in constraints)
-    if rows.labels is None and (by_labels or not constraints):
-        raise AlphaFairError(
-            f"A {settings.method} fit for {settings.name} needs each row's true outcome. Name the "
-            "label, or use the guarded method with selection_rate, impact_ratio or sp."
-        )
+    settings.require_labels(rows.labels is not None)
     if len(rows.attributes) > 1 and not settings.guarded:
         raise AlphaFairError(f"The {settings.method} scoring takes one attribute. Use guarded.")
 

@@ -1,89 +1,53 @@
 """How a wrapper is to be fitted. The commands, the runner and the classes all come through here."""
 
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import KW_ONLY, dataclass, replace
 
 from alphafair.core.constraint import Constraint
-from alphafair.core.correction import NO_CLIP
 from alphafair.core.criterion import Criterion, PaperCriterion
-from alphafair.core.paper.leaves import EDGES, SCORINGS
+from alphafair.core.paper.leaves import EDGES
 from alphafair.core.splitting import MIN_LEAF_ROWS
 from alphafair.criteria import EqualOpportunity
-from alphafair.errors import AlphaFairError, require_choice, require_number
+from alphafair.errors import AlphaFairError, require_number
+from alphafair.options import DEFAULT_THRESHOLD, DecisionOptions, FitOptions, count, one_of, option
 from alphafair.rates import SELECTION
 
-METHODS = ("guarded", *SCORINGS)
-MAX_ITERATIONS = 4_096
-MAX_TREES = 256
 PAPER_CLIP = 1.0
 STEPS_OF_ONE_TREE = 32
 STEPS_IN_A_CHAIN = 8
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Everything about a fit but its rows.
+class Settings(FitOptions, DecisionOptions):
+    """Everything about a fit but its rows: the user's options, and what follows from them.
 
     Attributes
     ----------
-    iterations
-        The most steps of growth in each tree. None is 32 for one tree, and 8 in a chain.
     threshold
-        A score above it is a positive decision. With ``select``, the caller sets it to the score
-        that selects that share, and the repair keeps that volume.
-    clip
-        The paper's B, or None for the method's default.
+        On the scale from 0 to 1. With ``select``, the caller sets it to the score that selects
+        that share, and the repair keeps that volume.
     seed
         Breaks ties in the proxy.
-    costs
-        The prices of a false positive and a false negative, or None for those that the threshold
-        implies.
-    adverse
-        Whether a positive decision is the bad one for the person.
-    edges
-        For the paper's scorings: e⁺ and e⁻ as in its equations, or as in the authors' code.
     """
 
     criteria: tuple[Criterion, ...]
-    method: str = "guarded"
-    iterations: int | None = None
-    threshold: float = 0.5
-    clip: float | None = None
-    proxy: bool = False
+    _: KW_ONLY
+    threshold: float = DEFAULT_THRESHOLD
     seed: int = 0
-    blind: bool = False
-    trees: int = 1
-    select: float | None = None
-    costs: tuple[float, float] | None = None
-    adverse: bool = False
-    min_leaf: int = MIN_LEAF_ROWS
-    edges: str = "paper"
+    # Only an experiment's config sets these two.
+    min_leaf: int = option(
+        (), "N", "The fewest rows in a leaf.", count(1, 10**9), default=MIN_LEAF_ROWS
+    )
+    edges: str = option(
+        (),
+        "NAME",
+        "e⁺ and e⁻ as in the paper's equations, or as in the authors' code.",
+        one_of(*EDGES),
+        default="paper",
+    )
 
     def __post_init__(self) -> None:
-        require_choice("method", self.method, METHODS)
-        require_choice("edges", self.edges, list(EDGES))
-        _require_count("trees", self.trees, 1, MAX_TREES)
-        _require_count("iterations", self.steps, 0, MAX_ITERATIONS)
-        _require_count("min_leaf", self.min_leaf, 1, 10**9)
+        super().__post_init__()
         require_number("threshold", self.threshold, lambda cut: 0 < cut < 1, "between 0 and 1")
-        if self.select is not None:
-            wanted = "a share between 0 and 1 (0.2 is the top fifth)"
-            require_number("select", self.select, lambda share: 0 < share < 1, wanted)
-        if self.clip is not None:
-            wanted = f"from 0.001 to {NO_CLIP:g}"
-            require_number("clip", self.clip, lambda clip: 0.001 <= clip <= NO_CLIP, wanted)
-        if self.costs is not None:
-            if np.shape(self.costs) != (2,):
-                raise AlphaFairError(
-                    "costs must be two prices, of a false positive and of a false negative, "
-                    f"not {self.costs!r}."
-                )
-            for cost in self.costs:
-                require_number("Each of costs", cost, lambda price: 0 < price < np.inf, "above 0")
-        for name in ("proxy", "blind", "adverse"):
-            if (value := getattr(self, name)) not in (True, False):
-                raise AlphaFairError(f"{name} must be True or False, not {value!r}.")
         self._require_compatible()
         if not self.guarded:
             self._require_paper_recipe()
@@ -137,6 +101,18 @@ class Settings:
         return ",".join(criterion.name for criterion in self.criteria)
 
     @property
+    def needs_labels(self) -> bool:
+        constraints = self.constraints()
+        return not (self.guarded and constraints) or any(c.rate.needs_labels for c in constraints)
+
+    def require_labels(self, given: bool) -> None:
+        if self.needs_labels and not given:
+            raise AlphaFairError(
+                f"A {self.method} fit for {self.name} needs outcomes: name them with --label, or "
+                "y. Without them, guarded can repair selection_rate, impact_ratio and sp."
+            )
+
+    @property
     def steps(self) -> int:
         if self.iterations is not None:
             return self.iterations
@@ -165,8 +141,3 @@ class Settings:
         if self.clip is not None:
             return float(self.clip)
         return None if self.guarded else PAPER_CLIP
-
-
-def _require_count(name: str, value: object, least: int, most: int) -> None:
-    wanted = f"a whole number from {least} to {most:,}"
-    require_number(name, value, lambda count: least <= count <= most and count.is_integer(), wanted)

@@ -2,9 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +20,7 @@ from alphafair.files import Chunk, ReadOptions, Table, open_table
 from alphafair.files.writing import extended_copy
 from alphafair.model.new_rows import FeatureWatch, read_routing, read_tested
 from alphafair.model.wrapper import Wrapper
+from alphafair.options import Options
 
 
 @dataclass(frozen=True)
@@ -37,24 +36,15 @@ class ScoredChunk:
 class Scorer:
     """Score the chunks of one file, keeping count of the rows that have to be left as they are."""
 
-    def __init__(
-        self,
-        wrapper: Wrapper,
-        path: str | os.PathLike[str],
-        *,
-        score: str | None = None,
-        score_range: tuple[float, float] | None = None,
-        missing: Sequence[str] | None = None,
-        **reading: Any,
-    ) -> None:
+    def __init__(self, wrapper: Wrapper, path: str | os.PathLike[str], options: Options) -> None:
         stored = wrapper.columns
         self.wrapper = wrapper
-        self.score: str = score or (stored.score if stored else "score")
-        self.range_stated = score_range is not None
-        self.score_range = score_range or (stored.score_range if stored else None)
+        self.score: str = options.score or (stored.score if stored else "score")
+        self.range_stated = options.score_range is not None
+        self.score_range = options.score_range or (stored.score_range if stored else None)
         wanted = [self.score, *wrapper.required_columns]
-        blanks = (*(stored.missing if stored else ()), *(missing or ()))
-        self.table = open_table(path, wanted, ReadOptions(missing=blanks, **reading))
+        blanks = (*(stored.missing if stored else ()), *(options.missing or ()))
+        self.table = open_table(path, wanted, ReadOptions.taken_from(options, missing=blanks))
         self.positions = set(self.table.locate(wanted).values())
         self.blanks = Blanks()
         self.unknown: Counter[str] = Counter()
@@ -98,13 +88,11 @@ class Tally:
     lowered: int = 0
 
 
-def write_fair_scores(
-    scorer: Scorer, output: str | os.PathLike[str], *, keep_unknown: bool = False, prefix: str = ""
-) -> Tally:
+def write_fair_scores(scorer: Scorer, output: str | os.PathLike[str], options: Options) -> Tally:
     """Copy the scorer's file to ``output``, with the new columns."""
     wrapper = scorer.wrapper
     table, leaf = scorer.table, pa.int64() if len(wrapper.trees) == 1 else pa.string()
-    names = [prefix + name for name in NEW_COLUMNS]
+    names = [options.prefix + name for name in NEW_COLUMNS]
     added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
     kept = _kept_positions(table, names, scorer.positions)
     tally, top, watch = Tally(), 0.0, FeatureWatch(wrapper)
@@ -122,12 +110,12 @@ def write_fair_scores(
             top = np.fmax.reduce(scored.scores, initial=top)
             watch.add(scored.frame)
             # After a faulty row, the rest is only read so that the error can give a full count.
-            if keep_unknown or not (scorer.blanks.count or scorer.unknown):
+            if options.keep_unknown or not (scorer.blanks.count or scorer.unknown):
                 blank = np.isnan(scored.fair)
                 fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
                 write(rows, [fair, decisions, pa.array(wrapper.leaf_labels(scored.leaves), leaf)])
             progress.update(len(rows))
-        if not keep_unknown:
+        if not options.keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
         check_scale(scorer.score_range, scorer.range_stated, top, tally.rows)
     for caution in watch.cautions():

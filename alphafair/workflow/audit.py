@@ -5,26 +5,22 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from alphafair.atomic import Destination, refuse_overwrite
+from alphafair.atomic import refuse_overwrite
 from alphafair.core.constraint import Constraint
-from alphafair.criteria import Criteria, Tolerances
 from alphafair.errors import AlphaFairError, AlphaFairWarning, warn
+from alphafair.options import Options, show_options, with_defaults
 from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.limits import find_limits, judge_limits
 from alphafair.workflow.check import check_wrapper, open_wrapper, ready_to_check, with_limits
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.measuring import measure_rows
 from alphafair.workflow.result import AuditResult, collected_warnings
-
-if TYPE_CHECKING:
-    from alphafair.alpha_tree import AlphaTree
 
 
 class LimitBrokenError(AlphaFairError):
@@ -33,40 +29,14 @@ class LimitBrokenError(AlphaFairError):
     result: AuditResult
 
 
-def audit(
-    data: Any,
-    *,
-    wrapper: "AlphaTree | Destination | None" = None,
-    keep_unknown: bool = False,
-    criterion: Criteria | None = None,
-    tolerance: Tolerances = None,
-    min_ratio: float | None = None,
-    strict: bool = False,
-    report: Destination | None = None,
-    owner: str | None = None,
-    purpose: str | None = None,
-    **options: Any,
-) -> AuditResult:
+def audit(data: Any, **keywords: Any) -> AuditResult:
     """Measure how some scores or decisions treat each group, as `alphafair audit` does.
 
     Parameters
     ----------
     data : DataFrame or path
         A row for each person.
-    wrapper : AlphaTree or path, optional
-        A repair to check on these rows. The options then default to those it was fitted with.
-    keep_unknown : bool
-        Audit groups that the wrapper does not know, with their scores unchanged.
-    criterion, tolerance, min_ratio : optional
-        Limits to judge by, named as in `repair`. The result's ``holds`` has the verdict.
-    strict : bool
-        Raise `AlphaFairError` where ``holds`` is False, after writing any report.
-    report, owner, purpose : optional
-        Where to write the page, and what heads it, as for the result's ``save_report``.
     **options
-        The command's other options, with underscores: ``score``, ``label``, ``decision``,
-        ``group``, ``each``, ``reference``, ``by``, ``threshold`` and so on. One that can be
-        repeated takes a list.
 
     Returns
     -------
@@ -78,28 +48,30 @@ def audit(
 
         alphafair.audit(frame, score="score", label="y", each=["sex", "age:25"]).groups
     """
-    refuse_unknown("audit", options, barred=("features", "ignore", "categorical"))
+    options = Options(**with_defaults("audit", keywords))
+    wrapper, report = options.wrapper, options.report
+    limits = options.criterion, options.tolerance, options.min_ratio
     refuse_overwrite([data, wrapper], [report])
-    require_page(report, owner, purpose, "--report OUT.html")
-    if strict and all(each is None for each in (wrapper, criterion, tolerance, min_ratio)):
+    options.require_page(report, "--report OUT.html")
+    if options.strict and all(each is None for each in (wrapper, *limits)):
         raise AlphaFairError(
             "--strict has no limit to judge by. Add --min-ratio 0.8, --criterion or --wrapper."
         )
     with collected_warnings() as warned:
         fitted, checked = (None, None) if wrapper is None else open_wrapper(wrapper)
-        if fitted and options.get("decision"):
+        if fitted and options.decision:
             raise AlphaFairError(
                 "A wrapper is checked against the decisions that the scores give. "
                 "Leave out --decision or --wrapper."
             )
-        inputs = read_inputs(data, wrapper=fitted, keep_partly_known=not fitted, **options)
+        inputs = read_inputs(data, options, fitted, keep_partly_known=not fitted)
         if fitted:
             inputs = ready_to_check(fitted, inputs)
-            record = with_limits(fitted.fitted, criterion, tolerance, min_ratio, inputs.adverse)
-            examine = partial(check_wrapper, replace(fitted, fitted=record), keep_unknown)
+            record = with_limits(fitted.fitted, *limits, inputs.adverse)
+            examine = partial(check_wrapper, replace(fitted, fitted=record), options.keep_unknown)
         else:
-            examine = partial(_judge, find_limits(criterion, tolerance, min_ratio, inputs.adverse))
-        findings = replace(examine(inputs, 1), checked=checked, by=options.get("by"))
+            examine = partial(_judge, find_limits(*limits, inputs.adverse))
+        findings = replace(examine(inputs, 1), checked=checked, by=options.by)
         parts = dict(_by_period(inputs))
         # The whole file has had its warnings.
         with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
@@ -107,12 +79,15 @@ def audit(
     findings = replace(findings, periods=periods, warnings=tuple(warned))
     result = AuditResult(findings, fitted)
     if report is not None:
-        result.save_report(report, owner=owner, purpose=purpose)
-    if strict and result.holds is False:
+        result.save_report(report, owner=options.owner, purpose=options.purpose)
+    if options.strict and result.holds is False:
         error = LimitBrokenError(summarise(findings, fitted).headline)
         error.result = result
         raise error
     return result
+
+
+show_options("audit", audit)
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:

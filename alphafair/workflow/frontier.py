@@ -13,16 +13,15 @@ import pandas as pd
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.constraint import Constraint
 from alphafair.core.criterion import Criterion
-from alphafair.criteria import Criteria, Gap, ImpactRatio, Tolerances, parse_criteria
+from alphafair.criteria import Criteria, Gap, ImpactRatio, parse_criteria
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.errors import AlphaFairError
-from alphafair.model.settings import Settings
 from alphafair.model.storage import dumps
+from alphafair.options import Options, show_options, with_defaults
 from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows, menu_text
 from alphafair.reports.audit.repair_words import fit_headline
 from alphafair.reports.markup import to_csv
 from alphafair.statistics.findings import Findings, RepairFindings
-from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
 
@@ -97,35 +96,17 @@ def file_names() -> list[str]:
 
 
 def frontier(
-    data: Any,
-    *,
-    criterion: Criteria,
-    tolerance: Tolerances = None,
-    min_ratio: float | None = None,
-    iterations: int | None = None,
-    trees: int = 1,
-    blind: bool = False,
-    proxy: bool = False,
-    force: bool = False,
-    output: Destination | None = None,
-    owner: str | None = None,
-    purpose: str | None = None,
-    **options: Any,
+    data: Any, *, criterion: Criteria, output: Destination | None = None, **keywords: Any
 ) -> FrontierResult:
     """Fit repairs under ever tighter limits, and judge each on held-out rows.
 
     Parameters
     ----------
-    data, criterion, iterations, trees, blind, proxy, **options
+    data, criterion
         As for `alphafair.repair`. The criteria must bound a gap or a ratio.
-    tolerance : float or list of float, optional
-        The tightest gap on the menu: one for all the gaps, or one for each. By default 0.01.
-    min_ratio : float, optional
-        The tightest ratio on the menu. By default 0.95.
-    force : bool
-        Offer also the repairs that `alphafair.repair` would skip or drop.
-    output, owner, purpose : optional
-        A folder to save the menu in, and what heads its page.
+    output : path, optional
+        A folder to save the menu in.
+    **options
 
     Returns
     -------
@@ -138,25 +119,24 @@ def frontier(
         menu = alphafair.frontier(frame, score="score", label="y", group="sex", criterion="eoo")
         menu.table, menu.trees[3]
     """
-    refuse_unknown("frontier", options, barred=("decision", "by"))
-    require_page(output, owner, purpose, "--output DIR")
+    options = Options(**with_defaults("frontier", keywords | {"criterion": criterion}))
+    options.require_page(output, "--output DIR")
     if output is not None:
         folder = Path(output).expanduser()
         if folder.exists() and not folder.is_dir():
             raise AlphaFairError(f"Cannot write into {output}: it is a file. Name a folder.")
         refuse_overwrite([data], [folder / name for name in file_names()])
     with collected_warnings() as warnings:
-        criteria = parse_criteria(criterion, tolerance, min_ratio)
-        usual_ratio = min_ratio is None and not any(
+        criteria = parse_criteria(criterion, options.tolerance, options.min_ratio)
+        usual_ratio = options.min_ratio is None and not any(
             isinstance(each, ImpactRatio) for each in np.ravel([criterion])
         )
         tightest = tuple(_tightest(each, usual_ratio) for each in criteria)
-        settings = Settings(tightest, "guarded", iterations, proxy=proxy, blind=blind, trees=trees)
-        repairer = read_for_fit(data, settings, options)
+        repairer = read_for_fit(data, tightest, options)
         wrapper, start = repairer.unrepaired()
         alternatives, left_out = [Alternative(file_names()[0], (), wrapper, start)], []
         for step in _steps(repairer, start):
-            wrapper, findings = repairer.repair(step, force)
+            wrapper, findings = repairer.repair(step, options.force)
             if not wrapper.changed:
                 left_out.append(fit_headline(findings, cast(RepairFindings, findings.repair)))
             elif wrapper.fitted.reached != alternatives[-1].wrapper.fitted.reached:
@@ -166,8 +146,11 @@ def frontier(
     menu = Menu(findings, tightest, tuple(alternatives), tuple(dict.fromkeys(left_out)))
     result = FrontierResult(findings, None, menu)
     if output is not None:
-        result.save(output, owner=owner, purpose=purpose)
+        result.save(output, owner=options.owner, purpose=options.purpose)
     return result
+
+
+show_options("frontier", frontier)
 
 
 def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:

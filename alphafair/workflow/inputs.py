@@ -13,7 +13,6 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.data.column_choice import (
-    Names,
     attribute_columns,
     feature_names,
     listed,
@@ -35,10 +34,11 @@ from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.scores import check_scale, read_scores, scaled_threshold, selecting_threshold
 from alphafair.data.spelling import find_labels
 from alphafair.data.values import read_features
-from alphafair.errors import AlphaFairError, listing, require_choice, require_number, warn
+from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Cells, Chunk, ReadOptions, Table, open_table
 from alphafair.model.new_rows import read_groups, read_routing, read_tested
 from alphafair.model.wrapper import ColumnRoles, Wrapper
+from alphafair.options import DEFAULT_THRESHOLD, Options
 
 # A wrapper remembers these columns, but new rows may lack them.
 _OPTIONAL_ROLES = {"label": "what needs outcomes is left out", "id": "each row counts as a person"}
@@ -91,39 +91,11 @@ class Inputs:
 
 
 def read_inputs(
-    data: Any,
-    *,
-    wrapper: Wrapper | None = None,
-    score: str | None = None,
-    label: str | None = None,
-    decision: str | None = None,
-    group: Names = None,
-    each: Names = None,
-    reference: Names | Mapping[str, object] = None,
-    positive: object = None,
-    weight: str | None = None,
-    id: str | None = None,
-    by: str | None = None,
-    missing: object = None,
-    score_range: tuple[float, float] | None = None,
-    threshold: float | None = None,
-    select: float | None = None,
-    costs: tuple[float, float] | None = None,
-    adverse: bool | None = None,
-    drop_blanks: bool = False,
-    keep_partly_known: bool = False,
-    features: Names = None,
-    ignore: Names = None,
-    categorical: Names = None,
-    hide_groups: bool = False,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    decimal: str | None = None,
-    dates: str | None = None,
+    data: Any, options: Options, wrapper: Wrapper | None = None, *, keep_partly_known: bool = False
 ) -> Inputs:
     """Read the rows that `audit`, `fit` and `frontier` work on.
 
-    Keywords are the commands' options, and default to what ``wrapper`` remembers.
+    The options default to what ``wrapper`` remembers.
 
     Parameters
     ----------
@@ -132,32 +104,36 @@ def read_inputs(
     keep_partly_known
         With ``drop_blanks``, keep a row that has a group in some attribute. Its group in the
         others is `UNKNOWN_GROUP`.
-    hide_groups
-        Refuse group columns as features, as a blind or proxy wrapper must.
     """
-    if threshold is not None and select is not None:
-        raise AlphaFairError("--select chooses the threshold. Give one of the two.")
+    decision, by, threshold, select = (
+        options.decision,
+        options.by,
+        options.threshold,
+        options.select,
+    )
+    score, score_range = options.score, _floats(options.score_range)
+    group, each, drop_blanks = listed(options.group), listed(options.each), options.drop_blanks
     stored = wrapper.columns if wrapper else None
     scored = bool(score or stored or not decision)
     roles = stored or ColumnRoles(score or decision or "")
     given: dict[str, Any] = {
         "score": score,
-        "label": label,
-        "positive": None if positive is None else str(positive),
-        "weight": weight,
-        "score_range": _pair("score_range", score_range, rising=True),
-        "id": id,
-        "missing": tuple(dict.fromkeys([*roles.missing, *map(str, listed(missing))])),
+        "label": options.label,
+        "positive": None if options.positive is None else str(options.positive),
+        "weight": options.weight,
+        "score_range": score_range,
+        "id": options.id,
+        "missing": tuple(dict.fromkeys([*roles.missing, *map(str, listed(options.missing))])),
         "select": select,
     }
     roles = replace(roles, **{role: value for role, value in given.items() if value is not None})
-    typed = [*listed(group), *listed(each)]
+    typed = [*group, *each]
     if absent := ["--score"] * (not roles.score) + ["--group"] * (not typed and not wrapper):
         raise AlphaFairError(f"Name the file's columns with {' and '.join(absent)}.")
     if not scored and (threshold, select, score_range) != (None, None, None):
         raise AlphaFairError("--threshold, --select and --score-range need --score.")
     if threshold is None:
-        threshold = wrapper.threshold if wrapper else 0.5
+        threshold = wrapper.threshold if wrapper else DEFAULT_THRESHOLD
     else:
         threshold = scaled_threshold(threshold, roles.score_range)
         roles = replace(roles, select=None)
@@ -165,24 +141,24 @@ def read_inputs(
     needed = [*(wrapper.required_columns if wrapper else ()), *listed(by)]
     stems = [text.rpartition(":")[0] for text in typed]
     wanted = [roles.score, roles.label, roles.weight, roles.id, decision, *typed, *stems, *needed]
-    options = ReadOptions(encoding, sheet, decimal, dates, missing=roles.missing)
-    table = _open(data, list(filter(None, wanted)), options)
+    reading = ReadOptions.taken_from(options, missing=roles.missing)
+    table = _open(data, list(filter(None, wanted)), reading)
     for role, loss in _OPTIONAL_ROLES.items():
         if (name := getattr(roles, role)) and given[role] is None and not table.matching(name):
             warn(f"{table.path} has no column {name!r}, so {loss}.")
             roles = replace(roles, **{role: given[role]})
 
-    attributes = attribute_columns(table, listed(group), listed(each))
+    attributes = attribute_columns(table, group, each)
     if wrapper and not attributes:
         attributes = [grouping.columns for grouping in wrapper.attributes]
     groups = list(dict.fromkeys(column.name for columns in attributes for column in columns))
-    roles = replace(roles, reference=references(reference, roles.reference, groups))
+    roles = replace(roles, reference=references(options.reference, roles.reference, groups))
     own = [roles.score, roles.label, roles.weight, roles.id, decision if scored else None]
-    named, codes = list(filter(None, own)), split_names(table, categorical)
+    named, codes = list(filter(None, own)), split_names(table, options.categorical)
     table.locate([*named, *groups, *needed, *codes])
     refuse_two_roles(table, named + groups)
-    barred = named + groups if hide_groups else named
-    chosen = feature_names(table, features, ignore, named + groups, barred)
+    barred = named + groups if options.blind or options.proxy else named
+    chosen = feature_names(table, options.features, options.ignore, named + groups, barred)
     cells = table.read([*named, *groups, *needed, *chosen])
 
     values = _read_roles(cells, roles, scored, decision, by)
@@ -220,8 +196,8 @@ def read_inputs(
         threshold=threshold,
         dropped=dropped,
         unknown=tuple(unknown.sum(axis=1).tolist()),
-        costs=_pair("costs", costs, rising=False) or (wrapper.fitted.costs if wrapper else None),
-        adverse=bool(wrapper and wrapper.fitted.adverse) if adverse is None else adverse,
+        costs=_floats(options.costs) or (wrapper.fitted.costs if wrapper else None),
+        adverse=options.adverse or bool(wrapper and wrapper.fitted.adverse),
         scored=scored,
         decision=decision,
         decisions=found["decision" if scored else "score"] == 1 if decision else None,
@@ -241,24 +217,11 @@ def _codes(table: Table, taken: Sequence[str], keep: Bools) -> dict[str, Ints]:
     return {}
 
 
-def _pair(name: str, given: Any, *, rising: bool) -> tuple[float, float] | None:
-    """Check what a Python caller gave for a range, or for two prices."""
-    if given is None:
-        return None
-    if np.shape(given) != (2,):
-        raise AlphaFairError(f"{name} must be two numbers, as in (1, 10), not {given!r}.")
-    least, wanted = (-np.inf, "finite") if rising else (0, "above 0")
-    require_number(f"{name}[0]", given[0], lambda first: least < first < np.inf, wanted)
-    floor = given[0] if rising else 0
-    require_number(f"{name}[1]", given[1], lambda second: floor < second < np.inf, f"above {floor}")
-    return float(given[0]), float(given[1])
+def _floats(pair: tuple[float, float] | None) -> tuple[float, float] | None:
+    return None if pair is None else (float(pair[0]), float(pair[1]))
 
 
 def _open(data: Any, wanted: Sequence[str], options: ReadOptions) -> Table:
-    if options.decimal is not None:
-        require_choice("decimal", options.decimal, ("point", "comma"))
-    if options.dates is not None:
-        require_choice("dates", options.dates, ("day-first", "month-first"))
     if isinstance(data, str | os.PathLike):
         return open_table(data, wanted, options)
     return frame_table(data, options)

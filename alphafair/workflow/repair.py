@@ -13,12 +13,13 @@ from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.criterion import Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
-from alphafair.criteria import Criteria, Tolerances, parse_criteria
+from alphafair.criteria import Criteria, parse_criteria
 from alphafair.data.screening import leak_cautions, screen_features
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.fitting import unchanged_wrapper
 from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
+from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
 from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
 from alphafair.reports.explain.rules import ranking_note
 from alphafair.statistics.drift import with_snapshot
@@ -29,7 +30,6 @@ from alphafair.statistics.stand_ins import folds_mislead, group_from_leaves, has
 from alphafair.statistics.verdict import judge_repair, judge_scores
 from alphafair.workflow.held_out import CrossFitter
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.keywords import refuse_unknown, require_page
 from alphafair.workflow.measuring import (
     compare_rows,
     joining_repeats,
@@ -43,22 +43,7 @@ _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
 
 
 def repair(
-    data: Any,
-    *,
-    criterion: Criteria,
-    tolerance: Tolerances = None,
-    min_ratio: float | None = None,
-    method: str = "guarded",
-    iterations: int | None = None,
-    trees: int = 1,
-    blind: bool = False,
-    proxy: bool = False,
-    force: bool = False,
-    output: Destination | None = None,
-    report: Destination | None = None,
-    owner: str | None = None,
-    purpose: str | None = None,
-    **options: Any,
+    data: Any, *, criterion: Criteria, output: Destination | None = None, **keywords: Any
 ) -> RepairResult:
     """Fit a wrapper that repairs some scores, and judge it on held-out rows, as `fit` does.
 
@@ -68,30 +53,9 @@ def repair(
         A row for each person.
     criterion : str, criterion or list of them
         What must hold, such as "eoo". Several hold at once, on every attribute.
-    tolerance : float or list of float, optional
-        The gap allowed: one for all the gaps, or one for each criterion. By default 0.02.
-    min_ratio : float, optional
-        The lowest ratio that "impact_ratio" allows. By default 0.8.
-    method : {"guarded", "conservative", "audacious"}
-        The last two are the paper's.
-    iterations : int, optional
-        The most steps of growth in each tree: 32 for one tree, and 8 in a chain.
-    trees : int
-        The most trees in the chain.
-    blind : bool
-        Use the groups for fitting only, so that the wrapper neither reads nor predicts them.
-    proxy : bool
-        Predict the group from the features.
-    force : bool
-        Repair even a gap that is within the tolerance or noise, whatever the verdict.
     output : path, optional
         Where to save the wrapper.
-    report, owner, purpose : optional
-        Where to write the page, and what heads it, as for the result's ``save_report``.
     **options
-        The command's other options, with underscores: ``score``, ``label``, ``group``, ``each``,
-        ``features``, ``threshold``, ``select``, ``costs``, ``adverse`` and so on. One that can be
-        repeated takes a list.
 
     Returns
     -------
@@ -104,27 +68,32 @@ def repair(
         fixed = alphafair.repair(frame, score="score", label="y", group="age:25", criterion="eoo")
         fixed.verdict, fixed.tree
     """
-    refuse_unknown("repair", options, barred=("decision", "by"))
+    options = Options(**with_defaults("fit", keywords | {"criterion": criterion}))
+    report = options.report
     refuse_overwrite([data], [output, report])
-    require_page(report, owner, purpose, "--report OUT.html")
+    options.require_page(report, "--report OUT.html")
     if output is not None and Path(output).suffix.lower() in _TABLES:
         raise AlphaFairError(
             f"Cannot write {output}: `fit` saves a wrapper, so end the name in .json. "
             "`alphafair apply` then writes the repaired scores."
         )
     with collected_warnings() as warnings:
-        criteria = parse_criteria(criterion, tolerance, min_ratio)
-        settings = Settings(criteria, method, iterations, proxy=proxy, blind=blind, trees=trees)
-        wrapper, findings = read_for_fit(data, settings, options).repair(criteria, force)
+        criteria = parse_criteria(criterion, options.tolerance, options.min_ratio)
+        wrapper, findings = read_for_fit(data, criteria, options).repair(criteria, options.force)
     result = RepairResult(replace(findings, warnings=tuple(warnings)), wrapper)
     # Neither file is replaced until both are written.
     with ExitStack() as stack:
         if report is not None:
             scratch = stack.enter_context(atomic_path(report))
-            scratch.write_bytes(result.to_html(owner=owner, purpose=purpose).encode())
+            scratch.write_bytes(
+                result.to_html(owner=options.owner, purpose=options.purpose).encode()
+            )
         if output is not None:
             result.save(output)
     return result
+
+
+show_options("fit", repair)
 
 
 @dataclass
@@ -275,32 +244,20 @@ class Repairer:
         return with_snapshot(wrapper, self.inputs.rows), replace(findings, repair=found)
 
 
-def read_for_fit(data: Any, settings: Settings, options: dict[str, Any]) -> Repairer:
-    """Read the rows to fit on, and complete ``settings`` with what the options say of decisions."""
-    constraints = settings.constraints()
-    if options.get("label") is None and (
-        not constraints or any(each.rate.needs_labels for each in constraints)
-    ):
-        raise AlphaFairError(
-            f"The criterion {settings.name} needs outcomes: name their column with --label. "
-            "Without them, choose from selection_rate, impact_ratio and sp."
-        )
-    if not options.get("features"):
+def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -> Repairer:
+    """Read the rows to fit on. The settings are checked first, as reading can take long."""
+    settings = Settings.taken_from(options, criteria=criteria, threshold=DEFAULT_THRESHOLD)
+    settings.require_labels(options.label is not None)
+    if not options.features:
         if settings.proxy:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
-        if options.get("ignore") or options.get("categorical"):
+        if options.ignore or options.categorical:
             warn("There are no features. --ignore and --categorical do nothing without --features.")
-    inputs = read_inputs(data, hide_groups=settings.proxy or settings.blind, **options)
+    inputs = read_inputs(data, options)
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
     leaks = tuple(leak_cautions(rows.features, rows.labels, rows.scores))
     for caution in leaks:
         warn(caution)
-    settings = replace(
-        settings,
-        threshold=inputs.threshold,
-        select=inputs.roles.select,
-        costs=inputs.costs,
-        adverse=inputs.adverse,
-    )
+    settings = replace(settings, threshold=inputs.threshold)
     inputs = joining_repeats(replace(inputs, rows=rows))
-    return Repairer(inputs, settings, leaks, bool(options.get("features")))
+    return Repairer(inputs, settings, leaks, bool(options.features))

@@ -1,6 +1,5 @@
 """From a command's arguments to its rows."""
 
-import argparse
 import json
 from dataclasses import replace
 
@@ -10,11 +9,12 @@ import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
 from alphafair.atomic import refuse_overwrite
-from alphafair.cli.main import main
-from alphafair.cli.options import add_column_arguments, input_keywords
+from alphafair.cli.main import _Parser, main
+from alphafair.cli.options import add_analysis_arguments, keywords_of
 from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import load_wrapper
+from alphafair.options import Options
 from alphafair.workflow.inputs import read_inputs
 
 FRAME = scored_frame()
@@ -23,12 +23,17 @@ COLUMNS = "--score score --label y --group sex"
 
 @pytest.fixture
 def load(tmp_path):
-    def load(frame, options=COLUMNS, **keywords):
+    def load(frame, options=COLUMNS, wrapper=None, keep_partly_known=False, **keywords):
         frame.to_csv(tmp_path / "in.csv", index=False)
-        parser = argparse.ArgumentParser()
-        add_column_arguments(parser, auditing=True)
+        parser = _Parser()
+        add_analysis_arguments(parser, "audit")
         arguments = parser.parse_args([str(tmp_path / "in.csv"), *options.split()])
-        return read_inputs(arguments.file, **input_keywords(arguments), **keywords)
+        return read_inputs(
+            arguments.file,
+            Options(**keywords_of("audit", arguments) | keywords),
+            wrapper,
+            keep_partly_known=keep_partly_known,
+        )
 
     return load
 
@@ -105,10 +110,10 @@ def test_a_score_range_maps_scores_and_a_threshold(load, sign):
         (FRAME, COLUMNS + " --threshold 0.4 --select 0.2", {}, "one of the two"),
         (FRAME, COLUMNS + " --select 20", {}, "top fifth"),
         (FRAME, COLUMNS + " --reference job=cook", {}, "with a group column"),
-        (FRAME, COLUMNS, {"features": "sex", "hide_groups": True}, "'sex' has another role"),
+        (FRAME, COLUMNS, {"features": "sex", "blind": True}, "'sex' has another role"),
         (with_cells("y", {59: 31}).assign(sex=[*FRAME.sex[:-1], ""]), COLUMNS, {}, "like a total"),
         (FRAME, COLUMNS + " --threshold 50", {}, "between 0 and 1"),
-        (FRAME, COLUMNS + " --threshold nan", {}, "between 0 and 1"),
+        (FRAME, COLUMNS + " --threshold nan", {}, "not a number"),
         (FRAME, COLUMNS, {"features": "age,y"}, "'y' has another role"),
         (FRAME, COLUMNS, {"features": "all", "ignore": "jbo"}, "no column 'jbo'"),
     ],
@@ -160,7 +165,7 @@ def test_a_frame_is_read_as_its_file_is(load, library):
     in_file = load(frame, COLUMNS + " --each old", features="all").rows
     data = pytest.importorskip(library).DataFrame(frame.to_dict("list"))
     named = {"score": "score", "label": "y", "group": "sex", "each": "old", "features": "all"}
-    in_frame = read_inputs(data, **named).rows
+    in_frame = read_inputs(data, Options(**named)).rows
     pd.testing.assert_frame_equal(in_frame.features, in_file.features)
     np.testing.assert_equal(
         (in_frame.scores, in_frame.labels, in_frame.attributes),

@@ -20,7 +20,8 @@ from alphafair.experiment.defaults import Config, defaults_for
 from alphafair.experiment.engines import Engine, LocalEngine
 from alphafair.experiment.own_code import code_digests, find_target
 from alphafair.experiment.spec import DataSource, Spec, measure_of
-from alphafair.model.settings import METHODS, Settings
+from alphafair.model.settings import Settings
+from alphafair.options import METHODS
 from alphafair.rates import Rate
 
 SECTIONS = (*CHOICES, "baselines")

@@ -15,7 +15,7 @@ from typing import Any
 
 from alphafair.core.paper.leaves import SCORINGS
 from alphafair.errors import listing, warn
-from alphafair.model.settings import METHODS
+from alphafair.options import METHODS
 from alphafair.reports.experiment.names import (
     CLIPPED,
     CRITERIA,
