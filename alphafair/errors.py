@@ -3,18 +3,34 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
+from typing import NamedTuple
 
 
 class AlphaFairError(ValueError):
     """A mistake that the user can fix. The message names the cause and the fix."""
 
 
+class Note(NamedTuple):
+    """Something to tell the user. The advice says what to type, so a page leaves it out."""
+
+    fact: str
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.fact} {self.advice}".rstrip()
+
+
 class AlphaFairWarning(UserWarning):
     """The work went on, but the user should know something about the result."""
 
+    note: Note
 
-def warn(message: str) -> None:
-    warnings.warn(message, AlphaFairWarning, stacklevel=3)
+
+def warn(fact: str, advice: str = "") -> None:
+    note = Note(fact, advice)
+    warning = AlphaFairWarning(str(note))
+    warning.note = note
+    warnings.warn(warning, stacklevel=3)
 
 
 def listing(values: Iterable[object], most: int = 8) -> str:
