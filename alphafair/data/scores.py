@@ -60,13 +60,11 @@ def check_scale(score_range: ScoreRange | None, stated: bool, top: float, rows: 
     low, high = score_range or (0.0, 1.0)
     if high < 10 or low + top * (high - low) > 1:
         return
-    message = (
-        f"No score is above 1, yet their range is taken to be {low:g} to {high:g}. "
-        "If they are probabilities, give --score-range 0,1"
-    )
+    fact = f"No score is above 1, yet their range is taken to be {low:g} to {high:g}."
+    advice = "If they are probabilities, give --score-range 0,1"
     if not stated and rows >= _ROWS_THAT_SHOW_A_SCALE:
-        raise AlphaFairError(f"{message}; if not, --score-range={low:g},{high:g}.")
-    warn(f"{message}.")
+        raise AlphaFairError(f"{fact} {advice}; if not, --score-range={low:g},{high:g}.")
+    warn(fact, f"{advice}.")
 
 
 def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:

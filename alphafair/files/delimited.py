@@ -66,7 +66,7 @@ def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
             f"Save it as one of them or, if it is text, name its encoding with {fix}."
         )
     if encoding == "cp1252":
-        warn(f"Read {path} as Western Windows text (cp1252). If names look wrong, give {fix}.")
+        warn(f"Read {path} as Western Windows text (cp1252).", f"If names look wrong, give {fix}.")
     return encoding.replace("ascii", "utf-8")  # of which it is a part
 
 

@@ -158,5 +158,5 @@ def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[in
             "Name the new ones apart, for instance with --prefix new_."
         )
     if clashes:
-        warn(f"Replaced the earlier {listing(added)}. To keep both, give --prefix new_.")
+        warn(f"Replaced the earlier {listing(added)}.", "To keep both, give --prefix new_.")
     return [position for position in range(len(table.header)) if position not in replaced]
