@@ -16,6 +16,7 @@ from alphafair.core.composition import invert
 from alphafair.criteria import Criteria, parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
+    Layout,
     as_frame,
     as_labels,
     as_scores,
@@ -23,10 +24,9 @@ from alphafair.data.arguments import (
     find_attributes,
     has_names,
     typed_features,
+    with_blanks,
 )
 from alphafair.data.features import require_few_features
-from alphafair.data.frames import with_blanks
-from alphafair.data.layout import Layout
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
 from alphafair.data.screening import screen_features, warn_if_reversed

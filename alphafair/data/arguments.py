@@ -1,6 +1,7 @@
 """What Python callers pass, checked once and turned into frames and arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,19 @@ from scipy.sparse import issparse
 
 from alphafair.arrays import Bools, Floats
 from alphafair.data.features import require_few_features
-from alphafair.data.frames import cells_of
-from alphafair.data.grouping import GroupColumn, find_groups, parse_group
+from alphafair.data.grouping import GroupColumn, Grouping, find_groups, parse_group
 from alphafair.data.roles import read_labels, read_weights
 from alphafair.data.rows import Attribute
-from alphafair.data.spelling import describe_rows, require_columns
+from alphafair.data.spelling import (
+    declared_blank,
+    describe_rows,
+    is_number,
+    label_of,
+    require_columns,
+)
 from alphafair.data.values import numbers_of, read_feature, read_group
 from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.files.opening import cells_of
 
 UNNAMED_GROUP = "sensitive_feature_"
 
@@ -79,6 +86,24 @@ def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     for name, values in typed.items():
         frame[name] = values
+    return frame
+
+
+def with_blanks(
+    frame: pd.DataFrame, names: Iterable[str], missing: tuple[str, ...]
+) -> pd.DataFrame:
+    """Blank the cells of the named columns that hold one of the ``missing`` values."""
+    frame = frame.copy(deep=False)
+    numbers = [float(label) for label in map(label_of, missing) if is_number(label)]
+    for name in names if len(frame) else ():
+        if frame[name].dtype.kind in "iuf":
+            blank = frame[name].isin(numbers).to_numpy()
+        else:
+            cells = cells_of(frame[name], missing)
+            text, codes = cells.distinct
+            blank = declared_blank(cells, text)[codes]
+        if blank.any():
+            frame[name] = frame[name].mask(blank)
     return frame
 
 
@@ -166,7 +191,7 @@ def _column(values: Any, name: str, n_rows: int | None) -> "pd.Series[Any]":
         return pd.Series(values, name=name, copy=False)
     frame = as_frame(values, n_rows, name)
     if frame.shape[1] != 1:
-        hint = " From predict_proba, take [:, 1]." * (name == "scores")
+        hint = " From predict_proba, take [:, 1]." if name == "scores" else ""
         raise AlphaFairError(f"{name} must have shape (n,), not {frame.shape}.{hint}")
     return frame.iloc[:, 0].rename(name)
 
@@ -174,3 +199,42 @@ def _column(values: Any, name: str, n_rows: int | None) -> "pd.Series[Any]":
 def _refuse_blanks(name: str, blank: Bools) -> None:
     if blank.any():
         raise AlphaFairError(f"A value of {name} is missing in {describe_rows(blank)}.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How ``fit`` was called. The default is for a wrapper from a file, which knows only names."""
+
+    columns: tuple[str, ...] | None = None
+    named: bool = True
+    separate_groups: tuple[str, ...] = ()  # the columns of sensitive_features, if it was given
+
+    def features(self, X: Any, n_rows: int) -> pd.DataFrame:
+        frame = as_frame(X, n_rows)
+        if X is None or not self.columns or (self.named and has_names(X)):
+            return frame
+        return _by_position(frame, self.columns, "X")
+
+    def sensitive(self, features: pd.DataFrame, given: Any, grouping: Grouping) -> pd.DataFrame:
+        """The frame that holds the group columns."""
+        names = tuple(column.name for column in grouping.columns)
+        if given is None:
+            # Groups given apart may be derived from X's column of that name, and differ from it.
+            if self.separate_groups or not set(names) <= set(features.columns):
+                in_x = "" if self.separate_groups else f", or an X with {', '.join(names)}"
+                raise AlphaFairError(
+                    f"The tree needs each row's group: pass sensitive_features={in_x}."
+                )
+            return features
+        frame = sensitive_frame(given, len(features))
+        if has_names(given) and not all(name.startswith(UNNAMED_GROUP) for name in names):
+            return frame
+        return _by_position(frame, self.separate_groups or names, "sensitive_features")
+
+
+def _by_position(frame: pd.DataFrame, fitted: tuple[str, ...], name: str) -> pd.DataFrame:
+    if frame.shape[1] != len(fitted):
+        raise AlphaFairError(
+            f"{name} has {frame.shape[1]} columns, but the tree was fitted on {len(fitted)}."
+        )
+    return frame.set_axis(list(fitted), axis=1)

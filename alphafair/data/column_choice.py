@@ -10,8 +10,8 @@ from alphafair.data.features import require_few_features
 from alphafair.data.grouping import GroupColumn, parse_group
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
-from alphafair.files.header import name_key
-from alphafair.options import Names
+from alphafair.files.text import name_key
+from alphafair.options import Names, Options
 
 # What `apply` adds to a file, after a prefix if one is given.
 NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
@@ -24,24 +24,27 @@ def listed(values: Any) -> list[Any]:
     return [values] if np.isscalar(values) else list(values)
 
 
-def attribute_columns(
-    table: Table, group: Sequence[str], each: Sequence[str]
-) -> list[tuple[GroupColumn, ...]]:
+def group_column(table: Table, text: str) -> GroupColumn:
+    """A name may have a colon in it, so the header decides what is a name and what a cut."""
+    return GroupColumn(text) if table.matching(text) else parse_group(text)
+
+
+def attribute_columns(table: Table, options: Options) -> list[tuple[GroupColumn, ...]]:
     """The columns of the intersection, if any, and then each column that is taken on its own."""
-    whole_names = [text for text in (*group, *each) if table.matching(text)]
+    group, each = listed(options.group), listed(options.each)
     for option, texts in (("--group", group), ("--each", each)):
         for text in texts:
-            if text not in whole_names and all(map(table.matching, parts := text.split(","))):
+            if not table.matching(text) and all(map(table.matching, parts := text.split(","))):
                 apart = " ".join(f"{option} {part}" for part in parts)
                 raise AlphaFairError(f"Name each group column apart: {apart}")
-    crossed = tuple(parse_group(text, whole_names) for text in group)
+    crossed = tuple(group_column(table, text) for text in group)
     refuse_two_roles(table, [column.name for column in crossed if table.matching(column.name)])
     # One spelling for a column that is named in both options.
     spellings = {tuple(table.matching(column.name)): column.name for column in crossed}
     spellings.pop((), None)
     alone = [
         (replace(column, name=spellings.get(tuple(table.matching(column.name)), column.name)),)
-        for column in (parse_group(text, whole_names) for text in each)
+        for column in (group_column(table, text) for text in each)
     ]
     return list(dict.fromkeys(filter(None, [crossed, *alone])))
 
@@ -85,16 +88,11 @@ def refuse_two_roles(table: Table, names: Sequence[str]) -> None:
             )
 
 
-def feature_names(
-    table: Table,
-    features: Names,
-    ignore: Names,
-    with_roles: Sequence[str],
-    barred: Sequence[str],
-) -> list[str]:
-    """The features. "all" leaves out the columns ``with_roles``; a ``barred`` one is refused."""
-    names, ignored = split_names(table, features), split_names(table, ignore)
-    table.locate(name for name in ignored if not table.matching(name))
+def feature_names(table: Table, options: Options, named: list[str], groups: list[str]) -> list[str]:
+    """The features. None is a column ``named`` for another role, and "all" has no ``groups``."""
+    names, ignored = split_names(table, options.features), split_names(table, options.ignore)
+    table.locate(split_names(table, options.categorical))
+    with_roles = named + groups
     if [name.casefold() for name in names] == ["all"]:
         names = table.other_names([*with_roles, *ignored])
         if own := [name for name in _own_columns(table) if name in names]:
@@ -104,8 +102,9 @@ def feature_names(
             warn(f"{table.path} has no spare column, so there are no features.")
         require_few_features(len(names))
         return names
+    barred = with_roles if options.blind or options.proxy else named
     require_few_features(len(names))
-    left_out = {position for name in ignored for position in table.matching(name)}
+    left_out = table.positions(ignored)
     roles = {position: name for name, position in table.locate(with_roles).items()}
     chosen: dict[int, str] = {}
     for name, position in table.locate(names).items():

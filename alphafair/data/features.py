@@ -11,7 +11,6 @@ import pyarrow as pa
 from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, Column
 from alphafair.core.tree import Tree
-from alphafair.data.frames import cells_of
 from alphafair.data.spelling import describe_rows, find_labels, match_labels, require_columns
 from alphafair.data.values import (
     Values,
@@ -23,6 +22,7 @@ from alphafair.data.values import (
 )
 from alphafair.errors import AlphaFairError, warn
 from alphafair.files import Cells
+from alphafair.files.opening import cells_of
 
 MAX_CATEGORIES = 10_000
 MAX_FEATURES = 2_000

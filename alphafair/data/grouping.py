@@ -3,9 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain, compress, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -53,8 +53,10 @@ class GroupColumn:
         inner = [f"{low} ≤ {self.name} < {high}" for low, high in pairwise(cuts)]
         return (f"{self.name} < {cuts[0]}", *inner, f"{self.name} ≥ {cuts[-1]}") if cuts else ()
 
-    def labelled(self, values: "pd.Series[Any]", known: Collection[str] = ()) -> tuple[Key, Ints]:
-        """The labels that the column can take, and each row's index among them."""
+    def groups(
+        self, values: "pd.Series[Any]", known: Collection[str] = ()
+    ) -> "tuple[Grouping, Ints]":
+        """The groups that this column makes on its own, and each row's group."""
         if self.cuts:
             numbers = numbers_of(values)
             labels, codes = self.bands, np.zeros(len(numbers), dtype=np.int16)
@@ -69,7 +71,7 @@ class GroupColumn:
                 f"The group column {self.name!r} is blank in {describe_rows(found == MISSING)}. "
                 "Fill in such rows, or drop them."
             )
-        return labels, found
+        return Grouping((self,), tuple((label,) for label in labels)), found
 
 
 def parse_group(text: str, columns: Collection[str] = ()) -> GroupColumn:
@@ -114,12 +116,22 @@ class Grouping:
 
     def match(self, frame: pd.DataFrame) -> tuple[Ints, Counter[str]]:
         """Each row's group or UNKNOWN_GROUP, and the number of rows in each unknown one."""
-        keys, found = _intersect(frame, self.columns, set(chain(*self.keys)))
-        index = {_folded(key): code for code, key in enumerate(self.keys)}
-        codes = np.array([index.get(_folded(key), UNKNOWN_GROUP) for key in keys], dtype=np.int16)
+        found, rows = _groups_of(frame, self.columns, set(chain(*self.keys)))
+        codes = self.numbers_for(found)
         unknown = np.flatnonzero(codes == UNKNOWN_GROUP).tolist()
-        counts = np.bincount(found).tolist() if unknown else []
-        return codes[found], Counter({self._name(keys[code]): counts[code] for code in unknown})
+        counts = np.bincount(rows).tolist() if unknown else []
+        return codes[rows], Counter({self._name(found.keys[at]): counts[at] for at in unknown})
+
+    def numbers_for(self, finer: "Grouping") -> Ints:
+        """The group, or UNKNOWN_GROUP, that holds each group of one with these columns or more."""
+        numbers = {tuple(map(key_of, key)): number for number, key in enumerate(self.keys)}
+        places = [finer.columns.index(column) for column in self.columns]
+        keys = (tuple(key_of(key[place]) for place in places) for key in finer.keys)
+        return np.array([numbers.get(key, UNKNOWN_GROUP) for key in keys], dtype=np.int16)
+
+    @property
+    def cuts_a_column_twice(self) -> bool:
+        return len({column.name for column in self.columns}) < len(self.columns)
 
     def complaint(self, unknown: Counter[str], where: str = "") -> str:
         return (
@@ -128,12 +140,15 @@ class Grouping:
         )
 
 
+EVERYONE = Grouping((), ((),))
+
+
 def group_counts(counts: Counter[str]) -> str:
     """The first few groups, each with its number of rows."""
     shown = [(listing([name]), count) for name, count in islice(counts.items(), GROUPS_NAMED)]
     if rest := counts.total() - sum(count for _, count in shown):
         shown.append(("others", rest))
-    return ", ".join(f"{name} ({count:,} row{'s' * (count > 1)})" for name, count in shown)
+    return ", ".join(f"{name} ({n:,} {'row' if n == 1 else 'rows'})" for name, n in shown)
 
 
 def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Grouping, Ints]:
@@ -141,7 +156,8 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Gr
     names = [column.name for column in columns]
     if len(set(names)) < len(names):
         raise AlphaFairError(f"A group column is named twice in {listing(names)}. Name each once.")
-    keys, codes = _intersect(frame, columns)
+    grouping, codes = _groups_of(frame, columns)
+    keys = grouping.keys
     for position, column in enumerate(columns):
         if not column.cuts:
             _refuse_raw_values(column.name, {key[position] for key in keys}, len(frame))
@@ -150,33 +166,45 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Gr
             f"{listing(names)} make {len(keys):,} groups, and the limit is {MAX_GROUPS}. "
             "Use fewer columns, merge rare values, or cut numbers into bands, as in age:25,50."
         )
-    return Grouping(tuple(columns), tuple(keys)), codes.astype(np.int16)
+    return grouping, codes.astype(np.int16)
 
 
-def _folded(key: Key) -> Key:
-    return tuple(key_of(label) for label in key)
-
-
-def _intersect(
+def _groups_of(
     frame: pd.DataFrame, columns: Sequence[GroupColumn], known: Collection[str] = ()
-) -> tuple[list[Key], Ints]:
-    """The combinations of labels that occur, in order, and each row's index among them."""
+) -> tuple[Grouping, Ints]:
     require_columns(frame, [column.name for column in columns])
-    keys: list[Key] = [()]
-    codes: Ints = np.zeros(len(frame), dtype=np.int16)
-    for column in columns:
-        labels, found = column.labelled(frame[column.name], known)
-        size = len(keys) * len(labels)
-        combined = found if len(keys) == 1 else codes.astype(np.int64) * len(labels) + found
+    return intersect((column.groups(frame[column.name], known) for column in columns), len(frame))
+
+
+def intersect(parts: Iterable[tuple[Grouping, Ints]], n_rows: int) -> tuple[Grouping, Ints]:
+    """The combinations of groups that occur, in order, and each row's index among them.
+
+    Each part is a grouping and each row's group in it. A column that several have is kept once.
+    """
+    joint, codes = EVERYONE, np.zeros(n_rows, dtype=np.int16)
+    for part, groups in parts:
+        count, size = len(part.keys), len(joint.keys) * len(part.keys)
+        combined = groups if len(joint.keys) == 1 else codes.astype(np.int64) * count + groups
         if size <= 2**15:  # count, rather than sort the rows
             occupied = np.bincount(combined, minlength=size) > 0
             present = np.flatnonzero(occupied)
             codes = (np.cumsum(occupied) - 1).astype(np.int16)[combined]
         else:
             present, codes = np.unique(combined, return_inverse=True)
-        pairs = (divmod(code, len(labels)) for code in present.tolist())
-        keys = [(*keys[earlier], labels[label]) for earlier, label in pairs]
-    return keys, codes
+        new = [column not in joint.columns for column in part.columns]
+        pairs = (divmod(code, count) for code in present.tolist())
+        keys = tuple((*joint.keys[old], *compress(part.keys[own], new)) for old, own in pairs)
+        joint = Grouping((*joint.columns, *compress(part.columns, new)), keys)
+    return joint, codes
+
+
+def all_combinations(groupings: Sequence[Grouping]) -> Grouping:
+    """Every combination of groups that agree on the columns which they share."""
+    grid = np.indices([len(each.keys) for each in groupings]).reshape(len(groupings), -1)
+    parts = list(zip(groupings, grid, strict=True))
+    joint, _ = intersect(parts, grid.shape[1])
+    agree = np.all([each.numbers_for(joint) == groups for each, groups in parts], axis=0)
+    return Grouping(joint.columns, tuple(compress(joint.keys, agree)))
 
 
 def _refuse_raw_values(name: str, labels: Collection[str], n_rows: int) -> None:

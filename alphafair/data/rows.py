@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.data.grouping import UNKNOWN_GROUP, GroupColumn, Grouping
-from alphafair.data.spelling import key_of
+from alphafair.data.grouping import Grouping, intersect
 
 
 class Attribute(NamedTuple):
@@ -54,15 +53,8 @@ class ScoredRows:
         used = [each for each in self.attributes if {*each.grouping.columns} & {*grouping.columns}]
         if {*grouping.columns} - {column for each in used for column in each.grouping.columns}:
             return None
-        combined = np.zeros(len(self.scores), dtype=np.int64)
-        cells: list[dict[GroupColumn, str]] = [{}]
-        for own, groups in used:
-            combined, present = pd.factorize(combined * len(own.keys) + groups)
-            pairs = (divmod(code, len(own.keys)) for code in present.tolist())
-            cells = [cells[a] | dict(zip(own.columns, own.keys[b], strict=True)) for a, b in pairs]
-        numbers = {tuple(map(key_of, key)): number for number, key in enumerate(grouping.keys)}
-        keys = (tuple(key_of(cell[column]) for column in grouping.columns) for cell in cells)
-        return np.array([numbers.get(key, UNKNOWN_GROUP) for key in keys])[combined]
+        joint, groups = intersect(used, len(self.scores))
+        return grouping.numbers_for(joint).astype(np.intp)[groups]
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(

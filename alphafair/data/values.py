@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Array, Floats
 from alphafair.data.dates import date_numbers, parse_dates
-from alphafair.data.frames import cells_of
 from alphafair.data.numbers import file_mark, parse_numbers
 from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
 from alphafair.errors import listing, warn
+from alphafair.files.opening import cells_of
 from alphafair.files.table import Cells, Chunk
 from alphafair.files.text import matches
 

@@ -17,9 +17,8 @@ from pyarrow import csv
 
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.files.header import MAX_ROWS_ABOVE_HEADER, find_header
 from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, without_empty_rows
-from alphafair.files.text import empty_rows, matches
+from alphafair.files.text import MAX_ROWS_ABOVE_HEADER, empty_rows, find_header, matches
 
 BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22

@@ -1,6 +1,7 @@
-"""Tell a file's format from its first bytes, since exports are often misnamed, and open it.
+"""Open a file or a frame as a table of cells, so that the columns of both are read alike.
 
-Each format's reader is imported only when it is needed, which keeps a small job quick.
+A file's format is told from its first bytes, since exports are often misnamed. Each format's reader
+is imported only when it is needed, which keeps a small job quick.
 """
 
 import bz2
@@ -9,16 +10,18 @@ import io
 import lzma
 import os
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import pandas as pd
 import pyarrow as pa
 
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.table import ReadOptions, Table, reading
+from alphafair.files.table import Batch, Cells, ReadOptions, Table, reading
 
 MAX_COLUMNS = 20_000
 MAX_WORKBOOK_BYTES = 2 << 30
@@ -32,14 +35,15 @@ _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
 }
 
 
-def open_table(
-    path: str | os.PathLike[str], wanted: Collection[str], options: ReadOptions | None = None
-) -> Table:
-    """Open a CSV or TSV file (also compressed), Parquet (also in parts) or a workbook.
+def open_table(data: Any, wanted: Collection[str], options: ReadOptions | None = None) -> Table:
+    """Open a frame, a CSV or TSV file (also compressed), Parquet (also in parts) or a workbook.
 
     The ``wanted`` column names tell the header from a title above it, and one sheet from another.
     """
-    name, file, options = os.fspath(path), Path(path).expanduser(), options or ReadOptions()
+    options = options or ReadOptions()
+    if not isinstance(data, str | os.PathLike):
+        return frame_table(data, options)
+    name, file = os.fspath(data), Path(data).expanduser()
     if not file.exists():
         raise AlphaFairError(f"There is no file {name}.")
     if file.is_dir():
@@ -72,6 +76,39 @@ def open_table(
     if len(table.header) > MAX_COLUMNS:
         raise AlphaFairError(f"{name} has over {MAX_COLUMNS:,} columns. Leave out the unused ones.")
     return table
+
+
+def frame_table(data: Any, options: ReadOptions, name: str = "the data") -> Table:
+    """Take a pandas, polars or Arrow table, or a dict of columns."""
+    if not isinstance(data, pd.DataFrame | dict) and not hasattr(data, "to_pandas"):
+        raise AlphaFairError(f"The data must be a DataFrame or a path, not {type(data).__name__}.")
+    frame = pd.DataFrame(data) if isinstance(data, pd.DataFrame | dict) else data.to_pandas()
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        yield [_as_array(frame.iloc[:, position]) for position in positions], None
+
+    header = list(map(str, frame.columns))
+    return Table(name, header, batches, replace(options, spelling=""), schema=pa.schema([]))
+
+
+def cells_of(column: "pd.Series[Any]", missing: tuple[str, ...] = ()) -> Cells:
+    """One column, which has at least one row, as cells."""
+    table = frame_table(column.to_frame(), ReadOptions(missing=missing))
+    return Cells(next(table.chunks()), 0)
+
+
+def _as_array(column: "pd.Series[Any]") -> Any:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    try:
+        array = pa.array(column)
+    except (pa.ArrowException, OverflowError, TypeError):  # values of several types
+        array = pa.array(column.astype("str"))
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    if pa.types.is_boolean(array.type):  # spelled as Python shows them
+        return pa.DictionaryArray.from_arrays(array.cast(pa.int8()), ["False", "True"])
+    return array
 
 
 def _zip_members(name: str, file: Path) -> dict[str, int]:

@@ -18,8 +18,7 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Bools, Ints
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.header import name_key, tidy
-from alphafair.files.text import as_text, empty_rows
+from alphafair.files.text import as_text, empty_rows, name_key, tidy
 from alphafair.options import FileOptions
 
 # Cells (an Arrow array for each column asked for) and each row's line in the file, if it has one.
@@ -107,9 +106,14 @@ class Table:
             self._copied.add(positions[0])
         return True
 
-    def other_names(self, taken: Iterable[str]) -> list[str]:
+    def positions(self, names: Sequence[str]) -> set[int]:
+        """Where all the columns of these names are, even if two of one name differ."""
+        self.locate(name for name in names if not self.matching(name))
+        return {position for name in names for position in self.matching(name)}
+
+    def other_names(self, taken: Sequence[str]) -> list[str]:
         """List the other named columns, sorted so that their order in the file changes nothing."""
-        used = {position for name in taken for position in self.matching(name)}
+        used = self.positions(taken)
         named = {position for group in self._positions_by_key.values() for position in group}
         return sorted({self.names[place] for place in named - used}, key=lambda n: (name_key(n), n))
 

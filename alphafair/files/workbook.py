@@ -10,8 +10,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.header import MAX_ROWS_ABOVE_HEADER, find_header, name_key
 from alphafair.files.table import Batch, ReadOptions, Table, without_empty_rows
+from alphafair.files.text import MAX_ROWS_ABOVE_HEADER, find_header, name_key
 
 _LARGEST_EXACT_INTEGER = 2**53
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 from alphafair.core.composition import compose_trees
 from alphafair.core.tree import Node, Tree
 from alphafair.data.features import Feature, keep_tested
-from alphafair.data.grouping import MAX_GROUPS, Grouping
+from alphafair.data.grouping import MAX_GROUPS, Grouping, all_combinations
 from alphafair.data.spelling import key_of
 from alphafair.errors import AlphaFairError
 from alphafair.model.storage import describe_proxy
@@ -79,28 +78,18 @@ def _with_roots_for(tree: Tree, groups: Sequence[int]) -> Tree:
 
 
 def _joint_grouping(first: Grouping, second: Grouping) -> tuple[Grouping, list[tuple[int, int]]]:
-    """Every pair of groups that agree on the columns they share."""
-    columns = tuple(dict.fromkeys(first.columns + second.columns))
-    if len({column.name for column in columns}) < len(columns):
+    """The groups of the composition, and for each its group in the first and in the second."""
+    joint = all_combinations([first, second])
+    if joint.cuts_a_column_twice:
         raise AlphaFairError(
             "The wrappers cut one column into different bands. Apply them in turn instead."
         )
-    keys, pairs = [], []
-    for (one, one_key), (other, other_key) in product(
-        enumerate(first.keys), enumerate(second.keys)
-    ):
-        labels = dict(zip(first.columns, one_key, strict=True))
-        if all(
-            key_of(labels.setdefault(column, label)) == key_of(label)
-            for column, label in zip(second.columns, other_key, strict=True)
-        ):
-            keys.append(tuple(labels[column] for column in columns))
-            pairs.append((one, other))
-    if not 0 < len(keys) <= MAX_GROUPS:
+    if not 0 < (count := len(joint.keys)) <= MAX_GROUPS:
         raise AlphaFairError(
-            f"The wrappers have {len(keys):,} groups in common, and need from 1 to {MAX_GROUPS}."
+            f"The wrappers have {count:,} groups in common, and need from 1 to {MAX_GROUPS}."
         )
-    return Grouping(columns, tuple(keys)), pairs
+    ones, others = (each.numbers_for(joint).tolist() for each in (first, second))
+    return joint, list(zip(ones, others, strict=True))
 
 
 def _joint_features(features: Sequence[Feature]) -> list[Feature]:

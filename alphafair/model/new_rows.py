@@ -1,6 +1,5 @@
-"""Read new rows as a wrapper needs them, and notice columns that have changed since fitting."""
+"""Notice the columns of new rows that have changed since a wrapper was fitted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +8,9 @@ import pandas as pd
 
 from alphafair.data.dates import date_text
 from alphafair.data.features import Feature
-from alphafair.data.grouping import GroupColumn
 from alphafair.data.spelling import is_number, key_of
-from alphafair.data.values import Values, holds_numbers, read_group
+from alphafair.data.values import holds_numbers
 from alphafair.errors import listing
-from alphafair.files import Chunk
 from alphafair.model.wrapper import Wrapper
 
 # A category that so many rows should have is not absent by chance.
@@ -24,25 +21,6 @@ _ROWS_THAT_SHOW_A_TOP = 200
 _FAR = 10
 # The top of a long tail varies a lot, so it must shrink by more.
 _FAR_BELOW_THE_TOP = 50
-
-
-def read_groups(
-    rows: Chunk, columns: Sequence[GroupColumn], wrapper: Wrapper | None
-) -> dict[str, Values]:
-    groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
-    known = {label for grouping in groupings for key in grouping.keys for label in key}
-    banded = {column.name for column in columns if column.cuts}
-    names = dict.fromkeys(column.name for column in columns)
-    return {name: read_group(rows[name], banded=name in banded, known=known) for name in names}
-
-
-def read_routing(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
-    """The group columns that choose each row's root. A blind or proxy wrapper has none."""
-    return read_groups(rows, () if wrapper.proxy else wrapper.grouping.columns, wrapper)
-
-
-def read_tested(rows: Chunk, wrapper: Wrapper) -> dict[str, Values]:
-    return {feature.name: feature.read(rows[feature.name]) for feature in wrapper.all_features}
 
 
 def feature_cautions(wrapper: Wrapper, frame: pd.DataFrame) -> list[str]:

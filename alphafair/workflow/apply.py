@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,14 @@ from alphafair.arrays import Floats, Ints
 from alphafair.data.column_choice import NEW_COLUMNS
 from alphafair.data.grouping import GROUPS_NAMED, group_counts
 from alphafair.data.numbers import file_mark
-from alphafair.data.roles import Blanks
-from alphafair.data.scores import check_scale, read_raw_scores, read_scores
+from alphafair.data.scores import check_scale, read_raw_scores
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.files import Chunk, ReadOptions, Table, open_table
+from alphafair.files import Chunk, Table
 from alphafair.files.writing import extended_copy
-from alphafair.model.new_rows import FeatureWatch, read_routing, read_tested
+from alphafair.model.new_rows import FeatureWatch
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
+from alphafair.reader import Reader, open_data, with_remembered
 
 
 @dataclass(frozen=True)
@@ -37,29 +37,20 @@ class Scorer:
     """Score the chunks of one file, keeping count of the rows that have to be left as they are."""
 
     def __init__(self, wrapper: Wrapper, path: str | os.PathLike[str], options: Options) -> None:
-        stored = wrapper.columns
-        self.wrapper = wrapper
-        self.score: str = options.score or (stored.score if stored else "score")
-        self.range_stated = options.score_range is not None
-        self.score_range = options.score_range or (stored.score_range if stored else None)
-        wanted = [self.score, *wrapper.required_columns]
-        blanks = (*(stored.missing if stored else ()), *(options.missing or ()))
-        self.table = open_table(path, wanted, ReadOptions.taken_from(options, missing=blanks))
-        self.positions = set(self.table.locate(wanted).values())
-        self.blanks = Blanks()
+        self.wrapper, self._range_stated = wrapper, options.score_range is not None
+        options = with_remembered(options, wrapper, "score", "score_range")
+        self.score, self.score_range = options.score or "score", options.score_range
+        options = replace(options, score=self.score)
+        self.table = open_data(path, options, wrapper)
+        self.reader = Reader(self.table, options, wrapper=wrapper, pass_blanks="--keep-unknown")
+        self.blanks = self.reader.blanks
         self.unknown: Counter[str] = Counter()
         self._first_unknown = ""
 
     def __call__(self, rows: Chunk) -> ScoredChunk:
-        wrapper = self.wrapper
-        scores = read_scores(rows[self.score], self.score_range, "--keep-unknown")
-        sensitive = read_routing(rows, wrapper)
-        columns = read_tested(rows, wrapper) | sensitive
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(rows)), copy=False)
-        required = {self.score: scores, **sensitive}
-        usable = ~self.blanks.find(
-            rows, {name: np.asarray(pd.isna(each)) for name, each in required.items()}
-        )
+        wrapper, columns = self.wrapper, self.reader.read(rows)
+        frame, usable = columns.for_wrapper(wrapper), columns.complete
+        scores = columns.values["score"]
         leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
@@ -72,6 +63,9 @@ class Scorer:
                 kept = name in self.unknown or len(self.unknown) < GROUPS_NAMED
                 self.unknown[name if kept else "others"] += count
         return ScoredChunk(frame, scores, leaves, wrapper.correct(leaves, scores))
+
+    def check_scale(self, top: float, rows: int) -> None:
+        check_scale(self.score_range, self._range_stated, top, rows)
 
     def refuse_unplaced(self, fix: str) -> None:
         """Raise if any row so far had a blank or an unknown group."""
@@ -94,7 +88,7 @@ def write_fair_scores(scorer: Scorer, output: str | os.PathLike[str], options: O
     table, leaf = scorer.table, pa.int64() if len(wrapper.trees) == 1 else pa.string()
     names = [options.prefix + name for name in NEW_COLUMNS]
     added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
-    kept = _kept_positions(table, names, scorer.positions)
+    kept = _kept_positions(table, names, set(scorer.reader.positions.values()))
     tally, top, watch = Tally(), 0.0, FeatureWatch(wrapper)
     decimal_comma = table.layout is not None and file_mark(table) == "comma"
     with (
@@ -117,7 +111,7 @@ def write_fair_scores(scorer: Scorer, output: str | os.PathLike[str], options: O
             progress.update(len(rows))
         if not options.keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
-        check_scale(scorer.score_range, scorer.range_stated, top, tally.rows)
+        scorer.check_scale(top, tally.rows)
     for caution in watch.cautions():
         warn(caution)
     if scorer.blanks.count:
@@ -131,7 +125,7 @@ def explain_row(scorer: Scorer, number: int) -> str:
     """The arithmetic for one row of the scorer's file, counting from 1."""
     from alphafair.reports.explain.row_arithmetic import row_text
 
-    for rows in scorer.table.chunks(scorer.positions):
+    for rows in scorer.table.chunks(scorer.reader.positions.values()):
         if rows.rows[-1] >= number:
             break
     else:
@@ -141,7 +135,7 @@ def explain_row(scorer: Scorer, number: int) -> str:
     row, wrapper = rows.select(rows.rows == number), scorer.wrapper
     scored = scorer(row)
     scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
-    check_scale(scorer.score_range, scorer.range_stated, float(scored.scores[0]), 1)
+    scorer.check_scale(float(scored.scores[0]), 1)
     score = float(read_raw_scores(row[scorer.score], scorer.score_range or (0, 1))[0])
     cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
     steps = row_text(wrapper, scored.frame, cells, score, scorer.score_range)

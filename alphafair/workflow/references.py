@@ -1,9 +1,8 @@
 """Find the groups that a user means by `--reference COL=VALUE`."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
-
-import pandas as pd
 
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.data.spelling import is_number, key_of, label_of
@@ -32,8 +31,7 @@ def _spellings(column: GroupColumn, value: str) -> set[str]:
     """A band may be named by a number in it, and the category 1 as 1.0."""
     found = [value]
     if is_number(value) and column.cuts:
-        bands, codes = column.labelled(pd.Series([float(value)]))
-        found = [bands[codes[0]]]
+        found = [column.bands[bisect_right(column.cuts, float(value))]]
     elif is_number(value) and re.fullmatch(r"\d+\.0+", value):
         found.append(label_of(float(value)))
     return {_plain(column, each) for each in found}

@@ -1,0 +1,174 @@
+"""The one reader from a table's cells to columns with a meaning.
+
+`audit`, `fit` and `frontier` read a whole table with it, `apply` and `explain` a chunk at a time,
+and an experiment its own dataset. A new role for a column is an option, and a line in `Reader`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from alphafair.arrays import Bools
+from alphafair.data.column_choice import listed, refuse_two_roles
+from alphafair.data.grouping import GroupColumn
+from alphafair.data.roles import Blanks, read_ids, read_labels, read_periods, read_weights
+from alphafair.data.scores import read_scores
+from alphafair.data.values import Values, read_features, read_group
+from alphafair.errors import AlphaFairError, warn
+from alphafair.files import Cells, Chunk, ReadOptions, Table, open_table
+from alphafair.model.wrapper import Wrapper
+from alphafair.options import Options
+
+# The options that name a column which every row must fill.
+ROLES = ("score", "decision", "label", "weight", "id", "by")
+
+
+def with_remembered(options: Options, wrapper: Wrapper | None, *names: str) -> Options:
+    """Default the named options to what the wrapper remembers, and add its spellings of a blank."""
+    stored = wrapper.columns if wrapper else None
+    unset = {name: getattr(stored, name, None) for name in names if getattr(options, name) is None}
+    missing = [*(stored.missing if stored else ()), *map(str, listed(options.missing))]
+    return replace(options, **unset, missing=tuple(dict.fromkeys(missing)))
+
+
+def open_data(
+    data: Any, options: Options, wrapper: Wrapper | None = None, spelling: str = "--"
+) -> Table:
+    """Open a path or a frame, at the header that has the columns which are asked for."""
+    groups = [*listed(options.group), *listed(options.each)]
+    wanted = [getattr(options, role) for role in ROLES]
+    wanted += [*groups, *(text.rpartition(":")[0] for text in groups)]
+    wanted += wrapper.required_columns if wrapper else ()
+    reading = ReadOptions.taken_from(options, spelling=spelling)
+    return open_table(data, list(filter(None, wanted)), reading)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Some rows, as `Reader` has read them.
+
+    Attributes
+    ----------
+    values
+        The column of each role that was named, and each group column. A blank is NaN.
+    complete
+        Which rows have every value that they need.
+    unknown
+        For each attribute, how many of the rows that were read have a blank in it.
+    """
+
+    cells: Chunk
+    values: dict[str | GroupColumn, Any]
+    complete: Bools
+    unknown: tuple[int, ...]
+
+    def select(self, keep: Bools) -> Self:
+        values = {key: column[keep] for key, column in self.values.items()}
+        cells = self.cells.select(keep)
+        return replace(self, cells=cells, values=values, complete=self.complete[keep])
+
+    def groups(self, columns: Sequence[GroupColumn]) -> pd.DataFrame:
+        return self._frame({column.name: self.values[column] for column in columns})
+
+    def features(self, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
+        """The named columns as what they hold, without any that is blank throughout."""
+        frame = self._frame(read_features(self.cells, names, categorical))
+        return frame.dropna(axis="columns", how="all")
+
+    def for_wrapper(self, wrapper: Wrapper) -> pd.DataFrame:
+        """What a wrapper needs to place each row, read as it was at fitting."""
+        tested = {each.name: each.read(self.cells[each.name]) for each in wrapper.all_features}
+        return self._frame(tested | {each.name: self.values[each] for each in _routing(wrapper)})
+
+    def _frame(self, columns: Mapping[str, Values]) -> pd.DataFrame:
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self.cells)), copy=False)
+
+
+class Reader:
+    """Find the columns that the options name, read them, and count the rows with a blank.
+
+    Parameters
+    ----------
+    attributes
+        The group columns of each attribute.
+    wrapper
+        If there is one, the columns that it needs are read too.
+    pass_blanks
+        The command's option for rows with a blank, which an error may recommend.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        options: Options,
+        attributes: Sequence[Sequence[GroupColumn]] = (),
+        wrapper: Wrapper | None = None,
+        pass_blanks: str = "--drop-blanks",
+    ) -> None:
+        self.table, self.attributes, self.blanks = table, attributes, Blanks()
+        self.roles = {role: name for role in ROLES if (name := getattr(options, role))}
+        self.groups = list(dict.fromkeys(column.name for each in attributes for column in each))
+        # Periods are the one role whose column may also be a group or a feature.
+        self.named = [name for role, name in self.roles.items() if role != "by"]
+        needed = wrapper.required_columns if wrapper else ()
+        self.positions = table.locate([*self.named, *self.groups, *needed, *listed(options.by)])
+        refuse_two_roles(table, self.named + self.groups)
+        groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
+        self._known = {label for grouping in groupings for key in grouping.keys for label in key}
+        self._routing = _routing(wrapper)
+        self._readers: dict[str, Callable[[Cells], Values]] = {
+            "score": partial(read_scores, score_range=options.score_range, pass_blanks=pass_blanks),
+            "decision": partial(read_labels, positive=options.positive, role="decision"),
+            "label": partial(read_labels, positive=options.positive),
+            "weight": read_weights,
+            "id": read_ids,
+            "by": read_periods,
+        }
+
+    def read(self, cells: Chunk, keep_partly_known: bool = False) -> Columns:
+        """Read some rows. With ``keep_partly_known``, a group in one attribute is enough."""
+        groups = [*self._routing, *(column for each in self.attributes for column in each)]
+        names: dict[Any, str] = self.roles | {column: column.name for column in groups}
+        values = {key: self._column(key, cells[name]) for key, name in names.items()}
+        blank = {key: np.asarray(pd.isna(column)) for key, column in values.items()}
+        unknown = [np.any([blank[column] for column in each], axis=0) for each in self.attributes]
+        if keep_partly_known:
+            for column in set(groups) - set(self._routing):
+                blank[column] = blank[column] & np.all(unknown, axis=0)
+        by_name: dict[str, Bools] = {}
+        for key, name in names.items():
+            by_name[name] = by_name.get(name, False) | blank[key]
+        complete = ~self.blanks.find(cells, by_name)
+        return Columns(cells, values, complete, tuple(int(each.sum()) for each in unknown))
+
+    def read_all(
+        self, features: Sequence[str], refusal: str | None, keep_partly_known: bool = False
+    ) -> Columns:
+        """Read every row, with the cells of the ``features``.
+
+        A row with a blank is an error that ends with ``refusal``. If that is None, it is dropped.
+        """
+        columns = self.read(self.table.read([*self.positions, *features]), keep_partly_known)
+        if not self.blanks.count:
+            return columns
+        if refusal:
+            self.blanks.refuse(refusal)
+        dropped = self.blanks.summary()
+        if not columns.complete.any():
+            raise AlphaFairError(f"No row of {self.table.path} is left after dropping {dropped}.")
+        warn(f"Dropped {dropped}.")
+        return columns.select(columns.complete)
+
+    def _column(self, key: str | GroupColumn, cells: Cells) -> Values:
+        if isinstance(key, GroupColumn):
+            return read_group(cells, banded=bool(key.cuts), known=self._known)
+        return self._readers[key](cells)
+
+
+def _routing(wrapper: Wrapper | None) -> tuple[GroupColumn, ...]:
+    """The group columns that choose each row's root. A blind or proxy wrapper has none."""
+    return wrapper.grouping.columns if wrapper and not wrapper.proxy else ()
