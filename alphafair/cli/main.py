@@ -14,9 +14,10 @@ from typing import Any, NoReturn
 
 from alphafair import __version__
 from alphafair.atomic import is_stdout
+from alphafair.cli import analyst
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 
-# Each is a module here with add_arguments(parser) and main(arguments), imported only if chosen.
+# Each is served by `analyst`, or by a module of its own name, with add_arguments() and main().
 COMMANDS = {
     "run": "run the paper's experiment, or a sweep of them",
     "plot": "draw figures and tables from saved runs",
@@ -84,8 +85,11 @@ def _dispatch(argv: Sequence[str]) -> int:
         # Hydra's tab completion calls the program with no command.
         argv = ["run", *argv]
     if argv and argv[0] in COMMANDS:
-        command = import_module(f"alphafair.cli.{argv[0]}")
+        command = (
+            analyst if argv[0] in analyst.COMMANDS else import_module(f"{__package__}.{argv[0]}")
+        )
         parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])
+        parser.set_defaults(command=argv[0])
         command.add_arguments(parser)
         arguments = parser.parse_intermixed_args(argv[1:])
         with _messages_apart_from_output(argv[0], arguments):

@@ -23,6 +23,7 @@ from alphafair.data.spelling import (
 from alphafair.data.values import numbers_of, read_feature, read_group
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.opening import cells_of
+from alphafair.files.table import CellError
 
 UNNAMED_GROUP = "sensitive_feature_"
 
@@ -81,8 +82,8 @@ def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
             cells = cells_of(frame[str(name)])
             try:
                 typed[str(name)] = pd.Series(read_feature(cells), frame.index)
-            except AlphaFairError as error:  # a model may well take such a column as it is
-                warn(f"{str(error).splitlines()[0]} It is read as categories.")
+            except CellError as error:  # a model may well take such a column as it is
+                warn(f"{error.args[0]} It is read as categories.")
     frame = frame.copy(deep=False)
     for name, values in typed.items():
         frame[name] = values

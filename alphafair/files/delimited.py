@@ -82,8 +82,12 @@ def _rest_of_cell(stream: IO[str]) -> str:
         lines.append(line)
         size += len(line)
         if '"' in line.replace('""', ""):
-            return "".join(lines) + "\n" * (line[-1] not in "\r\n")
+            return _with_line_end("".join(lines))
     return ""
+
+
+def _with_line_end(text: str) -> str:
+    return text if text.endswith(("\r", "\n")) else text + "\n"
 
 
 def _whole(column: Any) -> Any:
@@ -205,7 +209,7 @@ class _TextFile:
 
         Arrow would take all the rows after a stray quote for one cell, and say nothing.
         """
-        block += "\n" * (block[-1] not in "\r\n")
+        block = _with_line_end(block)
         line_break = rf'(^|[\x{{{ord(self.separator):x}}}\r\n]) *"([^"]|"")*[\r\n]'
         if '"' not in block or not matches(pa.array([block]), line_break)[0]:
             return block, []

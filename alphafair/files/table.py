@@ -25,6 +25,13 @@ from alphafair.options import FileOptions
 Batch = tuple[list[Any], Ints | None]
 
 
+class CellError(AlphaFairError):
+    """Cells that cannot be read. The arguments are the fault and the fix."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(FileOptions):
     """What the user has said about a file, where None leaves it to be worked out."""
@@ -217,18 +224,20 @@ class Cells:
         try:
             yield
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid) as error:
-            raise AlphaFairError(
+            raise CellError(
                 f"Column {self.name!r} of {self.table.path} holds {self.array.type}, which is "
-                "neither numbers nor text. Leave it out, or keep to Parquet."
+                "neither numbers nor text.",
+                "Leave it out, or keep to Parquet.",
             ) from error
 
     def refuse(self, faulty: Bools, fault: str, fix: str) -> NoReturn:
         """Raise an error that gives the first faulty cell, its place and how many there are."""
         first, count = int(faulty.argmax()), int(faulty.sum())
         more = f" ({count:,} such rows)" if count > 1 else ""
-        raise AlphaFairError(
+        raise CellError(
             f"Column {self.name!r} holds {listing([self.text[first].as_py()])} in "
-            f"{self.chunk.place(first)}, {fault}{more}.\n{self.remark(first)}{fix}"
+            f"{self.chunk.place(first)}, {fault}{more}.",
+            self.remark(first) + fix,
         )
 
     def remark(self, index: int) -> str:

@@ -23,37 +23,33 @@ _FAR = 10
 _FAR_BELOW_THE_TOP = 50
 
 
-def feature_cautions(wrapper: Wrapper, frame: pd.DataFrame) -> list[str]:
-    """A sentence for each tested column that is now blank, recoded or on another scale."""
-    watch = FeatureWatch(wrapper)
-    watch.add(frame)
-    return watch.cautions()
+def feature_cautions(
+    wrapper: Wrapper, frame: pd.DataFrame, watches: "list[FeatureWatch] | None" = None
+) -> list[str]:
+    """A sentence for each tested column that is now blank, recoded or on another scale.
+
+    For rows that arrive in chunks, pass the same ``watches`` with each: the answer covers them all.
+    """
+    watches = watches or watch_features(wrapper)
+    for watch in watches:
+        watch.add(frame[watch.feature.name])
+    return list(dict.fromkeys(filter(None, (watch.caution() for watch in watches))))
 
 
-class FeatureWatch:
-    """`feature_cautions`, for rows that arrive in chunks."""
-
-    def __init__(self, wrapper: Wrapper) -> None:
-        counts = {feature: _Counts(feature) for feature in wrapper.all_features}
-        proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
-        for tree, features in [*((tree, wrapper.features) for tree in wrapper.trees), *proxy]:
-            for node, question in tree.questions.items():
-                if question.codes and min(question.codes) >= 0:
-                    seen = counts[features[question.feature]]
-                    share = tree.rows[tree.yes[node]] / max(wrapper.fitted.rows, 1)
-                    seen.share_at_fitting = max(seen.share_at_fitting, share)
-        self._counts = list(counts.values())
-
-    def add(self, frame: pd.DataFrame) -> None:
-        for counts in self._counts:
-            counts.add(frame[counts.feature.name])
-
-    def cautions(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (counts.caution() for counts in self._counts))))
+def watch_features(wrapper: Wrapper) -> "list[FeatureWatch]":
+    watches = {feature: FeatureWatch(feature) for feature in wrapper.all_features}
+    proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
+    for tree, features in [*((tree, wrapper.features) for tree in wrapper.trees), *proxy]:
+        for node, question in tree.questions.items():
+            if question.codes and min(question.codes) >= 0:
+                watch = watches[features[question.feature]]
+                share = tree.rows[tree.yes[node]] / max(wrapper.fitted.rows, 1)
+                watch.share_at_fitting = max(watch.share_at_fitting, share)
+    return list(watches.values())
 
 
 @dataclass
-class _Counts:
+class FeatureWatch:
     """What one feature has held in the new rows so far."""
 
     feature: Feature

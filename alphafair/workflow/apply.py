@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from alphafair.arrays import Floats, Ints
+from alphafair.atomic import Destination
 from alphafair.data.column_choice import NEW_COLUMNS
 from alphafair.data.grouping import GROUPS_NAMED, group_counts
 from alphafair.data.numbers import file_mark
@@ -17,40 +18,30 @@ from alphafair.data.scores import check_scale, read_raw_scores
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk, Table
 from alphafair.files.writing import extended_copy
-from alphafair.model.new_rows import FeatureWatch
+from alphafair.model.new_rows import feature_cautions, watch_features
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
 from alphafair.reader import Reader, open_data, with_remembered
 
 
-@dataclass(frozen=True)
-class ScoredChunk:
-    """A chunk's results. A row that the wrapper cannot place has leaf −1."""
-
-    frame: pd.DataFrame
-    scores: Floats
-    leaves: Ints
-    fair: Floats
-
-
-class Scorer:
-    """Score the chunks of one file, keeping count of the rows that have to be left as they are."""
+class Scorer(Reader):
+    """A reader that places a file's rows in a wrapper's leaves, and counts those that it cannot."""
 
     def __init__(self, wrapper: Wrapper, path: str | os.PathLike[str], options: Options) -> None:
         self.wrapper, self._range_stated = wrapper, options.score_range is not None
         options = with_remembered(options, wrapper, "score", "score_range")
-        self.score, self.score_range = options.score or "score", options.score_range
-        options = replace(options, score=self.score)
-        self.table = open_data(path, options, wrapper)
-        self.reader = Reader(self.table, options, wrapper=wrapper, pass_blanks="--keep-unknown")
-        self.blanks = self.reader.blanks
+        options = replace(options, score=options.score or "score")
+        super().__init__(open_data(path, options, wrapper), options, (), wrapper, "--keep-unknown")
+        self.score_range = options.score_range
         self.unknown: Counter[str] = Counter()
-        self._first_unknown = ""
+        self.rows, self._top_score, self._first_unknown = 0, 0.0, ""
 
-    def __call__(self, rows: Chunk) -> ScoredChunk:
-        wrapper, columns = self.wrapper, self.reader.read(rows)
+    def place(self, rows: Chunk) -> tuple[pd.DataFrame, Floats, Ints]:
+        """The wrapper's columns, the scores, and the leaves, with −1 for a row that has none."""
+        wrapper, columns = self.wrapper, self.read(rows)
         frame, usable = columns.for_wrapper(wrapper), columns.complete
-        scores = columns.values["score"]
+        self.rows += len(rows)
+        self._top_score = np.fmax.reduce(columns.values["score"], initial=self._top_score)
         leaves = np.full((len(rows), len(wrapper.trees)), -1)
         if usable.any():
             chosen = frame if usable.all() else frame[usable]
@@ -62,10 +53,10 @@ class Scorer:
                 # Only a few names are kept, or a column of IDs would fill the memory.
                 kept = name in self.unknown or len(self.unknown) < GROUPS_NAMED
                 self.unknown[name if kept else "others"] += count
-        return ScoredChunk(frame, scores, leaves, wrapper.correct(leaves, scores))
+        return frame, columns.values["score"], leaves
 
-    def check_scale(self, top: float, rows: int) -> None:
-        check_scale(self.score_range, self._range_stated, top, rows)
+    def check_scale(self) -> None:
+        check_scale(self.score_range, self._range_stated, self._top_score, self.rows)
 
     def refuse_unplaced(self, fix: str) -> None:
         """Raise if any row so far had a blank or an unknown group."""
@@ -75,57 +66,48 @@ class Scorer:
             raise AlphaFairError(f"{self.wrapper.grouping.complaint(self.unknown, where)}\n{fix}")
 
 
-@dataclass
-class Tally:
-    rows: int = 0
-    raised: int = 0
-    lowered: int = 0
-
-
-def write_fair_scores(scorer: Scorer, output: str | os.PathLike[str], options: Options) -> Tally:
-    """Copy the scorer's file to ``output``, with the new columns."""
-    wrapper = scorer.wrapper
-    table, leaf = scorer.table, pa.int64() if len(wrapper.trees) == 1 else pa.string()
+def write_fair_scores(scorer: Scorer, output: Destination, options: Options) -> tuple[int, int]:
+    """Copy the scorer's file with the new columns. Give how many decisions rose, and fell."""
+    wrapper, table = scorer.wrapper, scorer.table
     names = [options.prefix + name for name in NEW_COLUMNS]
+    leaf = pa.int64() if len(wrapper.trees) == 1 else pa.string()
     added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
-    kept = _kept_positions(table, names, set(scorer.reader.positions.values()))
-    tally, top, watch = Tally(), 0.0, FeatureWatch(wrapper)
+    kept = _kept_positions(table, names, set(scorer.positions.values()))
+    raised, lowered, watches = 0, 0, watch_features(wrapper)
     decimal_comma = table.layout is not None and file_mark(table) == "comma"
     with (
         extended_copy(output, table, kept, added, decimal_comma) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
     ):
         for rows in table.chunks():
-            scored = scorer(rows)
-            before, after = scored.scores > wrapper.threshold, scored.fair > wrapper.threshold
-            tally.rows += len(rows)
-            tally.raised += int(np.sum(after & ~before))
-            tally.lowered += int(np.sum(before & ~after))
-            top = np.fmax.reduce(scored.scores, initial=top)
-            watch.add(scored.frame)
+            frame, scores, leaves = scorer.place(rows)
+            fair = wrapper.correct(leaves, scores)
+            before, after = scores > wrapper.threshold, fair > wrapper.threshold
+            raised += int(np.sum(after & ~before))
+            lowered += int(np.sum(before & ~after))
+            cautions = feature_cautions(wrapper, frame, watches)
             # After a faulty row, the rest is only read so that the error can give a full count.
             if options.keep_unknown or not (scorer.blanks.count or scorer.unknown):
-                blank = np.isnan(scored.fair)
-                fair, decisions = pa.array(scored.fair, mask=blank), pa.array(after * 1, mask=blank)
-                write(rows, [fair, decisions, pa.array(wrapper.leaf_labels(scored.leaves), leaf)])
+                new = [pa.array(each, mask=np.isnan(fair)) for each in (fair, after.astype(int))]
+                write(rows, [*new, pa.array(wrapper.leaf_labels(leaves), leaf)])
             progress.update(len(rows))
         if not options.keep_unknown:
             scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
-        scorer.check_scale(top, tally.rows)
-    for caution in watch.cautions():
+        scorer.check_scale()
+    for caution in cautions:
         warn(caution)
     if scorer.blanks.count:
         warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
     if scorer.unknown:
         warn(f"Left unchanged, with leaf -1: the unknown {group_counts(scorer.unknown)}.")
-    return tally
+    return raised, lowered
 
 
 def explain_row(scorer: Scorer, number: int) -> str:
     """The arithmetic for one row of the scorer's file, counting from 1."""
     from alphafair.reports.explain.row_arithmetic import row_text
 
-    for rows in scorer.table.chunks(scorer.reader.positions.values()):
+    for rows in scorer.table.chunks(scorer.positions.values()):
         if rows.rows[-1] >= number:
             break
     else:
@@ -133,12 +115,12 @@ def explain_row(scorer: Scorer, number: int) -> str:
             f"There is no row {number}: {scorer.table.path} has {rows.rows[-1]:,} rows."
         )
     row, wrapper = rows.select(rows.rows == number), scorer.wrapper
-    scored = scorer(row)
+    frame, _, _ = scorer.place(row)
     scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
-    scorer.check_scale(float(scored.scores[0]), 1)
-    score = float(read_raw_scores(row[scorer.score], scorer.score_range or (0, 1))[0])
+    scorer.check_scale()
+    score = float(read_raw_scores(row[scorer.roles["score"]], scorer.score_range or (0, 1))[0])
     cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
-    steps = row_text(wrapper, scored.frame, cells, score, scorer.score_range)
+    steps = row_text(wrapper, frame, cells, score, scorer.score_range)
     return f"R{row.place(0)[1:]}\n{steps}"
 
 

@@ -18,11 +18,10 @@ from alphafair.data.column_choice import (
     references,
     split_names,
 )
-from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, GroupColumn, Grouping, find_groups
+from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, GroupColumn, find_groups
 from alphafair.data.roles import label_spellings
 from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
-from alphafair.data.spelling import find_labels
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
@@ -216,10 +215,10 @@ def _attribute(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute
 
 
 def _periods(name: str, values: pd.Categorical) -> Attribute:
-    labels, codes = find_labels(pd.Series(values))
-    if len(labels) > MAX_GROUPS:
+    grouping, periods = GroupColumn(name).groups(pd.Series(values))
+    if (count := len(grouping.keys)) > MAX_GROUPS:
         raise AlphaFairError(
-            f"--by {name} makes {len(labels):,} periods, and the limit is {MAX_GROUPS}. "
+            f"--by {name} makes {count:,} periods, and the limit is {MAX_GROUPS}. "
             "Name a column of dates, months or years."
         )
-    return Attribute(Grouping((GroupColumn(name),), tuple((label,) for label in labels)), codes)
+    return Attribute(grouping, periods)

@@ -9,8 +9,8 @@ import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
 from alphafair.atomic import refuse_overwrite
+from alphafair.cli.analyst import add_arguments, keywords_of
 from alphafair.cli.main import _Parser, main
-from alphafair.cli.options import add_analysis_arguments, keywords_of
 from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import load_wrapper
@@ -26,11 +26,12 @@ def load(tmp_path):
     def load(frame, options=COLUMNS, wrapper=None, keep_partly_known=False, **keywords):
         frame.to_csv(tmp_path / "in.csv", index=False)
         parser = _Parser()
-        add_analysis_arguments(parser, "audit")
+        parser.set_defaults(command="audit")
+        add_arguments(parser)
         arguments = parser.parse_args([str(tmp_path / "in.csv"), *options.split()])
         return read_inputs(
             arguments.file,
-            Options(**keywords_of("audit", arguments) | keywords),
+            Options(**keywords_of(arguments) | keywords),
             wrapper,
             keep_partly_known=keep_partly_known,
         )
