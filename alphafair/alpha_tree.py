@@ -274,18 +274,17 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[pd.DataFrame, Ints | None]:
         """The features, and the groups if the wrapper reads them."""
         wrapper, frame = self.wrapper_, self._layout.features(X, n_rows)
-        grouping, tested = wrapper.grouping, wrapper.feature_columns
-        require_columns(frame, tested)
-        if wrapper.columns and wrapper.columns.missing:
-            frame = with_blanks(frame, tested, wrapper.columns.missing)
+        require_columns(frame, wrapper.feature_columns)
+        if wrapper.columns and wrapper.columns.missing and n_rows:
+            frame = with_blanks(frame, wrapper.all_features, wrapper.columns.missing)
         if n_rows > 1:  # one row shows no change, and a service that scores one must stay quick
             sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
             for caution in feature_cautions(wrapper, sample):
                 warn(caution)
-        if self.wrapper_.proxy or not grouping.columns:
+        if wrapper.proxy or not wrapper.grouping.columns:
             return frame, None
-        source = self._layout.sensitive(frame, given, grouping)
-        return frame, grouping.encode(source, allow_unknown=allow_unknown)
+        source = self._layout.sensitive(frame, given, wrapper.grouping)
+        return frame, wrapper.grouping.encode(source, allow_unknown=allow_unknown)
 
 
 show_options("AlphaTree", AlphaTree.__init__, AlphaTree)

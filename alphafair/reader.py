@@ -30,9 +30,10 @@ ROLES = ("score", "decision", "label", "weight", "id", "by")
 def with_remembered(options: Options, wrapper: Wrapper | None, *names: str) -> Options:
     """Default the named options to what the wrapper remembers, and add its spellings of a blank."""
     stored = wrapper.columns if wrapper else None
-    unset = {name: getattr(stored, name, None) for name in names if getattr(options, name) is None}
+    unset = [name for name in names if getattr(options, name) is None]
+    remembered: dict[str, Any] = {name: getattr(stored, name) for name in unset if stored}
     missing = [*(stored.missing if stored else ()), *map(str, listed(options.missing))]
-    return replace(options, **unset, missing=tuple(dict.fromkeys(missing)))
+    return replace(options, **remembered, missing=tuple(dict.fromkeys(missing)))
 
 
 def open_data(

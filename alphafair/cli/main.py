@@ -85,9 +85,8 @@ def _dispatch(argv: Sequence[str]) -> int:
         # Hydra's tab completion calls the program with no command.
         argv = ["run", *argv]
     if argv and argv[0] in COMMANDS:
-        command = (
-            analyst if argv[0] in analyst.COMMANDS else import_module(f"{__package__}.{argv[0]}")
-        )
+        module = "analyst" if argv[0] in analyst.COMMANDS else argv[0]
+        command = import_module(f"alphafair.cli.{module}")
         parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])
         parser.set_defaults(command=argv[0])
         command.add_arguments(parser)

@@ -9,15 +9,12 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from alphafair.arrays import Bools, Floats
-from alphafair.data.features import require_few_features
+from alphafair.data.features import Feature, require_few_features
 from alphafair.data.grouping import GroupColumn, Grouping, find_groups, parse_group
 from alphafair.data.roles import read_labels, read_weights
 from alphafair.data.rows import Attribute
 from alphafair.data.spelling import (
-    declared_blank,
     describe_rows,
-    is_number,
-    label_of,
     require_columns,
 )
 from alphafair.data.values import numbers_of, read_feature, read_group
@@ -91,20 +88,12 @@ def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
 
 
 def with_blanks(
-    frame: pd.DataFrame, names: Iterable[str], missing: tuple[str, ...]
+    frame: pd.DataFrame, features: Iterable[Feature], missing: tuple[str, ...]
 ) -> pd.DataFrame:
-    """Blank the cells of the named columns that hold one of the ``missing`` values."""
+    """Read the features as a file's are read, so that the ``missing`` values become blanks."""
     frame = frame.copy(deep=False)
-    numbers = [float(label) for label in map(label_of, missing) if is_number(label)]
-    for name in names if len(frame) else ():
-        if frame[name].dtype.kind in "iuf":
-            blank = frame[name].isin(numbers).to_numpy()
-        else:
-            cells = cells_of(frame[name], missing)
-            text, codes = cells.distinct
-            blank = declared_blank(cells, text)[codes]
-        if blank.any():
-            frame[name] = frame[name].mask(blank)
+    for feature in features:
+        frame[feature.name] = feature.read(cells_of(frame[feature.name], missing))
     return frame
 
 

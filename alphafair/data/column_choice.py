@@ -38,7 +38,6 @@ def attribute_columns(table: Table, options: Options) -> list[tuple[GroupColumn,
                 apart = " ".join(f"{option} {part}" for part in parts)
                 raise AlphaFairError(f"Name each group column apart: {apart}")
     crossed = tuple(group_column(table, text) for text in group)
-    refuse_two_roles(table, [column.name for column in crossed if table.matching(column.name)])
     # One spelling for a column that is named in both options.
     spellings = {tuple(table.matching(column.name)): column.name for column in crossed}
     spellings.pop((), None)

@@ -4,6 +4,8 @@ A tree sees a date as the number yyyymmdd.hhmmss, which keeps its order and stay
 """
 
 import time
+from bisect import bisect_right
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -40,13 +42,6 @@ _SHOWS_ORDER = {
     "month-first": rf"^\s*\d\d?[-/]{_OVER_TWELVE}[-/]\d\d",
 }
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
-_RANGES = {
-    "months": (1, 12),
-    "days": (1, 31),
-    "hours": (0, 23),
-    "minutes": (0, 59),
-    "seconds": (0, 59),
-}
 _POSIX_FIRST_YEAR = 1969
 _FAR_AHEAD_SECONDS = 10 * 365 * 86400
 
@@ -138,15 +133,10 @@ def date_numbers(column: "pd.Series[Any]") -> Floats:
 
 def date_text(value: float) -> str:
     """Write the last moment that is not after ``value``, which may be a cut between two dates."""
-    digits = f"{max(value, 10101):016.7f}".replace(".", "")
-    year, fields = int(digits[:-11]), [int(digits[-11:][at : at + 2]) for at in range(0, 10, 2)]
-    moment = pd.Timestamp(year=min(year, 9998), month=1, day=1)
-    for (unit, (first, last)), field in zip(_RANGES.items(), fields, strict=True):
-        if unit == "days":
-            last = moment.days_in_month
-        steps: dict[str, Any] = {unit: min(max(field, first), last + 1) - first}
-        moment += pd.DateOffset(**steps)
-        if not first <= field <= last:
-            moment -= pd.Timedelta(seconds=1)
-            break
-    return str(moment).removesuffix(" 00:00:00")
+
+    def moment(second: int) -> datetime:
+        return datetime.min + timedelta(seconds=second)
+
+    seconds = range((datetime.max - datetime.min) // timedelta(seconds=1) + 1)
+    after = bisect_right(seconds, value, key=lambda each: float(f"{moment(each):%Y%m%d.%H%M%S}"))
+    return str(moment(max(after - 1, 0))).removesuffix(" 00:00:00")

@@ -181,7 +181,8 @@ def intersect(parts: Iterable[tuple[Grouping, Ints]], n_rows: int) -> tuple[Grou
 
     Each part is a grouping and each row's group in it. A column that several have is kept once.
     """
-    joint, codes = EVERYONE, np.zeros(n_rows, dtype=np.int16)
+    joint = EVERYONE
+    codes: Ints = np.zeros(n_rows, dtype=np.int16)
     for part, groups in parts:
         count, size = len(part.keys), len(joint.keys) * len(part.keys)
         combined = groups if len(joint.keys) == 1 else codes.astype(np.int64) * count + groups

@@ -6,6 +6,7 @@ labels with the same *key* are the same value.
 
 import re
 import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -78,11 +79,10 @@ def find_labels(
     """The column's sorted labels, each in its commonest spelling, and the rows' codes."""
     positions, labels = _factorize(column, known)
     counts = np.roll(np.bincount(positions.astype(np.intp) + 1, minlength=len(labels)), -1)
-    spellings: dict[str, dict[str, int]] = {}
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in zip(labels, counts.tolist(), strict=True):
         if label is not None and count:
-            seen = spellings.setdefault(key_of(label), {})
-            seen[label] = seen.get(label, 0) + count
+            spellings[key_of(label)][label] += count
     chosen = [max(sorted(seen), key=seen.__getitem__) for seen in spellings.values()]
     found = tuple(sorted(chosen, key=_natural_order))
     return found, _codes(positions, labels, found)

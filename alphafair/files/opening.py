@@ -11,11 +11,11 @@ import lzma
 import os
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -23,6 +23,7 @@ import pyarrow as pa
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files.table import Batch, Cells, ReadOptions, Table, reading
 
+BATCH_CELLS = 1 << 20  # of Parquet, read at a time
 MAX_COLUMNS = 20_000
 MAX_WORKBOOK_BYTES = 2 << 30
 
@@ -47,9 +48,7 @@ def open_table(data: Any, wanted: Collection[str], options: ReadOptions | None =
     if not file.exists():
         raise AlphaFairError(f"There is no file {name}.")
     if file.is_dir():
-        from alphafair.files.parquet import open_parquet_parts
-
-        return open_parquet_parts(name, file, options)
+        return _open_parquet_parts(name, file, options)
     if not file.is_file():
         raise AlphaFairError(f"{name} is a pipe, which cannot be read twice. Name a file.")
     with reading(name, partial(file.open, "rb")) as stream:
@@ -65,9 +64,7 @@ def open_table(data: Any, wanted: Collection[str], options: ReadOptions | None =
     elif options.sheet is not None:
         raise AlphaFairError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
     elif start.startswith(b"PAR1"):
-        from alphafair.files.parquet import open_parquet
-
-        table = open_parquet(name, file, options)
+        table = _open_parquet(name, file, options)
     else:
         from alphafair.files.delimited import open_delimited
 
@@ -124,14 +121,59 @@ def _byte_source(name: str, file: Path, start: bytes, members: list[str]) -> Cal
     if len(members) > 1:
         raise AlphaFairError(f"{name} holds several files: {listing(members)}. Unpack one.")
     if members:
-        return partial(_zip_member, file, members[0])
+        return lambda: zipfile.ZipFile(file).open(members[0])
     for magic, decompress in _DECOMPRESSORS.items():
         if start.startswith(magic):
             return partial(decompress, file)
     return partial(file.open, "rb")
 
 
-@contextmanager
-def _zip_member(file: Path, member: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(file) as archive, archive.open(member) as stream:
-        yield stream
+def _open_parquet(name: str, file: Path, options: ReadOptions) -> Table:
+    import pyarrow.parquet as pq
+
+    # Buffered, so that a file with one huge row group is not read into memory whole.
+    source = partial(pq.ParquetFile, file, buffer_size=1 << 20, pre_buffer=False)
+    with reading(name, source) as parquet:
+        schema = parquet.schema_arrow
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = [schema.names[position] for position in positions]
+        # Arrow selects by name, which is only safe where names are unique.
+        by_name = len(set(schema.names)) == len(schema.names)
+        with reading(name, source) as parquet:
+            size, columns = _batch_rows(len(names)), names if by_name else None
+            for batch in parquet.iter_batches(size, columns=columns, use_threads=False):
+                yield batch.select(names if by_name else positions).columns, None
+
+    return Table(name, schema.names, batches, options, schema=schema)
+
+
+def _open_parquet_parts(name: str, folder: Path, options: ReadOptions) -> Table:
+    """Open a folder as Spark and its like write one. A subfolder such as year=2024 is a column."""
+    from pyarrow import dataset
+
+    try:
+        parts = dataset.dataset(folder, format="parquet", partitioning="hive")
+        headers = {frozenset(part.physical_schema.names) for part in parts.get_fragments()}
+    except (OSError, pa.ArrowException):
+        headers = set()
+    if len(headers) != 1:
+        raise AlphaFairError(
+            f"{name} is a folder, but not one of Parquet parts with the same columns. Name a file."
+        )
+
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
+        names = [parts.schema.names[position] for position in positions]
+        with reading(name, partial(nullcontext, parts.get_fragments())) as fragments:
+            for part in fragments:
+                size = _batch_rows(len(names))
+                for batch in part.to_batches(
+                    parts.schema, names, batch_size=size, batch_readahead=1
+                ):
+                    yield batch.columns, None
+
+    return Table(name, parts.schema.names, batches, options, schema=parts.schema)
+
+
+def _batch_rows(columns: int) -> int:
+    return max(1, BATCH_CELLS // max(columns, 8))

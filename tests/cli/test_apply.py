@@ -26,7 +26,7 @@ from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question
 from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError, AlphaFairWarning
-from alphafair.files import delimited, parquet
+from alphafair.files import delimited, opening
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.workflow import apply
 
@@ -60,7 +60,7 @@ def results(run):
 @pytest.fixture
 def tiny_chunks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
-    monkeypatch.setattr(parquet, "BATCH_CELLS", 56)
+    monkeypatch.setattr(opening, "BATCH_CELLS", 56)
 
 
 def check(found, frame=FRAME):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alphafair.data.grouping import find_groups, parse_group
+from alphafair.data.grouping import all_combinations, find_groups, intersect, parse_group
 from alphafair.errors import AlphaFairError
 
 
@@ -32,6 +32,21 @@ def test_a_code_is_the_same_however_it_arrives(values):
     grouping, _ = groups_of("g", g=[2, 10])
     assert grouping.encode(pd.DataFrame({"g": values})).tolist() == [1, 0]
     assert groups_of("g", g=values)[0] == grouping
+
+
+def test_groupings_that_share_a_column_intersect_as_their_columns_do():
+    random = np.random.default_rng(0)
+    columns = {name: random.choice(list("xyz"), 20) for name in "abc"}
+    parts = [groups_of("a", "b", **columns), groups_of("c", "b", **columns)]
+    joint, codes = intersect(parts, 20)
+    rows = list(zip(*columns.values(), strict=True))
+    assert [joint.keys[code] for code in codes] == rows
+    assert len(joint.keys) == len(set(rows))
+    for grouping, groups in parts:
+        assert (grouping.numbers_for(joint)[codes] == groups).all()
+    first, second = (grouping for grouping, _ in parts)
+    possible = [(a, b, c) for a, b in first.keys for c, also_b in second.keys if b == also_b]
+    assert list(all_combinations([first, second]).keys) == possible
 
 
 def test_case_and_spaces_do_not_make_a_group():
