@@ -18,8 +18,10 @@ from scipy.special import expit, logit
 
 from alphafair import AlphaTree
 from alphafair.arrays import Floats
+from alphafair.core.tree import Correction
 from alphafair.metrics import row_losses
 from alphafair.reports import style
+from alphafair.reports.explain.rules import effect_of
 
 TRUE_RATE = 0.7
 ROWS = 60_000
@@ -66,7 +68,7 @@ def draw(tree: AlphaTree) -> Figure:
         middle.imshow(leaves, vmin=-0.5, vmax=8, cmap="Greys", interpolation="nearest", **place)
         for value in np.unique(alphas):
             x, y = grid[alphas == value].mean()
-            effect = "reverses" if value < 0 else "dampens" if value < 1 else "sharpens"
+            effect = effect_of(Correction(value))
             middle.text(x, y, f"α = {value:.2f}\n{effect}", ha="center", va="center", size=7)
         losses = f"log-loss {loss(before)}; clipped, {loss(expit(clipped))}"
         left.set(title=f"The black box\n{losses}", ylabel="noise", xlabel="age")

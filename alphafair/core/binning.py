@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
-from alphafair.core.rows import blocks
-from alphafair.core.sample import Column
+from alphafair.core.sample import Column, blocks
 from alphafair.core.tree import Question
 
 # A feature with at most this many distinct values keeps every one, and is searched exactly.

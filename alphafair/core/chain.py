@@ -6,8 +6,7 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import is_identity, logit, sigmoid
-from alphafair.core.rows import blocks
-from alphafair.core.sample import Column
+from alphafair.core.sample import Column, blocks
 from alphafair.core.tree import Tree
 
 # The most leaf numbers that `transform` holds at once, however long the chain.
@@ -23,7 +22,10 @@ def route(trees: Sequence[Tree], columns: Sequence[Column], groups: Ints) -> Int
 
 
 def correct(trees: Sequence[Tree], leaves: Ints, scores: Floats) -> Floats:
-    """The corrected scores. One that meets only identity leaves, or leaf −1, comes back exactly."""
+    """Equation (3) for each tree in turn, for rows in these ``leaves``, of shape (n, trees).
+
+    A score that meets only identity leaves, or leaf −1, comes back exactly.
+    """
     tables = [_leaf_table(tree) for tree in trees]
     corrected = np.empty(len(scores))
     for block in blocks(len(scores)):

@@ -70,8 +70,9 @@ def invert(trees: Sequence[Tree], leaves: Ints, corrected: Floats) -> Floats:
     for position, tree in reversed(list(enumerate(trees))):
         nodes = leaves[:, position]
         if len(flat := nodes[tree.alpha[nodes] == 0]):
+            place = f" of tree {position + 1}" if len(trees) > 1 else ""
             raise AlphaFairError(
-                f"Leaf {flat[0]}{f' of tree {position + 1}' * (len(trees) > 1)} has α = 0. "
+                f"Leaf {flat[0]}{place} has α = 0. "
                 "It gives all its rows one score, which cannot be undone."
             )
         logits = (logits - tree.offset[nodes]) / tree.alpha[nodes]

@@ -1,12 +1,15 @@
-"""A constraint: a rate, an attribute whose groups it compares, and a bound."""
+"""Constraints: a bound on how a rate may differ between groups, and the rows that it binds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from alphafair.arrays import Floats
-from alphafair.metrics import gap, lowest_over_highest
+from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.sample import Sample
+from alphafair.metrics import gap, group_means, lowest_over_highest, ratio
 from alphafair.rates import Rate
 
 Kind = Literal["gap", "ratio", "volume"]
@@ -70,3 +73,68 @@ class Constraint:
         beyond = np.maximum(low_slope * level + low - rates, rates - high_slope * level - high)
         total: Floats = np.maximum(beyond, 0.0).sum(axis=0)
         return total
+
+
+# With fewer counted rows a group's rate is mostly chance, and would drag the others along.
+MIN_COUNTED_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A fit's rows with its constraints, and the rates that those compare.
+
+    The groups of ``sample`` route rows to roots. Constraints compare the groups of ``attributes``,
+    which hold the same rows, divided by each attribute in turn.
+    """
+
+    sample: Sample
+    attributes: Sequence[Sample]
+    constraints: Sequence[Constraint]
+
+    def groups(self, constraint: Constraint) -> tuple[Ints, int]:
+        """Each row's group among those that a constraint compares, and how many those are."""
+        if constraint.kind == "volume":
+            return np.zeros(len(self.sample.scores), dtype=np.int8), 1
+        attribute = self.attributes[constraint.attribute]
+        return attribute.groups, attribute.n_groups
+
+    def _counted_weights(self, constraint: Constraint) -> Floats | None:
+        """Each row's weight in the constraint's rate."""
+        weights, counted = self.sample.weights, constraint.rate.counted(self.sample.outcomes)
+        if counted is None:
+            return weights
+        return counted.astype(np.float64) if weights is None else counted * weights
+
+    def large_enough(self, constraint: Constraint) -> Bools:
+        """The groups with rows enough to set an offset by."""
+        groups, n_groups = self.groups(constraint)
+        weights = self._counted_weights(constraint)
+        sizes = np.bincount(groups, weights, n_groups).astype(np.float64)
+        if weights is not None and self.sample.weights is not None:
+            sizes = ratio(sizes**2, np.bincount(groups, weights**2, n_groups).astype(np.float64))
+        return sizes.round(6) >= MIN_COUNTED_ROWS
+
+    @cached_property
+    def compared(self) -> dict[Constraint, Bools]:
+        """The groups that take part in each constraint: none, where only one is large enough.
+
+        A volume has one group of all the rows, which takes part however few they are.
+        """
+        large = {constraint: self.large_enough(constraint) for constraint in self.constraints}
+        return {
+            each: np.array([True]) if each.kind == "volume" else mask & (mask.sum() > 1)
+            for each, mask in large.items()
+        }
+
+    def rates(self, constraint: Constraint, scores: Floats) -> Floats:
+        """Each group's rate under these scores, NaN where it has no counted row."""
+        values = constraint.rate.values(scores, self.sample.outcomes, self.sample.threshold)
+        return group_means(values, *self.groups(constraint), self._counted_weights(constraint))
+
+    def excess(self, scores: Floats) -> float:
+        """By how much in all the compared groups break the constraints."""
+        return sum(
+            constraint.excess(constraint.value(self.rates(constraint, scores)[compared]))
+            for constraint, compared in self.compared.items()
+            if compared.any()
+        )

@@ -1,4 +1,4 @@
-"""The correction of equation (3), and the numerics around it.
+"""Logits, clips and log-losses: the numerics around the correction of equation (3).
 
 These are written with ``np.exp`` and ``np.log``, which are vectorised, where scipy's
 ``expit`` and ``logit`` are not and take five to ten times as long.
@@ -54,20 +54,6 @@ def clip_scores(scores: Floats, clip: float | None) -> Floats:
     if clip is None:
         return scores
     return np.clip(scores, sigmoid(-clip), sigmoid(clip))
-
-
-def correct(
-    scores: Floats,
-    alpha: Floats | float,
-    offset: Floats | float,
-    low: Floats | float,
-    high: Floats | float,
-) -> Floats:
-    """σ(α · clip(logit(score), low, high) + offset), elementwise."""
-    corrected = sigmoid(alpha * np.clip(logit(scores), low, high) + offset)
-    # A round trip through the logit would move the last digits of an untouched score.
-    untouched = is_identity(alpha, offset, low, high)
-    return np.where(untouched, scores, corrected) if untouched.any() else corrected
 
 
 def is_identity(

@@ -18,6 +18,7 @@ class Criterion(Protocol):
 
     def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
         """The constraints on one attribute. A criterion about probabilities has none."""
+        return ()
 
 
 @runtime_checkable

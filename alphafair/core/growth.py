@@ -1,4 +1,4 @@
-"""What a grower returns: the tree, and the steps that replay every iteration."""
+"""What a grower returns: the trees, and the steps that replay every iteration."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,12 +7,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.correction import correct
-from alphafair.core.rows import divide, rows_by_group
+from alphafair.core.chain import correct, transform
+from alphafair.core.constraint import Constraint
+from alphafair.core.correction import clip_scores
 from alphafair.core.sample import Column
 from alphafair.core.tree import Tree
 
 StepKind = Literal["start", "split", "offsets"]
+# From iteration 0 on: the rows that changed (None for all), and a buffer of all scores.
+Replay = Iterator[tuple[Ints | None, Floats]]
 
 OUT_OF_ITERATIONS = "the iteration limit was reached"
 
@@ -32,32 +35,43 @@ class GrowthStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Growth:
-    """A tree of the paper's, whose inner nodes keep the α that they had as leaves."""
+    """A wrapper's trees, and how they came about.
 
-    tree: Tree
+    Attributes
+    ----------
+    steps
+        The steps of growth, or in a chain one for each tree.
+    stages
+        If asked for, all the trees after each step. None for a tree of the paper's, whose inner
+        nodes keep the α that they had as leaves, so that it holds its own stages.
+    conflict
+        Where not all constraints are met, those that pull against each other.
+    """
+
+    trees: tuple[Tree, ...]
     steps: Sequence[GrowthStep]
     stop_reason: str
+    stages: Sequence[tuple[Tree, ...]] | None = None
+    conflict: tuple[Constraint, ...] = ()
 
     def replay(
-        self, columns: Sequence[Column], scores: Floats, groups: Ints
-    ) -> Iterator[tuple[Ints | None, Floats]]:
-        """From iteration 0 on: the rows that changed (None for all), and a buffer of all scores."""
-        tree = self.tree
-        bounds = float(tree.low[0]), float(tree.high[0])
-        members = dict(enumerate(rows_by_group(groups, len(tree.roots))))
-        alpha = np.ones(len(scores))
-        current = correct(scores, 1.0, 0.0, *bounds)
+        self, columns: Sequence[Column], groups: Ints, scores: Floats, clip: float | None
+    ) -> Replay:
+        """Some rows' scores after each iteration. Iteration 0 only clips them."""
+        if self.stages is not None:
+            if len(self.stages) < len(self.steps):
+                raise RuntimeError("Iterations can be replayed only after a staged fit.")
+            yield None, clip_scores(scores, clip)
+            yield from ((None, transform(trees, columns, groups, scores)) for trees in self.stages)
+            return
+        (tree,), nodes = self.trees, groups.astype(np.intp)
+        current = transform([Tree.unchanging([0], clip)], [], np.zeros_like(groups), scores)
         yield None, current
         for step in self.steps:
-            changed = members[step.node]
-            relabelled = [step.node] if step.kind == "start" else []
+            changed = np.flatnonzero(nodes == step.node)
             if step.kind == "split":
                 question = tree.question(step.node)
                 answers = question.ask(columns[question.feature].values[changed])
-                relabelled = [int(tree.yes[step.node]), int(tree.no[step.node])]
-                members.update(zip(relabelled, divide(changed, answers), strict=True))
-                del members[step.node]
-            for node in relabelled:
-                alpha[members[node]] = tree.alpha[node]
-            current[changed] = correct(scores[changed], alpha[changed], 0.0, *bounds)
+                nodes[changed] = np.where(answers, tree.yes[step.node], tree.no[step.node])
+            current[changed] = correct([tree], nodes[changed, None], scores[changed])
             yield changed, current

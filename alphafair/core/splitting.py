@@ -7,7 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.binning import BinnedTable
-from alphafair.core.rows import blocks
+from alphafair.core.sample import blocks
 from alphafair.core.tree import Question, category_question
 
 MIN_LEAF_ROWS = 30

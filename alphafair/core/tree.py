@@ -8,8 +8,7 @@ import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.correction import NO_CLIP, is_identity
-from alphafair.core.rows import divide, rows_by_group
-from alphafair.core.sample import MISSING, Column
+from alphafair.core.sample import MISSING, Column, divide, rows_by_group
 
 LEAF = -1
 
@@ -32,6 +31,11 @@ class Question(NamedTuple):
     def codes(self) -> tuple[int, ...]:
         """The categories that answer yes; none for a numeric test."""
         return (self.members or (int(self.cut),)) if self.categorical else ()
+
+    @property
+    def takes_missing(self) -> bool:
+        """Whether a missing value answers yes."""
+        return self.missing_yes or MISSING in self.codes
 
     def ask(self, values: Array) -> Bools:
         if self.members:
@@ -138,6 +142,12 @@ class Tree:
             if field.name != "question"
         }
         return cls(roots=np.array(roots), **questions, **others)
+
+    @classmethod
+    def unchanging(cls, rows: Sequence[int], clip: float | None = None) -> "Tree":
+        """Roots alone, with these counts of rows, which do no more to a logit than clip it."""
+        bound = NO_CLIP if clip is None else clip
+        return cls.from_nodes([Node(n, low=-bound, high=bound) for n in rows], range(len(rows)))
 
     def question(self, node: int) -> Question:
         return Question(

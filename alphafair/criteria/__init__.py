@@ -5,17 +5,15 @@ from numbers import Real
 from typing import Any
 
 from alphafair.core.criterion import Criterion
-from alphafair.criteria.calibration import Calibration
-from alphafair.criteria.cvar import CVaR
-from alphafair.criteria.eoo import EqualOpportunity
 from alphafair.criteria.gaps import (
+    Calibration,
     EqualizedOdds,
     FalsePositiveRate,
     Gap,
     ImpactRatio,
     SelectionRate,
 )
-from alphafair.criteria.sp import StatisticalParity
+from alphafair.criteria.recipes import CVaR, EqualOpportunity, StatisticalParity
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.rates import Rate
 

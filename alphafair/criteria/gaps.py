@@ -1,4 +1,4 @@
-"""Criteria that bound how far a rate may differ between groups."""
+"""Criteria that bound how far a rate may differ between groups, and calibration in each group."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,6 +8,7 @@ import numpy as np
 from alphafair import rates
 from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
+from alphafair.core.criterion import Criterion
 from alphafair.errors import require_choice, require_number
 from alphafair.metrics import gap
 from alphafair.rates import Rate
@@ -124,3 +125,13 @@ class ReferenceGap(Gap):
         order = np.argsort(-behind, kind="stable").tolist()
         apart = [group for group in order if abs(behind[group]) > allowed and group != reference]
         return apart or "every group is within the tolerance of the reference group"
+
+
+@dataclass(frozen=True)
+class Calibration(Criterion):
+    """In every group of every attribute, a score of 0.3 should come true three times in ten.
+
+    It needs the guarded method.
+    """
+
+    name: ClassVar[str] = "calibration"

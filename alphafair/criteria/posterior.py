@@ -7,9 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.criterion import Targets
-from alphafair.core.design import Design
-from alphafair.core.rows import blocks
-from alphafair.core.sample import Column, Sample
+from alphafair.core.sample import Column, OneHot, Sample, blocks
 from alphafair.errors import AlphaFairError
 
 _Matrix = Callable[[Ints | slice], Array]
@@ -23,16 +21,16 @@ def estimate_posterior(sample: Sample, classifier: Any = None) -> Targets:
     """
     if sample.labels.all():
         return lambda rows: np.ones(len(rows))
-    design = Design([*sample.columns, Column(sample.groups, sample.n_groups)])
+    one_hot = OneHot([*sample.columns, Column(sample.groups, sample.n_groups)])
     means = np.array(
         [
             _mean(sample.columns[feature].values) if code is None else 0.0
-            for feature, code in design.sources
+            for feature, code in one_hot.sources
         ]
     )
 
     def matrix(rows: Ints | slice) -> Array:
-        values = design.matrix(rows)
+        values = one_hot.matrix(rows)
         np.copyto(values, means, where=np.isnan(values))
         return values
 

@@ -1,7 +1,8 @@
 """The wrapper file's layout, format version 2. docs/reference/formats.md describes it.
 
 Stored files must open in every later release: a change here needs a new version, a migration
-like ``format_1``, and a sample in the tests. That holds for the dataclasses named below too.
+like ``format_1``, and a sample in the tests. That holds for the dataclasses named below too, and
+for those inside them. A test compares the whole layout with a stored copy.
 """
 
 from typing import Annotated, Literal
@@ -24,12 +25,6 @@ class Header(Struct):
 
     format: str
     format_version: int
-
-
-class RoleNames(Struct):
-    """A file's ``columns``, with whatever fields it has."""
-
-    columns: dict[str, object] | None
 
 
 class Part(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):

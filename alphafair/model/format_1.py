@@ -4,12 +4,9 @@ from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
-from msgspec.structs import asdict
 
-from alphafair.core.constraint import Constraint
 from alphafair.model import file_schema as schema
 from alphafair.model.file_schema import Count, Part
-from alphafair.model.wrapper import ColumnRoles, FitRecord
 from alphafair.rates import STANDARD_RATES
 
 
@@ -31,20 +28,12 @@ class _Fitted(Part):
     notes: tuple[str, ...]
 
 
-class _Columns(Part):
-    score: str
-    label: str
-    positive: str | None
-    weight: str | None
-    score_range: tuple[float, float] | None
-
-
 class _File(Part):
     format: str
     format_version: int
     written_by: str
     fitted: _Fitted
-    columns: _Columns | None
+    columns: dict[str, object] | None
     threshold: schema.Threshold
     group_columns: list[schema.GroupColumnEntry]
     groups: list[_Group]
@@ -52,32 +41,17 @@ class _File(Part):
     proxy: schema.ProxyEntry | None
 
 
-def migrate(text: str) -> schema.WrapperFile:
-    """Read a file of format 1 as one of format 2."""
-    old = msgspec.json.decode(text, type=_File)
-    groups = [group.values for group in old.groups]
-    grouping = schema.GroupingEntry(columns=old.group_columns, groups=groups)
-    return schema.WrapperFile(
-        format=old.format,
-        format_version=2,
-        written_by=old.written_by,
-        fitted=_record(old.fitted),
-        columns=ColumnRoles(**asdict(old.columns)) if old.columns else None,
-        threshold=old.threshold,
-        attributes=[grouping],
-        grouping=grouping,
-        features=old.tree.features,
-        trees=[schema.TreeEntry(roots=[group.root for group in old.groups], nodes=old.tree.nodes)],
-        proxy=old.proxy,
-    )
-
-
-def _record(old: _Fitted) -> FitRecord:
-    kept = asdict(old)
-    name, tolerance, gap = kept.pop("criterion"), kept.pop("tolerance"), kept.pop("gap")
+def migrate(text: str) -> str:
+    """The text of a file of format 1, as one of format 2."""
+    file = msgspec.to_builtins(msgspec.json.decode(text, type=_File))
+    groups, tree, fitted = file.pop("groups"), file.pop("tree"), file["fitted"]
+    grouping = {"columns": file.pop("group_columns"), "groups": [each["values"] for each in groups]}
+    file |= {"attributes": [grouping], "grouping": grouping, "features": tree["features"]}
+    file["trees"] = [{"roots": [each["root"] for each in groups], "nodes": tree["nodes"]}]
+    name, tolerance, gap = fitted.pop("criterion"), fitted.pop("tolerance"), fitted.pop("gap")
+    fitted["criteria"] = {name: {}}
     rate = next((rate for rate in STANDARD_RATES if rate.name == name), None)
-    if rate is None or tolerance is None:
-        return FitRecord({name: {}}, **kept)
-    constraints = (Constraint(rate, tolerance),)
-    criteria = {name: {"tolerance": tolerance}}
-    return FitRecord(criteria, constraints=constraints, reached=(gap,), **kept)
+    if rate is not None and tolerance is not None:
+        fitted["criteria"][name]["tolerance"] = tolerance
+        fitted |= {"constraints": [{"rate": rate, "bound": tolerance}], "reached": [gap]}
+    return msgspec.json.encode(file | {"format_version": 2}).decode()

@@ -4,6 +4,7 @@ from typing import Any
 
 from alphafair.criteria import CRITERIA, Gap, ImpactRatio
 from alphafair.errors import AlphaFairError
+from alphafair.model.record import REMEMBERED
 from alphafair.model.wrapper import FitRecord, Wrapper
 
 
@@ -14,14 +15,9 @@ def fitted_keywords(wrapper: Wrapper) -> dict[str, Any]:
     return {
         **_criterion_keywords(record),
         **({"threshold": wrapper.threshold} if volume is None else {"select": volume}),
-        "method": record.method,
-        "iterations": record.most_iterations,
+        **{option: getattr(record, field) for option, (field, _) in REMEMBERED.items()},
         "clip": record.clip,
         "proxy": wrapper.proxy is not None,
-        "blind": record.blind,
-        "trees": record.most_trees,
-        "costs": record.costs,
-        "adverse": record.adverse,
     }
 
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinBounds, bin_column
-from alphafair.core.design import Design
-from alphafair.core.sample import Column
+from alphafair.core.sample import Column, OneHot
 from alphafair.core.splitting import MIN_LEAF_ROWS, midpoint
 from alphafair.core.tree import Node, Question, Tree
 from alphafair.data.features import Feature, encode_features, find_features, keep_tested
@@ -47,7 +46,7 @@ def fit_proxy(
     found, columns = find_features(features)
     # As ranks, since scikit-learn's trees round to float32, which cannot tell dates apart.
     binned = [bin_column(column) for column in columns]
-    design = Design(
+    one_hot = OneHot(
         [
             column if bounds.categorical else Column(np.where(bins, bins, np.float32("nan")))
             for column, (bins, bounds) in zip(columns, binned, strict=True)
@@ -68,15 +67,17 @@ def fit_proxy(
         min_samples_leaf=MIN_LEAF_ROWS if settings.guarded else 1,
         random_state=settings.seed,
     )
-    model.fit(design.matrix(slice(None), np.float32), np.argsort(by_size)[groups], weights)
+    model.fit(one_hot.matrix(slice(None), np.float32), np.argsort(by_size)[groups], weights)
     predicted = by_size[model.classes_[model.tree_.value[:, 0].argmax(axis=1)]]
-    tree, group_of_node = _convert(model.tree_, design, [bounds for _, bounds in binned], predicted)
+    tree, group_of_node = _convert(
+        model.tree_, one_hot, [bounds for _, bounds in binned], predicted
+    )
     (tree,), tested = keep_tested([tree], found)
     return Proxy(tree, tested, group_of_node)
 
 
 def _convert(
-    fitted: Any, design: Design, bounds: list[BinBounds], predicted: Ints
+    fitted: Any, one_hot: OneHot, bounds: list[BinBounds], predicted: Ints
 ) -> tuple[Tree, Ints]:
     """Copy scikit-learn's tree, without the tests whose every outcome is the same group."""
     left, right = fitted.children_left, fitted.children_right
@@ -89,7 +90,7 @@ def _convert(
     for source in sources:
         nodes.append(Node(int(fitted.n_node_samples[source])))
         if not settled[source]:
-            feature, code = design.sources[fitted.feature[source]]
+            feature, code = one_hot.sources[fitted.feature[source]]
             missing_yes = not fitted.missing_go_to_left[source]
             cut = _cut(bounds[feature], fitted.threshold[source])
             nodes[-1].question = (

@@ -20,6 +20,8 @@ from alphafair.model.tree_entries import build_trees, describe_features, describ
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 
 MAX_FILE_BYTES = 16 * 2**20
+# For each older format version, what turns a file's text into that of the next version.
+_MIGRATIONS = {1: format_1.migrate}
 
 
 def dumps(wrapper: Wrapper) -> str:
@@ -115,11 +117,10 @@ def loads(content: bytes, source: str) -> Wrapper:
         header = msgspec.json.decode(text, type=schema.Header)
         require(header.format == schema.FORMAT, f"its format is {header.format[:40]!r}")
         require(header.format_version >= 1, f"no format version {header.format_version} exists")
-        if header.format_version == 1:
-            return _build(format_1.migrate(text))
-        if header.format_version == schema.FORMAT_VERSION:
-            _refuse_unknown_roles(text)
-            return _build(msgspec.json.decode(text, type=schema.WrapperFile))
+        if header.format_version <= schema.FORMAT_VERSION:
+            for version in range(header.format_version, schema.FORMAT_VERSION):
+                text = _MIGRATIONS[version](text)
+            return _build(_decode(text))
     except (msgspec.DecodeError, UnicodeError, RecursionError, AlphaFairError) as error:
         fault = " ".join(str(error).split())[:200].rstrip(".")
         raise AlphaFairError(
@@ -131,11 +132,13 @@ def loads(content: bytes, source: str) -> Wrapper:
     )
 
 
-def _refuse_unknown_roles(text: str) -> None:
-    """msgspec skips a dataclass's unknown fields, but a misspelt score_range changes scores."""
-    given = msgspec.json.decode(text, type=schema.RoleNames).columns or {}
+def _decode(text: str) -> schema.WrapperFile:
+    document = msgspec.json.decode(text, type=schema.WrapperFile)
+    # msgspec skips a dataclass's unknown fields, but a misspelt score_range changes scores.
+    given = msgspec.json.decode(text)["columns"] or {}
     unknown = given.keys() - {field.name for field in fields(ColumnRoles)}
     require(not unknown, f"its columns have the unknown field {listing(sorted(unknown))}")
+    return document
 
 
 def _build(document: schema.WrapperFile) -> Wrapper:

@@ -1,7 +1,7 @@
 """A tree as a list of nodes in the user's own names and values, and back."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,16 +12,7 @@ from alphafair.core.tree import LEAF, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.spelling import key_of, label_of
 from alphafair.errors import AlphaFairError
-from alphafair.model.file_schema import (
-    Above,
-    Ask,
-    Equals,
-    FeatureEntry,
-    IsMissing,
-    NodeEntry,
-    OneOf,
-    TreeEntry,
-)
+from alphafair.model import file_schema as schema
 
 MAX_NODES = 50_000
 
@@ -31,13 +22,13 @@ def require(holds: object, fault: str) -> None:
         raise AlphaFairError(fault)
 
 
-def describe_features(features: Sequence[Feature]) -> list[FeatureEntry]:
-    return [FeatureEntry(name=each.name, kind=each.kind, range=each.range) for each in features]
+def describe_features(features: Sequence[Feature]) -> list[schema.FeatureEntry]:
+    return [schema.FeatureEntry(name=f.name, kind=f.kind, range=f.range) for f in features]
 
 
 def describe_nodes(
     tree: Tree, features: Sequence[Feature], group_of_node: Ints | None = None
-) -> list[NodeEntry]:
+) -> list[schema.NodeEntry]:
     """With ``group_of_node`` the tree is a proxy, and its leaves name groups."""
     nodes = []
     for node in range(len(tree.feature)):
@@ -51,33 +42,37 @@ def describe_nodes(
             bounds = float(tree.low[node]), float(tree.high[node])
             content = {"alpha": float(tree.alpha[node]), "offset": float(tree.offset[node])}
             content["clip"] = None if bounds == UNCLIPPED else bounds
-        nodes.append(NodeEntry(id=node, rows=int(tree.rows[node]), **content))
+        nodes.append(schema.NodeEntry(id=node, rows=int(tree.rows[node]), **content))
     return nodes
 
 
-def _describe_question(question: Question, features: Sequence[Feature]) -> Ask:
+def _describe_question(question: Question, features: Sequence[Feature]) -> schema.Ask:
     name, categories = features[question.feature].name, features[question.feature].categories
+    missing: Literal["yes", "no"] = "yes" if question.takes_missing else "no"
     if categories is None:
         if question.cut == np.inf:
-            return IsMissing(feature=name)
-        missing = question.missing_yes
-        return Above(feature=name, value=question.cut, missing="yes" if missing else "no")
+            return schema.IsMissing(feature=name)
+        return schema.Above(feature=name, value=question.cut, missing=missing)
     values = tuple(sorted(categories[code] for code in question.codes if code != MISSING))
     if len(question.codes) > 1:
-        missing = MISSING in question.codes
-        return OneOf(feature=name, values=values, missing="yes" if missing else "no")
-    return Equals(feature=name, value=values[0]) if values else IsMissing(feature=name)
+        return schema.OneOf(feature=name, values=values, missing=missing)
+    if values:
+        return schema.Equals(feature=name, value=values[0])
+    return schema.IsMissing(feature=name)
 
 
 def build_trees(
-    entries: Sequence[TreeEntry], features: Sequence[FeatureEntry], *, proxy: bool = False
+    entries: Sequence[schema.TreeEntry],
+    features: Sequence[schema.FeatureEntry],
+    *,
+    proxy: bool = False,
 ) -> tuple[tuple[Tree, ...], tuple[Feature, ...]]:
     """Check that the nodes form a tree under each root, and build the trees and their features."""
     reader = _QuestionReader(features)
     return tuple(_build_tree(entry, reader, proxy) for entry in entries), reader.features()
 
 
-def _build_tree(entry: TreeEntry, reader: "_QuestionReader", proxy: bool) -> Tree:
+def _build_tree(entry: schema.TreeEntry, reader: "_QuestionReader", proxy: bool) -> Tree:
     _check_shape(entry.nodes, entry.roots)
     nodes = []
     for item in entry.nodes:
@@ -98,7 +93,7 @@ def _build_tree(entry: TreeEntry, reader: "_QuestionReader", proxy: bool) -> Tre
     return Tree.from_nodes(nodes, entry.roots)
 
 
-def _check_shape(nodes: Sequence[NodeEntry], roots: Sequence[int]) -> None:
+def _check_shape(nodes: Sequence[schema.NodeEntry], roots: Sequence[int]) -> None:
     require(len(nodes) <= MAX_NODES, f"it has more than the limit of {MAX_NODES:,} nodes")
     reached = list(roots)
     for position, node in enumerate(nodes):
@@ -113,7 +108,7 @@ def _check_shape(nodes: Sequence[NodeEntry], roots: Sequence[int]) -> None:
 class _QuestionReader:
     """Numbers the features as they are listed, and the categories as they are met."""
 
-    def __init__(self, entries: Sequence[FeatureEntry]) -> None:
+    def __init__(self, entries: Sequence[schema.FeatureEntry]) -> None:
         self._entries = entries
         self._index = {entry.name: position for position, entry in enumerate(entries)}
         require(len(self._index) == len(entries), "it lists a feature twice")
@@ -121,18 +116,18 @@ class _QuestionReader:
             entry.name: {} for entry in entries if entry.kind == "category"
         }
 
-    def read(self, ask: Ask) -> Question:
+    def read(self, ask: schema.Ask) -> Question:
         require(ask.feature in self._index, f"it tests the unlisted feature {ask.feature!r}")
         feature, seen = self._index[ask.feature], self._categories.get(ask.feature)
-        if isinstance(ask, IsMissing):
+        if isinstance(ask, schema.IsMissing):
             if seen is None:
                 return Question(feature, np.inf, missing_yes=True)
             return category_question(feature, [MISSING])
-        if isinstance(ask, Above):
+        if isinstance(ask, schema.Above):
             require(seen is None, f"it tests the category {ask.feature!r} as a number")
             return Question(feature, ask.value, missing_yes=ask.missing == "yes")
-        codes = [MISSING] if isinstance(ask, OneOf) and ask.missing == "yes" else []
-        for value in ask.values if isinstance(ask, OneOf) else [ask.value]:
+        codes = [MISSING] if isinstance(ask, schema.OneOf) and ask.missing == "yes" else []
+        for value in ask.values if isinstance(ask, schema.OneOf) else [ask.value]:
             label = label_of(value)
             if seen is None or label in ("", "?"):
                 raise AlphaFairError(f"{ask.feature!r} cannot equal the category {value!r}")

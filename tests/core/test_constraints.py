@@ -8,13 +8,12 @@ from scipy.optimize import OptimizeResult
 from scipy.special import expit, logit
 from synthetic import fit, make_rows, naive_gap, output
 
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.guarded.newton import IDENTITY
+from alphafair.core.guarded.offsets import best_offsets
 from alphafair.core.guarded.scale import Scale
-from alphafair.core.problem import Division, Problem
+from alphafair.core.guarded.tables import tabulate
 from alphafair.core.sample import Sample
-from alphafair.core.solvers.offsets import best_offsets
-from alphafair.core.solvers.tables import tabulate
 from alphafair.criteria import Gap, ImpactRatio, Rate, parse_criteria
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.data.rows import Attribute, ScoredRows
@@ -64,9 +63,10 @@ def solved(n_leaves, n_rows, constraints, seed, levels):
         return met, ((0.5 - chances) * selected).mean()
 
     sample = Sample([], labels, chances, np.zeros(n_rows, dtype=int), 1)
+    by_group = Sample([], labels, chances, groups, 2)
     members = {leaf: np.flatnonzero(leaves == leaf) for leaf in range(n_leaves)}
     tables = tabulate(
-        Problem(sample, [Division(groups, 2)], constraints), PLAIN, logits, members, chances, logits
+        Problem(sample, [by_group], constraints), PLAIN, logits, members, chances, logits
     )
     cuts = [np.r_[np.unique(logits[rows]) - 1e-6, 99] for rows in members.values()]
     every = (outcome(-np.array(each)) for each in itertools.product(*cuts))
@@ -91,7 +91,7 @@ def test_on_tiny_cases_the_offsets_are_those_of_an_exhaustive_search(constraints
 
 @pytest.mark.parametrize("seed", range(2))
 def test_the_programme_comes_near_an_exhaustive_search_on_a_larger_case(seed, monkeypatch):
-    monkeypatch.setattr("alphafair.core.solvers.search._COMBINATIONS", 1_000)
+    monkeypatch.setattr("alphafair.core.guarded.search._COMBINATIONS", 1_000)
     (met, cost), least = solved(2, 3000, [Constraint(SELECTION, 0.05)], seed, levels=8)
     assert met
     assert cost == pytest.approx(least, abs=0.002)
@@ -207,7 +207,7 @@ def test_without_labels_only_rates_that_need_none_are_served():
     for name, blind in itertools.product(["selection_rate", "sp"], [False, True]):
         wrapper = fit_wrapper(scored, Settings(parse_criteria(name), blind=blind)).wrapper
         assert naive_gap(name, rows, output(wrapper, rows)) <= 0.02
-    with pytest.raises(AlphaFairError, match="true outcome"):
+    with pytest.raises(AlphaFairError, match="needs outcomes"):
         fit_wrapper(scored, Settings(parse_criteria("eoo")))
 
 

@@ -10,8 +10,7 @@ from sklearn.metrics import log_loss
 from synthetic import fit, make_rows, naive_gap, output, stages
 
 from alphafair.core.guarded.newton import MIN_SLOPE, RIDGE, Regression, fit_line
-from alphafair.core.solvers.mean_window import MeanCurve, mean_lines
-from alphafair.core.solvers.rate_window import rate_curve, rate_shifts
+from alphafair.core.guarded.windows import MeanCurve, mean_lines, rate_curve, rate_shifts
 
 GAPS = ["eoo", "sp", "selection_rate", "fpr"]
 seeds = st.integers(0, 10**6)

@@ -4,14 +4,23 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.special import expit, logit, rel_entr
 
-from alphafair.core.correction import clip_scores, correct
+from alphafair.core import chain
+from alphafair.core.correction import clip_scores
 from alphafair.core.paper.leaves import MAX_LOGIT, SCORINGS, leaf_alpha, row_edges
+from alphafair.core.tree import Node, Tree
 
 unit = st.floats(0, 1)
 leaves = st.lists(st.tuples(st.floats(-1, 1), unit), min_size=1, max_size=20).map(
     lambda rows: np.array(rows).T
 )
 clips = st.floats(0.1, 5)
+
+
+def correct(scores, alpha, offset, low, high):
+    """Each row in a leaf of its own."""
+    nodes = [Node(1, each, offset, low, high) for each in np.broadcast_to(alpha, len(scores))]
+    rows = np.arange(len(scores))
+    return chain.correct([Tree.from_nodes(nodes, rows)], rows[:, None], scores)
 
 
 def edges(z, target):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alphafair.core import rows as row_sets
+from alphafair.core import sample as row_sets
 from alphafair.core.binning import QUANTILE_BINS, BinnedTable, bin_column
 from alphafair.core.paper.leaves import SCORINGS, row_edges
 from alphafair.core.sample import Column

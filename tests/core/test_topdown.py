@@ -7,7 +7,7 @@ from scipy.special import expit, logit, xlogy
 from sklearn.metrics import log_loss
 from synthetic import Rows, fit, make_rows, naive_gap, output, stages
 
-from alphafair.core import rows as row_sets
+from alphafair.core import sample as row_sets
 from alphafair.core.paper.leaves import SCORINGS, leaf_alpha, row_edges
 from alphafair.criteria import CVaR, EqualOpportunity
 from alphafair.metrics import evaluate
@@ -48,7 +48,7 @@ def test_a_grown_tree_has_the_leaves_and_the_bound_of_the_paper(method, seed):
 def test_each_turn_goes_to_the_worst_group_and_its_heaviest_leaf(method):
     rows = make_rows(n=6000, n_groups=3, bias=0, blind=3)
     fitted = fit(rows, method=method, iterations=12)
-    tree, open_leaves = fitted.trees[0], {}
+    tree, open_leaves = fitted.growth.trees[0], {}
     for step, scores in zip(fitted.steps, stages(fitted, rows), strict=False):
         losses = [
             log_loss(rows.labels[rows.groups == g], scores[rows.groups == g]) for g in range(3)
@@ -227,7 +227,7 @@ def test_each_step_reports_the_entropy_that_bounds_its_groups_loss(method, crite
 @pytest.mark.parametrize("min_leaf", [5, 200])
 def test_min_leaf_is_the_floor_on_a_leafs_rows(min_leaf):
     rows = make_rows(n=600, n_groups=1)
-    tree = fit(rows, method="audacious", iterations=200, min_leaf=min_leaf).trees[0]
+    tree = fit(rows, method="audacious", iterations=200, min_leaf=min_leaf).growth.trees[0]
     assert min_leaf <= tree.rows[tree.leaves].min() < 2 * min_leaf
 
 
@@ -243,7 +243,7 @@ def test_the_released_edges_differ_only_for_audacious_scoring_of_a_soft_target()
             for edges in ("paper", "released")
         )
         assert np.allclose(paper, released) == same
-    root = fit(rows, "sp", "audacious", iterations=1, edges="released").trees[0].alpha[0]
+    root = fit(rows, "sp", "audacious", iterations=1, edges="released").growth.trees[0].alpha[0]
     z = np.clip(logit(rows.scores), -1, 1)
     edge = (2 * expit(z[rows.groups == 1]).mean() - 1) * z[rows.groups == 0]
     assert root == pytest.approx(np.log(edge[edge > 0].sum() / -edge[edge < 0].sum()))

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from synthetic import fit, make_rows, output
 from alphafair.cli.main import main
 from alphafair.criteria import EqualOpportunity, StatisticalParity
 from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.model.file_schema import FORMAT_VERSION, WrapperFile
 from alphafair.model.storage import MAX_FILE_BYTES, dumps, load_wrapper, loads, save_wrapper
 from alphafair.model.tree_entries import MAX_NODES
 from alphafair.reports.explain.terminal import rules_text
@@ -40,6 +42,21 @@ def test_a_saved_wrapper_gives_identical_scores(method, proxy, tmp_path):
     loaded = load_wrapper(tmp_path / "w.json")
     assert all((output(loaded, part) == output(wrapper, part)).all() for part in (rows, new))
     assert dumps(loaded) == dumps(wrapper)
+
+
+def without_prose(schema):
+    if not isinstance(schema, dict):
+        return schema
+    # A field that is itself called "title" has a dict for its value, and stays.
+    prose = [key for key in ("title", "description") if isinstance(schema.get(key), str)]
+    return {key: without_prose(value) for key, value in schema.items() if key not in prose}
+
+
+def test_the_stored_layout_changes_only_with_the_format_version():
+    """A field of FitRecord, ColumnRoles, Constraint, Rate or Snapshot is a field of the file."""
+    layout = without_prose(msgspec.json.schema(WrapperFile)["$defs"])
+    pinned = (SAMPLES / f"layout_v{FORMAT_VERSION}.json").read_text(encoding="utf-8")
+    assert json.dumps(layout, indent=1) == json.dumps(json.loads(pinned), indent=1)
 
 
 def test_format_1_opens_whole():

@@ -16,7 +16,7 @@ from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError
 from alphafair.reports.explain.conditions import shortened
 from alphafair.reports.explain.row_arithmetic import worked_example
-from alphafair.reports.explain.rules import decision_text, leaf_rules, pass_mark, ranking_note
+from alphafair.reports.explain.rules import leaf_rules, outcome_text, pass_mark, ranking_note
 from alphafair.reports.explain.terminal import rules_text
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
 
@@ -77,13 +77,16 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(leaves, seed):
 def test_effects_and_decision_points():
     wrapper = small_wrapper()
     rules = leaf_rules(wrapper)
-    assert [(rule.leaf, rule.effect, decision_text(rule, wrapper)) for rule in rules] == [
+    assert [(rule.leaf, rule.effect, outcome_text(rule.correction, wrapper)) for rule in rules] == [
         (2, "sharpens", "decision 1 for a score above 0.4378"),
         (4, "dampens", "decision 1 for a score above 0.8807"),
         (5, "reverses", "decision 1 for a score below 0.5"),
         (1, "unchanged", "decision 1 for a score above 0.5"),
     ]
-    assert decision_text(rules[2], replace(wrapper, threshold=0.9)) == "the decision is always 0"
+    assert (
+        outcome_text(rules[2].correction, replace(wrapper, threshold=0.9))
+        == "the decision is always 0"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.correction import sigmoid, softplus
-from alphafair.core.rows import blocks
-from alphafair.core.weights import weighted_sum, weights_of
+from alphafair.core.sample import blocks, weighted_sum, weights_of
 
 # The pull toward the parent's values, worth about 40 rows of evidence.
 RIDGE = 10.0

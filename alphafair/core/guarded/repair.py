@@ -8,61 +8,50 @@ import numpy as np
 
 from alphafair.arrays import Floats
 from alphafair.core.binning import BinnedTable
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.correction import sigmoid
-from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
-from alphafair.core.guarded.drafts import Draft, LastTree
-from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Grower, Splitting, Worth
+from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
+from alphafair.core.guarded.grower import (
+    NOTHING_BEATS_NOISE,
+    Draft,
+    Grower,
+    LastTree,
+    Splitting,
+    Worth,
+)
 from alphafair.core.guarded.newton import Regression, repeats_of
-from alphafair.core.guarded.prices import priced
-from alphafair.core.guarded.probabilities import group_aware_chances, group_table, shared_chain
-from alphafair.core.guarded.scale import Scale
-from alphafair.core.problem import Division, Problem
-from alphafair.core.sample import Sample
-from alphafair.core.solvers.offsets import (
+from alphafair.core.guarded.offsets import (
     MANY_RATES,
     MOST_WORTH_LOST,
-    WORTH_LOST_IN_VAIN,
+    MOST_WORTH_LOST_IF_UNMET,
     Offsets,
     best_offsets,
     mixed_leaves,
 )
-from alphafair.core.solvers.tables import OffsetTables, tabulate
-from alphafair.core.solvers.windows import group_lines, has_window
+from alphafair.core.guarded.scale import Scale
+from alphafair.core.guarded.tables import OffsetTables, tabulate
+from alphafair.core.guarded.targets import (
+    group_aware_chances,
+    group_table,
+    shared_chain,
+    toward_constraints,
+)
+from alphafair.core.guarded.windows import group_lines, has_window
+from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
 
-# How often a tree is grown anew under better prices. On many rows once does about as well, and with
+# How often a tree is grown anew under better duals. On many rows once does about as well, and with
 # many groups' rates each round's programmes are slow.
 _ROUNDS, _MANY_ROWS = 3, 200_000
-# How much of the new prices is taken after such a round, and after each further tree of a chain.
+# How much of the new duals is taken after such a round, and after each further tree of a chain.
 # Taken in full, they would swing growth from side to side.
-_NEW_PRICES, _NEW_PRICES_IN_A_CHAIN = 0.5, 0.3
+_NEW_DUALS, _NEW_DUALS_IN_A_CHAIN = 0.5, 0.3
 _STEPS_TO_MIX_A_GROUP = 3
-# Prices flatten the scores, and the slopes of a chain multiply.
+# Growth toward constraints flattens the scores, and the slopes of a chain multiply.
 _MIN_SLOPE_IN_A_CHAIN = 0.6
 
 # A draft's trees with their final offsets, and the constraints that conflict if some are not met.
 Settled = tuple[list[Tree], tuple[Constraint, ...]]
-
-
-@dataclass(frozen=True)
-class Repaired:
-    """A wrapper's trees, on the vendor's scale, and how they came about.
-
-    Attributes
-    ----------
-    steps, stages
-        The steps of growth, or in a chain one for each tree; and, if asked for, the whole wrapper
-        after each.
-    conflict
-        Where not all constraints are met, those that pull against each other.
-    """
-
-    trees: tuple[Tree, ...]
-    steps: Sequence[GrowthStep]
-    stages: list[tuple[Tree, ...]]
-    stop_reason: str
-    conflict: tuple[Constraint, ...] = ()
 
 
 @dataclass
@@ -73,7 +62,7 @@ class GuardedFit:
     """
 
     sample: Sample
-    attributes: Sequence[Division]
+    attributes: Sequence[Sample]
     table: BinnedTable
     scale: Scale
     trees: int
@@ -81,20 +70,20 @@ class GuardedFit:
     min_leaf: int
     staged: bool = False
 
-    def for_worst_groups(self, worth: Worth) -> Repaired:
+    def for_worst_groups(self, worth: Worth) -> Growth:
         """Lower the log-loss in the groups that ``worth`` favours."""
         last = self._start(*self._shared)
         last.extend(self.steps, partial(last.grower.advance, worth))
         return self._finished(last, (last.draft.trees, ()), lambda draft: (draft.trees, ()))
 
-    def for_calibration(self) -> Repaired:
+    def for_calibration(self) -> Growth:
         """Trees for all rows, and then a line for each root."""
         chain, data = shared_chain(self._splitting, self._data, self.trees, self.steps)
         table = group_table(self.sample, data, self.attributes, self.min_leaf)
         reason = OUT_OF_ITERATIONS if len(chain) == self.trees else NOTHING_BEATS_NOISE
         return self._as_chain([*chain, table], reason)
 
-    def under(self, constraints: Sequence[Constraint]) -> Repaired:
+    def under(self, constraints: Sequence[Constraint]) -> Growth:
         """The cheapest wrapper that is found to meet all the constraints."""
         problem, plain = Problem(self.sample, self.attributes, constraints), self._for_accuracy
         if has_window(problem):
@@ -103,11 +92,11 @@ class GuardedFit:
         settle = partial(self._by_programme, problem)
         if not problem.excess(self.scale.scores(plain.draft.logits)):
             return self._finished(plain, (plain.draft.trees, ()), settle)
-        last, offsets = self._by_prices(problem)
+        last, offsets = self._by_duals(problem)
         found = _shifted(last.draft, offsets), offsets.conflict
         if offsets.conflict:
-            # Growth toward what cannot be had has only cost accuracy.
-            last, settle = plain, partial(settle, worth_lost=WORTH_LOST_IN_VAIN)
+            # The limits cannot be met, so go back to the tree that was grown for accuracy.
+            last, settle = plain, partial(settle, worth_lost=MOST_WORTH_LOST_IF_UNMET)
             found = settle(last.draft)[0], offsets.conflict
         return self._finished(last, found, settle)
 
@@ -169,8 +158,8 @@ class GuardedFit:
                     found = True
                     yield step
 
-    def _by_prices(self, problem: Problem) -> tuple[LastTree, Offsets]:
-        """Grow again by the prices that the last growth led to, and keep the cheapest."""
+    def _by_duals(self, problem: Problem) -> tuple[LastTree, Offsets]:
+        """Grow again by the dual values that the last tree led to, and keep the cheapest tree."""
 
         def solved(last: LastTree) -> tuple[LastTree, Offsets]:
             return last, best_offsets(self._tables(problem, last.draft))
@@ -178,35 +167,35 @@ class GuardedFit:
         tried = [solved(self._for_accuracy)]
         if not self.table.columns:
             return tried[0]
-        # With one root no tree can lift a group by itself, so all are grown by the prices.
-        all_priced = self.sample.n_groups == 1 and self.trees > 1
+        # With one root no tree can lift a group by itself, so all are grown by the duals.
+        whole_chain = self.sample.n_groups == 1 and self.trees > 1
         chain, data = self._shared
-        if all_priced:
+        if whole_chain:
             chain, data = [], replace(self._data, min_slope=_MIN_SLOPE_IN_A_CHAIN)
-        prices = (solved(self._grown([], data)) if all_priced else tried[0])[1].prices
-        aim = partial(priced, problem, self.scale, self._chances)
-        large = len(data.logits) > _MANY_ROWS or len(prices) > MANY_RATES
+        duals = (solved(self._grown([], data)) if whole_chain else tried[0])[1].duals
+        aim = partial(toward_constraints, problem, self.scale, self._chances)
+        large = len(data.logits) > _MANY_ROWS or len(duals) > MANY_RATES
         for _ in range(1 if large else _ROUNDS):
-            labels = None if all_priced else data
-            tried.append(solved(self._grown(chain, aim(data, prices), problem, labels)))
-            change = tried[-1][1].prices - prices
-            prices = prices + _NEW_PRICES * change
-            if np.abs(change).max() <= np.abs(prices).max() / 10:
+            labels = None if whole_chain else data
+            tried.append(solved(self._grown(chain, aim(data, duals), problem, labels)))
+            change = tried[-1][1].duals - duals
+            duals = duals + _NEW_DUALS * change
+            if np.abs(change).max() <= np.abs(duals).max() / 10:
                 break
-        for _ in range(self.trees - 1 if all_priced else 0):
+        for _ in range(self.trees - 1 if whole_chain else 0):
             chain, _, logits = tried[-1][0].draft
-            last = self._grown(chain, aim(replace(data, logits=logits), prices))
+            last = self._grown(chain, aim(replace(data, logits=logits), duals))
             if len(last.steps) == 1:
                 break
             tried.append(solved(last))
-            prices = prices + _NEW_PRICES_IN_A_CHAIN * (tried[-1][1].prices - prices)
+            duals = duals + _NEW_DUALS_IN_A_CHAIN * (tried[-1][1].duals - duals)
 
-        # The median, since a small tree that is far from the bounds can report wild prices.
-        prices = np.median([offsets.prices for _, offsets in tried], axis=0)
+        # The median, since a small tree that is far from the bounds can report wild duals.
+        duals = np.median([offsets.duals for _, offsets in tried], axis=0)
 
         def rank(pair: tuple[LastTree, Offsets]) -> tuple[float, float]:
-            # A tree that is cheap only by its luck with a small group's labels should not win.
-            fair_cost = pair[1].cost - float((prices * pair[1].luck).sum())
+            # A tree that is cheap only through sampling error in a small group should not win.
+            fair_cost = pair[1].cost - float((duals * pair[1].sampling_error).sum())
             return round(pair[1].violation, 9), round(fair_cost, 9)
 
         return min(tried, key=rank)
@@ -236,20 +225,21 @@ class GuardedFit:
 
     def _finished(
         self, last: LastTree, found: Settled, settle: Callable[[Draft], Settled]
-    ) -> Repaired:
+    ) -> Growth:
         trees, conflict = found
         if self.trees > 1:
             return replace(self._as_chain(trees, last.stop_reason), conflict=conflict)
         final = self.scale.for_vendor(trees)
         stages = [self.scale.for_vendor(settle(draft)[0]) for draft in last.stages[:-1]]
-        stages += [final] * bool(last.stages)
-        return Repaired(final, last.steps, stages, last.stop_reason, conflict)
+        if last.stages:
+            stages.append(final)
+        return Growth(final, last.steps, last.stop_reason, stages, conflict)
 
-    def _as_chain(self, trees: list[Tree], stop_reason: str) -> Repaired:
+    def _as_chain(self, trees: list[Tree], stop_reason: str) -> Growth:
         trees = trees if trees[-1].changed or len(trees) == 1 else trees[:-1]
         stages = [self.scale.for_vendor(trees[: end + 1]) for end in range(len(trees))]
         steps = [GrowthStep("split" if tree.questions else "offsets") for tree in trees]
-        return Repaired(stages[-1], steps, stages, stop_reason)
+        return Growth(stages[-1], steps, stop_reason, stages)
 
 
 def _shifted(draft: Draft, offsets: Offsets) -> list[Tree]:

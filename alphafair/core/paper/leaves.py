@@ -1,7 +1,5 @@
 """The paper's two scorings: a leaf's α and its entropy, from its edges e⁺ and e⁻."""
 
-from typing import Protocol
-
 import numpy as np
 
 from alphafair.arrays import Floats
@@ -33,17 +31,11 @@ def binary_entropy(p: Floats) -> Floats:
     return result
 
 
-class Scoring(Protocol):
-    def odds(self, positive: float, negative: float) -> tuple[float, float]:
-        """The numerator and denominator of exp(α·B)."""
-
-    def entropy(self, positive: Floats, negative: Floats) -> Floats: ...
-
-
 class Conservative:
     """Equations (5) and (8)."""
 
     def odds(self, positive: float, negative: float) -> tuple[float, float]:
+        """The numerator and denominator of exp(α·B)."""
         return 1 + positive - negative, 1 - positive + negative
 
     def entropy(self, positive: Floats, negative: Floats) -> Floats:
@@ -62,6 +54,7 @@ class Audacious:
         return result
 
 
+Scoring = Conservative | Audacious
 SCORINGS: dict[str, Scoring] = {"conservative": Conservative(), "audacious": Audacious()}
 
 

@@ -11,11 +11,9 @@ from alphafair.core.correction import logit, sigmoid, softplus
 from alphafair.core.criterion import PaperCriterion, Targets
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, StepKind
 from alphafair.core.paper.leaves import EDGES, Scoring, leaf_alpha
-from alphafair.core.rows import blocks, divide, rows_by_group
-from alphafair.core.sample import Sample
-from alphafair.core.splitting import MIN_LEAF_ROWS, Split, best_split, histogram
+from alphafair.core.sample import Sample, blocks, divide, rows_by_group, weighted_sum, weights_of
+from alphafair.core.splitting import Split, best_split, histogram
 from alphafair.core.tree import Node, Tree
-from alphafair.core.weights import weighted_sum, weights_of
 from alphafair.metrics import ratio
 
 MIN_CHILD_SHARE = 0.1
@@ -33,16 +31,9 @@ class _OpenLeaf:
     sums: Floats | None = None
 
 
-def grow_topdown(
-    sample: Sample,
-    criterion: PaperCriterion,
-    scoring: Scoring,
-    clip: float,
-    iterations: int,
-    min_leaf: int = MIN_LEAF_ROWS,
-    edges: str = "paper",
-) -> Growth:
-    """Grow a tree with a root for each group, one label or split at a time.
+@dataclass
+class TopDown:
+    """Grows a tree with a root for each group, one label or split at a time.
 
     Parameters
     ----------
@@ -50,36 +41,19 @@ def grow_topdown(
         The paper's B.
     min_leaf : int
         The fewest of the criterion's counted rows that a split may leave in a child.
-    edges : {"paper", "released"}
+    edge_form : {"paper", "released"}
         e⁺ and e⁻ as in the paper's equations, or as in the authors' code.
     """
-    grower = _TopDown(sample, criterion, scoring, clip, min_leaf, edges)
-    steps: list[GrowthStep] = []
-    while True:
-        groups = grower.groups_to_grow()
-        if isinstance(groups, str) or len(steps) == iterations:
-            reason = groups if isinstance(groups, str) else OUT_OF_ITERATIONS
-            break
-        step = next(filter(None, map(grower.advance, groups)), None)
-        if step is None:
-            reason = "no group in need has a leaf left with enough rows and a gain"
-            break
-        steps.append(step)
-    return Growth(Tree.from_nodes(grower.nodes, range(sample.n_groups)), steps, reason)
 
+    sample: Sample
+    criterion: PaperCriterion
+    scoring: Scoring
+    clip: float
+    min_leaf: int
+    edge_form: str
 
-class _TopDown:
-    def __init__(
-        self,
-        sample: Sample,
-        criterion: PaperCriterion,
-        scoring: Scoring,
-        clip: float,
-        min_leaf: int,
-        edges: str,
-    ) -> None:
-        self.min_leaf, self.edge_form = min_leaf, edges
-        self.sample, self.criterion, self.scoring, self.clip = sample, criterion, scoring, clip
+    def __post_init__(self) -> None:
+        sample, criterion, clip = self.sample, self.criterion, self.clip
         self.logits = np.clip(logit(sample.scores), -clip, clip)
         # Groups share no rows, so one pair of arrays holds the edges for every group's target.
         self.edges = np.empty((2, len(self.logits)))
@@ -101,13 +75,27 @@ class _TopDown:
     def targets(self) -> Targets:
         return self.criterion.targets(self.sample, self.clip, self.start)
 
-    def groups_to_grow(self) -> list[int] | str:
+    def grow(self, iterations: int) -> Growth:
+        steps: list[GrowthStep] = []
+        while True:
+            groups = self._groups_to_grow()
+            if isinstance(groups, str) or len(steps) == iterations:
+                reason = groups if isinstance(groups, str) else OUT_OF_ITERATIONS
+                break
+            step = next(filter(None, map(self._advance, groups)), None)
+            if step is None:
+                reason = "no group in need has a leaf left with enough rows and a gain"
+                break
+            steps.append(step)
+        return Growth((Tree.from_nodes(self.nodes, range(self.sample.n_groups)),), steps, reason)
+
+    def _groups_to_grow(self) -> list[int] | str:
         if not self.weights.any():
             return "the criterion is undefined in every group"
         values = ratio(self.value_sums, self.weights)
         return self.criterion.groups_to_grow(values, self.start, self.weights / self.weights.sum())
 
-    def advance(self, group: int) -> GrowthStep | None:
+    def _advance(self, group: int) -> GrowthStep | None:
         """Take a group's next turn, if it can still change."""
         if group not in self.entropies:
             self._label_root(group)

@@ -79,9 +79,7 @@ def conditions(path: Path, features: Sequence[Feature]) -> tuple[str, ...]:
 
 def _condition(feature: Feature, path: Path, most: float = math.inf) -> str:
     name = printable(feature.name)
-    takes_missing = all(
-        (MISSING in question.codes or question.missing_yes) == answer for question, answer in path
-    )
+    takes_missing = all(question.takes_missing == answer for question, answer in path)
     if feature.categories is None:
         values = _interval(feature, name, path)
     else:
@@ -118,5 +116,5 @@ def _membership(categories: Sequence[str], name: str, path: Path, most: float) -
         return f"{name} {'=' if required else '≠'} {labels[0]}"
     quoted = [f'"{label}"' if "," in label else label for label in labels]
     shown = max(1, sum(length <= most for length in accumulate(len(each) + 2 for each in quoted)))
-    rest = f" and {len(quoted) - shown:,} more" * (shown < len(quoted))
+    rest = f" and {len(quoted) - shown:,} more" if shown < len(quoted) else ""
     return f"{name} is {'one' if required else 'none'} of {{{', '.join(quoted[:shown])}{rest}}}"

@@ -15,6 +15,7 @@ from alphafair.model.wrapper import Wrapper
 from alphafair.reports.explain.conditions import conditions, number_text, question_text
 from alphafair.reports.explain.rules import (
     MOVED_FAR,
+    constant_decision,
     deciding_score,
     effect_of,
     moves_far,
@@ -66,11 +67,11 @@ def row_text(
         if given := ", ".join(_cell(column.name, cells) for column in wrapper.grouping.columns):
             lines.append(printable(f"Group: {wrapper.grouping.names[group]}") + f"   ({given})")
     leaves = wrapper.leaves(row, np.array([group]))[0].tolist()
-    chain = len(leaves) > 1
     for number, (tree, leaf) in enumerate(zip(wrapper.trees, leaves, strict=True), 1):
         fitted = f", fitted on {tree.rows[leaf]:,} rows" if tree.rows[leaf] else ""
-        lines += [f"Tree {number}"] * chain + _answers(tree, group, leaf, wrapper.features, cells)
-        lines.append(f"{'  ' * chain}Leaf {leaf} ({effect_of(tree.correction(leaf))}){fitted}.")
+        answers = _answers(tree, group, leaf, wrapper.features, cells)
+        end = f"Leaf {leaf} ({effect_of(tree.correction(leaf))}){fitted}."
+        lines += [f"Tree {number}", *answers, f"  {end}"] if len(leaves) > 1 else [*answers, end]
     lines += ["", *aligned(_steps(wrapper, leaves, raw, scale or (0.0, 1.0)))]
     whole = _whole_correction(wrapper, leaves)
     if (scale or (0.0, 1.0)) == score_scale(wrapper):
@@ -94,7 +95,7 @@ def worked_example(wrapper: Wrapper) -> Example | None:
     threshold = wrapper.threshold
     whole = _whole_correction(wrapper, leaves)
     if (mark := deciding_score(whole, threshold)) is None:
-        mark = float(whole.apply(0.0) <= logit(threshold))
+        mark = 1 - constant_decision(whole, threshold)
     ends = sorted(low + score * (high - low) for score in (threshold, mark))
     # The roundest number between the old pass mark and the new one.
     rounded = [round(sum(ends) / 2, digits) for digits in range(9)]

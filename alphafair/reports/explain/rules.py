@@ -129,6 +129,11 @@ def deciding_score(correction: Correction, threshold: float) -> float | None:
     return float(sigmoid((needed - correction.offset) / correction.alpha))
 
 
+def constant_decision(correction: Correction, threshold: float) -> int:
+    """The decision that every score gets, where there is no `deciding_score`."""
+    return int(correction.apply(0.0) > logit(threshold))
+
+
 def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
     """Write the score at which the decision changes, on the scale of the user's file.
 
@@ -147,13 +152,8 @@ def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
 def outcome_text(correction: Correction, wrapper: Wrapper) -> str:
     """Say which of the user's own scores get a positive decision after this correction."""
     if (mark := pass_mark(correction, wrapper)) is None:
-        return f"the decision is always {int(correction.apply(0.0) > logit(wrapper.threshold))}"
+        return f"the decision is always {constant_decision(correction, wrapper.threshold)}"
     return f"decision 1 for a score {'above' if correction.alpha > 0 else 'below'} {mark}"
-
-
-def decision_text(rule: Rule, wrapper: Wrapper) -> str:
-    """Give a rule's pass mark. In a chain, that is the one it would set if it stood alone."""
-    return "on its own, " * (len(wrapper.trees) > 1) + outcome_text(rule.correction, wrapper)
 
 
 def moves_far(correction: Correction, wrapper: Wrapper) -> bool:
@@ -167,14 +167,14 @@ def ranking_note(wrapper: Wrapper) -> str | None:
     """Name the rules that move scores so far that the fair score is no probability."""
     chain = len(wrapper.trees) > 1
     names = [
-        f"rule {leaf}" + f" of tree {number}" * chain
+        f"rule {leaf} of tree {number}" if chain else f"rule {leaf}"
         for number, tree in enumerate(wrapper.trees, 1)
         for leaf in tree.leaves.tolist()
         if moves_far(tree.correction(leaf), wrapper)
     ]
     if not names:
         return None
-    rest = f" and {len(names) - 6:,} more" * (len(names) > 6)
+    rest = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
     return (
         f"In {', '.join(names[:6])}{rest}, {MOVED_FAR}. Use the fair score there to rank and to "
         "decide, and do not read it as a probability."

@@ -10,8 +10,8 @@ from alphafair.reports.explain.rules import (
     ALL_ROWS,
     BRANCH_NOTE,
     Rule,
-    decision_text,
     leaf_rules,
+    outcome_text,
     pass_mark,
     proxy_rules,
     ranking_note,
@@ -26,7 +26,7 @@ def rules_text(wrapper: Wrapper) -> str:
     for (number, group), members in groupby(leaf_rules(wrapper), lambda r: (r.tree, r.group)):
         kind = "predicted group" if wrapper.proxy else "group"
         heading = group if group == ALL_ROWS else f"{kind} {group}"
-        heading = f"tree {number}, " * (len(wrapper.trees) > 1) + heading
+        heading = f"tree {number}, {heading}" if len(wrapper.trees) > 1 else heading
         lines += ["", heading[0].upper() + heading[1:]]
         for rule in members:
             lines += [f"  leaf {rule.leaf}: {rule.when}", f"      {_action(rule, wrapper)}"]
@@ -82,11 +82,15 @@ def _introduction(wrapper: Wrapper) -> list[str]:
 
 
 def _action(rule: Rule, wrapper: Wrapper) -> str:
-    parts = [f"{rule.rows:,} rows; " * (rule.rows > 0) + rule.effect]
-    if rule.effect != "unchanged":
-        parts[0] += f": α = {rule.alpha:.6g}, offset = {rule.offset:.6g}"
-    elif len(wrapper.trees) > 1:
-        return parts[0]
-    if rule.clipped:
-        parts.append(f"the logit is first clipped to [{rule.low:.6g}, {rule.high:.6g}]")
-    return "; ".join([*parts, decision_text(rule, wrapper)])
+    """What a rule does. In a chain, its pass mark is the one it would set if it stood alone."""
+    correction, chain = rule.correction, len(wrapper.trees) > 1
+    parts = [f"{rule.rows:,} rows", rule.effect] if rule.rows else [rule.effect]
+    if correction.changes:
+        parts[-1] += f": α = {correction.alpha:.6g}, offset = {correction.offset:.6g}"
+    if correction.clipped:
+        parts.append(f"the logit is first clipped to [{correction.low:.6g}, {correction.high:.6g}]")
+    if not chain:
+        parts.append(outcome_text(correction, wrapper))
+    elif correction.changes:
+        parts.append(f"on its own, {outcome_text(correction, wrapper)}")
+    return "; ".join(parts)

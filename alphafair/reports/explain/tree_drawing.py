@@ -24,8 +24,8 @@ from alphafair.reports.explain.rules import (
     ALL_ROWS,
     EFFECTS,
     Rule,
+    constant_decision,
     leaf_rules,
-    outcome_text,
     pass_mark,
     root_names,
 )
@@ -99,11 +99,11 @@ def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
     short = shortened(wrapper.grouping.names, _MOST_LETTERS)
     for number, tree in enumerate(wrapper.trees, 1):
         for root, name in root_names(wrapper, tree).items():
-            predicted = "predicted " * bool(wrapper.proxy and name != ALL_ROWS)
-            place = f"tree {number}: " * (len(wrapper.trees) > 1)
+            predicted = "predicted " if wrapper.proxy and name != ALL_ROWS else ""
+            place = f"tree {number}: " if len(wrapper.trees) > 1 else ""
             headings.append((place + predicted + printable(short.get(name, name)), height))
             split = tree.feature[root] != LEAF
-            height += 0.75 * _ROW * split
+            height += 0.75 * _ROW if split else 0.0
             for node, depth in _top_to_bottom(tree, root):
                 places[number, node] = (depth, height)
                 height += _ROW / 2
@@ -234,7 +234,7 @@ def _has_pass_marks(wrapper: Wrapper) -> bool:
 def _mark(rule: Rule, wrapper: Wrapper) -> str:
     mark = pass_mark(rule.correction, wrapper)
     if mark is None:
-        return f"always {outcome_text(rule.correction, wrapper)[-1]}"
+        return f"always {constant_decision(rule.correction, wrapper.threshold)}"
     return f"{'>' if rule.alpha > 0 else '<'} {mark}"
 
 

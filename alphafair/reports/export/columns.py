@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from alphafair.data.dates import date_text
 from alphafair.data.spelling import BLANK, NO_VALUE, is_number, key_of, label_of
+from alphafair.reports.explain.conditions import number_text
 
 # SQL has no portable regular expressions, so the blanks that tables hold are listed.
 _SPELLINGS = ("", "?", "NaN", "nan", "#N/A", "<NA>", "na", "n/a", "null", "none", "-", ".")
@@ -22,7 +23,7 @@ _EXACT_DIGITS = 15
 
 def number(value: float) -> str:
     """A literal that is a double. Without an exponent, DuckDB and Spark would read a decimal."""
-    text = repr(float(value) + 0.0).removesuffix(".0")
+    text = number_text(value)
     return text if "e" in text else f"{text}e0"
 
 
@@ -73,7 +74,8 @@ class SqlColumns:
     def is_after(self, column: str, cut: float) -> str:
         """Whether a date is after a tree's cut."""
         moment = date_text(cut)
-        return f"{self.date(column)} > '{moment}{' 00:00:00' * (' ' not in moment)}'"
+        time = "" if " " in moment else " 00:00:00"
+        return f"{self.date(column)} > '{moment}{time}'"
 
     def category(self, column: str, known: Collection[str]) -> str:
         """The column in lower case, or NULL where it is blank. ``known`` labels are no blanks."""

@@ -216,7 +216,7 @@ def _test(question: Question, feature: Feature, columns: SqlColumns) -> str:
     if categories is not None:
         if labels := [categories[code] for code in question.codes if code != MISSING]:
             tests.append(columns.is_among(name, labels, categories))
-        if MISSING in question.codes:
+        if question.takes_missing:
             tests.append(f"{columns.category(name, categories)} IS NULL")
     else:
         value = columns.date(name) if feature.date else columns.number(name)
@@ -225,7 +225,7 @@ def _test(question: Question, feature: Feature, columns: SqlColumns) -> str:
             tests.append(
                 columns.is_after(name, cut) if feature.date else f"{value} > {number(cut)}"
             )
-        if question.missing_yes:
+        if question.takes_missing:
             tests.append(f"{value} IS NULL")
     return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.solvers.tables import OffsetTables
+from alphafair.core.guarded.tables import OffsetTables
 from alphafair.errors import AlphaFairError
 
 # The cost of each unit by which a rate breaks its bound. No choice of offsets costs more than 1.
@@ -23,11 +23,11 @@ class Options(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Each option's share of its leaf, the cost with any fines, and each rate's price."""
+    """Each option's share of its leaf, the cost with any fines, and each rate's dual value."""
 
     shares: Floats
     value: float
-    prices: Floats
+    duals: Floats
 
 
 def best_mixture(

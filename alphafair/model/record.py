@@ -1,18 +1,51 @@
-"""What a finished wrapper reaches on its own rows, and words for whatever it does not."""
+"""A wrapper's record of its fit: the options, what it reached, and notes on what it did not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import MIN_COUNTED_ROWS, Constraint, Problem
 from alphafair.core.growth import OUT_OF_ITERATIONS
-from alphafair.core.problem import MIN_COUNTED_ROWS, Problem
 from alphafair.core.sample import Sample
 from alphafair.data.grouping import Grouping
+from alphafair.data.rows import ScoredRows
 from alphafair.errors import listing
+from alphafair.model.settings import Settings
 from alphafair.model.wrapper import FitRecord, Wrapper
+
+# The options that a wrapper remembers as they were given: each one's field of the record, and how
+# it becomes plain data. A new one needs a line here, the field, and a new version of the format.
+REMEMBERED: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "method": ("method", str),
+    "iterations": ("most_iterations", int),
+    "trees": ("most_trees", int),
+    "blind": ("blind", bool),
+    "adverse": ("adverse", bool),
+    "costs": ("costs", lambda costs: tuple(map(float, costs))),
+}
+
+
+def new_record(rows: ScoredRows, settings: Settings, iterations: int, reason: str) -> FitRecord:
+    """The record of a fit whose result has not been measured yet."""
+    constraints = settings.constraints(len(rows.attributes))
+    options: dict[str, Any] = {
+        field: plain(value)
+        for option, (field, plain) in REMEMBERED.items()
+        if (value := getattr(settings, option)) is not None
+    }
+    return FitRecord(
+        criteria={criterion.name: dict(vars(criterion)) for criterion in settings.criteria},
+        clip=settings.effective_clip,
+        rows=len(rows.scores),
+        iterations=iterations,
+        stop_reason=reason,
+        constraints=constraints,
+        reached=(None,) * len(constraints),
+        **options,
+    )
 
 
 def judged(

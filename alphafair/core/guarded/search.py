@@ -11,7 +11,7 @@ from math import prod
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.solvers.tables import REACH, STEPS, OffsetTables
+from alphafair.core.guarded.tables import REACH, STEPS, OffsetTables
 
 _MOVES = np.unique(np.outer([-1, 1], np.geomspace(1, 2 * REACH, 32).round())).astype(np.intp)
 _MOST_MOVES = 400

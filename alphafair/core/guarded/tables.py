@@ -9,11 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.correction import added_loss, logit, sigmoid, softplus
 from alphafair.core.guarded.scale import Scale
-from alphafair.core.problem import Problem
-from alphafair.core.weights import weighted_sum
+from alphafair.core.sample import weighted_sum
 
 # Offsets are whole numbers of steps, from −REACH to REACH. Logits are binned by the same step,
 # so the tables count decisions exactly.
@@ -43,7 +42,7 @@ class OffsetTables:
     constraints : each with its slice of the rates.
     leaf_of_term, rate_of_term : (terms,)
     counted : (terms, STEPS), from the labels and the decisions as they would be.
-    luck : (terms, STEPS), how much of that is the labels' departure from the chances.
+    sampling_error : (terms, STEPS), the part of that by which labels depart from chances.
     expected : (terms, COARSE), from the chances and smoothed decisions.
     cost, smooth_cost : (leaves, STEPS) and (leaves, COARSE).
     unrepaired, worth : the black box's own cost, and how much more one decision for all costs.
@@ -55,7 +54,7 @@ class OffsetTables:
     leaf_of_term: Ints
     rate_of_term: Ints
     counted: Floats
-    luck: Floats
+    sampling_error: Floats
     expected: Floats
     cost: Floats
     smooth_cost: Floats
@@ -155,14 +154,16 @@ def tabulate(
         counted, unsmoothed = totals + exact
         parts.append((leaf, first + group, counted, counted - unsmoothed, totals[1] + smoothed))
         slices[constraint] = slice(first, first := first + int(problem.compared[constraint].sum()))
-    leaf, rate, counted, luck, expected = map(np.concatenate, zip(*parts, strict=True))
+    leaf, rate, counted, sampling_error, expected = map(np.concatenate, zip(*parts, strict=True))
 
     def true_rates(shifts: Floats) -> Floats:
         scores = scale.scores(logits + shifts.take(leaves))
         return np.hstack([problem.rates(each, scores)[problem.compared[each]] for each in slices])
 
     costs = cost, smooth_cost, before, worth
-    return OffsetTables(step, slices, leaf, rate, counted, luck, expected, *costs, true_rates)
+    return OffsetTables(
+        step, slices, leaf, rate, counted, sampling_error, expected, *costs, true_rates
+    )
 
 
 def _terms(
@@ -173,7 +174,7 @@ def _terms(
     for constraint, compared in problem.compared.items():
         if not compared.any():
             continue
-        groups, n_groups = problem.division(constraint)
+        groups, n_groups = problem.groups(constraint)
         key = None if constraint.kind == "volume" else constraint.attribute
         if key not in sums:
             pairs = leaves * n_groups + groups

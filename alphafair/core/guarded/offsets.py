@@ -10,14 +10,14 @@ import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.constraint import Constraint
-from alphafair.core.solvers.programme import Mixture, Options, best_mixture
-from alphafair.core.solvers.search import Search
-from alphafair.core.solvers.tables import COARSE, REACH, OffsetTables, between_coarse
+from alphafair.core.guarded.programme import Mixture, Options, best_mixture
+from alphafair.core.guarded.search import Search
+from alphafair.core.guarded.tables import COARSE, REACH, OffsetTables, between_coarse
 
 # Selecting everybody meets most constraints, and is no repair. So a repair may give up only this
 # share of what the scores are worth over one decision for all; and less if it then fails anyway.
 MOST_WORTH_LOST = 0.75
-WORTH_LOST_IN_VAIN = 0.25
+MOST_WORTH_LOST_IF_UNMET = 0.25
 _NO_BUDGET = 100.0
 # The share of that worth by which the budget may be passed, and the fine that then enforces it.
 _OVERSHOOT, _STRICT_FINE = 0.05, 1e6
@@ -39,9 +39,9 @@ class Offsets(NamedTuple):
     ----------
     violation
         How far in all the rates break their bounds, and the cost its budget; 0 if neither does.
-    prices
+    duals
         What one more unit of each rate would cost: the programme's dual values.
-    luck
+    sampling_error
         Each counted rate minus the expected one.
     conflict
         Where there is a violation, the constraints that pull against each other.
@@ -50,8 +50,8 @@ class Offsets(NamedTuple):
     shifts: Floats
     violation: float
     cost: float
-    prices: Floats
-    luck: Floats
+    duals: Floats
+    sampling_error: Floats
     conflict: tuple[Constraint, ...] = ()
 
 
@@ -62,7 +62,7 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
         budget = min(tables.unrepaired + worth_lost * tables.worth, budget)
 
     search, (mixture, constants) = Search(tables, budget), _corrected_mixture(tables)
-    choice, prices = search.best_from(_rounded(tables, mixture, constants, budget)), mixture.prices
+    choice, duals = search.best_from(_rounded(tables, mixture, constants, budget)), mixture.duals
     if tables.total_cost(choice) > budget + _OVERSHOOT * tables.worth:
         # With many groups, or scores of little worth, the violations can outweigh the usual fine.
         choice = Search(tables, budget, _STRICT_FINE).best_from(choice)
@@ -72,14 +72,14 @@ def best_offsets(tables: OffsetTables, worth_lost: float = MOST_WORTH_LOST) -> O
         tables, search = exact, Search(exact, budget)
         choice = search.best_from(choice)
     rates = tables.rates(choice)
-    luck = tables.rates(choice, tables.luck)
-    found = Offsets(tables.shifts(choice), *search.rank(choice), prices, luck)
+    sampling_error = tables.rates(choice, tables.sampling_error)
+    found = Offsets(tables.shifts(choice), *search.rank(choice), duals, sampling_error)
     if not found.violation:
         return found
     binding = tuple(
         constraint
         for constraint, part in tables.constraints.items()
-        if np.abs(prices[part]).max() > 1e-6 or constraint.outside(rates[part]) > 1e-12
+        if np.abs(duals[part]).max() > 1e-6 or constraint.outside(rates[part]) > 1e-12
     )
     return found._replace(conflict=binding or tuple(tables.constraints))
 

@@ -1,1 +1,0 @@
-"""Offsets for a guarded wrapper's leaves that meet its constraints at least cost."""
