@@ -14,6 +14,7 @@ from alphafair.core.binning import BinnedTable
 from alphafair.core.constraint import Problem
 from alphafair.core.criterion import Criterion, PaperCriterion
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, Replay
+from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.repair import GuardedFit
 from alphafair.core.guarded.scale import decision_scale, probability_scale
 from alphafair.core.paper.leaves import SCORINGS
@@ -108,9 +109,8 @@ class Fitter:
         problem = Problem(sample, by_attribute, settings.constraints(len(by_attribute)))
         grown, price = self._grow(problem, settings)
         grouping, attributes = self._roots.grouping, tuple(a.grouping for a in rows.attributes)
-        record = replace(
-            new_record(rows, settings, len(grown.steps), grown.stop_reason), price=price
-        )
+        record = new_record(rows, settings, len(grown.steps), grown.stop_reason)
+        record = replace(record, price=price)
         tested = keep_tested(grown.trees, self._features)
         wrapper = Wrapper(*tested, grouping, proxy, sample.threshold, record, None, attributes)
         if problem.constraints:
@@ -161,8 +161,9 @@ class Fitter:
             else:
                 scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
             table = cast(BinnedTable, self._table).take(self._chosen, sample.columns)
-            limits = int(settings.trees), steps, min_leaf, self._staged
-            self._guarded = GuardedFit(sample, problem.attributes, table, scale, *limits)
+            splitting = Splitting(table, min_leaf, in_chain=settings.trees > 1)
+            limits = int(settings.trees), steps, self._staged
+            self._guarded = GuardedFit(sample, problem.attributes, splitting, scale, *limits)
         guarded = self._guarded
         if problem.constraints:
             priced = sample.outcomes is not None or settings.costs is not None

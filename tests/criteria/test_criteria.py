@@ -13,8 +13,7 @@ from synthetic import fit, make_rows, naive_gap, output
 from alphafair.core import sample as row_sets
 from alphafair.core.sample import Sample
 from alphafair.criteria import CVaR, EqualOpportunity, SelectionRate, StatisticalParity
-from alphafair.criteria.posterior import estimate_posterior
-from alphafair.criteria.recipes import pushup, transport
+from alphafair.criteria.recipes import estimate_posterior, pushup, transport
 from alphafair.data.features import find_features
 from alphafair.errors import AlphaFairError
 from alphafair.model.settings import Settings

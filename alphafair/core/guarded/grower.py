@@ -1,8 +1,8 @@
 """One guarded tree: a slope and an offset in each leaf, grown only while the gain beats noise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,17 +60,48 @@ class _Leaf:
     sums_line: Floats | None = None
 
 
+class Draft(NamedTuple):
+    """Trees on the calibrated scale, the rows of the last one's leaves, and all rows' logits."""
+
+    trees: list[Tree]
+    members: dict[int, Ints]
+    logits: Floats
+
+    def with_lines(self, lines: Floats) -> list[Tree]:
+        """The trees, with a further line, of shape (leaves, 2), after each leaf of the last."""
+        *earlier, last = self.trees
+        own, leaves = np.column_stack([last.alpha, last.offset]), list(self.members)
+        own[leaves] = followed_by(own[leaves], lines)
+        return [*earlier, replace(last, alpha=own[:, 0], offset=own[:, 1])]
+
+
 class Grower:
-    """Grows best leaf first, from a root for each group. ``groups`` None is one root."""
+    """Grows a tree on the end of ``chain``, best leaf first, from a root for each group.
+
+    ``groups`` None is one root.
+
+    Attributes
+    ----------
+    labels
+        What the finished leaves are fitted to, if not to what the tree was grown toward.
+    stages
+        If ``staged``, a draft after each step.
+    """
 
     def __init__(
         self,
         splitting: Splitting,
+        chain: list[Tree],
         data: Regression,
         groups: Ints | None = None,
         n_groups: int = 1,
-        earlier: Sequence[Tree] = (),
+        staged: bool = False,
     ) -> None:
+        self.labels: Regression | None = None
+        self.steps: list[GrowthStep] = []
+        self.stages: list[Draft] = []
+        self.stop_reason = OUT_OF_ITERATIONS
+        self._chain, self._staged = chain, staged
         self._splitting, self._n_rows = splitting, len(data.logits)
         if groups is None or n_groups == 1:
             roots = [_Leaf(0, np.arange(self._n_rows), data, IDENTITY)]
@@ -80,23 +111,34 @@ class Grower:
         self._leaves = dict(enumerate(roots))
         self._nodes = [Node(len(root.rows)) for root in roots]
         self._sizes = [root.data.effective_rows for root in roots]
-        self._after_a_split = len(roots) == 1 and any(tree.questions for tree in earlier)
+        self._after_a_split = len(roots) == 1 and any(tree.questions for tree in chain)
         self._losses: dict[int, float] = {}
 
-    def fitted(self, data: Regression | None = None) -> tuple[Tree, Floats]:
-        """The tree and every row's logit; with ``data``, once the leaves are fitted to that."""
+    @cached_property
+    def draft(self) -> Draft:
+        """The chain with this tree as it stands."""
         nodes, logits = [replace(node) for node in self._nodes], np.empty(self._n_rows)
         for node, leaf in self._leaves.items():
             line = self._line(node)
-            if data is not None and not np.array_equal(line, IDENTITY):
-                line, _ = fit_line(data.take(leaf.rows), IDENTITY)
+            if self.labels is not None and not np.array_equal(line, IDENTITY):
+                line, _ = fit_line(self.labels.take(leaf.rows), IDENTITY)
                 nodes[node].alpha, nodes[node].offset = line.tolist()
             logits[leaf.rows] = line[0] * leaf.data.logits + line[1]
-        return Tree.from_nodes(nodes, range(len(self._sizes))), logits
+        tree = Tree.from_nodes(nodes, range(len(self._sizes)))
+        members = {node: leaf.rows for node, leaf in self._leaves.items()}
+        return Draft([*self._chain, tree], members, logits)
 
-    def members(self) -> dict[int, Ints]:
-        """The rows of each leaf."""
-        return {node: leaf.rows for node, leaf in self._leaves.items()}
+    def grow(self, most: int, advance: Callable[[], GrowthStep | str] | None = None) -> None:
+        """Take steps until there are ``most`` in all, or ``advance`` says why there is none."""
+        self.stop_reason = OUT_OF_ITERATIONS
+        while len(self.steps) < most:
+            if isinstance(step := (advance or self.advance)(), str):
+                self.stop_reason = step
+                return
+            self.steps.append(step)
+            vars(self).pop("draft", None)  # the cached draft is out of date
+            if self._staged:
+                self.stages.append(self.draft)
 
     def advance(self, worth_of_gains: Worth | None = None) -> GrowthStep | str:
         """Take the best step that beats noise, or say why there is none."""
@@ -113,10 +155,6 @@ class Grower:
         gains = {node: worth[leaf.group] * leaf.gain for node, leaf in self._leaves.items()}
         best = max(gains, key=gains.__getitem__)
         return self._take(best) if gains[best] > 0 else NOTHING_BEATS_NOISE
-
-    def grow(self, steps: int) -> int:
-        """Take at most so many steps, and return how many."""
-        return next((done for done in range(steps) if isinstance(self.advance(), str)), steps)
 
     def force(self, node: int) -> GrowthStep | None:
         """Split a leaf into two large parts, whether or not that beats noise."""
@@ -242,59 +280,3 @@ class Grower:
 
     def _line(self, node: int) -> Floats:
         return np.array([self._nodes[node].alpha, self._nodes[node].offset])
-
-
-class Draft(NamedTuple):
-    """Trees on the calibrated scale, the rows of the last one's leaves, and all rows' logits."""
-
-    trees: list[Tree]
-    members: dict[int, Ints]
-    logits: Floats
-
-    def with_lines(self, lines: Floats) -> list[Tree]:
-        """The trees, with a further line, of shape (leaves, 2), after each leaf of the last."""
-        *earlier, last = self.trees
-        own, leaves = np.column_stack([last.alpha, last.offset]), list(self.members)
-        own[leaves] = followed_by(own[leaves], lines)
-        return [*earlier, replace(last, alpha=own[:, 0], offset=own[:, 1])]
-
-
-@dataclass
-class LastTree:
-    """A tree that grows on the end of ``chain``, with a record of its steps.
-
-    Attributes
-    ----------
-    labels
-        What the finished leaves are fitted to, if not to what the tree was grown toward.
-    stages
-        If ``staged``, a draft after each step.
-    """
-
-    chain: list[Tree]
-    grower: Grower
-    staged: bool
-    labels: Regression | None = None
-    steps: list[GrowthStep] = field(default_factory=list)
-    stages: list[Draft] = field(default_factory=list)
-    stop_reason: str = OUT_OF_ITERATIONS
-    _latest: Draft | None = None
-
-    @property
-    def draft(self) -> Draft:
-        if self._latest is None:
-            tree, logits = self.grower.fitted(self.labels)
-            self._latest = Draft([*self.chain, tree], self.grower.members(), logits)
-        return self._latest
-
-    def extend(self, most: int, advance: Callable[[], GrowthStep | str]) -> None:
-        """Take steps until there are ``most`` in all, or ``advance`` says why there is none."""
-        self.stop_reason = OUT_OF_ITERATIONS
-        while len(self.steps) < most:
-            if isinstance(step := advance(), str):
-                self.stop_reason = step
-                return
-            self.steps.append(step)
-            self._latest = None
-            if self.staged:
-                self.stages.append(self.draft)

@@ -7,18 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from alphafair.arrays import Floats
-from alphafair.core.binning import BinnedTable
 from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.correction import sigmoid
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep
-from alphafair.core.guarded.grower import (
-    NOTHING_BEATS_NOISE,
-    Draft,
-    Grower,
-    LastTree,
-    Splitting,
-    Worth,
-)
+from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Draft, Grower, Splitting, Worth
 from alphafair.core.guarded.newton import Regression, repeats_of
 from alphafair.core.guarded.offsets import (
     MANY_RATES,
@@ -40,8 +32,8 @@ from alphafair.core.guarded.windows import group_lines, has_window
 from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
 
-# How often a tree is grown anew under better duals. On many rows once does about as well, and with
-# many groups' rates each round's programmes are slow.
+# How often a tree is grown anew under better dual values. On many rows once does about as well,
+# and with many groups' rates each round's programmes are slow.
 _ROUNDS, _MANY_ROWS = 3, 200_000
 # How much of the new duals is taken after such a round, and after each further tree of a chain.
 # Taken in full, they would swing growth from side to side.
@@ -63,23 +55,22 @@ class GuardedFit:
 
     sample: Sample
     attributes: Sequence[Sample]
-    table: BinnedTable
+    splitting: Splitting
     scale: Scale
     trees: int
     steps: int
-    min_leaf: int
     staged: bool = False
 
     def for_worst_groups(self, worth: Worth) -> Growth:
         """Lower the log-loss in the groups that ``worth`` favours."""
         last = self._start(*self._shared)
-        last.extend(self.steps, partial(last.grower.advance, worth))
+        last.grow(self.steps, partial(last.advance, worth))
         return self._finished(last, (last.draft.trees, ()), lambda draft: (draft.trees, ()))
 
     def for_calibration(self) -> Growth:
         """Trees for all rows, and then a line for each root."""
-        chain, data = shared_chain(self._splitting, self._data, self.trees, self.steps)
-        table = group_table(self.sample, data, self.attributes, self.min_leaf)
+        chain, data = shared_chain(self.splitting, self._data, self.trees, self.steps)
+        table = group_table(self.sample, data, self.attributes, self.splitting.min_leaf)
         reason = OUT_OF_ITERATIONS if len(chain) == self.trees else NOTHING_BEATS_NOISE
         return self._as_chain([*chain, table], reason)
 
@@ -101,10 +92,6 @@ class GuardedFit:
         return self._finished(last, found, settle)
 
     @cached_property
-    def _splitting(self) -> Splitting:
-        return Splitting(self.table, self.min_leaf, in_chain=self.trees > 1)
-
-    @cached_property
     def _data(self) -> Regression:
         sample, logits = self.sample, self.scale.calibrated(self.sample.scores)
         # Without outcomes the scores are taken at their word, and no step gains any accuracy.
@@ -114,19 +101,19 @@ class GuardedFit:
 
     @cached_property
     def _shared(self) -> tuple[list[Tree], Regression]:
-        return shared_chain(self._splitting, self._data, self.trees - 1, self.steps)
+        return shared_chain(self.splitting, self._data, self.trees - 1, self.steps)
 
     @cached_property
     def _chances(self) -> Floats:
-        return group_aware_chances(self._splitting, self._shared[1], self.attributes)
+        return group_aware_chances(self.splitting, self._shared[1], self.attributes)
 
     @cached_property
-    def _for_accuracy(self) -> LastTree:
+    def _for_accuracy(self) -> Grower:
         return self._grown(*self._shared)
 
-    def _start(self, chain: list[Tree], data: Regression) -> LastTree:
-        grower = Grower(self._splitting, data, self.sample.groups, self.sample.n_groups, chain)
-        return LastTree(chain, grower, self.staged and self.trees == 1)
+    def _start(self, chain: list[Tree], data: Regression) -> Grower:
+        sample, staged = self.sample, self.staged and self.trees == 1
+        return Grower(self.splitting, chain, data, sample.groups, sample.n_groups, staged)
 
     def _grown(
         self,
@@ -134,38 +121,38 @@ class GuardedFit:
         data: Regression,
         problem: Problem | None = None,
         labels: Regression | None = None,
-    ) -> LastTree:
+    ) -> Grower:
         """A last tree for constraints, whose first iteration is the offsets alone."""
         last, most = self._start(chain, data), self.steps + (self.trees > 1)
         last.labels = labels
-        last.extend(1, partial(GrowthStep, "offsets"))
+        last.grow(1, partial(GrowthStep, "offsets"))
         rates = {each.rate for each in problem.constraints} if problem else set()
         if problem and len(rates) > 1 and self.sample.n_groups > 1:
             # A group whose rates must lie below its ROC curve needs leaves to mix thresholds with.
             spare = min(_STEPS_TO_MIX_A_GROUP * self.sample.n_groups, most * 3 // 4)
-            last.extend(most - spare, last.grower.advance)
+            last.grow(most - spare)
             splits = self._splits_of_mixed_leaves(problem, last)
-            last.extend(most, lambda: next(splits, "no leaf is mixed"))
-        last.extend(most, last.grower.advance)
+            last.grow(most, lambda: next(splits, "no leaf is mixed"))
+        last.grow(most)
         return last
 
-    def _splits_of_mixed_leaves(self, problem: Problem, last: LastTree) -> Iterator[GrowthStep]:
+    def _splits_of_mixed_leaves(self, problem: Problem, last: Grower) -> Iterator[GrowthStep]:
         found = True
         while found:
             nodes, found = list(last.draft.members), False
             for leaf in mixed_leaves(self._tables(problem, last.draft)):
-                if step := last.grower.force(nodes[leaf]):
+                if step := last.force(nodes[leaf]):
                     found = True
                     yield step
 
-    def _by_duals(self, problem: Problem) -> tuple[LastTree, Offsets]:
+    def _by_duals(self, problem: Problem) -> tuple[Grower, Offsets]:
         """Grow again by the dual values that the last tree led to, and keep the cheapest tree."""
 
-        def solved(last: LastTree) -> tuple[LastTree, Offsets]:
+        def solved(last: Grower) -> tuple[Grower, Offsets]:
             return last, best_offsets(self._tables(problem, last.draft))
 
         tried = [solved(self._for_accuracy)]
-        if not self.table.columns:
+        if not self.splitting.table.columns:
             return tried[0]
         # With one root no tree can lift a group by itself, so all are grown by the duals.
         whole_chain = self.sample.n_groups == 1 and self.trees > 1
@@ -193,7 +180,7 @@ class GuardedFit:
         # The median, since a small tree that is far from the bounds can report wild duals.
         duals = np.median([offsets.duals for _, offsets in tried], axis=0)
 
-        def rank(pair: tuple[LastTree, Offsets]) -> tuple[float, float]:
+        def rank(pair: tuple[Grower, Offsets]) -> tuple[float, float]:
             # A tree that is cheap only through sampling error in a small group should not win.
             fair_cost = pair[1].cost - float((duals * pair[1].sampling_error).sum())
             return round(pair[1].violation, 9), round(fair_cost, 9)
@@ -223,9 +210,7 @@ class GuardedFit:
         unrepaired = self._data.logits
         return tabulate(problem, self.scale, draft.logits, draft.members, self._chances, unrepaired)
 
-    def _finished(
-        self, last: LastTree, found: Settled, settle: Callable[[Draft], Settled]
-    ) -> Growth:
+    def _finished(self, last: Grower, found: Settled, settle: Callable[[Draft], Settled]) -> Growth:
         trees, conflict = found
         if self.trees > 1:
             return replace(self._as_chain(trees, last.stop_reason), conflict=conflict)

@@ -27,11 +27,11 @@ def shared_chain(
     """Trees with one root, each on the last one's logits, until one does not beat noise."""
     chain: list[Tree] = []
     for _ in range(trees):
-        grower = Grower(splitting, data, earlier=chain)
-        if not grower.grow(steps):
+        grower = Grower(splitting, chain, data)
+        grower.grow(steps)
+        if not grower.steps:
             break
-        tree, logits = grower.fitted()
-        chain, data = [*chain, tree], replace(data, logits=logits)
+        chain, data = grower.draft.trees, replace(data, logits=grower.draft.logits)
     return chain, data
 
 
