@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
-from alphafair.data.column_choice import group_column, listed
 from alphafair.data.screening import screen_features
 from alphafair.data.spelling import describe_rows
+from alphafair.data.values import read_features
 from alphafair.datasets.dataset import Dataset, make_dataset
 from alphafair.errors import AlphaFairError
 from alphafair.files import ReadOptions, Table
 from alphafair.files.opening import frame_table
 from alphafair.options import Options
-from alphafair.reader import Reader, open_data
+from alphafair.reader import Reader, group_column, listed, open_data
 
 # Scaling a feature sums its squares, which must stay finite.
 MAX_MAGNITUDE = 1e100
@@ -81,8 +82,8 @@ def _dataset(
     reader = Reader(file, options, [groups])
     others = file.other_names([*reader.positions, *ignore])
     columns = reader.read_all(others, "Fill in or remove those rows.")
-    table, labels = columns.features(reader.groups + others, categorical), columns.values["label"]
-    features = screen_features(table.drop(columns=reader.groups), labels)
+    labels = columns.values["label"]
+    features = screen_features(columns.features(others, categorical), labels)
     if features.columns.empty:
         raise AlphaFairError(
             f"{file.path} has no column left to train a black box on, besides its label and "
@@ -94,4 +95,6 @@ def _dataset(
                 f"Column {name!r} of {file.path} is infinite or beyond {MAX_MAGNITUDE:g} in "
                 f"{describe_rows(huge)}. A black box cannot train on that: leave such cells blank."
             )
-    return make_dataset("file", title, table[[*reader.groups, *features.columns]], labels, groups)
+    # Typed like the features, so that the checksum does not depend on how a code is spelled.
+    sensitive = pd.DataFrame(read_features(columns.cells, reader.groups, categorical))
+    return make_dataset("file", title, sensitive.join(features), labels, groups)

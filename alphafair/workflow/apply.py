@@ -11,7 +11,6 @@ from tqdm import tqdm
 
 from alphafair.arrays import Floats, Ints
 from alphafair.atomic import Destination
-from alphafair.data.column_choice import NEW_COLUMNS
 from alphafair.data.grouping import GROUPS_NAMED, group_counts
 from alphafair.data.numbers import file_mark
 from alphafair.data.scores import check_scale, read_raw_scores
@@ -21,7 +20,7 @@ from alphafair.files.writing import extended_copy
 from alphafair.model.new_rows import feature_cautions, watch_features
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
-from alphafair.reader import Reader, open_data, with_remembered
+from alphafair.reader import NEW_COLUMNS, Reader, open_data, with_remembered
 
 
 class Scorer(Reader):

@@ -11,13 +11,6 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Ints
-from alphafair.data.column_choice import (
-    attribute_columns,
-    feature_names,
-    listed,
-    references,
-    split_names,
-)
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, GroupColumn, find_groups
 from alphafair.data.roles import label_spellings
 from alphafair.data.rows import Attribute, ScoredRows
@@ -26,7 +19,17 @@ from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options
-from alphafair.reader import Columns, Reader, open_data, with_remembered
+from alphafair.reader import (
+    Columns,
+    Reader,
+    attribute_columns,
+    feature_names,
+    listed,
+    open_data,
+    references,
+    split_names,
+    with_remembered,
+)
 
 _REMEMBERED = ("score", "score_range", "label", "positive", "weight", "id")
 _BLANKS_REFUSED = "Fill them in, or leave such rows out with --drop-blanks."
