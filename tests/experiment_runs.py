@@ -16,7 +16,7 @@ BARE = (*GERMAN, "blackbox.calibration_folds=0", "baselines=none")
 
 def command(*arguments):
     """`alphafair run`, less the figure, which takes longer than a small run does."""
-    with mock.patch("alphafair.experiment.outcome.draw_run", _no_figure):
+    with mock.patch("alphafair.experiment.runner.draw_run", _no_figure):
         return main(["run", *map(str, arguments)])
 
 

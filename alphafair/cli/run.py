@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alphafair.errors import warn
+from alphafair.errors import AlphaFairError, warn
 
 if TYPE_CHECKING:
+    from alphafair.experiment.config.app import App
     from alphafair.experiment.config.plan import Plan
-    from alphafair.experiment.outcome import Outcome
 
 _KEYS = """\
 main keys (the default comes first):
@@ -42,31 +42,38 @@ examples:
 """
 
 _TOPICS = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
-# Hydra's flags, which go to Hydra as they are: the names, what each takes, and its help.
+
+
+def _folder(text: str) -> str:
+    return text if "://" in text else str(Path(text).expanduser().absolute())
+
+
+_SWITCH, _FOLDER = {"action": "store_true"}, {"metavar": "DIR", "type": _folder}
+# Hydra's flags: the names, what each takes, and its help.
 _HYDRA_FLAGS: list[tuple[str, dict[str, Any], str]] = [
-    ("-m --multirun", {"nargs": 0}, "run every combination of KEY=A,B,..."),
-    ("-r --run", {"nargs": 0}, "do one run, which is the default"),
-    ("-cd --config-dir", {"metavar": "DIR"}, "a folder with configs and modules of your own"),
+    ("-m --multirun", _SWITCH, "run every combination of KEY=A,B,..."),
+    ("-r --run", _SWITCH, "do one run, which is the default"),
+    ("-cd --config-dir", _FOLDER, "a folder with configs and modules of your own"),
     ("-cn --config-name", {"metavar": "NAME"}, "a main config in place of config.yaml"),
-    ("-cp --config-path", {"metavar": "DIR"}, "a folder in place of all packaged configs"),
+    ("-cp --config-path", _FOLDER, "a folder in place of all packaged configs"),
     ("-c --cfg", {"choices": ["job", "hydra", "all"]}, "show the config, and run nothing"),
     ("-p --package", {"metavar": "KEY"}, "with --cfg: show only this part"),
-    ("--resolve", {"nargs": 0}, "with --cfg: fill in each ${...}"),
-    ("-i --info", {"nargs": "?", "choices": _TOPICS}, "show how the config was put together"),
-    ("-sc --shell-completion", {"nargs": 0}, "with install=bash: print a tab-completion script"),
-    ("--hydra-help", {"nargs": 0}, "show Hydra's own help"),
+    ("--resolve", _SWITCH, "with --cfg: fill in each ${...}"),
+    (
+        "-i --info",
+        {"nargs": "?", "const": "all", "choices": _TOPICS},
+        "show how the config was put together",
+    ),
+    ("-sc --shell-completion", _SWITCH, "with install=bash: print a tab-completion script"),
+    ("--hydra-help", _SWITCH, "show Hydra's own help"),
 ]
 
 
-class _ForHydra(argparse.Action):
+class _Once(argparse.Action):
     def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
-        name = self.option_strings[-1]
-        if any(flag.startswith(f"{name}=") for flag in namespace.flags):
+        if getattr(namespace, self.dest) is not None:
             parser.error(f"{option} is given twice, and takes one value")
-        if self.metavar == "DIR" and "://" not in value:
-            # Hydra would look for a relative --config-path inside alphafair's own package.
-            value = Path(value).expanduser().absolute()
-        namespace.flags = [*namespace.flags, f"{name}={value}" if value else name]
+        setattr(namespace, self.dest, value)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,43 +82,81 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     group = parser.add_argument_group("Hydra's options")
     for names, takes, text in _HYDRA_FLAGS:
-        group.add_argument(
-            *names.split(), action=_ForHydra, dest="flags", default=[], help=text, **takes
-        )
+        group.add_argument(*names.split(), help=text, **{"action": _Once, **takes})
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if "--shell-completion" in arguments.flags and "COMP_LINE" in os.environ:
+    if arguments.resolve and not arguments.cfg:
+        raise AlphaFairError("--resolve goes with --cfg.")
+    modes = (
+        arguments.multirun or arguments.cfg,
+        arguments.run,
+        arguments.info,
+        arguments.shell_completion,
+    )
+    if sum(map(bool, modes)) > 1:
+        raise AlphaFairError("Give only one of --run, --info, --shell-completion, and -m or --cfg.")
+    if arguments.shell_completion and "COMP_LINE" in os.environ:
         # Hydra takes all after the program's name for overrides.
         line, is_run = re.subn(r"^(\s*\S+)\s+run\s", r"\1 ", os.environ["COMP_LINE"])
         if not is_run:
             return 0
         os.environ["COMP_LINE"] = line
-    from alphafair.experiment.config.app import with_plan
+    from alphafair.experiment.config.app import App
+    from alphafair.experiment.config.mistakes import short_errors
 
-    return with_plan(_run_and_report, arguments.overrides, arguments.flags) or 0
+    sources = (arguments.config_name, arguments.config_dir, arguments.config_path)
+    app = App(arguments.overrides, arguments.multirun, *sources)
+    if arguments.cfg or arguments.info or arguments.shell_completion or arguments.hydra_help:
+        with short_errors():
+            _show(app, arguments)
+        return 0
+    with app.planned() as plan:
+        return _run_and_report(plan)
+
+
+def _show(app: "App", arguments: argparse.Namespace) -> None:
+    """Have Hydra print what a flag asks for."""
+    if arguments.hydra_help:
+        add_arguments(parser := argparse.ArgumentParser())
+        app.hydra.hydra_help(app.config_name, parser, arguments)
+    elif arguments.info:
+        app.hydra.show_info(arguments.info, app.config_name, app.overrides)
+    elif arguments.shell_completion:
+        sys.argv[0] = "alphafair"  # the program for which Hydra installs completion
+        app.hydra.shell_completion(app.config_name, app.overrides)
+    else:
+        for number, overrides in enumerate(app.runs_to_show()):
+            print("---\n" if number else "", end="")
+            shown = (arguments.cfg, arguments.package, arguments.resolve)
+            app.hydra.show_cfg(app.config_name, overrides, *shown)
 
 
 def _run_and_report(plan: "Plan") -> int:
-    from alphafair.experiment.config.launch import carry_out
+    from alphafair.experiment.config.launch import launch, log_failures
     from alphafair.reports.experiment.summary_text import describe
     from alphafair.reports.experiment.sweep_table import describe_sweep
     from alphafair.results import load_run
 
+    ended, unlogged, log = {}, {}, None
     warned: set[str] = set()
-
-    def announce(outcome: "Outcome") -> None:
+    for number, outcome in launch(plan):
+        ended[number] = outcome
         for message in outcome.warnings:
             if message not in warned:
                 warned.add(message)
                 warn(message)
         if outcome.failure:
-            label = f"{outcome.label}: " if outcome.label else ""
+            label = f"{plan.labels[number]}: " if plan.labels[number] else ""
             print(f"error: {label}{outcome.failure}", file=sys.stderr)
-
-    runs, log = carry_out(plan, announce)
-    folders = [(run.label, run.folder) for run in runs if run.folder]
-    failed = [run.label for run in runs if run.failure]
+            unlogged[number] = outcome
+        # A command that holds nothing but mistakes writes nothing.
+        if unlogged and not all(each.is_mistake for each in ended.values()):
+            log, unlogged = log_failures(plan, unlogged), {}
+    runs = [ended[number] for number in sorted(ended)]
+    labelled = list(zip(plan.labels, runs, strict=True))
+    folders = [(label, run.folder) for label, run in labelled if run.folder]
+    failed = [label for label, run in labelled if run.failure]
     reused = sum(run.reused for run in runs)
     if folders and len(runs) == 1:
         print(describe(load_run(folders[0][1])).rstrip())

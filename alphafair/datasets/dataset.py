@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array, Ints
-from alphafair.data.grouping import GroupColumn
+from alphafair.data.grouping import GroupColumn, Grouping, find_groups
 from alphafair.errors import AlphaFairError
 
 BUNDLED = Path(__file__).with_name("bundled")
@@ -21,7 +21,8 @@ class Dataset:
 
     ``title`` goes on figures: it says when the rows are a sample or come from a local file.
     ``features`` has no sensitive column, label or score, and its categoricals have the category
-    dtype. ``checksum`` covers the prepared rows, whatever file they came from.
+    dtype. ``checksum`` covers the prepared rows, whatever file they came from. ``groups`` numbers
+    each row's group in ``grouping``. ``shifts`` has the other data that a run only scores, by name.
     """
 
     name: str
@@ -29,8 +30,22 @@ class Dataset:
     features: pd.DataFrame
     labels: Ints
     sensitive: pd.DataFrame
-    group_columns: tuple[GroupColumn, ...]
+    grouping: Grouping
+    groups: Ints
     checksum: str
+    shifts: dict[str, "Dataset"] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> list[str]:
+        """What tells this table from any other: its rows, and how they are grouped."""
+        return [self.checksum, hashlib.sha256(self.groups.astype(np.int64).tobytes()).hexdigest()]
+
+    def features_at(self, rows: Ints) -> pd.DataFrame:
+        """Some rows' features, with no trace of categories that only other rows have."""
+        part = self.features.iloc[rows].reset_index(drop=True)
+        for name in part.select_dtypes("category"):
+            part[name] = part[name].cat.remove_unused_categories()
+        return part
 
 
 def make_dataset(
@@ -48,15 +63,9 @@ def make_dataset(
     digest = hashlib.sha256(repr(list(table.columns)).encode())
     digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
     digest.update(outcomes.tobytes())
-    return Dataset(
-        name=name,
-        title=title,
-        features=table.drop(columns=sensitive),
-        labels=outcomes,
-        sensitive=table[sensitive],
-        group_columns=tuple(groups),
-        checksum=digest.hexdigest(),
-    )
+    features, checksum = table.drop(columns=sensitive), digest.hexdigest()
+    grouping, codes = find_groups(table[sensitive], tuple(groups))
+    return Dataset(name, title, features, outcomes, table[sensitive], grouping, codes, checksum)
 
 
 def age_bands(cuts: Sequence[float]) -> tuple[GroupColumn]:

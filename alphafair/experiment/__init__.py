@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from alphafair.errors import AlphaFairError
 
 if TYPE_CHECKING:
-    from alphafair.experiment.config.plan import Plan
     from alphafair.experiment.scoring import ScoredFold
 
 __all__ = ["scored_folds"]
@@ -26,12 +25,10 @@ def scored_folds(overrides: Sequence[str]) -> list["ScoredFold"]:
         Each has ``wrapper``, the rows to fit a method on, and ``test``.
     """
     # Imported here, so that a worker process need not load Hydra.
-    from alphafair.experiment.config.app import with_plan
+    from alphafair.experiment.config.app import App
     from alphafair.experiment.scoring import score_folds
 
-    def score(plan: "Plan") -> list["ScoredFold"]:
-        if len(plan.runs) > 1:
+    with App(overrides).planned() as plan:
+        if len(plan.overrides) > 1:
             raise AlphaFairError("These overrides ask for a sweep. Give those of one run.")
-        return score_folds(plan.jobs[0].spec)
-
-    return with_plan(score, overrides) or []
+        return score_folds(plan.specs[0])

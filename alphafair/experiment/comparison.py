@@ -46,7 +46,7 @@ def baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
         ]
 
     memo = fold.rows_memo.given(*key) if replaces else fold.scores_memo.given(*key, clip)
-    return memo.remember("baselines", fit_and_predict, renew=spec.renew_own and code is not None)
+    return memo.remember("baselines", fit_and_predict, renew=spec.overwrite and code is not None)
 
 
 Fitted = tuple[object, Callable[[Part], BaselineRows]]
@@ -67,7 +67,7 @@ def _post_processor(baseline: Baseline, fold: ScoredFold, clip: float | None) ->
         scores, known = fold.parts[part].scores, fold.known_groups[part]
         if (unseen := np.setdiff1d(known, present)).size:
             raise AlphaFairError(
-                f"The wrapper's rows have none of {fold.grouping.names[unseen[0]]}."
+                f"The wrapper's rows have none of {fold.data.grouping.names[unseen[0]]}."
             )
         # A copy, so that a method that works in place changes no other's scores.
         scores = scores.copy() if clip is None else clip_scores(scores, clip)
@@ -91,8 +91,8 @@ def _in_processor(baseline: Baseline, fold: ScoredFold) -> Fitted:
         known = fold.known_groups[part]
         return unscored(model_inputs(fold.parts[part].features, known, fold.n_groups), known)
 
-    rows = unscored(inputs, fold.table.groups[training])
-    return baseline.fit(rows, fold.table.labels[training]), seen
+    rows = unscored(inputs, fold.data.groups[training])
+    return baseline.fit(rows, fold.data.labels[training]), seen
 
 
 def _checked(name: str, output: object, rows: int) -> Floats:

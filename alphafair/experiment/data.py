@@ -1,64 +1,52 @@
-"""A run's data: the rows that it trains on, and the shifted ones that it only scores."""
+"""A run's data: how its rows are divided, and the shifted data that it only scores."""
 
-import hashlib
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import KFold, train_test_split
 
 from alphafair.arrays import Ints
-from alphafair.data.grouping import Grouping, find_groups
 from alphafair.data.spelling import label_of, match_labels
 from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.spec import DataSource
-from alphafair.experiment.splits import Partition, split_rows
 
 MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
-class GroupedDataset:
-    """A dataset whose sensitive columns have become each row's group."""
+class Partition:
+    """The rows that train the black box, fit the wrapper and test both, as ascending numbers."""
 
-    title: str
-    checksum: str
-    features: pd.DataFrame
-    labels: Ints
-    groups: Ints
-
-    @property
-    def identity(self) -> list[str]:
-        """What tells this table from any other: its rows, and how they are grouped."""
-        return [self.checksum, hashlib.sha256(self.groups.astype(np.int64).tobytes()).hexdigest()]
-
-    def split(self, folds: int, seed: int, fold: int) -> Partition:
-        rows, needed = len(self.labels), max(folds, MIN_ROWS)
-        if rows < needed:
-            raise AlphaFairError(
-                f"{self.title} has {rows:,} rows, and a run with folds={folds} needs {needed:,}."
-            )
-        return split_rows(rows, folds, seed, fold)
-
-    def features_at(self, rows: Ints) -> pd.DataFrame:
-        """Some rows' features, with no trace of categories that only other rows have."""
-        part = self.features.iloc[rows].reset_index(drop=True)
-        for name in part.select_dtypes("category"):
-            part[name] = part[name].cat.remove_unused_categories()
-        return part
+    blackbox: Ints
+    wrapper: Ints
+    test: Ints
 
 
-@dataclass(frozen=True)
-class RunData:
-    table: GroupedDataset
-    grouping: Grouping
-    shifts: dict[str, GroupedDataset]
+def split_rows(rows: int, folds: int, seed: int, fold: int) -> Partition:
+    """One fold's rows. They depend on nothing else, so all runs on the same data are paired."""
+    splitter = KFold(folds, shuffle=True, random_state=seed)
+    training, test = next(islice(splitter.split(np.arange(rows)), fold, None))
+    # KFold returns rows in file order, and files are often sorted: shuffle before halving.
+    blackbox, wrapper = train_test_split(training, test_size=0.5, random_state=seed)
+    return Partition(np.sort(blackbox), np.sort(wrapper), test)
 
 
-def load_data(source: DataSource) -> RunData:
+def split(data: Dataset, folds: int, seed: int, fold: int) -> Partition:
+    rows, needed = len(data.labels), max(folds, MIN_ROWS)
+    if rows < needed:
+        raise AlphaFairError(
+            f"{data.title} has {rows:,} rows, and a run with folds={folds} needs {needed:,}."
+        )
+    return split_rows(rows, folds, seed, fold)
+
+
+def load_data(source: DataSource) -> Dataset:
     # First, so that a mistyped target is not found only after a download.
     targets = {
         name: shifted_arguments(source.name, source.arguments, target)
@@ -70,19 +58,15 @@ def load_data(source: DataSource) -> RunData:
             f"dataset={source.name} gave a {type(dataset).__name__}. Its function must return "
             "alphafair.datasets.from_frame(frame, title=..., label=..., groups=[...])."
         )
-    grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
-    if len(grouping.names) == 1:
-        warn(f"Every row is in the group {grouping.names[0]!r}, so there is no gap to measure.")
-    table = GroupedDataset(
-        dataset.title, dataset.checksum, dataset.features, dataset.labels, groups
-    )
+    if len(names := dataset.grouping.names) == 1:
+        warn(f"Every row is in the group {names[0]!r}, so there is no gap to measure.")
     shifts = {}
     for name, arguments in targets.items():
         try:
-            shifts[name] = _aligned(source.loader(**arguments), table, grouping)
+            shifts[name] = _aligned(source.loader(**arguments), dataset)
         except AlphaFairError as error:
             raise AlphaFairError(f"Cannot shift to {name}: {error}") from error
-    return RunData(table, grouping, shifts)
+    return replace(dataset, shifts=shifts)
 
 
 def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
@@ -94,7 +78,7 @@ def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
     return {PurePath(*path.parts[-depth:]).as_posix(): target for path, target in paths.items()}
 
 
-def _aligned(shifted: Dataset, training: GroupedDataset, grouping: Grouping) -> GroupedDataset:
+def _aligned(shifted: Dataset, training: Dataset) -> Dataset:
     columns = training.features.columns
     if missing := [name for name in columns if name not in shifted.features]:
         raise AlphaFairError(f"it lacks the training data's columns {listing(missing)}.")
@@ -107,8 +91,8 @@ def _aligned(shifted: Dataset, training: GroupedDataset, grouping: Grouping) -> 
         )
     for name in training.features.select_dtypes("category"):
         features[name] = _respelled(features[name], training.features[name].cat.categories)
-    groups = grouping.encode(shifted.sensitive)
-    table = GroupedDataset(shifted.title, shifted.checksum, features, shifted.labels, groups)
+    groups = training.grouping.encode(shifted.sensitive)
+    table = replace(shifted, features=features, grouping=training.grouping, groups=groups)
     # The training rows in another order would be split otherwise, and so leak into the test.
     if len(groups) == len(training.groups) and np.array_equal(
         _row_hashes(table), _row_hashes(training)
@@ -131,7 +115,7 @@ def _respelled(column: "pd.Series[Any]", known: pd.Index) -> pd.Categorical:
     return pd.Categorical(own.map({old: known[at] if at >= 0 else old for old, at in pairs}))
 
 
-def _row_hashes(table: GroupedDataset) -> Ints:
+def _row_hashes(table: Dataset) -> Ints:
     rows = table.features.reset_index(drop=True)
     whole = pd.concat([rows, pd.Series(table.labels), pd.Series(table.groups)], axis="columns")
     return np.sort(pd.util.hash_pandas_object(whole, index=False).to_numpy())

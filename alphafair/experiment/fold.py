@@ -15,9 +15,9 @@ from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import clip_scores
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
+from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.comparison import BrokenContractError, baseline_outputs
-from alphafair.experiment.data import RunData
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
@@ -44,7 +44,10 @@ class FoldResult:
     seconds: dict[str, float] = field(default_factory=dict)
 
 
-def run_fold(spec: Spec, data: RunData, fold: int, memo: Memo) -> FoldResult:
+def run_fold(
+    spec: Spec, memo: Memo, data: Dataset, fold: int
+) -> tuple[int, FoldResult | AlphaFairError]:
+    """An error is returned: joblib would restart its workers, and raise whichever came first."""
     # One thread: the workers already fill the cores, and a sum that is split between threads
     # would make the last digits depend on n_jobs.
     with (
@@ -54,15 +57,18 @@ def run_fold(spec: Spec, data: RunData, fold: int, memo: Memo) -> FoldResult:
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", UserWarning)
-        result = _Recorder(spec, data, fold, memo).run()
+        try:
+            result = _Recorder(spec, data, fold, memo).run()
+        except AlphaFairError as error:
+            return fold, error
     result.warnings = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
-    return result
+    return fold, result
 
 
 class _Recorder:
     """Fits the wrapper and the baselines on one fold, and measures them on each of its parts."""
 
-    def __init__(self, spec: Spec, data: RunData, fold: int, memo: Memo) -> None:
+    def __init__(self, spec: Spec, data: Dataset, fold: int, memo: Memo) -> None:
         start = time.perf_counter()
         self.spec = spec
         self.scored = scored = ScoredFold(spec, data, fold, memo)

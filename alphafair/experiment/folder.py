@@ -1,9 +1,9 @@
-"""Who may write to a run's folder, and how a finished run gets there."""
+"""A run's folder: its name, whether the run may write to it, and how a finished run gets there."""
 
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -12,11 +12,16 @@ import msgspec
 
 from alphafair import results
 from alphafair.atomic import atomic_path
+from alphafair.config_keys import CHOICES, flattened
 from alphafair.errors import AlphaFairError, listing
-from alphafair.experiment.defaults import identity
-from alphafair.experiment.spec import Spec
+from alphafair.experiment.defaults import identity, packaged
+from alphafair.experiment.memo import digest
+from alphafair.experiment.spec import Spec, without_folders
 from alphafair.experiment.versions import versions
 
+RUNS_FOLDER = "results/runs"
+_LONGEST_NAME = 120
+_LONGEST_VALUE = 40
 _OWN_NAMES = (
     results.CONFIG_FILE,
     results.METRICS_FILE,
@@ -28,92 +33,167 @@ _OWN_NAMES = (
 )
 
 
-@dataclass(frozen=True)
-class Destination:
-    """A run's folder. ``inputs`` are the user's files that the run reads."""
+class RunFolders:
+    """The folders of one command's runs."""
 
-    folder: Path
-    overwrite: bool = False
-    inputs: tuple[Path, ...] = ()
+    def __init__(self) -> None:
+        self._by_config: dict[Path, dict[str, Path]] = {}
+        self._claimed: dict[Path, str] = {}
 
-    def check(self, spec: Spec) -> None:
-        """Refuse, before any work, a folder where the run would destroy something."""
-        nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
-        if not nearest.is_dir():
-            raise AlphaFairError(f"output must be a folder, but {nearest} is a file.")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise AlphaFairError(f"Cannot write to {nearest}. Choose another output.")
-        names = (*_OWN_NAMES, results.PREDICTIONS_FILE) if spec.save_predictions else _OWN_NAMES
-        taken = [self.folder / name for name in names if (self.folder / name).exists()]
-        for source in self.inputs:
-            if source.exists() and any(path.samefile(source) for path in taken):
-                raise AlphaFairError(
-                    f"The run would replace its input {source}. Choose another output."
-                )
-        saved, own = saved_identity(self.folder), identity(spec.config)
-        if saved == own:
-            # The files are this run's own, but for a groups.csv beside a run that wrote none.
-            is_users = self._lists(results.METRICS_FILE) and not self._lists(results.GROUPS_FILE)
-            taken = [path for path in taken if is_users and path.name == results.GROUPS_FILE]
-        if not taken or self.overwrite:
-            return
-        if saved and saved != own:
-            keys = [key for key in saved | own if saved.get(key, ...) != own.get(key, ...)]
-            holds = f"another config's run, which differs in {listing(keys, 3)}"
-        else:
-            holds = f"{listing(path.name for path in taken)}, which a run would replace"
-        raise AlphaFairError(
-            f"{self.folder} holds {holds}. Choose another output, or pass overwrite=true."
-        )
+    def choose(self, root: Path, spec: Spec, swept: Sequence[str], shared: bool) -> Path:
+        """The folder in ``root`` that has this config's run, whatever its name, or else a new one.
 
-    def finished_run(self, config: dict[str, Any]) -> results.Run | None:
-        """The run that is here, if it is whole and has this config."""
-        try:
-            run = results.load_run(self.folder)
-        except AlphaFairError:
-            return None
-        whole = run.info.get("files", {"": ""}).items() <= checksums(self.folder).items()
-        return run if whole and identity(run.config) == identity(config) else None
+        A ``shared`` root holds the runs of many commands, so its names start with the choices.
+        """
+        if root not in self._by_config:
+            found = sorted(root.iterdir()) if root.is_dir() else []
+            self._by_config[root] = {digest(saved_identity(path)): path for path in found}
+        known, key = self._by_config[root], digest(identity(spec.config))
+        if key not in known:
+            name, is_whole = _name(spec, swept, shared)
+            is_free = root / name not in known.values()
+            known[key] = root / (name if is_whole and is_free else f"{name}-{key[:8]}")
+        return known[key]
 
-    def is_current(self, spec: Spec) -> bool:
-        """Whether a finished run of this config and this code is here."""
-        run = self.finished_run(spec.config)
-        info = run.info if run else {}
-        return info.get("versions") == versions() and info.get("code") == spec.code
+    def claim(self, folder: Path, spec: Spec) -> Path:
+        """Refuse a folder that an earlier run of the sweep, with another config, will write to."""
+        key = digest(identity(spec.config))
+        if self._claimed.setdefault(folder, key) != key:
+            raise AlphaFairError(f"hydra.sweep.subdir gives {folder} to two runs. Make it differ.")
+        return folder
 
-    def archive_other_release(self) -> Path | None:
-        """Zip the run that is here if another release made it, as this one may not repeat it."""
-        release = re.search(r'"alphafair": "([\w.+]+)"', self._info())
-        if not release or (
-            release[1] == versions()["alphafair"] and self._lists(results.GROUPS_FILE)
-        ):
-            return None
-        archive = self.folder / f"release-{release[1]}.zip"
-        with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:
-            for name in [*checksums(self.folder), results.INFO_FILE]:
-                packed.write(self.folder / name, name)
-        return archive
 
-    def receive(self, scratch: Path) -> None:
-        """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""
-        info, stale = self.folder / results.INFO_FILE, _wrapper_files(self.folder)
-        # Unless the earlier run lists it, a file of this name is the user's.
-        if self._lists(results.PREDICTIONS_FILE):
-            stale.append(self.folder / results.PREDICTIONS_FILE)
-        for path in (info, *stale):
-            path.unlink(missing_ok=True)
-        # The config goes first: it is how a second attempt knows that the files are its own.
-        for name in dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE]):
-            with atomic_path(self.folder / name) as path:
-                shutil.copyfile(scratch / name, path)
+def _name(spec: Spec, swept: Sequence[str], shared: bool) -> tuple[str, bool]:
+    """Such as ``german-rf-guarded-eoo-tolerance_0.01``, and whether that says the whole config.
 
-    def _info(self) -> str:
-        """The text of run.json, if any. It is not parsed, since it may be damaged."""
-        path = self.folder / results.INFO_FILE
-        return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+    A sweep's run shows the keys that were swept, and any other run those that were changed.
+    """
+    values = flattened(spec.config)
+    typed = dict(line.lstrip("+").partition("=")[::2] for line in swept)
+    shown = {key: values.get(key, text) for key, text in typed.items() if key not in CHOICES}
+    # A dataset's config need not mention shift_to, and then has no default for it.
+    changed = {k: v for k, v in spec.changed.items() if (k, v) != ("dataset.shift_to", [])}
+    shown = shown if swept else dict(sorted(changed.items()))
+    choices = [group for group in CHOICES if shared or not swept or group in typed]
+    parts = [spec.config[group]["name"] for group in choices]
+    parts += [
+        name for name in spec.baselines if not swept and name not in packaged("baselines")["auto"]
+    ]
+    short = without_folders(shown)
+    parts += [_part(key, value) for key, value in short.items()]
+    whole = "-".join(parts)
+    safe = re.sub(r"[^A-Za-z0-9_.-]+", "_", whole)[:_LONGEST_NAME].lstrip(".-")
+    says_all = len(choices) == len(CHOICES) and changed.keys() <= shown.keys()
+    return safe, says_all and safe == whole and short == shown
 
-    def _lists(self, name: str) -> bool:
-        return f'"{name}":' in self._info()
+
+def _part(key: str, value: Any) -> str:
+    # No two of the other sections share a key, but a user may give a black box any.
+    label = key if key.startswith("blackbox.") else key.split(".", 1)[-1]
+    items = value if isinstance(value, list) else [value]
+    return "_".join(["baselines" if label == "select" else label, *map(_spelled, items)])
+
+
+def _spelled(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return str(value).lower()
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    # The mark is no safe character, so a name with a cut value gets a digest.
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
+
+
+def check_folder(spec: Spec) -> None:
+    """Refuse, before any work, a folder where the run would destroy something."""
+    folder = spec.folder
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir():
+        raise AlphaFairError(f"output must be a folder, but {nearest} is a file.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise AlphaFairError(f"Cannot write to {nearest}. Choose another output.")
+    names = (*_OWN_NAMES, results.PREDICTIONS_FILE) if spec.save_predictions else _OWN_NAMES
+    taken = [folder / name for name in names if (folder / name).exists()]
+    inputs = (spec.source.arguments.get("path"), *spec.source.shift_to)
+    for source in (Path(name) for name in inputs if isinstance(name, str)):
+        if source.exists() and any(path.samefile(source) for path in taken):
+            raise AlphaFairError(
+                f"The run would replace its input {source}. Choose another output."
+            )
+    saved, own = saved_identity(folder), identity(spec.config)
+    if saved == own:
+        # The files are this run's own, but for a groups.csv beside a run that wrote none.
+        is_users = _lists(folder, results.METRICS_FILE) and not _lists(folder, results.GROUPS_FILE)
+        taken = [path for path in taken if is_users and path.name == results.GROUPS_FILE]
+    if not taken or spec.overwrite:
+        return
+    if saved and saved != own:
+        keys = [key for key in saved | own if saved.get(key, ...) != own.get(key, ...)]
+        holds = f"another config's run, which differs in {listing(keys, 3)}"
+    else:
+        holds = f"{listing(path.name for path in taken)}, which a run would replace"
+    raise AlphaFairError(f"{folder} holds {holds}. Choose another output, or pass overwrite=true.")
+
+
+def reason_to_redo(spec: Spec, provenance: dict[str, Any]) -> str:
+    """Why the run in the spec's folder cannot be reused, or else "".
+
+    ``provenance`` has the entries of run.json on the data, if they are to be compared too.
+    """
+    try:
+        earlier = results.load_run(spec.folder)
+    except AlphaFairError:
+        return "its files have changed"
+    is_whole = earlier.info.get("files", {"": ""}).items() <= checksums(spec.folder).items()
+    if not is_whole or identity(earlier.config) != identity(spec.config):
+        return "its files have changed"
+    if any(earlier.info[key] != value for key, value in provenance.items()):
+        return "its data has changed"
+    if spec.save_predictions and results.PREDICTIONS_FILE not in earlier.info["files"]:
+        return "it kept no predictions"
+    if earlier.info.get("code", {}) != spec.code:
+        return "your code has changed"
+    if earlier.info["versions"] != versions():
+        return "its code has changed"
+    if earlier.config != spec.config:
+        return "its config has changed"
+    return ""
+
+
+def archive_other_release(folder: Path) -> Path | None:
+    """Zip the run that is here if another release made it, as this one may not repeat it."""
+    release = re.search(r'"alphafair": "([\w.+]+)"', _info(folder))
+    if not release or (
+        release[1] == versions()["alphafair"] and _lists(folder, results.GROUPS_FILE)
+    ):
+        return None
+    archive = folder / f"release-{release[1]}.zip"
+    with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:
+        for name in [*checksums(folder), results.INFO_FILE]:
+            packed.write(folder / name, name)
+    return archive
+
+
+def receive(folder: Path, scratch: Path) -> None:
+    """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""
+    info, stale = folder / results.INFO_FILE, _wrapper_files(folder)
+    # Unless the earlier run lists it, a file of this name is the user's.
+    if _lists(folder, results.PREDICTIONS_FILE):
+        stale.append(folder / results.PREDICTIONS_FILE)
+    for path in (info, *stale):
+        path.unlink(missing_ok=True)
+    # The config goes first: it is how a second attempt knows that the files are its own.
+    for name in dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE]):
+        with atomic_path(folder / name) as path:
+            shutil.copyfile(scratch / name, path)
+
+
+def _info(folder: Path) -> str:
+    """The text of run.json, if any. It is not parsed, since it may be damaged."""
+    path = folder / results.INFO_FILE
+    return path.read_text("utf-8", errors="replace") if path.is_file() else ""
+
+
+def _lists(folder: Path, name: str) -> bool:
+    return f'"{name}":' in _info(folder)
 
 
 def saved_identity(folder: Path) -> dict[str, Any]:

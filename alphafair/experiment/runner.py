@@ -2,9 +2,12 @@
 
 import json
 import time
+import traceback
+import warnings
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +17,18 @@ import msgspec
 
 from alphafair import results
 from alphafair.atomic import write_text
+from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError, warn
-from alphafair.experiment.data import GroupedDataset, RunData, load_data
+from alphafair.experiment.data import load_data
 from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
-from alphafair.experiment.folder import Destination, checksums
+from alphafair.experiment.folder import (
+    archive_other_release,
+    check_folder,
+    checksums,
+    reason_to_redo,
+    receive,
+)
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import DataSource, Spec, measure_of, own_rates, without_folders
 from alphafair.experiment.summary import (
@@ -28,15 +38,21 @@ from alphafair.experiment.summary import (
     summary_table,
 )
 from alphafair.experiment.versions import versions
+from alphafair.reports.experiment.run_figure import draw_run
 
 
 @dataclass(frozen=True)
-class Job:
-    """What to compute, where to compute it and where to put it."""
+class Outcome:
+    """The ``folder`` of a finished run, or else its ``failure``.
 
-    spec: Spec
-    engine: Engine
-    destination: Destination
+    ``is_mistake`` says that the failure lies in the command or the data.
+    """
+
+    folder: Path | None = None
+    reused: bool = False
+    failure: str = ""
+    is_mistake: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 class Runner(ExitStack):
@@ -47,22 +63,22 @@ class Runner(ExitStack):
         self._on_fold = on_fold
         self._engine: tuple[Engine, FoldMap] | None = None
         # Only the latest data is held, so that a sweep needs no more memory than its largest run.
-        self._loaded: tuple[DataSource, RunData | AlphaFairError] | None = None
+        self._loaded: tuple[DataSource, Dataset | AlphaFairError] | None = None
 
-    def run(self, job: Job, draw: Callable[[results.Run], object]) -> bool:
-        """Return whether the run was found finished. ``draw`` adds a figure to a run's folder."""
-        start, spec, destination = time.perf_counter(), job.spec, job.destination
-        destination.check(spec)
+    def run(self, spec: Spec) -> bool:
+        """Return whether the run was found finished."""
+        start, folder = time.perf_counter(), spec.folder
+        check_folder(spec)
         data = self._data(spec.source)
-        info = _provenance(spec, data)
-        if not destination.overwrite and (destination.folder / results.INFO_FILE).exists():
-            if not (reason := _reason_to_redo(job, info)):
+        provenance = _provenance(data)
+        if not spec.overwrite and (folder / results.INFO_FILE).exists():
+            if not (reason := reason_to_redo(spec, provenance)):
                 return True
-            archive = destination.archive_other_release()
+            archive = archive_other_release(folder)
             kept = f" The earlier one is kept there, in {archive.name}." if archive else ""
-            warn(f"Redoing the run in {destination.folder}, as {reason}.{kept}")
-        folds = self._folds(job, data)
-        info |= _findings(spec, folds)
+            warn(f"Redoing the run in {folder}, as {reason}.{kept}")
+        folds = self._folds(spec, data)
+        info = _info(spec, provenance, folds)
         info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)
         for message in info["warnings"]:
             warn(message)
@@ -70,15 +86,15 @@ class Runner(ExitStack):
             scratch = Path(name)
             _write(scratch, spec, folds, info)
             # Drawn from the saved files, as `alphafair plot` would draw it.
-            draw(results.load_run(scratch))
+            draw_run(results.load_run(scratch))
             _write_info(scratch, {**info, "files": checksums(scratch)})
-            with Memo(None, (str(destination.folder.resolve()),)).lock("outputs"):
+            with Memo(None, (str(folder.resolve()),)).lock("outputs"):
                 # Another process may have taken the folder meanwhile.
-                destination.check(spec)
-                destination.receive(scratch)
+                check_folder(spec)
+                receive(folder, scratch)
         return False
 
-    def _data(self, source: DataSource) -> RunData:
+    def _data(self, source: DataSource) -> Dataset:
         if self._loaded is None or self._loaded[0] != source:
             self._loaded = None
             try:
@@ -90,14 +106,14 @@ class Runner(ExitStack):
             raise self._loaded[1]
         return self._loaded[1]
 
-    def _folds(self, job: Job, data: RunData) -> list[FoldResult]:
-        if self._engine is None or self._engine[0] != job.engine:
+    def _folds(self, spec: Spec, data: Dataset) -> list[FoldResult]:
+        if self._engine is None or self._engine[0] != spec.engine:
             self._engine = None
             self.close()
-            self._engine = (job.engine, self.enter_context(job.engine.started()))
-        memo = Memo(job.engine.cache(), (versions(),))
+            self._engine = (spec.engine, self.enter_context(spec.engine.started()))
+        memo = Memo(spec.engine.cache(), (versions(),))
         fold_map, outcomes = self._engine[1], {}
-        for fold, outcome in fold_map(partial(_attempt, job.spec, memo), data, job.spec.folds):
+        for fold, outcome in fold_map(partial(run_fold, spec, memo), data, spec.folds):
             outcomes[fold] = outcome
             self._on_fold()
         folds = [outcomes[fold] for fold in sorted(outcomes)]
@@ -107,22 +123,23 @@ class Runner(ExitStack):
         return folds
 
 
-def _reason_to_redo(job: Job, info: dict[str, Any]) -> str:
-    """Why the run in the job's folder cannot be reused, or else ""."""
-    spec, earlier = job.spec, job.destination.finished_run(job.spec.config)
-    if earlier is None:
-        return "its files have changed"
-    if any(earlier.info[key] != info[key] for key in ("data", "shifts")):
-        return "its data has changed"
-    if spec.save_predictions and results.PREDICTIONS_FILE not in earlier.info["files"]:
-        return "it kept no predictions"
-    if earlier.info.get("code", {}) != spec.code:
-        return "your code has changed"
-    if earlier.info["versions"] != versions():
-        return "its code has changed"
-    if earlier.config != spec.config:
-        return "its config has changed"
-    return ""
+def attempt(spec: Spec, runner: Runner | None = None) -> Outcome:
+    """Do a run. A failure is returned and not raised, so that it stops no other run."""
+    with warnings.catch_warnings(record=True) as caught, Runner() as own:
+        try:
+            reused = (runner or own).run(spec)
+            outcome = Outcome(spec.folder, reused)
+        except (AlphaFairError, OSError) as error:
+            outcome = Outcome(failure=str(error), is_mistake=True)
+        except BrokenExecutor:
+            killed = "A worker process was killed, most likely for lack of memory. Lower n_jobs."
+            outcome = Outcome(failure=killed)
+        except Exception as error:
+            # submitit's signal handler raises this at the time limit, and must see it again.
+            if type(error).__name__ == "UncompletedJobError":
+                raise
+            outcome = Outcome(failure=traceback.format_exc().rstrip())
+    return replace(outcome, warnings=tuple(str(item.message) for item in caught))
 
 
 def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, Any]) -> None:
@@ -140,41 +157,33 @@ def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, An
     _write_info(folder, info)
 
 
-def _attempt(
-    spec: Spec, memo: Memo, data: RunData, fold: int
-) -> tuple[int, FoldResult | AlphaFairError]:
-    # Returned, not raised: joblib would restart its workers, and report whichever fold came first.
-    try:
-        return fold, run_fold(spec, data, fold, memo)
-    except AlphaFairError as error:
-        return fold, error
-
-
 def _write_info(folder: Path, info: dict[str, Any]) -> None:
     write_text(folder / results.INFO_FILE, json.dumps(info, indent=2, ensure_ascii=False) + "\n")
 
 
-def _provenance(spec: Spec, data: RunData) -> dict[str, Any]:
-    """What must be unchanged, besides the config, for a finished run to be reused."""
+def _provenance(data: Dataset) -> dict[str, Any]:
+    """The entries of run.json that tell a run's data from any other."""
 
-    def described(table: GroupedDataset) -> dict[str, Any]:
+    def described(table: Dataset) -> dict[str, Any]:
         return {"title": table.title, "checksum": table.checksum, "rows": len(table.labels)}
 
     return {
-        "format_version": results.FORMAT_VERSION,
-        "versions": versions(),
-        "code": spec.code,
-        "data": {**described(data.table), "groups": list(data.grouping.names)},
+        "data": {**described(data), "groups": list(data.grouping.names)},
         "shifts": [
-            {"name": name, **described(table), "same_data": table.checksum == data.table.checksum}
+            {"name": name, **described(table), "same_data": table.checksum == data.checksum}
             for name, table in data.shifts.items()
         ],
     }
 
 
-def _findings(spec: Spec, folds: list[FoldResult]) -> dict[str, Any]:
+def _info(spec: Spec, provenance: dict[str, Any], folds: list[FoldResult]) -> dict[str, Any]:
+    """The content of run.json."""
     seconds = {step: round(sum(f.seconds[step] for f in folds), 3) for step in folds[0].seconds}
     return {
+        "format_version": results.FORMAT_VERSION,
+        "versions": versions(),
+        "code": spec.code,
+        **provenance,
         "changed": without_folders(spec.changed),
         "measure": measure_of(spec.settings),
         "rates": {rate.name: rate.title for rate in own_rates(spec.settings)},

@@ -10,8 +10,9 @@ from sklearn.pipeline import Pipeline
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
 from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import model_inputs
-from alphafair.experiment.data import GroupedDataset, RunData, load_data
+from alphafair.experiment.data import load_data, split
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.spec import Spec
 from alphafair.experiment.versions import versions
@@ -49,27 +50,24 @@ class ScoredFold:
         the proxy's guess. Every method is measured by the true ones.
     """
 
-    def __init__(self, spec: Spec, data: RunData, fold: int, memo: Memo) -> None:
-        self.table = table = data.table
-        self.title, self.grouping = table.title, data.grouping
+    def __init__(self, spec: Spec, data: Dataset, fold: int, memo: Memo) -> None:
+        self.data, self.title = data, data.title
         self.n_groups = len(data.grouping.names)
-        self.split = table.split(spec.folds, spec.seed, fold)
+        self.split = split(data, spec.folds, spec.seed, fold)
         self.training_seconds = 0.0
         self._spec = spec
-        self.rows_memo = memo.given(
-            table.identity, spec.folds, spec.seed, fold, spec.settings.proxy
-        )
+        self.rows_memo = memo.given(data.identity, spec.folds, spec.seed, fold, spec.settings.proxy)
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"], spec.code.get("blackbox"))
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
         self._proxy = self.proxy_for(Settings((CVaR(),), method="audacious", seed=spec.seed))
         self.parts: dict[Part, ScoredRows] = {}
         self.known_groups: dict[Part, Ints] = {}
-        self.wrapper = self._add(WRAPPER, table, self.split.wrapper)
-        self.test = self._add(TEST, table, self.split.test)
+        self.wrapper = self._add(WRAPPER, data, self.split.wrapper)
+        self.test = self._add(TEST, data, self.split.test)
         # Shifted data is split as the training data is. Should it be the training data itself,
         # its test rows are then the fold's own, and no training row is scored.
         for name, shifted in data.shifts.items():
-            self._add(("shift", name), shifted, shifted.split(spec.folds, spec.seed, fold).test)
+            self._add(("shift", name), shifted, split(shifted, spec.folds, spec.seed, fold).test)
         self.shift_identities = [shifted.identity for shifted in data.shifts.values()]
 
     def proxy_for(self, settings: Settings) -> Proxy | None:
@@ -79,14 +77,14 @@ class ScoredFold:
 
         def fit() -> Proxy:
             rows = self.split.blackbox
-            features = self.table.features_at(rows)
-            return fit_proxy(features, self.table.groups[rows], self.grouping, settings)
+            features = self.data.features_at(rows)
+            return fit_proxy(features, self.data.groups[rows], self.data.grouping, settings)
 
         return self.rows_memo.given(settings.guarded).remember("proxies", fit)
 
     def training_inputs(self, rows: Ints) -> pd.DataFrame:
-        features = self.table.features_at(rows)
-        known = self._known_groups(features, self.table.groups[rows])
+        features = self.data.features_at(rows)
+        known = self._known_groups(features, self.data.groups[rows])
         return model_inputs(features, known, self.n_groups)
 
     def _known_groups(self, features: pd.DataFrame, groups: Ints) -> Ints:
@@ -95,7 +93,7 @@ class ScoredFold:
     def _train(self) -> Pipeline:
         start, rows = time.perf_counter(), self.split.blackbox
         inputs = self.training_inputs(rows)
-        model = self._spec.blackbox.train(inputs, self.table.labels[rows], self._spec.seed)
+        model = self._spec.blackbox.train(inputs, self.data.labels[rows], self._spec.seed)
         self.training_seconds = time.perf_counter() - start
         return model
 
@@ -103,7 +101,7 @@ class ScoredFold:
     def _model(self) -> Pipeline:
         return self.scores_memo.remember("blackboxes", self._train)
 
-    def _add(self, part: Part, table: GroupedDataset, rows: Ints) -> ScoredRows:
+    def _add(self, part: Part, table: Dataset, rows: Ints) -> ScoredRows:
         features, groups = table.features_at(rows), table.groups[rows]
         self.known_groups[part] = known = self._known_groups(features, groups)
 
@@ -113,7 +111,9 @@ class ScoredFold:
 
         memo = self.scores_memo.given(table.identity, part == WRAPPER)
         scores, labels = memo.remember("scores", predict), table.labels[rows] == 1
-        self.parts[part] = ScoredRows(features, scores, labels, (Attribute(self.grouping, groups),))
+        self.parts[part] = ScoredRows(
+            features, scores, labels, (Attribute(self.data.grouping, groups),)
+        )
         return self.parts[part]
 
 

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.outcome import Outcome, attempt
-from alphafair.experiment.own_code import code_digests
-from alphafair.experiment.runner import Job
+from alphafair.experiment.runner import Outcome, attempt
+from alphafair.experiment.spec import Spec
+from alphafair.experiment.versions import code_digests
 
 # submitit wants any other setting of Slurm's with "slurm_" before it.
 _COMMON_SETTINGS = (
@@ -48,10 +48,9 @@ class _Task:
     def __call__(self, pickled: bytes, folders: list[str], variables: dict[str, str]) -> Outcome:
         sys.path += [folder for folder in folders if folder not in sys.path]
         os.environ.update(variables)
-        job = pickle.loads(pickled)
+        spec = pickle.loads(pickled)
         # The user may have edited their code while the job was in the queue.
-        spec = replace(job.spec, code=code_digests(job.spec.config))
-        outcome = attempt(replace(job, spec=spec))
+        outcome = attempt(replace(spec, code=code_digests(spec.config, spec.own_folders)))
         if outcome.failure:
             print(outcome.failure, file=sys.stderr)  # noqa: T201
             # After submitit has saved the outcome, so that Slurm records a failure too.
@@ -64,30 +63,31 @@ class _Task:
 
 
 def submit(
-    jobs: Sequence[Job], launcher: dict[str, Any], variables: dict[str, str]
+    specs: dict[int, Spec], launcher: dict[str, Any], variables: dict[str, str]
 ) -> Iterator[tuple[int, Outcome]]:
-    """Submit one array, and yield each job's position and outcome as it ends."""
+    """Submit one array, and yield each run's number and outcome as it ends."""
     on_slurm = launcher["_target_"].endswith("SlurmLauncher")
     submitit = import_module("submitit")
     try:
         executor = _executor(submitit, dict(launcher), on_slurm)
         # submitit would print a refusal as well as raise it.
         with redirect_stderr(io.StringIO()), executor.batch():
-            submitted = [
-                executor.submit(_Task(), pickle.dumps(job), sys.path, variables) for job in jobs
-            ]
+            waiting = {
+                number: executor.submit(_Task(), pickle.dumps(spec), sys.path, variables)
+                for number, spec in specs.items()
+            }
     except RuntimeError as error:
         cause = " ".join(str(error).split())
         raise AlphaFairError(f"The jobs could not be submitted: {cause}") from error
-    waiting, pause = dict(enumerate(submitted)), 0.5
+    pause = 0.5
     while waiting:
         time.sleep(pause := min(pause * 1.2, _LONGEST_PAUSE))
         states = _slurm_states(list(waiting.values())) if on_slurm else {}
-        for position, job in list(waiting.items()):
+        for number, job in list(waiting.items()):
             state = states.get(job.job_id) if on_slurm else "GONE" if job.done() else None
             if job.paths.result_pickle.exists() or state in _ENDINGS:
-                del waiting[position]
-                yield position, _outcome(job, state, launcher)
+                del waiting[number]
+                yield number, _outcome(job, state, launcher)
 
 
 def _executor(submitit: Any, settings: dict[str, Any], on_slurm: bool) -> Any:

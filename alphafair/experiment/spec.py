@@ -1,13 +1,14 @@
 """What one run is asked to do, as validated objects that can be sent to a worker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from pathlib import PurePath
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
 from typing import Any
 
 from alphafair.baselines import Baseline
 from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import BlackBox
+from alphafair.experiment.engines import Engine
 from alphafair.metrics import MEASURED_RATES
 from alphafair.model.settings import Settings
 from alphafair.rates import Rate
@@ -26,7 +27,7 @@ class DataSource:
 
 @dataclass(frozen=True)
 class Spec:
-    """One run.
+    """One run: what to compute, where to compute it and where to put it.
 
     Attributes
     ----------
@@ -36,8 +37,10 @@ class Spec:
         Those of its values that are not defaults, by dotted key.
     code
         A digest of the user's own code, for each section of the config that names some.
-    renew_own
-        Whether the user's own methods are fitted again, even if the cache has their outputs.
+    own_folders
+        Where that code may be.
+    overwrite
+        Whether a run in ``folder`` is replaced, and the user's own methods are fitted again.
     """
 
     config: dict[str, Any]
@@ -45,12 +48,21 @@ class Spec:
     blackbox: BlackBox
     settings: Settings
     baselines: dict[str, Baseline]
-    folds: int
-    seed: int
-    changed: dict[str, Any] = field(default_factory=dict)
-    code: dict[str, str] = field(default_factory=dict)
-    save_predictions: bool = False
-    renew_own: bool = False
+    engine: Engine
+    changed: dict[str, Any]
+    code: dict[str, str]
+    own_folders: tuple[str, ...]
+    save_predictions: bool
+    overwrite: bool
+    folder: Path = Path()
+
+    @property
+    def folds(self) -> int:
+        return int(self.config["folds"])
+
+    @property
+    def seed(self) -> int:
+        return self.settings.seed
 
     @property
     def randomised(self) -> list[str]:

@@ -1,6 +1,5 @@
 """What users type after `alphafair run`: mistakes, awkward values, and configs of their own."""
 
-import argparse
 from pathlib import Path
 
 import pytest
@@ -28,8 +27,8 @@ MISTAKES = {
     "+blackbox.depth=3": "Did you mean blackbox.max_depth?",
     "folds=1": "folds cannot be 1; give a whole number from 2",
     "n_jobs=0": "n_jobs cannot be 0",
-    "wrapper.iterations=many": "wrapper.iterations cannot be 'many'; give a whole number",
-    "wrapper.proxy=maybe": "true or false",
+    "wrapper.iterations=many": "iterations must be a whole number",
+    "wrapper.proxy=maybe": "True or False",
     "wrapper.clip=nan": "wrapper.clip cannot be nan",
     "blackbox.max_depth=-1": "'max_depth'",
     "criterion=eoo criterion.target=up": "pushup_blackbox",
@@ -47,7 +46,7 @@ MISTAKES = {
     "-cn absent": "Cannot find primary config 'absent'",
     "--resolve": "--cfg",
     "--cfg job --cfg all": "given twice",
-    "wrapper=guarded wrapper.costs=[1]": "a list of 2",
+    "wrapper=guarded wrapper.costs=[1]": "two prices",
     "wrapper.blind=true": "It goes with wrapper=guarded",
     "+baselines.blackbox._target_=alphafair.baselines.OST": "cannot be named blackbox",
     "engine.address=x": "engine=local has no key engine.address",
@@ -126,24 +125,6 @@ def test_a_sweep_on_awkward_paths_and_names(tmp_path, monkeypatch):
     (metrics,) = (tmp_path / "résultats, x=1").glob("*/metrics.csv")
     assert ",'=sex" in metrics.read_text(encoding="utf-8")
     assert ",=sex" not in metrics.read_text(encoding="utf-8")
-
-
-def test_hydras_parser_is_built_on_python_314(monkeypatch, capsys):
-    """Its argparse checks each help text as an option is added, and one of Hydra's is no text."""
-    add_argument = argparse.ArgumentParser.add_argument
-
-    def check_help(parser, action):
-        assert isinstance(action.help or "", str), "badly formed help string"
-
-    def as_on_python_314(parser, *names, **options):
-        action = add_argument(parser, *names, **options)
-        parser._check_help(action)
-        return action
-
-    monkeypatch.setattr(argparse.ArgumentParser, "_check_help", check_help, raising=False)
-    monkeypatch.setattr(argparse.ArgumentParser, "add_argument", as_on_python_314)
-    assert command("criterion=eoo", "--cfg", "job") == 0
-    assert "target: pushup" in capsys.readouterr().out
 
 
 def test_a_users_own_black_box_and_sweep(tmp_path):

@@ -170,7 +170,7 @@ def test_only_work_with_the_same_config_data_and_code_is_reused(tmp_path, traini
     assert rerun("blackbox.max_depth=2") == (False, 2, "")
     table.loc[0, "skill"] += 1
     assert rerun()[:2] == (False, 2)
-    with mock.patch.object(runner, "versions", lambda: {**versions(), "source": "edited"}):
+    with mock.patch.dict(versions(), source="edited"):
         reused, trained, warning = rerun()
     assert (reused, trained) == (False, 2)
     assert "code has changed" in warning
@@ -206,7 +206,7 @@ def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
 
 def test_a_folder_taken_while_the_run_was_computed_is_left_alone(tmp_path, capsys):
     other = finished(tmp_path / "other", *GERMAN, "seed=2").folder
-    drawing = "alphafair.experiment.outcome.draw_run"
+    drawing = "alphafair.experiment.runner.draw_run"
     with mock.patch(drawing, lambda run: other.rename(tmp_path / "run")):
         assert main(["run", *GERMAN, f"output={tmp_path}/run"]) == 2
     assert "another config's run" in capsys.readouterr().err

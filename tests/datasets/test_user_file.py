@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from alphafair.data.grouping import find_groups
 from alphafair.datasets import load_file
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 
@@ -33,7 +32,7 @@ def test_columns_take_their_roles(tmp_path):
         "income": "float64",
     }
     assert (dataset.labels == (LOANS["repaid"] == "yes")).all()
-    grouping, groups = find_groups(dataset.sensitive, dataset.group_columns)
+    grouping, groups = dataset.grouping, dataset.groups
     assert grouping.names[0] == "age < 25 & q:1 = F"
     assert ((groups == 0) == ((LOANS["age"] < 25) & (LOANS["q:1"] == "F"))).all()
 

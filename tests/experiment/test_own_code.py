@@ -69,7 +69,8 @@ def test_an_edit_is_noticed_however_deep_and_costs_no_training(capsys):
         return round(error, 3), "Already done" in capsys.readouterr().out, run
 
     assert rerun(0.9)[:2] == (0.3, False)
-    write("unrelated.py", "")
+    for name in ("notes.txt", "env/pyvenv.cfg", "env/lib/library.py", ".hidden/old.py"):
+        write(name, "")
     assert rerun(0.9)[:2] == (0.3, True)
     error, reused, run = rerun(0.1)
     assert (error, reused, run.info["blackboxes_trained"]) == (0.7, False, 0)
@@ -89,6 +90,14 @@ def test_a_library_is_not_taken_for_the_users_code_wherever_it_is_installed(monk
     assert "Already done" in capsys.readouterr().out
 
 
+def test_a_folder_too_large_to_watch_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr("alphafair.experiment.versions.MAX_SOURCES", 3)
+    for name in ("mine.py", "a.py", "b.py"):
+        write(name, METHOD.format(fit="pass"))
+    assert command(*GERMAN, *MINE) == 2
+    assert "a folder of its own" in capsys.readouterr().err
+
+
 FAULTS = {
     "range": (METHOD.format(fit="return lambda new: new.scores * 0 - 2"), "values from -2 to -2"),
     "nan": (METHOD.format(fit="return lambda new: new.scores * np.nan"), "NaN for 250 of 250"),
@@ -96,8 +105,8 @@ FAULTS = {
     "no function": (METHOD.format(fit="return self"), "fit must return a function"),
     "attribute": (METHOD.format(fit="pass").replace("randomised", "x"), "Mine needs randomised"),
     "import": ("\nimport absent_library", "line 2: ModuleNotFoundError: No module named 'absent_l"),
-    "syntax": ("class Mine", "importing mine failed: SyntaxError"),
-    "name": ("class Other: pass", "mine.py has no Mine"),
+    "syntax": ("class Mine", "importing mine.Mine failed: SyntaxError"),
+    "name": ("class Other: pass", "there is no mine.Mine"),
 }
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.config.app import with_plan
+from alphafair.experiment.config.app import App
 
 QUICK = [
     "dataset=german",
@@ -33,8 +33,8 @@ def test_each_sweep_is_a_valid_config_even_with_awkward_paths(paper, tmp_path):
     for name, overrides in paper.sweeps(path, path, [path]).items():
         # The last cell of each, since composing the whole grid takes a minute.
         cell = [o if o.startswith("dataset") else re.sub("=.*,", "=", o) for o in overrides]
-        runs = with_plan(lambda plan: plan.runs, cell, ["--multirun"])
-        dataset = runs[-1].job.spec.config["dataset"]
+        with App(cell, multirun=True).planned() as plan:
+            dataset = plan.specs[len(plan.overrides) - 1].config["dataset"]
         assert dataset["path"] == (None if "German" in name else str(path))
         assert dataset["shift_to"] == [str(path)] * (name == "shift")
 

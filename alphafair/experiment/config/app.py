@@ -1,125 +1,119 @@
-"""`alphafair run` as a Hydra app. Hydra reads the flags and composes the configs."""
+"""Hydra as a library: it composes and shows configs, and alphafair plans and launches the runs.
 
-import argparse
-import os
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from itertools import product
-from typing import TYPE_CHECKING, Any, TypeVar
-from unittest import mock
+Hydra's own entry point stops a sweep at its first faulty config, has no limit on its size, and
+shows no run the others. So this builds Hydra from its internal parts, and its version is pinned.
+"""
 
-import hydra
-from hydra.core.config_loader import ConfigLoader
-from hydra.core.global_hydra import GlobalHydra
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice, product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.hydra_config import HydraConfig
-from hydra.experimental.callback import Callback
-from hydra.types import HydraContext
-from omegaconf import DictConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
 
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.config.mistakes import require_supported, short_errors
+from alphafair.experiment.config.mistakes import short_errors
 from alphafair.experiment.config.overrides import protect
-from alphafair.experiment.own_code import importable_from
+from alphafair.experiment.versions import importable_from
 
 if TYPE_CHECKING:
     from alphafair.experiment.config.plan import Plan
 
-Result = TypeVar("Result")
-_CFG_FLAGS = ("--cfg", "--package", "--resolve")
+MAX_RUNS = 10_000
 
 
-class _SweepComposed(BaseException):
-    """Not an Exception, which Hydra would turn into a warning."""
+class App:
+    """One command line of `alphafair run`. The arguments are Hydra's flags of the same names."""
 
+    def __init__(
+        self,
+        overrides: Sequence[str],
+        multirun: bool = False,
+        config_name: str | None = None,
+        config_dir: str | None = None,
+        config_path: str | None = None,
+    ) -> None:
+        self.overrides = [protect(line, multirun) for line in overrides]
+        self.multirun, self.config_name = multirun, config_name or "config"
+        version.setbase("1.3")
+        search_path = create_config_search_path(config_path or "pkg://alphafair.conf")
+        if config_dir is not None:
+            if not Path(config_dir).is_dir():
+                raise AlphaFairError(f"Additional config directory '{config_dir}' not found")
+            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery("schema"))
+        self.loader = ConfigLoaderImpl(search_path)
+        self.hydra = Hydra("alphafair", self.loader)
 
-class TakeOverSweep(Callback):
-    """Leave Hydra once it has composed a sweep's config.
+    @short_errors()
+    def compose(self) -> tuple[DictConfig, bool]:
+        """The config that all runs share, and whether the command is a sweep."""
+        config = self.loader.load_configuration(self.config_name, self.overrides, RunMode.MULTIRUN)
+        is_sweep = self.multirun or config.hydra.mode == RunMode.MULTIRUN
+        if not is_sweep:
+            # A single run is launched as a sweep of one, in its own folder.
+            config.hydra.sweep.dir = "${hydra.run.dir}"
+            config.hydra.overrides.hydra.append("hydra.sweep.dir=${hydra.run.dir}")
+            config.hydra.overrides.hydra.append("hydra.sweep.subdir=.")
+        HydraConfig.instance().set_config(config)
+        # Resolved now, so that a ${now:...} in it is the same for every run.
+        OmegaConf.select(config, "hydra.sweep.dir", throw_on_resolution_failure=False)
+        return config, is_sweep
 
-    Its own sweeper has no limit, stops at the first faulty config, and shows no run the others.
-    """
+    @short_errors()
+    def grid(self, config: DictConfig, is_sweep: bool) -> list[tuple[list[str], list[str]]]:
+        """For each run: all its overrides, and those that tell it from the other runs."""
+        params = (config.hydra.sweeper.get("params") or {}) if is_sweep else {}
+        lines = [protect(f"{key}={value}", sweep=True) for key, value in params.items()]
+        typed: Any = OmegaConf.to_container(config.hydra.overrides.task)
+        parsed = OverridesParser.create(self.loader).parse_overrides([*lines, *typed])
+        columns = []
+        for key, item in {item.get_key_element(): item for item in parsed}.items():
+            if not item.is_sweep_override():
+                columns.append([str(item.input_line)])
+            elif not is_sweep:
+                raise AlphaFairError(
+                    f"{key} has several values. Add -m to run each, or put a list in brackets."
+                )
+            elif item.is_discrete_sweep():
+                values = islice(item.sweep_string_iterator(), MAX_RUNS + 1)
+                columns.append(list(dict.fromkeys(f"{key}={value}" for value in values)))
+            else:
+                raise AlphaFairError(
+                    f"Cannot sweep {item.input_line}: list the values, as in A,B,C."
+                )
+        if not 0 < math.prod(map(len, columns)) <= MAX_RUNS:
+            raise AlphaFairError(
+                f"A sweep must have from 1 to {MAX_RUNS:,} runs. Change its values."
+            )
+        varying = {line for column in columns if len(column) > 1 for line in column}
+        return [(list(run), [line for line in run if line in varying]) for run in product(*columns)]
 
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        raise _SweepComposed(config, GlobalHydra.instance().config_loader())
+    def runs_to_show(self) -> list[list[str]]:
+        """The overrides of each config that --cfg prints."""
+        config = self.compose()[0]
+        grid = self.grid(config, self.multirun)
+        for_hydra = [line for line in self.overrides if line.lstrip("+~").startswith("hydra")]
+        return [[*for_hydra, *overrides] for overrides, _ in grid]
 
-
-def with_plan(
-    work: Callable[["Plan"], Result], overrides: Sequence[str], flags: Sequence[str] = ()
-) -> Result | None:
-    """Call ``work`` with the runs that a command line asks for.
-
-    ``flags`` are Hydra's, such as "--multirun". With one that only shows something, such as
-    "--cfg=job", Hydra prints that and the result is None.
-    """
-    results: list[Result] = []
-    errors: list[Exception] = []
-
-    def task(config: DictConfig) -> None:
+    @contextmanager
+    def planned(self) -> Iterator["Plan"]:
+        """The command's runs. Inside the block, the user's own modules can be imported."""
         # Only now, since tab completion cannot wait for scikit-learn to load.
-        from alphafair.experiment.config.plan import plan_run
+        from alphafair.experiment.config.plan import Plan
 
-        try:
-            with importable_from(_own_folders(HydraConfig.get())):
-                results.append(work(plan_run(config)))
-        except Exception as error:
-            # Raised below, or Hydra would add a line of its own.
-            errors.append(error)
-
-    typed = [protect(line, "--multirun" in flags) for line in overrides]
-    require_supported(typed)
-    callback = f"+hydra.callbacks.alphafair._target_={__name__}.{TakeOverSweep.__name__}"
-    # Hydra refuses --cfg with --multirun, so it is asked to show one run at a time.
-    shows_sweep = "--multirun" in flags and any(flag.startswith("--cfg") for flag in flags)
-    first_flags = [flag for flag in flags if not (shows_sweep and flag.startswith(_CFG_FLAGS))]
-    try:
-        _call_hydra(task, [*typed, callback, *first_flags])
-    except _SweepComposed as composed:
-        sweep, loader = composed.args
-    else:
-        if errors:
-            raise errors[0]
-        return results[0] if results else None
-    from alphafair.experiment.config.plan import plan_sweep, sweep_columns
-
-    context = _launching_context(sweep, loader)
-    if shows_sweep:
-        for number, lines in enumerate(product(*sweep_columns(sweep, context))):
-            sys.stdout.write("---\n" if number else "")
-            _call_hydra(task, [*lines, *(flag for flag in flags if flag != "--multirun")])
-        return None
-    with importable_from(_own_folders(sweep.hydra)):
-        result = work(plan_sweep(sweep, context))
-        context.callbacks.on_multirun_end(config=sweep)
-        return result
-
-
-def _call_hydra(task: Callable[[DictConfig], None], arguments: list[str]) -> None:
-    with (
-        mock.patch.object(sys, "argv", ["alphafair", *arguments]),
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),
-        _without_help_check(),
-        short_errors(),
-    ):
-        try:
-            hydra.main("pkg://alphafair.conf", "config", version_base="1.3")(task)()
-        except SystemExit as leaving:
-            if leaving.code:
-                raise AlphaFairError("Hydra stopped, for the reason above.") from leaving
-
-
-def _own_folders(settings: Any) -> list[str]:
-    """Where the user's modules may be: the current folder, and any folder of configs."""
-    sources = settings.runtime.config_sources
-    return [settings.runtime.cwd, *(each.path for each in sources if each.schema == "file")]
-
-
-def _launching_context(sweep: DictConfig, loader: ConfigLoader) -> HydraContext:
-    """Every launcher needs one, and Hydra has no public name for the class of its callbacks."""
-    from hydra._internal.callbacks import Callbacks
-
-    return HydraContext(loader, Callbacks(sweep))
-
-
-def _without_help_check() -> AbstractContextManager[object]:
-    """Python 3.14's argparse refuses one of Hydra 1.3's help texts, in a private method."""
-    return mock.patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True)
+        config, is_sweep = self.compose()
+        grid, runtime = self.grid(config, is_sweep), config.hydra.runtime
+        config_folders = [each.path for each in runtime.config_sources if each.schema == "file"]
+        own_folders = (runtime.cwd, *config_folders)
+        with importable_from(own_folders):
+            yield Plan(self.loader, config, is_sweep, grid, own_folders)

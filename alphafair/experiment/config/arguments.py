@@ -5,16 +5,44 @@ dataset needs a YAML file and no schema of its own.
 """
 
 import inspect
+import logging
+import traceback
 from collections.abc import Callable, Collection
 from typing import Any, get_type_hints
 
 import msgspec
+from hydra.utils import get_object
 
 from alphafair.config_keys import NOT_SETTINGS
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.mistakes import unknown_key
 from alphafair.experiment.defaults import Config
-from alphafair.experiment.own_code import find_target
+
+# get_object logs each failure besides raising it.
+logging.getLogger("hydra.utils").disabled = True
+
+
+def find_target(name: object, key: str) -> Callable[..., Any]:
+    """The class or function that the ``_target_`` of the section ``key`` names."""
+    wrong = f"{key}._target_ must name a class or function, not {name}"
+    path = str(name).replace(":", ".")
+    try:
+        found: object = get_object(path)
+    except (ImportError, ValueError) as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, ModuleNotFoundError) and f"{path}.".startswith(f"{cause.name}."):
+            raise AlphaFairError(
+                f"{wrong}: there is no {cause.name} in the current folder, in the config folder "
+                "or among the installed packages."
+            ) from error
+        # A syntax error names its own place.
+        frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.name == "<module>"]
+        place = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
+        reason = f"{type(cause).__name__}: {cause}".partition("\n")[0]
+        raise AlphaFairError(f"{key}: importing {path} failed{place}: {reason}") from error
+    if not callable(found):
+        raise AlphaFairError(f"{wrong}.")
+    return found
 
 
 def built(section: Config, key: str, typed: bool = True) -> tuple[Any, Config]:

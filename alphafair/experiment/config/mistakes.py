@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -17,23 +17,14 @@ _EXTRAS = {"submitit": "slurm", "joblib": "joblib"}
 _NEVER_SUGGESTED = (*NOT_SETTINGS, "hydra")
 
 
-def require_supported(overrides: Sequence[str]) -> None:
-    for line in overrides:
-        key = line.partition("=")[0].lstrip("+")
-        group, _, setting = key.partition(".")
-        if group in CHOICES and setting == "name":
-            # It would relabel the results and change nothing else.
-            raise AlphaFairError(f"{key} is only a label. Choose with {group}=NAME.")
-        if key == "hydra/sweeper":
-            raise AlphaFairError(f"{line} is not supported. Sweep with -m KEY=A,B,C.")
-
-
 @contextmanager
 def short_errors() -> Iterator[None]:
     try:
         yield
     except AlphaFairError:
         raise
+    except SystemExit as error:
+        raise AlphaFairError("Hydra stopped, for the reason above.") from error
     except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         raise AlphaFairError(_explained(error)) from error
 
@@ -56,10 +47,6 @@ def _explained(error: Exception) -> str:
             f"Cannot read {error.override!r}. Write KEY=VALUE or KEY=[A,B], and put a value "
             "with unusual characters in quotes that reach alphafair: \"KEY='VALUE'\"."
         )
-    if several := re.match(
-        r"(?:Ambiguous value for argument|Sweep parameters) '(.*?)=", str(error)
-    ):
-        return f"{several[1]} has several values. Add -m to run each, or put a list in brackets."
     key = getattr(cause, "full_key", None)
     if (typed := re.match(r"Could not override '([^']*)'", str(error))) and key:
         return _misplaced(typed[1], key, getattr(cause, "parent_node", None) or {})

@@ -9,6 +9,7 @@ import re
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from alphafair.config_keys import CHOICES
 from alphafair.errors import AlphaFairError
 
 _TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.positive", "dataset.sheet")
@@ -33,6 +34,12 @@ def protect(override: str, sweep: bool) -> str:
             f"{override!r} is not KEY=VALUE. Put no spaces round = or after a comma, "
             "or quote the whole argument."
         )
+    group, _, setting = name.partition(".")
+    if group in CHOICES and setting == "name":
+        # It would relabel the results and change nothing else.
+        raise AlphaFairError(f"{name} is only a label. Choose with {group}=NAME.")
+    if name == "hydra/sweeper":
+        raise AlphaFairError(f"{override} is not supported. Sweep with -m KEY=A,B,C.")
     if value == "null" or key.startswith("~"):
         return override
     if name in ("dataset.path", "dataset.shift_to") and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import joblib
 import msgspec
@@ -14,12 +14,18 @@ from alphafair.config_keys import CHOICES, flattened
 from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.experiment.config.arguments import arguments_for, built, converted, settings_of
+from alphafair.experiment.config.arguments import (
+    arguments_for,
+    built,
+    converted,
+    find_target,
+    settings_of,
+)
 from alphafair.experiment.config.mistakes import unknown_key
 from alphafair.experiment.defaults import Config, defaults_for
 from alphafair.experiment.engines import Engine, LocalEngine
-from alphafair.experiment.own_code import code_digests, find_target
 from alphafair.experiment.spec import DataSource, Spec, measure_of
+from alphafair.experiment.versions import code_digests
 from alphafair.model.settings import Settings
 from alphafair.options import METHODS
 from alphafair.rates import Rate
@@ -51,7 +57,7 @@ class TopLevel:
     save_predictions: bool = False
 
 
-def read_top_level(config: Config) -> TopLevel:
+def _top_level(config: Config) -> TopLevel:
     for key, value in flattened(config).items():
         items = value if isinstance(value, list) else [value]
         if any(isinstance(item, float) and not math.isfinite(item) for item in items):
@@ -70,7 +76,7 @@ def read_top_level(config: Config) -> TopLevel:
     return top
 
 
-def build_engine(config: Config, top: TopLevel) -> Engine:
+def _engine(config: Config, top: TopLevel) -> Engine:
     workers = min(joblib.effective_n_jobs(top.n_jobs or -1), top.folds)
     if not isinstance(config.get("engine"), dict):
         return LocalEngine(workers)
@@ -78,36 +84,19 @@ def build_engine(config: Config, top: TopLevel) -> Engine:
     return engine
 
 
-def build_spec(config: Config, top: TopLevel) -> Spec:
+def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
     """The spec, whose ``config`` has one spelling for each value and only what the run uses."""
+    top = _top_level(config)
     source, dataset = _source(config["dataset"])
     criterion, criterion_config = _criterion(config["criterion"])
-    wrapper = dict(config["wrapper"])
-    method = wrapper.pop("name")
-    fixed = {"criteria": (criterion,), "method": method, "seed": top.seed}
-    wrapper = arguments_for(Settings, wrapper, "wrapper.", given=fixed)
-    try:
-        settings = Settings(**fixed, **wrapper)
-    except AlphaFairError as error:
-        raise AlphaFairError(f"wrapper={method}: {error}") from error
-    if "clip" in wrapper and settings.clip is None and not settings.guarded:
-        # Settings would take None for the default, where the user meant no clipping.
-        raise AlphaFairError(
-            f"wrapper={method} always clips, so wrapper.clip cannot be null. "
-            "Give a number, or use wrapper=guarded."
-        )
+    settings, wrapper = _wrapper(config["wrapper"], criterion, top.seed)
     if "tolerance" in criterion_config and settings.tolerance is not None:
         criterion_config["tolerance"] = settings.tolerance
     baselines, baselines_config = _baselines(config["baselines"], settings)
     resolved = {
         "dataset": dataset,
         "blackbox": config["blackbox"],
-        "wrapper": {
-            "name": method,
-            **wrapper,
-            "iterations": settings.steps,
-            "clip": settings.effective_clip,
-        },
+        "wrapper": wrapper,
         "criterion": {**criterion_config, "name": criterion.name},
         "baselines": baselines_config,
         "folds": top.folds,
@@ -115,14 +104,42 @@ def build_spec(config: Config, top: TopLevel) -> Spec:
     }
     # Through JSON, so that it equals what is read back from the run's folder.
     plain = msgspec.json.decode(msgspec.json.encode(resolved))
-    blackbox = _blackbox(config["blackbox"])
     return Spec(
-        *(plain, source, blackbox, settings, baselines, top.folds, top.seed),
+        plain,
+        source,
+        _blackbox(config["blackbox"]),
+        settings,
+        baselines,
+        _engine(config, top),
         changed=_changed(plain, settings),
-        code=code_digests(plain),
+        code=code_digests(plain, own_folders),
+        own_folders=own_folders,
         save_predictions=top.save_predictions,
-        renew_own=top.overwrite,
+        overwrite=top.overwrite,
     )
+
+
+def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings, Config]:
+    """``Settings`` checks the values, as it does for the commands and the classes."""
+    method, values = section["name"], {k: v for k, v in section.items() if k != "name"}
+    fixed = {"criteria": (criterion,), "method": method, "seed": seed, "random_state": None}
+    arguments_for(Settings, values, "wrapper.", given=fixed, unchecked=values)
+    try:
+        settings = Settings(**fixed, **values)
+    except AlphaFairError as error:
+        raise AlphaFairError(f"wrapper={method}: {error}") from error
+    if "clip" in values and settings.clip is None and not settings.guarded:
+        # Settings would take None for the default, where the user meant no clipping.
+        raise AlphaFairError(
+            f"wrapper={method} always clips, so wrapper.clip cannot be null. "
+            "Give a number, or use wrapper=guarded."
+        )
+    # One spelling for each value, so that 1 and 1.0 are the same run.
+    types = get_type_hints(Settings)
+    values = {key: msgspec.convert(values[key], types[key], strict=False) for key in values}
+    settings = replace(settings, **values)
+    implied = {"iterations": settings.steps, "clip": settings.effective_clip}
+    return settings, {"name": method, **values, **implied}
 
 
 def _changed(config: Config, settings: Settings) -> Config:
