@@ -30,7 +30,7 @@ figures: $(VENV)/.base
 	else $(BIN)/alphafair plot results/runs $(ARGS); fi
 
 paper: $(VENV)/.base
-	$(BIN)/python scripts/paper.py $(DATA) $(ARGS)
+	$(BIN)/python -m scripts.paper $(DATA) $(ARGS)
 
 compare: $(VENV)/.bench
 	$(BIN)/python -m scripts.compare $(DATA) $(ARGS)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,6 @@ GROUPS_COLUMNS = (
 )
 
 _TEXT_COLUMNS = ("dataset", "blackbox", "criterion", "method", "split", "group", "step", "shift")
-_CURVE_COLUMNS = ["dataset", "blackbox", "criterion", "method", "split", "shift"]
 # A spreadsheet would run a cell that starts so; the apostrophe is here to keep escaping reversible.
 _FORMULA_START = r"^([=+\-@\t\r'])"
 
@@ -254,38 +254,25 @@ def load_runs(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """
     if not (runs := find_runs(folder)):
         raise AlphaFairError(f"{folder} holds no finished run.")
-    rows = pd.concat([run.metrics.assign(run=str(run.folder)) for run in runs], ignore_index=True)
-    last = rows.groupby(["run", "method", "fold"])["iteration"].transform("max")
     settings = pd.DataFrame(
         [{key: _hashable(value) for key, value in flattened(run.config).items()} for run in runs],
         index=[str(run.folder) for run in runs],
     )
     settings["wrapper"] = settings["wrapper.name"]
-    return rows.assign(final=rows["iteration"] == last).join(settings, on="run")
+    return metrics_of(runs).join(settings, on="run")
+
+
+def metrics_of(runs: Sequence[Run]) -> pd.DataFrame:
+    """The table of ``load_runs``, without the columns of config keys."""
+    rows = pd.concat([run.metrics.assign(run=str(run.folder)) for run in runs], ignore_index=True)
+    last = rows.groupby(["run", "method", "fold"])["iteration"].transform("max")
+    return rows.assign(final=rows["iteration"] == last)
 
 
 def _hashable(value: Any) -> Any:
     if isinstance(value, dict):
         value = list(value.items())
     return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value
-
-
-def carry_forward(metrics: pd.DataFrame, last: int | None = None) -> pd.DataFrame:
-    """Repeat the last values of folds that stopped early, so that a mean is over every fold.
-
-    Each method's folds are extended to its longest, or to iteration ``last`` if that is later.
-    The added rows have no ``group`` or ``step``.
-    """
-    metrics = metrics.sort_values("iteration", kind="stable", ignore_index=True)
-    curve = [name for name in _CURVE_COLUMNS if name in metrics]
-    longest = metrics.groupby(curve, dropna=False)["iteration"].transform("max")
-    ends = metrics.drop_duplicates([*curve, "fold"], keep="last")
-    lacking = longest[ends.index].clip(lower=last or 0) - ends["iteration"]
-    added = ends.loc[ends.index.repeat(lacking.to_numpy())]
-    added["iteration"] += added.groupby(level=0).cumcount() + 1
-    added = added.drop(columns=["group", "step"], errors="ignore")
-    joined = pd.concat([metrics, added])
-    return joined.sort_values(["fold", "iteration"], kind="stable", ignore_index=True)
 
 
 def table_text(table: pd.DataFrame) -> str:

@@ -20,10 +20,9 @@ from alphafair.cli.main import main as alphafair
 from alphafair.datasets import load_acs, load_bank
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.overrides import literal, quoted
-from alphafair.reports.experiment.claims import check_claims, claims_tables
-from alphafair.reports.experiment.studies import find_studies
 from alphafair.reports.markup import markdown_text, to_markdown, wrap
 from alphafair.results import find_runs
+from scripts.claims import check_claims, claims_tables
 
 WRAPPERS_AND_CRITERIA = ["wrapper=conservative,audacious,guarded", "criterion=cvar,eoo,sp"]
 GRID = ["dataset.age_cuts=[25],[25,50]", "blackbox=rf,mlp", *WRAPPERS_AND_CRITERIA]
@@ -129,7 +128,7 @@ def left_out(arguments: argparse.Namespace) -> dict[str, str]:
 
 def publish(runs: Path, figures: Path, output: Path, notes: list[str]) -> None:
     """Write the claims, and copy the tables and the main figures."""
-    claims = check_claims(find_studies(find_runs(runs)))
+    claims = check_claims(find_runs(runs))
     paragraphs = [f"{markdown_text(note)}\n" for note in notes]
     write_text(
         output / "claims.md", "\n".join([*paragraphs, *map(to_markdown, claims_tables(claims))])

@@ -2,13 +2,12 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.storage import load_wrapper
-from alphafair.results import carry_forward, find_runs, load_run, table_text
+from alphafair.results import find_runs, load_run, table_text
 
 # Written by release 0.1.0. Never write it again: every later release must open it as it is.
 VERSION_1 = Path(__file__).parent / "samples/run-format-1"
@@ -109,16 +108,3 @@ def test_users_text_starts_no_formula_and_is_read_back_as_it_was(copy, name):
     info = json.loads((copy / "run.json").read_bytes())
     (copy / "run.json").write_text(json.dumps({**info, "files": {}}))
     assert (load_run(copy).metrics[["group", "shift"]] == name).all(axis=None)
-
-
-def test_folds_that_stop_early_keep_their_last_values():
-    rows = [("w", 0, 0, 0.9), ("w", 0, 1, np.nan), ("w", 1, 0, 0.8), ("w", 2, 0, 0.7)]
-    rows += [("w", 2, 1, 0.5), ("w", 2, 2, 0.4), ("level", 0, 0, 0.1)]
-    metrics = pd.DataFrame(rows, columns=["method", "fold", "iteration", "eoo"])
-    carried = carry_forward(metrics.assign(split="test", shift=None, step="split"))
-    curves = carried[carried["method"] == "w"].pivot(
-        index="fold", columns="iteration", values="eoo"
-    )
-    np.testing.assert_array_equal(curves, [[0.9, np.nan, np.nan], [0.8] * 3, [0.7, 0.5, 0.4]])
-    assert (len(carried), carried["step"].count()) == (10, 7)
-    assert len(carry_forward(metrics, last=4)) == 4 * 5

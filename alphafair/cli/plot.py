@@ -41,9 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from alphafair.reports.experiment.gallery import write_figures, write_tables
+    from alphafair.reports.experiment.frame import results_frame
+    from alphafair.reports.experiment.gallery import write_figures
     from alphafair.reports.experiment.look import Look
-    from alphafair.reports.experiment.studies import find_studies
+    from alphafair.reports.experiment.summary_tables import write_tables
     from alphafair.results import find_runs
 
     directory = Path(arguments.directory).expanduser()
@@ -58,9 +59,9 @@ def main(arguments: argparse.Namespace) -> int:
     labels = _labels(arguments.label or [])
     look = Look(runs, labels, methods, arguments.width, arguments.bare, arguments.against)
 
-    studies = find_studies(runs)
-    tables = write_tables(studies, look, output)
-    for heading, folder, names in write_figures(studies, look, output):
+    results = results_frame(runs)
+    tables = write_tables(results, look, output)
+    for heading, folder, names in write_figures(results, look, output):
         if names:
             print(f"{heading}\nPDF and PNG in {folder}: {', '.join(names)}\n", flush=True)
     print(f"Tables: {', '.join(map(str, tables))}")

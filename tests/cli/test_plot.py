@@ -6,7 +6,7 @@ import pytest
 
 from alphafair.cli.main import main
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.reports.experiment.studies import find_studies
+from alphafair.reports.experiment import frame
 from alphafair.results import find_runs
 
 QUICK = ["dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=5", "criterion=eoo"]
@@ -61,8 +61,8 @@ def test_adult_is_named_as_such_and_by_nothing_else(tmp_path, monkeypatch):
     assert main(["run", "dataset=adult", "folds=2", "n_jobs=1", "baselines=none", *quick]) == 0
     (folder,) = Path("results/runs").glob("adult-*")
     assert "shift_to" not in folder.name
-    (study,) = find_studies(find_runs(folder))
-    assert study.title == "Adult"
+    (run,) = find_runs(folder)
+    assert run.info["data"]["title"] == "Adult"
 
 
 def test_the_values_in_a_users_configs_are_defaults(tmp_path, monkeypatch):
@@ -79,11 +79,13 @@ def test_the_values_in_a_users_configs_are_defaults(tmp_path, monkeypatch):
     assert main(run) == 0
     assert Path("results/runs/german-tree-guarded-sp-mine-folds_2").is_dir()
     assert main([*run, "-m", "baselines.mine.tolerance=0.01,0.5", "output=sweep"]) == 0
-    (study,) = find_studies(find_runs(Path("sweep")))
-    assert study.name == "german-tree-folds_2"
-    assert "max_depth" not in study.subtitle
-    assert [each.changes for each in study.comparisons] == [{}, {"baselines.mine.tolerance": 0.01}]
-    assert study.main_comparisons["sp"].runs[0].config["baselines"]["mine"]["tolerance"] == 0.5
+    rows = frame.results_frame(find_runs(Path("sweep")))
+    assert set(rows["study"]) == {"german-tree-folds_2"}
+    assert "max_depth" not in frame.describe_setting(rows)
+    default, other = frame.runs_in(rows)
+    assert frame.method_changes(default) == {}
+    assert frame.method_changes(other) == {"baselines.mine.tolerance": 0.01}
+    assert default.config["baselines"]["mine"]["tolerance"] == 0.5
 
 
 def test_mistakes_name_their_cause_and_write_nothing(runs, capsys):

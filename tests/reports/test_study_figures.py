@@ -5,23 +5,28 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from alphafair.errors import AlphaFairError
+from alphafair.reports.experiment.frame import results_frame, split_by
+from alphafair.reports.experiment.gallery import figures_across_studies, study_figures
 from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.studies import find_studies
-from alphafair.reports.experiment.study_figures import figures_across_studies, study_figures
 from alphafair.reports.style import figure_style
 
 
 def figures_of(runs, **options):
-    studies, look = find_studies(runs), Look(runs, **options)
+    results, look = results_frame(runs), Look(runs, **options)
     return {
-        f"{study.name}/{name}": figure
-        for study in studies
-        for name, figure in study_figures(study, studies, look)
-    } | dict(figures_across_studies(studies, look))
+        f"{folder}/{name}": figure
+        for folder, study in split_by(results, "study").items()
+        for name, figure in study_figures(study, results, look)
+    } | dict(figures_across_studies(results, look))
 
 
 def lines_of(axes):
     return {line.get_label(): line for line in axes.lines if not line.get_label().startswith("_")}
+
+
+def panels_of(figure):
+    """Column by column."""
+    return sorted(figure.axes, key=lambda axes: axes.get_subplotspec().colspan.start)
 
 
 def texts_of(figure):
@@ -49,13 +54,13 @@ def figure5():
 
 
 def test_each_criterion_has_its_measures_and_its_own_baselines(figure5):
-    assert [" ".join(axes.get_ylabel().split()) for axes in figure5.axes] == [
+    assert [" ".join(axes.get_ylabel().split()) for axes in panels_of(figure5)] == [
         *("CVaR", "log-loss", "MD", "error"),
         *("gap in true-positive rate", "gap in mean score among positives", "MD", "error"),
         *("gap in mean score", "gap in selection rate", "MD", "error"),
     ]
     shared = {"conservative", "audacious", "guarded", "blackbox", "unclipped"}
-    extra = [set(lines_of(axes)) ^ shared for axes in figure5.axes[::4]]
+    extra = [set(lines_of(axes)) ^ shared for axes in panels_of(figure5)[::4]]
     assert extra == [{"incvar"}, {"dereoo"}, {"ost", "dersp", "rto"}]
 
 
@@ -68,6 +73,14 @@ def test_a_curve_is_the_test_mean_carried_forward_to_the_iterations_asked_for(fi
     assert [list(line.get_xdata()) for line in crosses] == [[1, 2]] * 3
 
 
+def test_a_fold_that_ends_undefined_stays_undefined():
+    gaps = [np.nan, 0.1, 0.1, 0.1, 0.1]
+    run = make_run(results={"audacious": {"cvar": gaps}}, iterations=1)
+    run.metrics.loc[run.metrics["iteration"] == 0, "cvar"] = 0.9
+    curve = lines_of(figures_of([run])["acs-rf/figure5"].axes[0])["audacious"].get_ydata()
+    assert curve == pytest.approx([0.9, *[0.105] * 32])
+
+
 def test_users_text_is_drawn_as_typed_and_nothing_is_clipped_or_covered(figure5):
     assert "<b>, $x$, a_b%, =1+1" in texts_of(figure5)
     assert_tidy(figure5)
@@ -76,7 +89,9 @@ def test_users_text_is_drawn_as_typed_and_nothing_is_clipped_or_covered(figure5)
 def assert_tidy(figure):
     with figure_style():
         FigureCanvasAgg(figure)
-        boxes = [part.get_tightbbox() for part in (*figure.texts, *figure.legends, *figure.axes)]
+        (body,) = figure.subfigs
+        parts = (*figure.texts, *body.texts, *body.legends, *figure.axes)
+        boxes = [part.get_tightbbox() for part in parts]
     for place, box in enumerate(boxes):
         assert all(figure.bbox.contains(x, y) for x, y in box.corners())
         assert not box.count_overlaps(boxes[:place])
@@ -89,7 +104,10 @@ def test_a_bare_figure_has_the_users_width_methods_and_labels():
     assert {"acs-rf/figure5", "acs-rf/figure5-2", "acs-rf/frontier-eoo"} < set(figures)
     for figure in figures.values():
         assert (figure.get_figwidth(), figure.texts) == (3.25, [])
-        assert [text.get_text() for text in figure.legends[0].texts][:2] == ["Ours", "guarded"]
+        assert [text.get_text() for text in figure.subfigs[0].legends[0].texts][:2] == [
+            "Ours",
+            "guarded",
+        ]
         assert set(lines_of(figure.axes[0])) == {"mine", "guarded"}
         assert_tidy(figure)
     assert figures["acs-rf/figure5"].axes[0].get_ylabel() == "ΔTPR"
@@ -124,7 +142,7 @@ def test_other_settings_stand_side_by_side_on_one_scale():
         for changes in ({}, {"criterion.target": "constant"})
     ]
     figure = figures_of(runs)["acs-rf/settings-eoo"]
-    left, right = figure.axes[::4]
+    left, right = panels_of(figure)[::4]
     titles = ["".join(axes.get_title().split()) for axes in (left, right)]
     assert titles == ["target=pushup", "target=constant"]
     assert left.get_shared_y_axes().joined(left, right)
@@ -132,7 +150,7 @@ def test_other_settings_stand_side_by_side_on_one_scale():
 
 def test_shift_has_a_column_for_each_target():
     run = make_run(results={"audacious": {"cvar": 0.3}}, shifts={"A": 0.1, "B": 0.2}, iterations=1)
-    columns = figures_of([run])["acs-rf-shift/shift-cvar"].axes[::4]
+    columns = panels_of(figures_of([run])["acs-rf-shift/shift-cvar"])[::4]
     assert [axes.get_title() for axes in columns] == ["no shift", "Rows of A", "Rows of B"]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4, 0.5])
@@ -143,7 +161,7 @@ def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_data():
         return make_run(results={"audacious": {"cvar": cvar}}, changes=changes, iterations=1)
 
     figures = figures_of([run(0.1, folds=3), run(0.3), run(0.4, **{"wrapper.proxy": True})])
-    columns = figures["acs-rf-proxy/proxy-cvar"].axes[::4]
+    columns = panels_of(figures["acs-rf-proxy/proxy-cvar"])[::4]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4])
 
@@ -173,7 +191,7 @@ def test_random_decisions_stand_on_no_axis_of_scores(width):
         "dersp": {"sp": 0.02, "selection_rate": 0.02, "log_loss": np.nan},
     }
     figures = figures_of([make_run("audacious", "sp", results, iterations=1)], width=width)
-    drawn = ["dersp" in lines_of(axes) for axes in figures["acs-rf/figure5"].axes]
+    drawn = ["dersp" in lines_of(axes) for axes in panels_of(figures["acs-rf/figure5"])]
     assert drawn == [False, True, False, True]  # mean score, selection rate, MD, error
     error, loss = figures["acs-rf/frontier-sp"].axes
     assert error.get_xlabel().endswith("gap in selection rate")
@@ -188,7 +206,7 @@ def test_cvar_at_two_betas_shares_no_axis():
     runs = [make_run(results={"audacious": {"cvar": 0.3}}, changes=other), make_run()]
     figures = figures_of(runs)
     assert set(figures) == {"acs-rf/figure5", "acs-rf/frontier-cvar", "acs-rf/frontier-cvar_0.7"}
-    titles = [axes.get_title() for axes in figures["acs-rf/figure5"].axes[::4]]
+    titles = [axes.get_title() for axes in panels_of(figures["acs-rf/figure5"])[::4]]
     assert titles == ["CVaR", "CVaR, beta=0.7"]
     points = lines_of(figures["acs-rf/frontier-cvar_0.7"].axes[0])["audacious"]
     assert points.get_xdata() == pytest.approx([0.3])

@@ -8,9 +8,9 @@ import pytest
 from constructed_runs import FOLD_EFFECTS, make_run
 from scipy import stats
 
+from alphafair.reports.experiment.frame import results_frame
 from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.studies import find_studies
-from alphafair.reports.experiment.summary_tables import all_results, study_tables
+from alphafair.reports.experiment.summary_tables import all_results, text_tables
 from alphafair.reports.experiment.sweep_table import describe_sweep
 from alphafair.reports.markup import (
     TextTable,
@@ -23,12 +23,12 @@ from alphafair.reports.markup import (
 
 
 def table_of(runs, **options):
-    (table,) = study_tables(*find_studies(runs), Look(runs, **options))
+    (table,) = text_tables(results_frame(runs), Look(runs, **options))
     return table
 
 
 def csv_of(runs, **options):
-    return all_results(find_studies(runs), Look(runs, **options))
+    return all_results(results_frame(runs), Look(runs, **options))
 
 
 def test_only_the_keys_that_vary_are_shown_and_only_for_the_methods_that_they_move():
@@ -95,7 +95,7 @@ def test_a_swept_method_is_the_reference_at_its_default_alone():
 
 def test_a_table_says_so_if_its_reference_was_not_run():
     runs = [make_run("guarded", "eoo", {"mine": {}}, iterations=1), make_run(iterations=1)]
-    cvar, eoo = study_tables(*find_studies(runs), Look(runs, against="mine"))
+    cvar, eoo = text_tables(results_frame(runs), Look(runs, against="mine"))
     assert "no p, as mine was not run" in cvar.caption
     assert eoo.caption.endswith("against mine.")
 

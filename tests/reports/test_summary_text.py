@@ -110,8 +110,16 @@ def test_a_folds_notes_say_why_the_tolerance_was_missed():
             f"It is unreachable. The gap on the fitting rows is 0.{number}.",
             f"It was not met, as {fold['stop_reason']}.",
         ]
-    notes = [line for line in describe(run).splitlines() if line.startswith("Note")]
-    assert notes == ["Note, in 2 of 5 folds: It is unreachable."]
+    (note,) = [line for line in describe(run).splitlines() if line.startswith("Note")]
+    assert "in 2 of 5 folds" in note and note.endswith(run.info["folds"][0]["notes"][0])
+
+
+def test_random_decisions_have_no_measure_of_scores():
+    values = {"log_loss": np.nan, "sp": 0.111, "md": 0.222, "selection_rate": 0.333}
+    (row,) = (
+        line for line in text_of("guarded", "sp", {"dersp": values}).splitlines() if "dersp" in line
+    )
+    assert "0.333" in row and "0.111" not in row and "0.222" not in row
 
 
 def test_a_closed_gap_in_scores_is_shown_with_the_gap_in_decisions():

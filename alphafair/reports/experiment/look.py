@@ -4,13 +4,20 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+import pandas as pd
 from matplotlib.lines import Line2D
 
 from alphafair.errors import AlphaFairError, require_choice, require_number
 from alphafair.reports import style
 from alphafair.reports.experiment import names
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED
-from alphafair.reports.experiment.studies import WRAPPERS, criterion_name, measure_of, wrapper_name
+from alphafair.reports.experiment.names import (
+    CLIPPED,
+    UNCLIPPED,
+    WRAPPERS,
+    criterion_name,
+    measure_of,
+    wrapper_name,
+)
 from alphafair.results import Run
 
 _Value = TypeVar("_Value")
@@ -121,6 +128,16 @@ class Look:
 
     def legend_entry(self, method: str, **changes: Any) -> Line2D:
         return Line2D([], [], label=self.method(method), **self.line(method, **changes))
+
+    def random_decisions_note(self, rows: pd.DataFrame) -> str:
+        """Say what the measures mean for the shown methods that decide at random, if any."""
+        random = set(rows.loc[rows["randomised"], "method"])
+        if not (labels := [self.method(method) for method in self.methods if method in random]):
+            return ""
+        return (
+            f"Random decisions ({', '.join(labels)}) are measured in expectation. They have no "
+            "scores, so they are left out of every measure of scores."
+        )
 
 
 def _baseline_lines(baselines: Sequence[str]) -> dict[str, dict[str, Any]]:

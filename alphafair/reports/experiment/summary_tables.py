@@ -1,38 +1,50 @@
 """The results of many runs in one table: whole as CSV, and abridged for Markdown and LaTeX."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
+from scipy.special import stdtr, stdtrit
 
-from alphafair.reports.experiment.evidence import PairedTest, paired_test
+from alphafair.atomic import write_text
+from alphafair.reports.experiment import frame, names
 from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.names import CLIPPED, SCORE_MEASURES, UNCLIPPED
-from alphafair.reports.experiment.progress_figure import random_decisions_note
-from alphafair.reports.experiment.seeds import final_values, seeds_of, summarise
-from alphafair.reports.experiment.studies import (
-    ComparedRuns,
-    Study,
-    counterpart_of,
-    has_measure,
-    measure_of,
-    short_key,
-    short_value,
-    spell,
-)
-from alphafair.reports.experiment.variants import (
-    Variant,
-    default_variant,
-    find_variants,
-    swept_keys,
-)
-from alphafair.reports.markup import TextTable
-from alphafair.results import Run
+from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, spell
+from alphafair.reports.experiment.variants import find_variants, shared_changes
+from alphafair.reports.markup import TextTable, to_csv, to_latex, to_markdown
 
+CONFIDENCE = 0.95
 # With more swept keys than this, one column lists those that a row changes.
 _MOST_KEY_COLUMNS = 3
-_NO_SHIFT = {"name": None, "title": ""}
+_LATEX_PREAMBLE = "% Needs \\usepackage{booktabs,longtable}.\n"
+
+
+class PairedTest(NamedTuple):
+    """The mean of per-fold differences, its interval, and the two-sided p-value against 0."""
+
+    difference: float
+    low: float
+    high: float
+    p: float
+
+
+def paired_test(differences: pd.Series, folds: int, *, tries: int = 1) -> PairedTest:
+    """Nadeau and Bengio's corrected t test, for one or more seeds of ``folds`` folds each.
+
+    Folds share training rows, so a plain t interval is too narrow, and would shrink to nothing
+    with more seeds. The correction adds the ratio of test to training rows to the variance's 1/n.
+    If the best of several ``tries`` will be reported, Bonferroni's correction widens the interval
+    again. With fewer than two differences, all but their mean is NaN.
+    """
+    count, mean = int(differences.count()), float(differences.mean())
+    if count < 2:
+        return PairedTest(mean, math.nan, math.nan, math.nan)
+    error = float(differences.std()) * math.sqrt(1 / count + 1 / (folds - 1))
+    reach = -float(stdtrit(count - 1, (1 - CONFIDENCE) / 2 / tries)) * error
+    # The floor keeps methods that agree but for rounding from differing "significantly".
+    p = 2 * float(stdtr(count - 1, -abs(mean) / max(error, 1e-12)))
+    return PairedTest(mean, mean - reach, mean + reach, p)
 
 
 def figure_text(value: float) -> str:
@@ -44,132 +56,154 @@ def with_spread(row: Any, measure: str) -> str:
     return figure_text(mean) if pd.isna(spread) else f"{mean:.3f} ± {spread:.3f}"
 
 
-def all_results(studies: Sequence[Study], look: Look) -> pd.DataFrame:
+def write_tables(results: pd.DataFrame, look: Look, folder: Path) -> list[Path]:
+    tables = text_tables(results, look)
+    texts = {
+        folder / "summary.csv": to_csv(all_results(results, look)),
+        folder / "summary.md": "\n".join(map(to_markdown, tables)),
+        folder / "summary.tex": _LATEX_PREAMBLE + "\n".join(map(to_latex, tables)),
+    }
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)
+
+
+def all_results(results: pd.DataFrame, look: Look) -> pd.DataFrame:
     """A row for each method of each comparison, on its test rows and on any shifted data."""
-    rows = []
-    for study in studies:
-        about = {"study": study.name, "data": study.title, "setting": study.subtitle}
-        references = {name: _reference(study, name, look) for name in study.main_comparisons}
-        for comparison in study.comparisons:
-            about |= {"criterion": comparison.criterion, "settings": spell(comparison.changes)}
-            for shift in (_NO_SHIFT, *study.runs[0].info["shifts"]):
-                for method, run in comparison.methods.items():
-                    row = about | {"shifted_to": shift["title"]}
-                    row |= _results(run, method, shift["name"], references[comparison.criterion])
-                    rows.append(row)
-    return pd.DataFrame(rows)
+    parts = []
+    for study, criterion, rows in _criteria(results):
+        run, summary = frame.first_run(rows), _tested_summary(rows, _reference(rows, look))
+        columns = dict.fromkeys(name for each in frame.runs_in(rows) for name in each.summary)
+        shown = [*columns, "seeds", *summary.loc[:, "against":]]
+        about = {"study": study["study"].iloc[0], "data": run.info["data"]["title"]}
+        about |= {"setting": frame.describe_setting(study), "criterion": criterion}
+        for comparison in frame.split_by(summary, "comparison").values():
+            about["settings"] = spell(frame.method_changes(*frame.runs_in(comparison)))
+            for shift, title in _shifts(rows).items():
+                table = frame.one_per_method(comparison[comparison["shift"] == shift])
+                parts.append(
+                    table.assign(**about, shifted_to=title)[[*about, "shifted_to", *shown]]
+                )
+    return pd.concat(parts, ignore_index=True)
 
 
-def study_tables(study: Study, look: Look) -> list[TextTable]:
-    """A table for each criterion, and another for each set of shifted data."""
+def text_tables(results: pd.DataFrame, look: Look) -> list[TextTable]:
+    """A table for each study and criterion, and another for each set of shifted data."""
+    tables = []
+    for study, criterion, rows in _criteria(results):
+        if not (variants := look.shown(find_variants(rows))):
+            continue
+        shown = pd.concat(variants.values())[["config", "method", "settings", "changes"]]
+        reference = _reference(rows, look)
+        summaries = frame.split_by(shown.merge(_tested_summary(rows, reference)), "shift")
+        subject = ", ".join(filter(None, (look.criterion(criterion), shared_changes(rows))))
+        for shift, title in _shifts(rows).items():
+            caption = (
+                f"{frame.first_run(rows).info['data']['title']}. {frame.describe_setting(study)} "
+                f"Criterion: {subject}. {f'Scored on {title}' if shift else 'Test rows'}; mean ± "
+                f"standard deviation over all folds. {_test_note(reference, look)} "
+                + look.random_decisions_note(rows)
+            )
+            tables.append(_table(caption.strip(), summaries[shift], rows, look))
+    return tables
+
+
+def _criteria(results: pd.DataFrame) -> list[tuple[pd.DataFrame, str, pd.DataFrame]]:
+    """Each study's last iterations, with each of its criteria and that one's rows."""
+    studies = frame.split_by(results[results["final"]], "study").values()
     return [
-        _table(study, main, shift, look)
-        for main in study.main_comparisons.values()
-        if look.shown(main.methods)
-        for shift in (_NO_SHIFT, *study.runs[0].info["shifts"])
+        (s, name, rows) for s in studies for name, rows in frame.split_by(s, "criterion").items()
     ]
 
 
-def _reference(study: Study, criterion: str, look: Look) -> Variant | None:
-    """What every row of a criterion's tables is tested against, if that method was run."""
-    found = find_variants(study.runs_for(criterion))
+def _shifts(rows: pd.DataFrame) -> dict[str, str]:
+    """The title of each set of shifted data by its name, after "" for the test rows."""
+    return {"": ""} | {each["name"]: each["title"] for each in frame.first_run(rows).info["shifts"]}
+
+
+def _reference(rows: pd.DataFrame, look: Look) -> pd.Series | None:
+    """What every row of a criterion's tables is tested against, if that method was run.
+
+    It is the variant that changes the fewest settings; of several, the first with the most seeds.
+    """
+    found = find_variants(rows)
     found.setdefault(CLIPPED, found[UNCLIPPED])  # if no wrapper clips, the two are one
-    return default_variant(found[look.against]) if look.against in found else None
+    if look.against not in found:
+        return None
+    variants = (variant for _, variant in found[look.against].iterrows())
+    return min(variants, key=lambda each: (len(each["changes"]), -each["seeds"]))
 
 
-def _folds(run: Run, method: str, shift: str | None) -> pd.DataFrame:
-    lacking = [name for name in SCORE_MEASURES if not has_measure(run, method, name)]
-    final = final_values(run, method, shift).select_dtypes("number")
-    return final.assign(**dict.fromkeys(lacking, math.nan))
-
-
-def _tested(run: Run) -> dict[str, str]:
+def _tested(rows: pd.DataFrame) -> dict[str, str]:
     """The measures that get a paired test, each with the prefix of its columns in summary.csv."""
-    tested = {measure_of(run): "criterion", "error": "error"}
+    own = names.measure_of(frame.first_run(rows))
+    tested = {own: "criterion", "error": "error"}
     # Random decisions have no gap in scores, and can be compared only in decisions.
-    if measure_of(run) in SCORE_MEASURES and (in_decisions := counterpart_of([run])):
+    if own in names.SCORE_MEASURES and (in_decisions := frame.counterpart_of(rows)):
         tested[in_decisions] = in_decisions
     return tested
 
 
-def _results(run: Run, method: str, shift: str | None, reference: Variant | None) -> dict[str, Any]:
-    """A row of summary.csv, with its paired tests against the reference."""
-    if shift:
-        row: dict[str, Any] = {"method": method, **summarise(run, method, shift)}
-    else:
-        row = {**run.summary[run.summary["method"] == method].iloc[0]}
-    for name in SCORE_MEASURES:
-        if not has_measure(run, method, name):
-            row |= {key: math.nan for key in (name, f"{name}_std", f"{name}_pooled") if key in row}
-    row |= {"seeds": len(seeds_of(run)), "against": "", "against_settings": ""}
-    ours = _folds(run, method, shift)
-    differences = ours[:0]
-    if reference:
-        row |= {"against": reference.method, "against_settings": spell(reference.settings)}
-        differences = ours - _folds(reference.run, reference.method, shift)
-        if method == reference.method and not differences.any(axis=None):
-            differences = ours[:0]  # the reference itself
-    for measure, prefix in _tested(run).items():
-        test = paired_test(differences[measure], run.config["folds"])
-        row |= {f"{prefix}_{name}": getattr(test, name) for name in PairedTest._fields}
-    return row
-
-
-def _table(study: Study, main: ComparedRuns, shift: dict[str, Any], look: Look) -> TextTable:
-    runs = study.runs_for(main.criterion)
-    reference = _reference(study, main.criterion, look)
-    variants = [variant for each in look.shown(find_variants(runs)).values() for variant in each]
-    rows = [_results(each.run, each.method, shift["name"], reference) for each in variants]
-    columns = {"method": [look.method(each.method) for each in variants]} | _key_columns(variants)
-    texts = list(columns.items())
-    figures = []
-    if len({row["seeds"] for row in rows}) > 1:
-        figures.append(("seeds", [str(row["seeds"]) for row in rows]))
-    own = measure_of(runs[0])
-    for measure in dict.fromkeys(
-        filter(None, (own, counterpart_of(runs), "error", "md", "log_loss"))
-    ):
-        figures.append((look.measure(measure, runs[0]), [with_spread(r, measure) for r in rows]))
-        if prefix := _tested(runs[0]).get(measure):
-            figures.append(("p", [_p_text(row.get(f"{prefix}_p", math.nan)) for row in rows]))
-        if measure == own and f"{own}_pooled" in rows[0]:
-            figures.append(("pooled", [figure_text(row[f"{own}_pooled"]) for row in rows]))
-
-    keys = swept_keys(runs)
-    shared = spell({k: v for k, v in main.changes.items() if k not in keys}, short=True)
-    caption = (
-        f"{study.title}. {study.subtitle} Criterion: {look.criterion(main.criterion)}"
-        + (f", {shared}. " if shared else ". ")
-        + (f"Scored on {shift['title']}" if shift["name"] else "Test rows")
-        + f"; mean ± standard deviation over all folds. {_test_note(reference, look)} "
-        + random_decisions_note([(each.method, each.run) for each in variants], look)
+def _tested_summary(rows: pd.DataFrame, reference: pd.Series | None) -> pd.DataFrame:
+    """The summary of one criterion's rows, with the paired tests against the reference."""
+    config, method, settings = (
+        (None, "", {}) if reference is None else reference[["config", "method", "settings"]]
     )
-    header, cells = zip(*texts, *figures, strict=True)
-    return TextTable(caption.strip(), header, list(zip(*cells, strict=True)), len(texts))
+    tested, folds = _tested(rows), frame.first_run(rows).config["folds"]
+    values = rows.set_index(["shift", "seed", "fold"])
+    theirs = values.loc[(values["config"] == config) & (values["method"] == method), list(tested)]
+    tests = []
+    for (_, name, _), ours in values.groupby(["config", "method", "shift"], sort=False):
+        differences = ours[list(tested)] - theirs.reindex(ours.index)
+        if name == method and not differences.any(axis=None):
+            differences = differences[:0]  # the reference itself
+        tests.append(
+            {
+                f"{prefix}_{field}": value
+                for measure, prefix in tested.items()
+                for field, value in paired_test(differences[measure], folds)._asdict().items()
+            }
+        )
+    summary = frame.summarise(rows).assign(against=method, against_settings=spell(settings))
+    return summary.join(pd.DataFrame(tests))
 
 
-def _test_note(reference: Variant | None, look: Look) -> str:
+def _table(caption: str, summary: pd.DataFrame, rows: pd.DataFrame, look: Look) -> TextTable:
+    run, tested = frame.first_run(rows), _tested(rows)
+    texts = [("method", list(map(look.method, summary["method"]))), *_key_columns(summary).items()]
+    figures = []
+    if summary["seeds"].nunique() > 1:
+        figures.append(("seeds", list(map(str, summary["seeds"]))))
+    own = names.measure_of(run)
+    measures = filter(None, (own, frame.counterpart_of(rows), "error", "md", "log_loss"))
+    for measure in dict.fromkeys(measures):
+        cells = [with_spread(row, measure) for _, row in summary.iterrows()]
+        figures.append((look.measure(measure, run), cells))
+        if measure in tested:
+            ps = summary[f"{tested[measure]}_p"]
+            figures.append(("p", ["< 0.001" if p < 0.001 else figure_text(p) for p in ps]))
+        if measure == own and f"{own}_pooled" in summary and (summary["shift"] == "").all():
+            figures.append(("pooled", list(map(figure_text, summary[f"{own}_pooled"]))))
+    header, columns = zip(*texts, *figures, strict=True)
+    return TextTable(caption, header, list(zip(*columns, strict=True)), len(texts))
+
+
+def _test_note(reference: pd.Series | None, look: Look) -> str:
     if reference is None:
         return f"There is no p, as {look.method(look.against)} was not run for this criterion."
-    setting = f" at {spell(reference.settings, short=True)}" * bool(reference.settings)
+    setting = f" at {spell(reference['settings'], short=True)}" if reference["settings"] else ""
     return (
         "p is from the corrected paired t test of the column before it, against "
-        f"{look.method(reference.method)}{setting}."
+        f"{look.method(reference['method'])}{setting}."
     )
 
 
-def _key_columns(variants: list[Variant]) -> dict[str, list[str]]:
-    keys = dict.fromkeys(key for each in variants for key in each.settings)
+def _key_columns(variants: pd.DataFrame) -> dict[str, list[str]]:
+    settings = variants["settings"]
+    keys = dict.fromkeys(key for each in settings for key in each)
     if len(keys) > _MOST_KEY_COLUMNS:
-        return {"settings": [spell(each.changes, short=True) for each in variants]}
+        return {"settings": [spell(each, short=True) for each in variants["changes"]]}
     return {
-        short_key(key): [
-            short_value(key, each.settings[key]) if key in each.settings else ""
-            for each in variants
-        ]
+        names.short_key(key): [names.short_value(key, s[key]) if key in s else "" for s in settings]
         for key in keys
     }
-
-
-def _p_text(p: float) -> str:
-    return "< 0.001" if p < 0.001 else figure_text(p)

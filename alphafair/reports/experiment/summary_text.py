@@ -1,21 +1,21 @@
 """A run's results for the terminal: the table, then what it means in plain words."""
 
+import re
 from collections import Counter
 
 import pandas as pd
 
-from alphafair.reports.experiment.evidence import paired_test
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, higher_is_better, measure_label
-from alphafair.reports.experiment.seeds import final_values, summarise
-from alphafair.reports.experiment.studies import (
-    counterpart_of,
-    describe_setting,
+from alphafair.reports.experiment import frame
+from alphafair.reports.experiment.names import (
+    CLIPPED,
+    UNCLIPPED,
+    higher_is_better,
+    measure_label,
     measure_of,
-    method_changes,
     spell,
     wrapper_name,
 )
-from alphafair.reports.experiment.summary_tables import figure_text, with_spread
+from alphafair.reports.experiment.summary_tables import figure_text, paired_test, with_spread
 from alphafair.reports.markup import TextTable, to_terminal
 from alphafair.results import Run
 
@@ -26,9 +26,17 @@ _VISIBLE = 0.001
 
 def describe(run: Run) -> str:
     """The summary table, how growth ended, and any warnings."""
+    rows = frame.results_frame([run])
+    summaries = frame.split_by(frame.summarise(rows).set_index("method"), "shift")
+    summary = summaries[""]
+    remarks = [
+        *_outcome(run, rows, summary),
+        *_groups(run),
+        *_shifts(run, summaries),
+        *_endings(run),
+    ]
     warnings = [f"Warning: {text}" for text in harms(run)]
-    remarks = [*_outcome(run), *_groups(run), *_shifts(run), *_endings(run), *warnings]
-    return "\n".join([to_terminal(_table(run)), "", *remarks])
+    return "\n".join([to_terminal(_table(run, rows, summary)), "", *remarks, *warnings])
 
 
 def _headline(run: Run, measure: str) -> tuple[str, str]:
@@ -49,7 +57,7 @@ def _is_clipped(run: Run) -> bool:
 
 def harms(run: Run) -> list[str]:
     """Say so if the wrapper clearly made its own criterion worse, or cost much accuracy."""
-    summary = run.summary.set_index("method")
+    rows, summary = frame.results_frame([run]), run.summary.set_index("method")
     name, measure = wrapper_name(run), measure_of(run)
     column, label = _headline(run, measure)
     verdicts = {
@@ -60,7 +68,9 @@ def harms(run: Run) -> list[str]:
     for method, (verdict, reference) in verdicts.items():
         before, after = summary[column][method], summary[column][name]
         harm = before - after if higher_is_better(measure) else after - before
-        differences = final_values(run, name)[measure] - final_values(run, method)[measure]
+        differences = frame.fold_values(rows, name, measure) - frame.fold_values(
+            rows, method, measure
+        )
         if _beyond_noise(run, harm, differences):
             found.append(
                 f"{name} {verdict}: the {label} is {after:.3f}, and {reference} {before:.3f}."
@@ -75,30 +85,28 @@ def harms(run: Run) -> list[str]:
     return found
 
 
-def _table(run: Run) -> TextTable:
+def _table(run: Run, rows: pd.DataFrame, summary: pd.DataFrame) -> TextTable:
     own = measure_of(run)
-    fairness = filter(None, ("cvar", "eoo", "sp", own, counterpart_of([run])))
+    fairness = filter(None, ("cvar", "eoo", "sp", own, frame.counterpart_of(rows)))
     columns = dict.fromkeys(
         (*fairness, "md", "error", "log_loss", "auc", "kl", _headline(run, own)[0])
     )
-    rows = [
-        [
-            row["method"],
-            *(with_spread(row, c) if c == own else figure_text(row[c]) for c in columns),
-        ]
-        for _, row in run.summary.iterrows()
-        if row["method"] != UNCLIPPED or _is_clipped(run)
+    cells = [
+        [str(method), *(with_spread(row, c) if c == own else figure_text(row[c]) for c in columns)]
+        for method, row in summary.loc[run.summary["method"]].iterrows()
+        if method != UNCLIPPED or _is_clipped(run)
     ]
     chosen = {"wrapper": wrapper_name(run), "criterion": run.config["criterion"]["name"]}
     caption = (
-        f"{run.info['data']['title']}\n{describe_setting([run])}\n"
-        f"{spell(chosen | method_changes(run))}. Test rows: mean over folds ± standard deviation."
+        f"{run.info['data']['title']}\n{frame.describe_setting(rows)}\n"
+        f"{spell(chosen | frame.method_changes(run))}. "
+        "Test rows: mean over folds ± standard deviation."
     )
-    return TextTable(caption, ["method", *columns], rows)
+    return TextTable(caption, ["method", *columns], cells)
 
 
-def _outcome(run: Run) -> list[str]:
-    name, summary = wrapper_name(run), run.summary.set_index("method")
+def _outcome(run: Run, rows: pd.DataFrame, summary: pd.DataFrame) -> list[str]:
+    name = wrapper_name(run)
 
     def change(measure: str) -> tuple[str, float, float, float]:
         column, label = _headline(run, measure)
@@ -115,7 +123,7 @@ def _outcome(run: Run) -> list[str]:
             f"{share} of that gain only undoes the clipping: "
             f"the unclipped black box has {unclipped:.3f}."
         )
-    if other := counterpart_of([run]):
+    if other := frame.counterpart_of(rows):
         label, before, after, _ = change(other)
         lines.append(f"The {label}, which was not its aim, went from {before:.3f} to {after:.3f}.")
     return lines
@@ -148,10 +156,10 @@ def _groups(run: Run) -> list[str]:
     return lines
 
 
-def _shifts(run: Run) -> list[str]:
+def _shifts(run: Run, summaries: dict[str, pd.DataFrame]) -> list[str]:
     own, lines = measure_of(run), []
     for shift in run.info["shifts"]:
-        before, after = (summarise(run, m, shift["name"]) for m in (CLIPPED, wrapper_name(run)))
+        before, after = (summaries[shift["name"]].loc[m] for m in (CLIPPED, wrapper_name(run)))
         gap, error = (
             f"from {figure_text(before[measure])} to {figure_text(after[measure])}"
             for measure in (own, "error")
@@ -175,13 +183,14 @@ def _endings(run: Run) -> list[str]:
         lines.append(
             f"The tolerance was not met on the fitting rows in {missed} of {len(folds)} folds."
         )
-    # Less what the lines above say, and less each fold's own gap, so that alike notes are one.
-    notes = [
-        note.partition(" The gap on the fitting rows")[0]
-        for fold in folds
-        for note in fold["notes"]
-        if fold["stop_reason"] not in note
-    ]
-    lines += [f"Note, {n}: {note}." for note, n in tally(notes)]
+    # Notes that differ only in their figures are one, and the first stands for all.
+    alike: dict[str, list[str]] = {}
+    for fold in folds:
+        for note in fold["notes"]:
+            if fold["stop_reason"] not in note:  # the lines above give that cause
+                alike.setdefault(re.sub(r"\d+\.\d+", "", note), []).append(note)
+    for notes in alike.values():
+        example = ", as in the first of them" if len(set(notes)) > 1 else ""
+        lines.append(f"Note, in {len(notes)} of {len(folds)} folds{example}: {notes[0]}")
     skips = [f"{skip['method']}: {skip['reason']}" for skip in run.info["skips"]]
     return lines + [f"Skipped {n}, {why}." for why, n in tally(skips)]

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from alphafair.reports.experiment.studies import has_measure
+from alphafair.reports.experiment.frame import results_frame, summarise
+from alphafair.reports.experiment.names import SCORE_MEASURES, measure_of, wrapper_name
 from alphafair.reports.experiment.summary_tables import figure_text
 from alphafair.reports.experiment.summary_text import harms
 from alphafair.reports.markup import TextTable, to_terminal
@@ -16,11 +17,11 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
     """``runs`` come with their swept overrides. A baseline is shown if every run has it."""
     rows, titles, notes = [], [], Counter[str]()
     for label, run in runs:
-        summary = run.summary.set_index("method").rename({run.config["wrapper"]["name"]: "wrapper"})
-        pooled = f"{run.measure}_pooled"
-        values = summary[pooled if pooled in summary else run.measure]
-        if lacking := [m for m in run.summary["method"] if not has_measure(run, m, run.measure)]:
-            values = values.mask(values.index.isin(lacking))
+        summary = summarise(results_frame([run]).query("shift == ''")).set_index("method")
+        summary = summary.loc[run.summary["method"]].rename({wrapper_name(run): "wrapper"})
+        measure = measure_of(run)
+        values = summary.get(f"{measure}_pooled", summary[measure])
+        if measure in SCORE_MEASURES and summary["randomised"].any():
             notes["– marks random decisions, which have no gap in scores."] += 1
         cells = {
             str(method): f"{figure_text(value)} {figure_text(error)}"
@@ -29,7 +30,7 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
         if harms(run):
             cells["wrapper"] = f"! {cells['wrapper']}"
             notes["marked !, the wrapper made its measure worse or cost much accuracy."] += 1
-        rows.append((label, run.measure, cells))
+        rows.append((label, measure, cells))
         titles.append(run.info["data"]["title"])
         notes.update(_notes(run))
     methods = [name for name in rows[0][2] if all(name in cells for *_, cells in rows)]

@@ -4,17 +4,21 @@ A sweep repeats the black box and the baselines in every run. Here each stands o
 key changed its results.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from alphafair.reports.experiment.seeds import seeds_of
-from alphafair.reports.experiment.studies import (
+from alphafair.reports.experiment.frame import (
+    first_run,
+    main_comparison,
+    method_changes,
+    runs_in,
+    split_by,
+    summarise,
+)
+from alphafair.reports.experiment.names import (
     changes,
     is_method_key,
-    levels_of,
     measure_of,
     settings,
     spell,
@@ -23,26 +27,9 @@ from alphafair.reports.experiment.studies import (
 from alphafair.results import Run
 
 
-@dataclass(frozen=True)
-class Variant:
-    """A method under some ``settings``, and a run that holds its results."""
-
-    method: str
-    settings: dict[str, Any]
-    run: Run
-
-    @property
-    def summary(self) -> pd.Series:
-        return self.run.summary.set_index("method").loc[[self.method]].iloc[0]
-
-    @property
-    def changes(self) -> dict[str, Any]:
-        """Those of the settings that are not defaults."""
-        return {key: value for key, value in self.settings.items() if key in changes(self.run)}
-
-
-def swept_keys(runs: Sequence[Run]) -> list[str]:
+def swept_keys(rows: pd.DataFrame) -> list[str]:
     """The keys that the user varied: not those in which only the wrappers' defaults differ."""
+    runs = runs_in(rows)
     values: dict[str, dict[str, set[str]]] = {}
     changed = dict.fromkeys(key for run in runs for key in changes(run))
     for run in runs:
@@ -57,23 +44,44 @@ def swept_keys(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def find_variants(runs: Sequence[Run]) -> dict[str, list[Variant]]:
-    """Each method's variants, in the order of the runs."""
-    keys = swept_keys(runs)
-    repeats: dict[str, dict[str, list[Run]]] = {}
-    for run in runs:
-        measures = [measure_of(run), "md", "error", "log_loss", "folds"]
-        results = run.summary.set_index("method")[measures].round(9)
-        for method in (*levels_of(run), wrapper_name(run)):
-            own = {k: v for k, v in settings(run).items() if k in keys and _is_own(k, method, run)}
-            identity = f"{spell(own)} {results.loc[method].to_numpy().tolist()}"
-            repeats.setdefault(method, {}).setdefault(identity, []).append(run)
-    return {method: _variants(method, [*sets.values()], keys) for method, sets in repeats.items()}
+def shared_changes(rows: pd.DataFrame) -> str:
+    """The settings that are neither swept nor the defaults, for a caption."""
+    changed, swept = method_changes(*runs_in(main_comparison(rows))), swept_keys(rows)
+    return spell({key: value for key, value in changed.items() if key not in swept}, short=True)
 
 
-def default_variant(variants: Sequence[Variant]) -> Variant:
-    """The one that changes the fewest settings; of several, the first with the most seeds."""
-    return min(variants, key=lambda each: (len(each.changes), -len(seeds_of(each.run))))
+def find_variants(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each method, the summary of its variants on the test rows.
+
+    ``settings`` has the swept keys that tell a variant apart, and ``changes`` those of them that
+    are not defaults.
+    """
+    keys, summary = swept_keys(rows), summarise(rows.query("distinct and shift == ''"))
+    measures = list({measure_of(first_run(rows)), "md", "error", "log_loss", "folds"})
+    found = {}
+    for method, repeats in split_by(summary, "method").items():
+        runs = list(repeats["source"])
+        values = pd.DataFrame(
+            [{key: repr(settings(run).get(key)) for key in keys} for run in runs],
+            index=repeats.index,
+        )
+        shown = [key for key in keys if _is_own(key, method, runs[0])]
+        identity = values[shown].join(repeats[measures].round(9), rsuffix="_measured")
+        variant = identity.groupby(list(identity), dropna=False).ngroup()
+        # Another method's key may only have been swept alongside. Name it only if that is needed.
+        if variant.nunique() > (len(values[shown].drop_duplicates()) if shown else 1):
+            telling = (values.groupby(variant).nunique() == 1).all() & (values.nunique() > 1)
+            shown = [key for key in keys if key in shown or telling[key]]
+        firsts = repeats[~variant.duplicated()]
+        found[method] = firsts.assign(
+            settings=[_select(settings(run), shown) for run in firsts["source"]],
+            changes=[_select(changes(run), shown) for run in firsts["source"]],
+        )
+    return found
+
+
+def _select(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: values[key] for key in keys if key in values}
 
 
 def _is_own(key: str, method: str, run: Run) -> bool:
@@ -81,18 +89,3 @@ def _is_own(key: str, method: str, run: Run) -> bool:
     if key.startswith("baselines."):
         return key.startswith(f"baselines.{method}.")
     return method == wrapper_name(run) or not is_method_key(key)
-
-
-def _variants(method: str, repeats: list[list[Run]], keys: list[str]) -> list[Variant]:
-    """``repeats`` has, for each variant, the runs that agree on it."""
-
-    def tells_apart(key: str) -> bool:
-        values = [{repr(settings(run).get(key)) for run in runs} for runs in repeats]
-        return all(len(each) == 1 for each in values) and len(set().union(*values)) > 1
-
-    firsts = [(runs[0], settings(runs[0])) for runs in repeats]
-    shown = [key for key in keys if _is_own(key, method, repeats[0][0])]
-    # Another's key may only have moved along, so it is named only where the method's own fail.
-    if len({repr([of.get(key) for key in shown]) for _, of in firsts}) < len(repeats):
-        shown = [key for key in keys if key in shown or tells_apart(key)]
-    return [Variant(method, {k: of[k] for k in shown if k in of}, run) for run, of in firsts]

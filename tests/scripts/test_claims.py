@@ -5,10 +5,9 @@ from constructed_runs import make_run
 from scipy import stats
 
 from alphafair.errors import AlphaFairError
-from alphafair.reports.experiment.claim_parts import Support
-from alphafair.reports.experiment.claims import ClaimVerdict, check_claims, claims_tables
-from alphafair.reports.experiment.evidence import paired_test
-from alphafair.reports.experiment.studies import find_studies
+from alphafair.reports.experiment.summary_tables import paired_test
+from scripts.claim_parts import Support
+from scripts.claims import ClaimVerdict, check_claims, claims_tables
 
 THREE = {"groups": ("young", "middle", "old"), "changes": {"dataset.age_cuts": [25, 50]}}
 SCATTER = np.array([0.03, -0.03, 0.0, 0.02, -0.02])
@@ -61,7 +60,7 @@ def exceptions(lean):
 
 
 def claim(number, runs):
-    return check_claims(find_studies(runs))[number - 1]
+    return check_claims(runs)[number - 1]
 
 
 @pytest.mark.parametrize("support", LEANINGS)
@@ -115,7 +114,7 @@ def test_a_claim_that_needs_the_released_code_and_the_other_measure_says_so():
     runs = both("eoo", {}, {}, dereoo) + both(
         "eoo", {"eoo_score": 0.1}, {}, dereoo, changes=changes
     )
-    claims = check_claims(find_studies(runs))
+    claims = check_claims(runs)
     assert claims[3].verdict is ClaimVerdict.UNDER_SETTINGS
     assert claims[3].cause.endswith(
         "code, on the gap in mean score among positives, every part holds."
@@ -133,6 +132,11 @@ def test_claim_6_names_the_gap_in_decisions_that_is_left():
     found = claim(6, both("sp", {"sp": 0.1}, {}, baselines))
     assert found.verdict is ClaimVerdict.REPRODUCED
     assert "selection rate of conservative less than 0.02 above dersp” fails" in found.cause
+
+
+def test_claim_4_reads_the_recorded_md_of_random_decisions():
+    dereoo = {"dereoo": {"eoo": 0.3, "md": 0.3, "log_loss": np.nan}}
+    assert claim(4, both("eoo", {"eoo": 0.1}, {}, dereoo)).verdict is ClaimVerdict.REPRODUCED
 
 
 def test_other_settings_are_no_evidence():

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+import pandas as pd
+
 from alphafair.core.paper.leaves import SCORINGS
 from alphafair.errors import AlphaFairError, listing
-from alphafair.reports.experiment.claim_parts import ClaimPart, CriterionRuns, Support, sometimes
+from alphafair.reports.experiment.frame import first_run, recorded_frame, split_by
 from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label
-from alphafair.reports.experiment.studies import Study
 from alphafair.reports.markup import TextTable
+from alphafair.results import Run
+from scripts.claim_parts import ClaimPart, CriterionRuns, Support, sometimes
 
 # The paper gives no figures for "much worse", "a large cost" or "on a par", so these are ours.
 LARGE = 0.05
@@ -47,7 +50,7 @@ class Reading:
         return sum(abs(ours.support.strength - theirs.support.strength) for ours, theirs in pairs)
 
     def __str__(self) -> str:
-        where = f"Under {self.settings}" + f", on {self.measure}" * bool(self.measure)
+        where = f"Under {self.settings}" + (f", on {self.measure}" if self.measure else "")
         unmet = [part for part in self.parts if part.support is not Support.HOLDS]
         if not unmet:
             return f"{where}, every part holds."
@@ -84,9 +87,14 @@ class Claim:
         return f"{first} {other}" if first.distance(other) else str(first)
 
 
-def check_claims(studies: Sequence[Study]) -> list[Claim]:
-    """The seven claims, in the paper's order. Only the default and the released settings count."""
-    plain = [study for study in studies if not (study.uses_proxy or study.runs[0].info["shifts"])]
+def check_claims(runs: Sequence[Run]) -> list[Claim]:
+    """The seven claims, in the paper's order. Only the default and the released settings count.
+
+    The paper compares the MD and the gaps in scores of baselines that decide at random, so claims
+    4 and 6 read those recorded values, which `alphafair plot` leaves out.
+    """
+    kept = [run for run in runs if not (run.config["wrapper"]["proxy"] or run.info["shifts"])]
+    plain = list(split_by(recorded_frame(kept), "study").values()) if kept else []
     two, three = _paper_study(plain, groups=2), _paper_study(plain, groups=3)
     return [*_cvar_claims(two, three), *_eoo_claims(two), _sp_claim(two), _exceptions(plain)]
 
@@ -136,7 +144,7 @@ def _outcome(part: ClaimPart) -> str:
     return f"{verb}, {part.figures}".removesuffix(", ")
 
 
-def _cvar_claims(two: Study | None, three: Study | None) -> list[Claim]:
+def _cvar_claims(two: pd.DataFrame | None, three: pd.DataFrame | None) -> list[Claim]:
     runs = CriterionRuns(two, "cvar")
     both = [CriterionRuns(study, "cvar", named=True) for study in (two, three)]
     lower = [
@@ -161,7 +169,7 @@ def _cvar_claims(two: Study | None, three: Study | None) -> list[Claim]:
     ]
 
 
-def _eoo_claims(study: Study | None) -> list[Claim]:
+def _eoo_claims(study: pd.DataFrame | None) -> list[Claim]:
     """The paper defines the gap in decisions. Its code also logs the gap in scores."""
     beats_dereoo, audacious_loses = [], []
     for settings, changes in ((TEXT, {}), (CODE, _RELEASED_EOO)):
@@ -187,7 +195,7 @@ def _eoo_claims(study: Study | None) -> list[Claim]:
     ]
 
 
-def _sp_claim(study: Study | None) -> Claim:
+def _sp_claim(study: pd.DataFrame | None) -> Claim:
     """The paper compares mean scores, but two of the baselines close the gap in decisions."""
     readings = []
     for settings, changes in ((TEXT, {}), (CODE, _RELEASED_SP)):
@@ -200,7 +208,7 @@ def _sp_claim(study: Study | None) -> Claim:
     return Claim(text, readings)
 
 
-def _exceptions(studies: Sequence[Study]) -> Claim:
+def _exceptions(studies: Sequence[pd.DataFrame]) -> Claim:
     """Both halves say "sometimes", so one clear case among all those tried is enough."""
     three = [CriterionRuns(s, "cvar", named=True) for s in studies if _groups(s) == 3]
     tries = len(three) * len(SCORINGS)
@@ -208,7 +216,7 @@ def _exceptions(studies: Sequence[Study]) -> Claim:
     german = [
         CriterionRuns(study, criterion, named=True)
         for study in studies
-        if study.runs[0].config["dataset"]["name"] == "german"
+        if first_run(study).config["dataset"]["name"] == "german"
         for criterion in ("cvar", "eoo", "sp")
     ]
     tries = len(german) * len(SCORINGS)
@@ -221,13 +229,13 @@ def _exceptions(studies: Sequence[Study]) -> Claim:
     return Claim(text, [Reading(TEXT, "", parts)])
 
 
-def _groups(study: Study) -> int:
-    return len(study.runs[0].info["data"]["groups"])
+def _groups(study: pd.DataFrame) -> int:
+    return len(first_run(study).info["data"]["groups"])
 
 
-def _paper_study(studies: Sequence[Study], groups: int) -> Study | None:
-    def matches(study: Study) -> bool:
-        config = study.runs[0].config
+def _paper_study(studies: Sequence[pd.DataFrame], groups: int) -> pd.DataFrame | None:
+    def matches(study: pd.DataFrame) -> bool:
+        config = first_run(study).config
         names = config["dataset"]["name"], config["blackbox"]["name"]
         return names == ("acs", "rf") and _groups(study) == groups
 
@@ -235,6 +243,6 @@ def _paper_study(studies: Sequence[Study], groups: int) -> Study | None:
     if len(found) > 1:
         raise AlphaFairError(
             f"The claims need one study of ACS with the forest and {groups} groups, but there "
-            f"are {listing(study.name for study in found)}. Keep them in separate folders."
+            f"are {listing(study['study'].iloc[0] for study in found)}. Keep them in separate folders."
         )
     return found[0] if found else None

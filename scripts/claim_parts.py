@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from alphafair.reports.experiment.evidence import paired_test
+import pandas as pd
+
+from alphafair.reports.experiment import frame
 from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label, method_label
-from alphafair.reports.experiment.seeds import final_values, held_out_rows
-from alphafair.reports.experiment.studies import Study, wrapper_name
-from alphafair.results import Run
+from alphafair.reports.experiment.summary_tables import paired_test
 
 
 class Support(StrEnum):
@@ -42,7 +42,7 @@ def sometimes(statement: str, cases: Sequence[ClaimPart]) -> ClaimPart:
         f"by the means in {clear + unclear} of {len(found)} cases, beyond the noise in {clear}"
     )
     best = max(found, key=lambda support: support.strength, default=Support.NOT_RUN)
-    return ClaimPart(statement, best, figures * bool(found), cases=cases)
+    return ClaimPart(statement, best, figures if found else "", cases=cases)
 
 
 class CriterionRuns:
@@ -50,18 +50,22 @@ class CriterionRuns:
 
     def __init__(
         self,
-        study: Study | None,
+        study: pd.DataFrame | None,
         criterion: str,
         changes: Mapping[str, Any] | None = None,
         *,
         named: bool = False,
     ) -> None:
         self.criterion = criterion
-        self._prefix = f"{study.name}: " if study and named else ""
-        self._runs: dict[str, Run] = {}
-        for comparison in study.comparisons if study else ():
-            if (comparison.criterion, comparison.changes) == (criterion, changes or {}):
-                self._runs = comparison.methods | self._runs
+        self._prefix = ""
+        self._rows: dict[str, pd.DataFrame] = {}
+        if study is None:
+            return
+        if named:
+            self._prefix = f"{study['study'].iloc[0]}: "
+        for rows in frame.split_by(study[study["criterion"] == criterion], "comparison").values():
+            if frame.method_changes(*frame.runs_in(rows)) == (changes or {}):
+                self._rows = frame.split_by(frame.one_per_method(rows), "method") | self._rows
 
     def below(
         self, first: str, second: str, measure: str, *, by: float = 0.0, tries: int = 1
@@ -74,10 +78,14 @@ class CriterionRuns:
             f"{self._prefix}{measure_label(measure)} of {self._name(first)} {relation} "
             f"{self._name(second)}"
         )
-        if first not in self._runs or second not in self._runs:
+        if first not in self._rows or second not in self._rows:
             return ClaimPart(statement, Support.NOT_RUN)
-        ours, theirs = (final_values(self._runs[name], name)[measure] for name in (first, second))
-        test = paired_test(ours - theirs, self._runs[first].config["folds"], tries=tries)
+        ours, theirs = (
+            frame.fold_values(self._rows[name], name, measure) for name in (first, second)
+        )
+        test = paired_test(
+            ours - theirs, frame.first_run(self._rows[first]).config["folds"], tries=tries
+        )
         if (ours - theirs).count() < 2:
             return ClaimPart(statement, Support.NOT_RUN)
         figures = (
@@ -90,22 +98,22 @@ class CriterionRuns:
 
     def one_tree_grows(self, scoring: str) -> ClaimPart:
         statement = f"one group's tree grows with {scoring}, in every fold and for all iterations"
-        if (run := self._runs.get(scoring)) is None:
+        if (rows := self._rows.get(scoring)) is None:
             return ClaimPart(statement, Support.NOT_RUN)
-        grown = held_out_rows(run, scoring).groupby("fold")["group"].nunique()
+        grown = rows.groupby(["seed", "fold"])["group"].nunique()
         figures = f"groups grown in each fold: {', '.join(map(str, grown))}"
-        if _stopped_early(run):
+        if _stopped_early(rows):
             return ClaimPart(statement, Support.FAILS, f"{figures}; growth ended early")
         return ClaimPart(statement, Support.HOLDS if (grown == 1).all() else Support.FAILS, figures)
 
     def _stall(self, method: str) -> str:
         """Say so if, in most folds, a tree had no split left while short of its tolerance."""
-        run = self._runs[method]
+        rows = self._rows[method]
         ends = [
-            fold["iterations"] for fold in _stopped_early(run) if fold["tolerance_met"] is False
+            fold["iterations"] for fold in _stopped_early(rows) if fold["tolerance_met"] is False
         ]
-        folds = len(run.info["folds"])
-        if method != wrapper_name(run) or 2 * len(ends) <= folds:
+        folds = len(frame.fold_records(rows))
+        if method not in set(rows["wrapper"]) or 2 * len(ends) <= folds:
             return ""
         return (
             f"In {len(ends)} of {folds} folds, {method} has no split left by iteration {max(ends)}."
@@ -113,10 +121,11 @@ class CriterionRuns:
 
     def _name(self, method: str) -> str:
         black_boxes = {CLIPPED: "the clipped black box", UNCLIPPED: "the unclipped black box"}
-        run = self._runs.get(method)
-        return black_boxes.get(method) or (method_label(run, method) if run else method)
+        if method in black_boxes or method not in self._rows:
+            return black_boxes.get(method, method)
+        return method_label(frame.first_run(self._rows[method]), method)
 
 
-def _stopped_early(run: Run) -> list[dict[str, Any]]:
-    asked = run.config["wrapper"]["iterations"]
-    return [fold for fold in run.info["folds"] if fold["iterations"] < asked]
+def _stopped_early(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    asked = frame.first_run(rows).config["wrapper"]["iterations"]
+    return [fold for fold in frame.fold_records(rows) if fold["iterations"] < asked]
