@@ -11,19 +11,15 @@ from alphafair.rates import POSITIVES_SCORE, STANDARD_RATES, Rate, favourable_ra
 # The rates whose gaps are always measured.
 MEASURED_RATES = (*STANDARD_RATES, POSITIVES_SCORE)
 CALIBRATION_BINS = 10
+# CVaR's tail is the worst 1 − β of the rows.
+BETA = 0.9
 # As in scikit-learn's log_loss, so that a certain and wrong score has a finite loss.
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
-def _log_scores(scores: Floats) -> tuple[Floats, Floats]:
-    """ln η and ln(1 − η)."""
+def _cross_entropy(target: Array, scores: Floats) -> Floats:
     scores = np.clip(scores, _EPSILON, 1 - _EPSILON)
-    return np.log(scores), np.log(1 - scores)
-
-
-def _cross_entropy(target: Array, logs: tuple[Floats, Floats]) -> Floats:
-    result: Floats = -(target * logs[0] + (1.0 - target) * logs[1])
-    return result
+    return np.asarray(-(target * np.log(scores) + (1.0 - target) * np.log(1 - scores)))
 
 
 def ratio(sums: Floats, weights: Floats) -> Floats:
@@ -33,8 +29,26 @@ def ratio(sums: Floats, weights: Floats) -> Floats:
     return means
 
 
-def row_losses(labels: Array, scores: Floats) -> Floats:
-    return _cross_entropy(labels, _log_scores(scores))
+def inward_bounds(scores: Floats, threshold: float) -> tuple[float, float]:
+    """Where the scores 0 and 1 belong: half a step inward, since decile 1 is no certainty.
+
+    A step reaches to the nearest other score. An end that no score is at stays, and none moves
+    more than halfway to the threshold.
+    """
+    low, high = 0.0, 1.0
+    if scores.min(initial=1.0) == 0:
+        low = float(scores.min(where=scores > 0, initial=threshold)) / 2
+    if scores.max(initial=0.0) == 1:
+        high = (1 + float(scores.max(where=scores < 1, initial=threshold))) / 2
+    return low, high
+
+
+def row_losses(labels: Array, scores: Floats, ends: tuple[float, float] | None = None) -> Floats:
+    """Each row's log-loss. Scores of 0 and 1 count as ``ends``, by default `inward_bounds`."""
+    low, high = ends or inward_bounds(scores, 0.5)
+    if low > 0 or high < 1:
+        scores = np.select([scores == 0, scores == 1], [low, high], scores)
+    return _cross_entropy(labels, scores)
 
 
 def group_means(
@@ -60,15 +74,18 @@ def lowest_over_highest(rates: Floats) -> float:
 
 
 def tail_weights(losses: Floats, shares: Floats, beta: float) -> Floats:
-    """Each group's weight in CVaR: worst first, each takes share / (1 − β) until 1 is used."""
+    """Each group's weight in CVaR: worst first, each takes share / (1 − β) until 1 is used.
+
+    The groups are along the last axis of ``losses``.
+    """
     order = np.argsort(-losses, kind="stable")
-    used = np.minimum(np.cumsum(shares[order]) / (1 - beta), 1.0)
-    weights = np.empty(len(losses))
-    weights[order] = np.diff(used, prepend=0.0)
+    used = np.minimum(np.cumsum(shares[order], axis=-1) / (1 - beta), 1.0)
+    weights = np.empty(losses.shape)
+    np.put_along_axis(weights, order, np.diff(used, prepend=0.0), axis=-1)
     return weights
 
 
-def cvar(losses: Floats, shares: Floats, beta: float = 0.9) -> float:
+def cvar(losses: Floats, shares: Floats, beta: float = BETA) -> float:
     """min over ρ of ρ + Σ share · max(0, loss − ρ) / (1 − β)."""
     present = shares > 0
     if not present.any():
@@ -93,13 +110,19 @@ def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
     return float((positives * beaten).sum() / pairs)
 
 
+def calibration_cells(scores: Floats, groups: Ints) -> Ints:
+    """Each row's place in a flat table of groups by ten score bins of equal width."""
+    # The nudge keeps a score of 0.7 in the same bin when it arrives as float32.
+    bins = np.minimum((scores * CALIBRATION_BINS + 1e-6).astype(np.intp), CALIBRATION_BINS - 1)
+    return np.asarray(groups.astype(np.intp) * CALIBRATION_BINS + bins)
+
+
 def calibration_errors(
     labels: Array, scores: Floats, groups: Ints, n_groups: int, weights: Floats | None = None
 ) -> Floats:
-    """Each group's mean distance between score and outcome rate, over ten bins of equal width."""
-    bins = np.minimum((scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+    """Each group's mean distance between score and outcome rate, over the bins (ECE)."""
     excess = scores - labels if weights is None else (scores - labels) * weights
-    cells = groups.astype(np.intp) * CALIBRATION_BINS + bins
+    cells = calibration_cells(scores, groups)
     sums = np.bincount(cells, excess, n_groups * CALIBRATION_BINS).reshape(n_groups, -1)
     return ratio(np.abs(sums).sum(axis=1), np.bincount(groups, weights, n_groups).astype(float))
 
@@ -133,7 +156,7 @@ class RunningMetrics:
         *,
         reference: Floats | None = None,
         weights: Floats | None = None,
-        beta: float = 0.9,
+        beta: float = BETA,
         threshold: float | Floats = 0.5,
         randomised: bool = False,
         rates: Sequence[Rate] = (),
@@ -148,22 +171,26 @@ class RunningMetrics:
         # Sums are kept by cell, a cell being a group's negative or positive rows.
         self._cells = 2 * groups.astype(np.intp) + self._labels.astype(np.intp)
         self._mass = np.bincount(self._cells, weights, 2 * n_groups).reshape(-1, 2).astype(float)
+        self._ends: tuple[float, float] | None = None
         self._terms = np.zeros((4, len(groups)))
         self._sums = np.zeros((4, 2 * n_groups))
         self._reference_entropy = (
-            np.nan if reference is None else self._mean(row_losses(reference, reference))
+            np.nan if reference is None else self._mean(_cross_entropy(reference, reference))
         )
 
     def update(self, changed: Ints | None, scores: Floats) -> dict[str, float]:
         """The metrics of ``scores``, of which only ``changed`` (None for all) are new."""
         rows = slice(None) if changed is None else changed
         new, cells = scores[rows], self._cells[rows]
-        logs = _log_scores(new)
+        if self._ends is None:
+            # As in an audit, the scores before any repair set the ends of the scale.
+            threshold = float(self._threshold.mean()) if len(scores) else 0.5
+            self._ends = inward_bounds(scores, threshold)
         terms = [
             new,
             new if self._randomised else (new > self._threshold[rows]).astype(np.float64),
-            _cross_entropy(self._labels[rows], logs),
-            new if self._reference is None else _cross_entropy(self._reference[rows], logs),
+            row_losses(self._labels[rows], new, self._ends),
+            new if self._reference is None else _cross_entropy(self._reference[rows], new),
         ]
         for term, stored, sums in zip(terms, self._terms, self._sums, strict=True):
             weighted = term if self._weights is None else term * self._weights[rows]

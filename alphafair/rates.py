@@ -52,6 +52,15 @@ class Rate:
         """The rows that count, in words."""
         return "rows" if self.among == "all" else f"{self.among.removesuffix('s')} rows"
 
+    def harm(self, adverse: bool) -> int:
+        """The direction in which the rate is worse for a group's people: 1 for up, −1 for down.
+
+        A mistake is a harm. A positive decision or a high score is a benefit, unless ``adverse``.
+        """
+        if self.quantity == "mistake":
+            return 1
+        return 1 if adverse != (self.quantity == "no_decision") else -1
+
     def counted(self, labels: Array | None) -> Bools | None:
         """Which rows count, or None for all."""
         if self.among == "all":

@@ -14,14 +14,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from alphafair.statistics.comparison import compare
+from alphafair.statistics.impact import find_impact
 from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
-from alphafair.statistics.comparison import compare
-from alphafair.statistics.impact import find_impact
 from alphafair.statistics.means import Estimate, means_by_group
 from alphafair.statistics.measurement import Measurement, measure
 from alphafair.statistics.ratios import lowest_ratio

@@ -12,7 +12,7 @@ from alphafair.core.sample import Sample
 from alphafair.metrics import gap, group_means, lowest_over_highest, ratio
 from alphafair.rates import Rate
 
-Kind = Literal["gap", "ratio", "volume"]
+Kind = Literal["gap", "ratio", "volume", "cvar", "calibration"]
 
 # Rates are sums of many rows, so a bound that is met may be passed in the last digits.
 ROUNDING = 1e-9
@@ -26,9 +26,10 @@ class Constraint:
 
     Attributes
     ----------
-    kind : {"gap", "ratio", "volume"}
+    kind : {"gap", "ratio", "volume", "cvar", "calibration"}
         The highest group's rate minus the lowest's is at most ``bound``; the lowest over the
-        highest is at least ``bound``; or the rate over all rows is ``bound``.
+        highest is at least ``bound``; or the rate over all rows is ``bound``. The last two are
+        losses over all of a group's rows, with no bound. They are judged, but never solved or stored.
     attribute : int
         The position of the attribute among those of the fit. A volume has none.
     """
@@ -37,6 +38,10 @@ class Constraint:
     bound: float
     kind: Kind = "gap"
     attribute: int = 0
+
+    @property
+    def is_loss(self) -> bool:
+        return self.kind in ("cvar", "calibration")
 
     def value(self, rates: Floats) -> float:
         """The gap, ratio or volume, from each group's rate. NaN if the groups do not define it."""

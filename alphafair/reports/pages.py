@@ -11,12 +11,6 @@ from alphafair import __version__
 
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\s=\u200c\u200d]*[{_RIGHT_TO_LEFT}])*)")
-# Users' own names and values stand in quotes, so nothing in quotes is taken for an option.
-_QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)"""
-_SENTENCE = re.compile(rf"(?:{_QUOTED}|.)+?(?:\.(?=\s)\s*|$)", re.DOTALL)
-_OPTION = re.compile(
-    r"(?<!\S)--[a-z]|\b[a-z_]+=\S|`|\b(?:eoo|fpr|sp|cvar|selection_rate|impact_ratio|equalized_odds)\b"
-)
 
 
 def render(
@@ -31,7 +25,7 @@ def render(
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"isolated": _isolated, "without_options": _without_options}
+    environment.filters["isolated"] = _isolated
     date = datetime.date.today().isoformat()
     stamp = {"Source": source, "Date": date, "Owner": owner, "Purpose": purpose}
     return environment.get_template(template).render(
@@ -46,10 +40,3 @@ def _isolated(text: str) -> Markup:
         Markup("<bdi>{}</bdi>").format(part) if index % 2 else part
         for index, part in enumerate(parts)
     )
-
-
-def _without_options(text: str) -> str:
-    """Leave out advice on what to type. The first sentence holds the fact, and always stays."""
-    fact, *rest = _SENTENCE.findall(text)
-    kept = [each for each in rest if not _OPTION.search(re.sub(_QUOTED, "", each))]
-    return "".join([fact, *kept]).rstrip()

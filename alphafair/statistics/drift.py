@@ -9,8 +9,7 @@ import numpy as np
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.model.snapshot import Figure, Kind, Snapshot
-from alphafair.statistics.means import Means, means_by_group, overall_mean, shares_of
-from alphafair.statistics.measurement import FEW_ROWS
+from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
 if TYPE_CHECKING:
     from alphafair.data.rows import ScoredRows
@@ -136,5 +135,5 @@ def _subject(wrapper: "Wrapper", figure: Figure) -> str | None:
         return wrapper.feature_columns[figure.of[0]]
     outer, inner = figure.of
     if figure.kind == "rule_share":
-        return f"rule {inner}" + f" of tree {outer + 1}" * (len(wrapper.trees) > 1)
+        return f"rule {inner} of tree {outer + 1}" if len(wrapper.trees) > 1 else f"rule {inner}"
     return wrapper.attributes[outer].names[inner]

@@ -3,47 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from alphafair.statistics.comparison import BeforeAfter
+from alphafair.errors import Note
 from alphafair.statistics.drift import Shift
+from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.goals import Judgement
-from alphafair.statistics.impact import Impact, find_impact
-from alphafair.statistics.measurement import Measurement
-from alphafair.statistics.verdict import RepairVerdict
-
-
-@dataclass(frozen=True)
-class AttributeFindings:
-    """One way of dividing the rows into groups.
-
-    Attributes
-    ----------
-    name, groups : what the attribute and its groups are called.
-    measured : the original scores.
-    compared : those against the repaired ones, or None where no repair was tried.
-    references : the groups that fit the reference that the user named, if any.
-    unknown : the rows that are blank in this attribute, whether or not they were dropped.
-    """
-
-    name: str
-    groups: tuple[str, ...]
-    measured: Measurement
-    compared: BeforeAfter | None = None
-    references: tuple[int, ...] = ()
-    unknown: int = 0
-
-    def impacts(self, adverse: bool) -> list[Impact]:
-        """The groups against their reference, for each of the `sides`."""
-        return [find_impact(side, adverse, self.references) for side in self.sides]
-
-    @property
-    def moved(self) -> BeforeAfter | None:
-        """The comparison, if any score changed."""
-        return self.compared if self.compared and self.compared.moved else None
-
-    @property
-    def sides(self) -> list[Measurement]:
-        """Before, and after if the scores changed."""
-        return [self.measured, self.moved.after] if self.moved else [self.measured]
+from alphafair.statistics.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -66,11 +30,11 @@ class RepairFindings:
     criterion: str
     tolerance: float | None
     method: str
-    verdict: RepairVerdict
+    verdict: Verdict
     changed: bool
     folds: int | None = None
-    notes: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    cautions: tuple[Note, ...] = ()
     forced: bool = False
     price: float | None = None
     reads: tuple[str, ...] = ()
@@ -100,8 +64,7 @@ class Findings:
     columns : which column had which role, as text for the reader.
     threshold : on the scale from 0 to 1, onto which ``score_range`` is mapped.
     dropped : the rows left out for blanks.
-    attributes : the intersection of the group columns, if any, then each one taken on its own.
-    adverse : whether a positive decision is the bad one for the person.
+    attributes : a table for the group columns' intersection, if any, then for each one on its own.
     score_span, at_threshold : the lowest and highest score, and the rows exactly at the threshold.
     limits : the verdict on the limits that a plain audit was given.
     drift : in a check, every figure then and now. None if the wrapper remembers none.
@@ -114,15 +77,14 @@ class Findings:
     columns: dict[str, str]
     threshold: float
     dropped: int
-    attributes: tuple[AttributeFindings, ...]
+    attributes: tuple[Estimates, ...]
     score_range: tuple[float, float] | None = None
-    adverse: bool = False
     outcomes: tuple[str, str] = ("", "")
     repair: RepairFindings | None = None
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Note, ...] = ()
     score_span: tuple[float, float] = (0.0, 1.0)
     at_threshold: int = 0
-    limits: RepairVerdict | None = None
+    limits: Verdict | None = None
     checked: CheckedWrapper | None = None
     drift: tuple[Shift, ...] | None = None
     changed_columns: tuple[str, ...] = ()
@@ -130,20 +92,24 @@ class Findings:
     periods: tuple[tuple[str, "Findings"], ...] = ()
 
     @property
-    def first(self) -> AttributeFindings:
+    def first(self) -> Estimates:
         """Figures over all the rows are the same for every attribute, so they are read here."""
         return self.attributes[0]
 
     @property
+    def adverse(self) -> bool:
+        return self.first.adverse
+
+    @property
     def rows(self) -> int:
-        return int(self.first.measured.rows.sum()) + self.first.measured.ungrouped
+        return int(self.first.counts().sum()) + self.first.ungrouped
 
     @property
     def drifted(self) -> list[Shift]:
         return [shift for shift in self.drift or () if shift.changed]
 
     @property
-    def verdict(self) -> RepairVerdict | None:
+    def verdict(self) -> Verdict | None:
         """On the repair, or else on any limits."""
         return self.repair.verdict if self.repair else self.limits
 

@@ -5,15 +5,18 @@ the pairs' limits. The upper one needs no allowance for the number of pairs: it 
 the limit of the truly widest pair is. The lower one does, as any pair can look wide by chance.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
-from alphafair.arrays import Floats
-from alphafair.statistics.laws import normal_cdf, normal_quantile
-from alphafair.statistics.means import Estimate, Means
+from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.sample import Sample
+from alphafair.rates import Rate
+from alphafair.statistics.means import FEW_ROWS, UNDEFINED, Estimate, Means, means_by_group
 
 # Square-and-add is too short where two small groups' rates are near opposite ends. A continuity
 # correction of this many rows of the larger group restores the upper limit's coverage.
@@ -44,16 +47,16 @@ UNDEFINED_DISPARITY = Disparity(np.nan, np.nan, np.nan, np.nan)
 def tukey_z(n_groups: int, confidence: float) -> float:
     """The deviations that no difference among so many equal groups exceeds, at this confidence.
 
-    This is SciPy's ``studentized_range``, whose module takes longer to import than an audit to run.
+    This is ``scipy.stats.studentized_range``, whose import would double a small audit's time.
     """
     if n_groups <= 2:
-        return normal_quantile((1 + confidence) / 2)
+        return float(ndtri((1 + confidence) / 2))
     lowest, step = np.linspace(-9, 9, 721, retstep=True)
     density = n_groups * step * np.exp(-(lowest**2) / 2) / np.sqrt(2 * np.pi)
-    below, short, long = normal_cdf(lowest), 0.0, 16.0
+    below, short, long = ndtr(lowest), 0.0, 16.0
     while long - short > 1e-13:
         width = (short + long) / 2
-        within = density @ (normal_cdf(lowest + width) - below) ** (n_groups - 1)
+        within = density @ (ndtr(lowest + width) - below) ** (n_groups - 1)
         short, long = (width, long) if within < confidence else (short, width)
     return float(long / np.sqrt(2))
 
@@ -78,7 +81,7 @@ def selection_z(means: Means, limits: PairLimits = pair_limits) -> float:
     if lows.max() <= 0:
         return z
     contenders = np.count_nonzero(highs >= lows.max())
-    return min(z, -normal_quantile((1 - means.confidence) / 2 / int(contenders)))
+    return min(z, -float(ndtri((1 - means.confidence) / 2 / contenders)))
 
 
 def gap_interval(means: Means) -> Disparity:
@@ -97,3 +100,127 @@ def gap_interval(means: Means) -> Disparity:
         high=min(float(highs.max()), span),
         clear=float(differences.max(where=lows > 0, initial=0.0)),
     )
+
+
+@dataclass(frozen=True)
+class PairedMeans:
+    """Each group's rate before and after. Their row-by-row sum and difference hold the pairing."""
+
+    before: Means
+    after: Means
+    rise: Means
+    both: Means
+
+    def of(self, groups: Bools | Ints) -> "PairedMeans":
+        parts = (self.before, self.after, self.rise, self.both)
+        return PairedMeans(*(part.of(groups) for part in parts))
+
+    def at(self, confidence: float) -> "PairedMeans":
+        parts = (self.before, self.after, self.rise, self.both)
+        return PairedMeans(*(part.at(confidence) for part in parts))
+
+    def in_own_order(self) -> "PairedMeans":
+        """The groups that have the rate, sorted by their figures, so that names break no tie."""
+        keys = (self.before.size, self.rise.variance, self.after.value, self.before.value)
+        order = np.lexsort(np.round(keys, 9))
+        return self.of(order[self.before.defined[order]])
+
+    def reversed(self) -> "PairedMeans":
+        fall = replace(self.rise, value=-self.rise.value)
+        return PairedMeans(self.after, self.before, fall, self.both)
+
+
+def pair_up(
+    sample: Sample, rate: Rate, after: Floats, sides: tuple[Means, Means] | None = None
+) -> PairedMeans:
+    """The rate under the sample's own scores and under ``after``, which ``sides`` may have."""
+    old, new = (rate.values(x, sample.outcomes, sample.threshold) for x in (sample.scores, after))
+    counted = rate.counted(sample.outcomes)
+    return PairedMeans(
+        *(sides or (means_by_group(sample, old, counted), means_by_group(sample, new, counted))),
+        means_by_group(sample, new - old, counted, (-1.0, 1.0)),
+        means_by_group(sample, new + old, counted, (0.0, 2.0)),
+    )
+
+
+def gap_change(paired: PairedMeans) -> Estimate:
+    """The gap after minus the gap before, among the groups whose rate is defined.
+
+    A gap has a kink wherever two groups tie, so neither the delta method nor the bootstrap holds.
+    But the change is  max over pairs p of  min over pairs q of  (p's difference after − q's
+    before), and each term is linear. A limit for each term therefore gives one for the change: the
+    maximum costs no allowance for multiplicity, and the minimum that of choosing q.
+    """
+    paired = paired.in_own_order()
+    if len(paired.before.value) < 2:
+        return UNDEFINED
+    value = float(np.ptp(paired.after.value) - np.ptp(paired.before.value))
+    return Estimate(value, -_largest_rise(paired.reversed()), _largest_rise(paired))
+
+
+def _largest_rise(paired: PairedMeans) -> float:
+    """For each pair p after, q is p itself or the pair that most clearly differed before."""
+    z = selection_z(paired.before)
+    lows, _ = pair_limits(paired.before, z)
+    _, against_itself = pair_limits(paired.rise, z)
+    top, bottom = divmod(int(lows.round(12).argmax()), len(lows))
+    against_widest = _against_pair(paired, top, bottom, z)
+    return min(float(np.minimum(against_itself, against_widest).max()), 1.0)
+
+
+def _against_pair(paired: PairedMeans, top: int, bottom: int, z: float) -> Floats:
+    """At [i, j], the upper limit of (after i − after j) − (before top − before bottom)."""
+    before_down, before_up = paired.before.margins(z)
+    rise_down, rise_up = paired.rise.margins(z)
+    both_down, both_up = paired.both.margins(z)
+    # Groups are independent. One that stands in both pairs has one margin for its two terms.
+    as_j, as_i = paired.after.margins(z)
+    as_i[top], as_i[bottom] = rise_up[top], both_up[bottom]
+    as_j[top], as_j[bottom] = both_down[top], rise_down[bottom]
+    squares = np.add.outer(as_i**2, as_j**2)
+    for group, margin in ((top, before_down[top]), (bottom, before_up[bottom])):
+        others = np.arange(len(as_i)) != group
+        squares += np.outer(others, others) * margin**2
+    after, before = paired.after.value, paired.before.value
+    limits: Floats = np.subtract.outer(after, after) - (before[top] - before[bottom])
+    return limits + np.sqrt(squares)
+
+
+def rows_to_detect(means: Means, rows: Ints, size: float) -> dict[int, int]:
+    """The rows needed to tell a gap of ``size`` from noise, with 80% power."""
+    z = tukey_z(int(means.defined.sum()), means.confidence) + ndtri(0.8)
+    return _rows_for_variance(means, rows, (size / z) ** 2)
+
+
+def rows_to_confirm(means: Means, rows: Ints, margin: float) -> dict[int, int]:
+    """The rows needed to bring the interval's upper end within ``margin`` of the estimate."""
+    return _rows_for_variance(means, rows, (margin / means.z) ** 2)
+
+
+def _rows_for_variance(means: Means, rows: Ints, allowed: float) -> dict[int, int]:
+    """The rows in all, for each group that keeps some pair's variance above ``allowed``.
+
+    New rows are supposed to be like the present ones, in their labels and their weights.
+    """
+    groups = np.flatnonzero(means.defined)
+    rates = means.of(groups)
+    # As if four more rows were split evenly: 0 out of 3 does not show that a rate is 0.
+    centre = (rates.size * rates.value + 2) / (rates.size + 4)
+    per_row = (rates.size * rates.variance + 1) / (rates.size + 4) + (rates.value - centre) ** 2
+    per_row = np.minimum(per_row, 0.25)
+    variances = per_row / rates.size
+    # Two groups share the allowance, and the second noisiest may leave over some of its half.
+    share = allowed - min(allowed / 2, float(np.sort(variances)[-2]))
+    growth = np.maximum(variances / share, FEW_ROWS / rates.size)
+    needed = {
+        int(group): _round_up(rows[group] * factor)
+        for group, factor in zip(groups, growth, strict=True)
+        if factor > 1 + 1e-9
+    }
+    return dict(sorted(needed.items(), key=lambda item: rows[item[0]] / item[1]))
+
+
+def _round_up(rows: float) -> int:
+    """To two figures, which is all that the estimate is good for."""
+    unit = 10 ** max(math.floor(math.log10(rows)) - 1, 0)
+    return int(math.ceil(round(rows / unit, 6)) * unit)

@@ -1,17 +1,18 @@
 """Each group's mean of a bounded quantity, and how far off that mean may be."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
+from scipy.special import betainccinv, ndtr, ndtri
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import ratio
-from alphafair.rates import Rate
-from alphafair.statistics.laws import beta_limit, normal_quantile
 
 CONFIDENCE = 0.95
+# A rate from fewer effective rows is known to no better than about ±0.2.
+FEW_ROWS = 30
 # A limit is computed as if one more row had been seen, with this share of it at the end of the
 # range that the limit looks toward. For a rate, 1 is Clopper and Pearson's interval, which is
 # wider than needed, and 1/2 is Jeffreys's, which misses too often in tiny groups.
@@ -39,6 +40,13 @@ class Estimate:
 
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)
+NO_CHANGE = Estimate(0.0, 0.0, 0.0)
+
+
+def worst(estimates: Iterable[Estimate], extreme: Callable[..., Floats] = np.max) -> Estimate:
+    """The most extreme value and limits among the estimates that are defined."""
+    ends = [(each.value, each.low, each.high) for each in estimates if each.defined]
+    return Estimate(*extreme(ends, axis=0).tolist()) if ends else UNDEFINED
 
 
 @dataclass(frozen=True)
@@ -67,7 +75,7 @@ class Means:
     @property
     def z(self) -> float:
         """The normal deviations that the confidence spans on each side: 1.96 at 95%."""
-        return normal_quantile((1 + self.confidence) / 2)
+        return float(ndtri((1 + self.confidence) / 2))
 
     def at(self, confidence: float) -> "Means":
         return replace(self, confidence=confidence)
@@ -82,11 +90,21 @@ class Means:
         return replace(self, value=1 - self.value)
 
     def margins(self, z: float) -> tuple[Floats, Floats]:
-        """How far below and above its estimate each mean may lie, at ``z`` normal deviations."""
-        span = self.ceiling - self.floor
-        mean = np.clip((self.value - self.floor) / span, 0, 1)
-        moments = np.array([mean, self.variance / span**2, self.size], dtype=np.float64)
-        below, above = span * _margins(moments.tobytes(), z)
+        """How far below and above its estimate each mean may lie, at ``z`` normal deviations.
+
+        The limits are quantiles of the beta distribution that has the Bayesian bootstrap's mean
+        and variance, with the values scaled to [0, 1].
+        """
+        span, size, total = self.ceiling - self.floor, self.size, self.size + 1
+        scaled = np.clip((self.value - self.floor) / span, 0, 1)
+        # The margin below a mean is that above its complement.
+        mean = np.array([1 - scaled, scaled])
+        centre = (size * mean + _UNSEEN_SHARE) / total
+        unseen = _UNSEEN_SHARE * (1 - _UNSEEN_SHARE) + size / total * (mean - _UNSEEN_SHARE) ** 2
+        spread = (size * self.variance / span**2 + unseen) / total
+        concentration = centre * (1 - centre) * (total + 1) / spread - 1
+        limit = betainccinv(centre * concentration, (1 - centre) * concentration, ndtr(-z))
+        below, above = span * np.maximum(limit - mean, 0.0)
         return below, above
 
     def estimates(self) -> list[Estimate]:
@@ -96,22 +114,6 @@ class Means:
             Estimate(float(value), float(value - down), float(value + up))
             for value, down, up in zip(self.value, below, above, strict=True)
         ]
-
-
-# One verdict asks for the same margins dozens of times, so they are kept by the arrays' bytes.
-@lru_cache(maxsize=256)
-def _margins(moments: bytes, z: float) -> Floats:
-    """On [0, 1]: quantiles of the beta law with the Bayesian bootstrap's mean and variance."""
-    mean, variance, size = np.frombuffer(moments).reshape(3, -1)
-    # The margin below a mean is that above its complement.
-    mean = np.array([1 - mean, mean])
-    total = size + 1
-    centre = (size * mean + _UNSEEN_SHARE) / total
-    unseen = _UNSEEN_SHARE * (1 - _UNSEEN_SHARE) + size / total * (mean - _UNSEEN_SHARE) ** 2
-    spread = (size * variance + unseen) / total
-    concentration = centre * (1 - centre) * (total + 1) / spread - 1
-    limit = beta_limit(centre * concentration, (1 - centre) * concentration, z)
-    return np.asarray(np.maximum(limit - mean, 0.0))
 
 
 def row_weights(sample: Sample) -> Floats:
@@ -124,15 +126,16 @@ def row_weights(sample: Sample) -> Floats:
 def means_by_group(
     sample: Sample,
     values: Floats | Bools,
-    rate: Rate | None = None,
+    counted: Bools | Floats | None = None,
     bounds: tuple[float, float] = (0.0, 1.0),
 ) -> Means:
-    """Each group's mean of ``values``, over all of its rows or over those that ``rate`` counts.
+    """Each group's mean of ``values``, which lie within ``bounds``.
 
-    The values lie within ``bounds``. Rows that share an id count as one cluster.
+    ``counted`` has the measure's own row weights, which multiply the sample's: 0 leaves a row out.
+    Rows that share an id count as one cluster.
     """
-    counted = None if rate is None else rate.counted(sample.outcomes)
-    if sample.weights is None and sample.ids is None:
+    unweighted = sample.weights is None and (counted is None or counted.dtype == bool)
+    if unweighted and sample.ids is None:
         return Means(*_plain_moments(sample, values, counted), *bounds)
     groups, weights = sample.groups.astype(np.intp, copy=False), row_weights(sample)
     if counted is not None:
@@ -153,7 +156,7 @@ def means_by_group(
             variance = value * (1 - value)
         else:
             variance = total(weights * (values - value.take(groups)) ** 2, groups) / mass
-        kish = mass if sample.weights is None else mass**2 / total(weights**2, groups)
+        kish = mass if unweighted else mass**2 / total(weights**2, groups)
         clusters = kish if sample.ids is None else mass**2 / total(sizes**2)
         # Kish's size is too large where heavy rows are unusual, or one person's rows are alike.
         observed = variance * mass**2 / total((sums - sizes * value.take(owners)) ** 2)
@@ -165,7 +168,7 @@ def means_by_group(
 
 
 def _plain_moments(
-    sample: Sample, values: Floats | Bools, counted: Bools | None
+    sample: Sample, values: Floats | Bools, counted: Array | None
 ) -> tuple[Floats, Floats, Floats]:
     """Means, variances and sizes of independent rows of equal weight, in far fewer passes."""
     groups, count = sample.groups, sample.n_groups
@@ -200,6 +203,12 @@ def shares_of(sample: Sample) -> Means:
     inside, outside = ratio(squares, mass), ratio(squares.sum() - squares, mass.sum() - mass)
     typical = np.fmax((1 - share) * inside + share * outside, squares.sum() / mass.sum())
     return Means(share, share * (1 - share), mass.sum() / typical)
+
+
+def group_shares(sample: Sample) -> Floats:
+    """The values of `shares_of`, without the cost of their errors."""
+    mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
+    return np.asarray(mass / (mass.sum() or 1.0), dtype=np.float64)
 
 
 def _clusters(ids: Ints, groups: Ints) -> tuple[Ints, Ints]:

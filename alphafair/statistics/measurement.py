@@ -1,176 +1,203 @@
-"""Measure one set of scores on one attribute: each group's rates, and the gaps between groups."""
+"""Fill in the table of estimates: for the original scores, and then for a repair's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import auc
-from alphafair.rates import MEAN_SCORE, STANDARD_RATES, Rate
-from alphafair.statistics.calibration import Reliability, find_reliability
-from alphafair.statistics.gaps import Disparity, gap_interval
-from alphafair.statistics.means import Estimate, Means, means_by_group, overall_mean, row_weights
-from alphafair.statistics.tail import BETA, cvar_interval, group_shares, log_losses
-
-# A rate from fewer effective rows is known to no better than about ±0.2.
-FEW_ROWS = 30
-
-
-@dataclass(frozen=True)
-class Accuracy:
-    """What needs the labels. ``error`` is the share of wrong decisions among all the rows."""
-
-    positives: Ints
-    base_rate: Means
-    error: Estimate
-
-
-@dataclass(frozen=True)
-class ScoreQuality:
-    """What needs both labels and scores. CVaR's tail is the worst 1 − ``beta`` of the rows."""
-
-    losses: Floats
-    calibration: Reliability
-    beta: float
-    cvar: Estimate
-    log_loss: Estimate
-    auc: float
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """Arrays and `Means` have an entry for each group.
-
-    Attributes
-    ----------
-    rows, selected : all the rows and those with a positive decision, whatever their weights.
-    ungrouped : the rows that are in no group, and count only toward figures over all the rows.
-    effective_rows : by the rows that count ("all", "positives" or "negatives"), allowing for
-        weights and for the rows of one person.
-    rates, gaps : only the rates that these rows can give.
-    volume : the share of all the rows that get a positive decision.
-    above_median : the share that scores above the median of all the rows; None without scores.
-    """
-
-    rows: Ints
-    selected: Ints
-    ungrouped: int
-    shares: Floats
-    effective_rows: dict[str, Floats]
-    rates: dict[Rate, Means]
-    gaps: dict[Rate, Disparity]
-    volume: Means
-    above_median: Means | None
-    accuracy: Accuracy | None
-    quality: ScoreQuality | None
-
-    def small(self, rate: Rate) -> Bools:
-        """The groups whose rate is defined, but rests on too few rows to say much."""
-        return self.rates[rate].defined & (self.effective_rows[rate.among].round(6) < FEW_ROWS)
-
-    def large(self, rate: Rate) -> Bools | None:
-        """The groups that are not small, if there are two or more and some other group is.
-
-        One tiny group can widen an interval to all of [0, 1], and hide what the rest show.
-        """
-        small = self.small(rate)
-        rest = self.rates[rate].defined & ~small
-        return rest if small.any() and rest.sum() > 1 else None
-
-    def gap_without_small(self, rate: Rate) -> Disparity | None:
-        large = self.large(rate)
-        return None if large is None else gap_interval(self.rates[rate].of(large))
+from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
+from alphafair.statistics.estimates import Estimates, Side
+from alphafair.statistics.gaps import gap_interval, pair_up
+from alphafair.statistics.losses import (
+    calibration_bins,
+    calibration_intervals,
+    cvar_change,
+    cvar_interval,
+    log_losses,
+    observed_over_expected,
+)
+from alphafair.statistics.means import (
+    NO_CHANGE,
+    Estimate,
+    Means,
+    group_shares,
+    means_by_group,
+    overall_mean,
+    row_weights,
+)
+from alphafair.statistics.ratios import ratios_to_best
 
 
 def measure(
     sample: Sample,
     rates: Iterable[Rate] = STANDARD_RATES,
     *,
-    repaired: Floats | None = None,
     decisions: Bools | None = None,
     scored: bool = True,
-    beta: float = BETA,
-) -> Measurement:
+    **about: Any,
+) -> Estimates:
     """Measure the sample's scores, leaving out whatever its rows cannot give.
 
     Parameters
     ----------
-    repaired
-        Scores to measure in place of the sample's own.
     decisions
         Those actually made, where they are not the scores above the threshold.
     scored
         False if there are only ``decisions``. The sample's scores are then not read.
+    **about
+        The fields of `Estimates` that describe the attribute. Groups are numbered unless named.
     """
-    original, labels = sample, sample.outcomes
-    if repaired is not None:
-        sample = replace(sample, scores=repaired)
-    decided = sample.scores > sample.threshold if decisions is None else decisions
-    # Figures over all the rows count those whose group is unknown, and the groups' figures do not.
-    rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
-    known = _taken(sample, rows)
-    means = {}
-    for rate in rates:
-        of_scores = rate.quantity == "score"
-        if (scored or not of_scores) and (labels is not None or not rate.needs_labels):
-            values = sample.scores if of_scores else rate.values(decided, labels, 0.5).astype(bool)
-            means[rate] = means_by_group(known, values[rows], rate)
-    shares, accuracy, quality, above_median = group_shares(known), None, None, None
-    if labels is not None:
-        accuracy = Accuracy(
-            _count(known, known.labels),
-            means_by_group(known, known.labels),
-            overall_mean(sample, decided != labels).estimates()[0],
-        )
-    if accuracy and scored:
-        losses = log_losses(original, sample.scores)
-        by_group = means_by_group(known, losses[rows])
-        quality = ScoreQuality(
-            losses=by_group.value,
-            calibration=find_reliability(known, accuracy.base_rate, means[MEAN_SCORE]),
-            beta=beta,
-            cvar=cvar_interval(by_group, shares, beta),
-            log_loss=overall_mean(sample, losses, (0.0, float(losses.max()))).estimates()[0],
-            auc=auc(
-                sample.labels,
-                sample.scores,
-                None if sample.weights is None else row_weights(sample),
-            ),
-        )
-    if scored:
-        above_median = means_by_group(known, known.scores > _median(sample))
+    found = Estimates(**{"groups": tuple(map(str, range(sample.n_groups))), **about})
+    labelled, (known, _) = sample.outcomes is not None, _in_groups(sample)
+    rates = [rate for rate in rates if scored or rate.quantity != "score"]
+    rates = [rate for rate in rates if labelled or not rate.needs_labels]
+    found.ungrouped = len(sample.groups) - len(known.groups)
+    found.add("rows", "before", np.bincount(known.groups, minlength=known.n_groups))
+    # Free of the scores, so that the same groups are small before and after a repair.
     zeros = np.zeros(len(known.groups), dtype=bool)
-    counted = {"all": None} | {rate.among: rate for rate in means}
-    return Measurement(
-        rows=np.bincount(known.groups, minlength=known.n_groups),
-        selected=_count(known, decided[rows]),
-        ungrouped=len(sample.groups) - len(known.groups),
-        shares=shares,
-        # Free of the scores, so that the same groups are small before and after a repair.
-        effective_rows={
-            among: means_by_group(known, zeros, rate).size for among, rate in counted.items()
-        },
-        rates=means,
-        gaps={rate: gap_interval(each) for rate, each in means.items()},
-        volume=overall_mean(sample, decided),
-        above_median=above_median,
-        accuracy=accuracy,
-        quality=quality,
-    )
+    for rows, rate in {rate.counted_rows: rate for rate in rates}.items():
+        sizes = means_by_group(known, zeros, rate.counted(known.outcomes)).size
+        found.add(f"effective {rows}", "before", sizes)
+    if labelled:
+        found.add("positives", "before", _count(known, known.labels))
+        found.add("base_rate", "before", means_by_group(known, known.labels))
+        found.table["base_rate", "before", "all"] = _overall(sample, sample.labels)
+    _add_side(found, "before", sample, rates, decisions, scored)
+    if labelled and scored:
+        _add_losses(found, "before", sample, log_losses(sample, sample.scores))
+    return found
+
+
+def compare(
+    sample: Sample, before: Estimates, scores: Floats, price: float | None = None
+) -> Estimates:
+    """A copy of the sample's table, with the rows for repaired ``scores`` and for the change.
+
+    Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
+    """
+    found, repaired = deepcopy(before), replace(sample, scores=scores)
+    found.price = price = sample.threshold if price is None else price
+    found.moved = not np.array_equal(sample.scores, scores)
+    old, new = sample.scores > sample.threshold, scores > sample.threshold
+
+    def add_change(name: str, rises: Floats, widest: float = 1.0) -> None:
+        change = _overall(sample, rises, (-widest, widest)) if found.moved else NO_CHANGE
+        found.table[name, "change", "all"] = change
+
+    _add_side(found, "after", repaired, before.rates, new, scored=True)
+    for rate in before.rates:
+        sides = found.means[rate, "before"], found.means[rate, "after"]
+        found.paired[rate] = pair_up(sample, rate, scores, sides)
+    found.add("raised", "change", _count(sample, new & ~old))
+    found.add("lowered", "change", _count(sample, old & ~new))
+    add_change("volume", new.astype(float) - old)
+    if sample.outcomes is None:
+        return found
+    was_wrong, is_wrong = old != sample.labels, new != sample.labels
+    costs, dearest = 2 * np.where(sample.labels, 1 - price, price), 2 * max(price, 1 - price)
+    found.table["cost", "before", "all"] = _overall(sample, costs * was_wrong, (0.0, dearest))
+    found.table["cost", "after", "all"] = _overall(sample, costs * is_wrong, (0.0, dearest))
+    add_change("cost", costs * is_wrong - costs * was_wrong, dearest)
+    tail = cvar_change(sample, scores, found.beta) if found.moved else NO_CHANGE
+    found.table["cvar", "change", "all"] = tail
+    add_change("error", is_wrong.astype(float) - was_wrong)
+    losses = log_losses(sample, scores)
+    _add_losses(found, "after", repaired, losses)
+    rises = losses - log_losses(sample, sample.scores)
+    widest = float(np.abs(rises).max(where=row_weights(sample) > 0, initial=1e-12))
+    found.add("log_loss", "change", means_by_group(sample, rises, bounds=(-widest, widest)))
+    add_change("log_loss", rises, widest)
+    return found
+
+
+def _add_side(
+    found: Estimates,
+    side: Side,
+    sample: Sample,
+    rates: Iterable[Rate],
+    decisions: Bools | None,
+    scored: bool,
+) -> None:
+    """The rates and their gaps, and each group against the reference group."""
+    decided = sample.scores > sample.threshold if decisions is None else decisions
+    known, rows = _in_groups(sample)
+    for rate in rates:
+        values: Floats | Bools = sample.scores
+        if rate.quantity != "score":
+            values = rate.values(decided, sample.outcomes, 0.5).astype(bool)
+        means = means_by_group(known, values[rows], rate.counted(known.outcomes))
+        found.add(rate, side, means)
+        found.table[rate, side, "gap"] = gap_interval(means)
+    found.add("selected", side, _count(known, decided[rows]))
+    found.means["volume", side] = volume = overall_mean(sample, decided)
+    found.table["volume", side, "all"] = volume.estimates()[0]
+    if sample.outcomes is not None:
+        found.table["error", side, "all"] = _overall(sample, decided != sample.labels)
+    reference = _add_ratios(found, "impact_ratio", side, found.means[SELECTION, side])
+    if scored:
+        # The lower of two middle scores. The same rows lie above it as above their midpoint.
+        median = np.quantile(sample.scores, 0.5, weights=sample.weights, method="inverted_cdf")
+        found.add("scoring_rate", side, means_by_group(known, known.scores > median))
+        _add_ratios(found, "scoring_ratio", side, found.means["scoring_rate", side])
+        found.add("smd", side, _standardised(found, side, group_shares(known), reference))
+
+
+def _add_ratios(found: Estimates, name: str, side: Side, means: Means) -> int:
+    """Return the reference: the most favoured candidate, or group, that is not small."""
+    groups = np.array(found.candidates or range(len(found.groups)))
+    for preferred in (means.defined, ~found.small()):
+        if preferred[groups].any():
+            groups = groups[preferred[groups]]
+    favourable = means.complement() if found.adverse else means
+    found.references[name, side], ratios = ratios_to_best(favourable, groups)
+    found.add(name, side, ratios)
+    return found.references[name, side]
+
+
+def _standardised(found: Estimates, side: Side, shares: Floats, reference: int) -> Floats:
+    """Cohen's d against the reference group. It is NaN where neither group's scores vary."""
+    scores, rows = found.means[MEAN_SCORE, side], found.values("effective rows")
+    squares, both = shares * scores.variance, rows + rows[reference]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pooled = (squares + squares[reference]) / (shares + shares[reference]) * both / (both - 2)
+        deviation = np.sqrt(np.where(pooled > 1e-20, pooled, np.nan))
+    return np.asarray((scores.value - scores.value[reference]) / deviation)
+
+
+def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) -> None:
+    """The measures that need both labels and scores. ``losses`` has each row's log-loss."""
+    known, rows = _in_groups(sample)
+    by_group = means_by_group(known, losses[rows])
+    found.add("log_loss", side, by_group.value)
+    found.table["cvar", side, "all"] = cvar_interval(by_group, group_shares(known), found.beta)
+    found.table["log_loss", side, "all"] = _overall(sample, losses, (0.0, float(losses.max())))
+    area = auc(sample.labels, sample.scores, row_weights(sample))
+    found.table["auc", side, "all"] = Estimate(area, area, area)
+    excess = means_by_group(known, known.scores - known.labels, bounds=(-1.0, 1.0))
+    found.means["excess", side], found.bins[side] = excess, calibration_bins(known)
+    found.add("calibration", side, calibration_intervals(known, found.bins[side], excess))
+    observed, expected = found.means["base_rate", "before"], found.means[MEAN_SCORE, side]
+    found.add("observed_over_expected", side, observed_over_expected(observed, expected, excess))
+
+
+def _overall(
+    sample: Sample, values: Floats | Bools, bounds: tuple[float, float] = (0.0, 1.0)
+) -> Estimate:
+    return overall_mean(sample, values, bounds).estimates()[0]
 
 
 def _count(sample: Sample, marked: Bools) -> Ints:
     return np.bincount(sample.groups.compress(marked), minlength=sample.n_groups)
 
 
-def _taken(sample: Sample, rows: Ints | slice) -> Sample:
+def _in_groups(sample: Sample) -> tuple[Sample, Ints | slice]:
+    """The rows whose group is known, and their positions. Only overall figures count the rest."""
+    rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
     names = ("outcomes", "scores", "groups", "weights", "ids")
     arrays = {name: each[rows] for name in names if (each := getattr(sample, name)) is not None}
-    return replace(sample, **arrays)
-
-
-def _median(sample: Sample) -> float:
-    """The lower of two middle scores. The same rows lie above it as above their midpoint."""
-    return float(np.quantile(sample.scores, 0.5, weights=sample.weights, method="inverted_cdf"))
+    return replace(sample, **arrays), rows

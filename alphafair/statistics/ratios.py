@@ -1,6 +1,6 @@
 """Intervals for a ratio of two rates, for the lowest over the highest, and for its change.
 
-One minus a ratio is a relative gap, so the arguments of `gaps` and `gap_change` carry over.
+One minus a ratio is a relative gap, so the arguments of `gaps` carry over.
 Only the limits of one pair differ: they are Fieller's, from each rate's own unequal margins
 (the MOVER method: Donner and Zou, 2012).
 """
@@ -8,9 +8,14 @@ Only the limits of one pair differ: they are Fieller's, from each rate's own une
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.statistics.gap_change import PairedMeans
-from alphafair.statistics.gaps import UNDEFINED_DISPARITY, Disparity, selection_z
-from alphafair.statistics.means import UNDEFINED, Estimate, Means
+from alphafair.statistics.gaps import (
+    UNDEFINED_DISPARITY,
+    Disparity,
+    PairedMeans,
+    pair_limits,
+    selection_z,
+)
+from alphafair.statistics.means import UNDEFINED, Estimate, Means, joint_confidence
 
 # A ratio above 1 is never the lowest, so capping it changes no result and keeps sums finite.
 _CAP = 2.0
@@ -24,6 +29,17 @@ def ratios_to(means: Means, reference: int) -> list[Estimate]:
     lows[reference, reference] = highs[reference, reference] = 1.0
     ends = zip(means.value / means.value[reference], lows[reference], highs[reference], strict=True)
     return [UNDEFINED if np.isnan(each[0]) else Estimate(*map(float, each)) for each in ends]
+
+
+def ratios_to_best(means: Means, candidates: Ints) -> tuple[int, list[Estimate]]:
+    """The candidate group with the highest mean, and each group's ratio to it."""
+    among = means.of(candidates)
+    # Of equal rates, the one that rests on more rows.
+    best = int(np.lexsort((among.size, np.nan_to_num(among.value).round(12)))[-1])
+    # Chance helps a group to come first, so the intervals allow for each that could have.
+    rivals = np.count_nonzero(pair_limits(among, among.z)[0][best] <= 0) - 1
+    reference = int(candidates[best])
+    return reference, ratios_to(means.at(joint_confidence(int(rivals))), reference)
 
 
 def lowest_ratio(means: Means) -> Disparity:

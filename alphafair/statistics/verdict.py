@@ -1,27 +1,132 @@
-"""One verdict on a repair, from the judgements on all of its goals."""
+"""One verdict on some scores or a repair, from the judgements on its goals, and side effects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import Any, Literal, get_args
 
-from alphafair.statistics.comparison import BeforeAfter
-from alphafair.statistics.goals import (
-    Goal,
-    Judgement,
-    LossGoal,
-    Outcome,
-    judge_repaired,
-    judge_unrepaired,
-)
+import numpy as np
+
+from alphafair.core.constraint import Constraint
+from alphafair.rates import MEAN_SCORE, SELECTION, Rate
+from alphafair.statistics.estimates import Estimates, Trend
+from alphafair.statistics.goals import Judgement, Outcome, judge_repaired, judge_unrepaired
 from alphafair.statistics.means import joint_confidence
-from alphafair.statistics.measurement import Measurement
-from alphafair.statistics.side_effects import SideEffect, find_side_effects
+
+COSTLY = 0.05
+# With enough rows every repair clearly moves every gap, so a rise this small is not named.
+_WIDER = 0.02
+_FURTHER_APART = 0.05
+_NEARLY_ALL = 0.99
+# A move in volume is large beyond this many points, or this part of the rarer decision's share.
+_LARGE_MOVE, _LARGE_PART = 0.05, 0.25
+
+EffectKind = Literal[
+    "selects_everybody",
+    "selects_nobody",
+    "moves_volume",
+    "costly",
+    "levels_down",
+    "widens",
+    "scores_only",
+]
+
+
+@dataclass(frozen=True)
+class SideEffect:
+    """``groups`` are those concerned, or none if all are. ``rate`` is the one concerned, if any."""
+
+    kind: EffectKind
+    attribute: int = 0
+    groups: tuple[int, ...] = ()
+    rate: Rate | None = None
+
+    @property
+    def all_or_none(self) -> bool:
+        """Whether nearly all the rows now get the same decision."""
+        return self.kind in ("selects_everybody", "selects_nobody") and not self.groups
+
+
+def find_side_effects(
+    goals: Sequence[Constraint], attributes: Sequence[Estimates]
+) -> tuple[SideEffect, ...]:
+    """What a repair does that meeting its goals would hide."""
+    bounded = [goal for goal in goals if goal.kind in ("gap", "ratio")]
+    effects = list(_overall_effects(attributes[0]))
+    for attribute, found in enumerate(attributes):
+        rates = [goal.rate for goal in bounded if goal.attribute == attribute]
+        effects += _effects(attribute, found, rates)
+    return tuple(dict.fromkeys(effects))
+
+
+def _overall_effects(found: Estimates) -> Iterator[SideEffect]:
+    was, now, change = found.overall_trend("volume")
+    large = min(_LARGE_MOVE, _LARGE_PART * min(was.value, 1 - was.value))
+    if _to_an_extreme(1 - was.value, 1 - now.value):
+        yield SideEffect("selects_everybody")
+    elif _to_an_extreme(was.value, now.value):
+        yield SideEffect("selects_nobody")
+    elif abs(change.value) > large and not change.low <= 0 <= change.high:
+        yield SideEffect("moves_volume")
+    # Every cost is smaller at a price far from ½, and so is the rise that matters.
+    price = found.price or 0.5
+    if "cost" in found and found.overall("cost", "change").value > COSTLY * 4 * price * (1 - price):
+        yield SideEffect("costly")
+
+
+def _effects(attribute: int, found: Estimates, repaired: list[Rate]) -> Iterator[SideEffect]:
+    for rate in found.paired:
+        if rate not in repaired and (
+            _wider(found.trend(rate)) or _wider(found.trend_without_small(rate))
+        ):
+            yield SideEffect("widens", attribute, rate=rate)
+    yield from _extreme_groups(attribute, found)
+    for rate in repaired:
+        if rate in found.paired and (groups := _levelled_down(found, rate)):
+            yield SideEffect("levels_down", attribute, groups, rate)
+    # Scores can meet in the mean without one of them crossing the threshold.
+    decided, scored = found.gap(SELECTION, "after"), found.gap(MEAN_SCORE, "after")
+    if repaired == [MEAN_SCORE] and decided.low > scored.value + _FURTHER_APART:
+        yield SideEffect("scores_only", attribute)
+
+
+def _wider(trend: Trend | None) -> bool:
+    return trend is not None and trend.change.low > 0 and trend.change.value > _WIDER
+
+
+def _to_an_extreme(was: Any, now: Any) -> Any:
+    """Whether a decision has all but gone. Where it was rare before, most of it must have."""
+    return (now <= 1 - _NEARLY_ALL) & (now < was / 2)
+
+
+def _extreme_groups(attribute: int, found: Estimates) -> Iterator[SideEffect]:
+    rates, (before, after, _) = found.paired[SELECTION], found.overall_trend("volume")
+    extremes: dict[EffectKind, int] = {"selects_everybody": 1, "selects_nobody": 0}
+    for kind, end in extremes.items():
+        gone = _to_an_extreme(np.abs(rates.before.value - end), np.abs(rates.after.value - end))
+        groups = np.flatnonzero(gone & ~found.small(SELECTION))
+        if len(groups) and not _to_an_extreme(abs(before.value - end), abs(after.value - end)):
+            yield SideEffect(kind, attribute, tuple(groups.tolist()))
+
+
+def _levelled_down(found: Estimates, rate: Rate) -> tuple[int, ...]:
+    """The groups that lose, if under a tenth of the gap's fall comes from the worst-off gaining."""
+    rates, large = found.paired[rate], found.large(rate)
+    groups = np.flatnonzero(rates.before.defined if large is None else large)
+    if len(groups) < 2:
+        return ()
+    sign = -rate.harm(found.adverse)
+    old, new = sign * rates.before.value[groups], sign * rates.after.value[groups]
+    closed = np.ptp(old) - np.ptp(new)
+    if closed <= 0.005 or new.min() - old.min() > closed / 10:
+        return ()
+    return tuple(groups[old - new > closed / 10].tolist())
+
 
 _WORST_FIRST = get_args(Outcome)
 
 
 @dataclass(frozen=True)
-class RepairVerdict:
+class Verdict:
     """A judgement for each goal, with intervals at a ``confidence`` that allows for them all."""
 
     judgements: tuple[Judgement, ...]
@@ -61,16 +166,16 @@ class RepairVerdict:
     def calls_for_repair(self) -> bool:
         """For `judge_scores`. A loss has no bound, so only a fit can show whether it can fall."""
         return any(
-            isinstance(each.goal, LossGoal) or (each.holds is False and each.goal.kind != "volume")
+            each.goal.is_loss or (each.holds is False and each.goal.kind != "volume")
             for each in self.judgements
         )
 
     @property
     def worth_keeping(self) -> bool:
-        """A constraint has passed `calls_for_repair` by now; a loss has no other noise test."""
+        """A loss must clearly fall. A gap need not, as `calls_for_repair` has ruled out chance."""
         if self.outcome == "worse" or any(e.reason == "same_for_all" for e in self.judgements):
             return False
-        found = not isinstance(self.lead.goal, LossGoal) and self.lead.reason != "nothing_found"
+        found = not self.lead.goal.is_loss and self.lead.reason != "nothing_found"
         return self._gained or found
 
     @property
@@ -79,40 +184,51 @@ class RepairVerdict:
 
 
 def judge_scores(
-    goals: Sequence[Goal], measurements: Sequence[Measurement], periods: int = 1
-) -> RepairVerdict:
-    """Judge scores as they are. ``measurements`` has an entry for each attribute.
+    goals: Sequence[Constraint], attributes: Sequence[Estimates], periods: int = 1
+) -> Verdict:
+    """Judge scores as they are.
 
     ``periods`` is the number of such verdicts that will be read together.
     """
     confidence = _confidence(goals, periods)
-    judged = (judge_unrepaired(goal, measurements[goal.attribute], confidence) for goal in goals)
-    return RepairVerdict(tuple(judged), confidence)
+    judged = (judge_unrepaired(goal, attributes[goal.attribute], confidence) for goal in goals)
+    return Verdict(tuple(judged), confidence)
+
+
+def judge_limits(
+    goals: Sequence[Constraint], attributes: Sequence[Estimates], periods: int = 1
+) -> Verdict:
+    """As `judge_scores`, but a limit is broken only if its whole interval is beyond it."""
+
+    def by_interval(judged: Judgement) -> Judgement:
+        if judged.holds is not False:
+            return judged
+        if judged.goal.excess(judged.before.low) and judged.goal.excess(judged.before.high):
+            return replace(judged, reason="above_tolerance")
+        return replace(judged, reason="near_tolerance", holds=None)
+
+    verdict = judge_scores(goals, attributes, periods)
+    return replace(verdict, judgements=tuple(map(by_interval, verdict.judgements)))
 
 
 def judge_repair(
-    goals: Sequence[Goal],
-    comparisons: Sequence[BeforeAfter],
-    adverse: bool = False,
-    periods: int = 1,
-) -> RepairVerdict:
-    """Judge a repair on rows that it has not seen. ``comparisons`` has one for each attribute."""
+    goals: Sequence[Constraint], attributes: Sequence[Estimates], periods: int = 1
+) -> Verdict:
+    """Judge a repair on rows that it has not seen."""
     confidence = _confidence(goals, periods)
     alone = sum(goal.kind != "volume" for goal in goals) == 1
-    judged = [
-        judge_repaired(goal, comparisons[goal.attribute], confidence, alone) for goal in goals
-    ]
-    effects = find_side_effects(goals, comparisons, adverse)
+    judged = [judge_repaired(goal, attributes[goal.attribute], confidence, alone) for goal in goals]
+    effects = find_side_effects(goals, attributes)
     if any(each.all_or_none for each in effects):
         # Equal rates are then no achievement.
         judged = [
             replace(each, outcome="worse", reason="all_or_none", rows_needed={}, holds=False)
             for each in judged
         ]
-    return RepairVerdict(tuple(judged), confidence, effects)
+    return Verdict(tuple(judged), confidence, effects)
 
 
-def _confidence(goals: Sequence[Goal], periods: int) -> float:
+def _confidence(goals: Sequence[Constraint], periods: int) -> float:
     """A volume never calls for a repair, and CVaR's interval has one level, so neither counts."""
     counted = sum(goal.kind not in ("volume", "cvar") for goal in goals)
     return joint_confidence(max(counted, 1) * periods)

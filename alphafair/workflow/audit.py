@@ -16,8 +16,14 @@ from alphafair.options import Options, show_options, with_defaults
 from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import goals_of
-from alphafair.statistics.limits import find_limits, judge_limits
-from alphafair.workflow.check import check_wrapper, open_wrapper, ready_to_check, with_limits
+from alphafair.statistics.verdict import judge_limits
+from alphafair.workflow.check import (
+    check_wrapper,
+    find_limits,
+    open_wrapper,
+    ready_to_check,
+    with_limits,
+)
 from alphafair.workflow.inputs import Inputs, read_inputs
 from alphafair.workflow.measuring import measure_rows
 from alphafair.workflow.result import AuditResult, collected_warnings
@@ -98,10 +104,9 @@ def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findin
             raise AlphaFairError(f"A limit on the {rate.title} needs outcomes. Add --label.")
         if rate.quantity == "score" and not inputs.scored:
             raise AlphaFairError(f"A limit on the {rate.title} needs scores. Add --score.")
-    goals = goals_of({}, limits, len(inputs.rows.attributes))
+    goals = goals_of((), limits, len(inputs.rows.attributes))
     findings = measure_rows(inputs, goals)
-    measured = [each.measured for each in findings.attributes]
-    return replace(findings, limits=judge_limits(goals, measured, periods))
+    return replace(findings, limits=judge_limits(goals, findings.attributes, periods))
 
 
 def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:

@@ -10,24 +10,23 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Ints
-from alphafair.core.constraint import ROUNDING
+from alphafair.core.constraint import ROUNDING, Constraint
 from alphafair.criteria import Criteria, ImpactRatio, Tolerances, parse_criteria
 from alphafair.data.grouping import UNKNOWN_GROUP
-from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.errors import AlphaFairError, Note, listing, warn
+from alphafair.metrics import BETA
 from alphafair.model.new_rows import feature_cautions
 from alphafair.model.storage import dumps, loads, read_wrapper_file
 from alphafair.model.wrapper import FitRecord, Wrapper
 from alphafair.statistics.drift import MOST_ROWS, Shift, describe, find_shifts
 from alphafair.statistics.findings import CheckedWrapper, Findings, RepairFindings
 from alphafair.statistics.goals import goals_of
-from alphafair.statistics.limits import find_limits
-from alphafair.statistics.verdict import RepairVerdict, judge_repair, judge_scores
+from alphafair.statistics.verdict import Verdict, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs
 from alphafair.workflow.measuring import (
     compare_rows,
     joining_repeats,
     measure_rows,
-    with_comparisons,
 )
 from alphafair.workflow.references import reference_groups
 
@@ -45,6 +44,25 @@ def open_wrapper(given: object) -> tuple[Wrapper, CheckedWrapper]:
             f"one. This {type(given).__name__} is neither."
         )
     return wrapper, CheckedWrapper(name, hashlib.sha256(content).hexdigest())
+
+
+def find_limits(
+    criterion: Criteria | None, tolerance: Tolerances, min_ratio: float | None, adverse: bool
+) -> list[Constraint]:
+    """The limits as a user names them. ``min_ratio`` needs no criterion beside it."""
+    if criterion is None and tolerance is not None:
+        raise AlphaFairError("--tolerance limits a gap. Say which, as in --criterion eoo.")
+    if criterion is None and min_ratio is None:
+        return []
+    limits: list[Constraint] = []
+    for each in parse_criteria(criterion or ImpactRatio.name, tolerance, min_ratio):
+        if not (constraints := each.constraints(True, adverse)):
+            raise AlphaFairError(
+                f"The criterion {each.name} has no limit to judge by. Every audit with outcomes "
+                "reports it, so leave it out."
+            )
+        limits += constraints
+    return limits
 
 
 def with_limits(
@@ -101,13 +119,11 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
     fitted, frame = wrapper.fitted, pd.DataFrame(inputs.wrapper_columns)
     known = _known_groups(wrapper, frame, keep_unknown)
     goals = goals_of(fitted.criteria, fitted.constraints, len(inputs.rows.attributes))
-    findings = measure_rows(inputs, goals)
+    findings = measure_rows(inputs, goals, fitted.criteria.get("cvar", {}).get("beta", BETA))
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
-    comparisons = compare_rows(inputs, findings, repaired, fitted.price)
-    if comparisons[0].moved:
-        verdict = judge_repair(goals, comparisons, inputs.adverse, periods)
-    else:
-        verdict = judge_scores(goals, [each.before for each in comparisons], periods=periods)
+    findings = compare_rows(inputs, findings, repaired, fitted.price)
+    judge = judge_repair if findings.first.moved else judge_scores
+    verdict = judge(goals, findings.attributes, periods)
     drift = None
     if wrapper.snapshot:
         figures = describe(wrapper, replace(inputs.rows, features=frame), known)
@@ -118,15 +134,14 @@ def check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods:
         fitted.method,
         verdict,
         wrapper.changed,
-        price=comparisons[0].price,
+        price=findings.first.price,
         reads=wrapper.required_columns,
-        notes=tuple(_notes(wrapper, inputs, known)),
-        cautions=tuple(_seen_before(wrapper, findings.rows, verdict, drift or ())),
+        notes=tuple(map(Note, _notes(wrapper, inputs, known))),
+        cautions=tuple(map(Note, _seen_before(wrapper, findings.rows, verdict, drift or ()))),
     )
     columns = tuple(feature_cautions(wrapper, frame))
     for caution in columns:
         warn(caution)
-    findings = with_comparisons(findings, comparisons)
     return replace(findings, repair=repair, drift=drift, changed_columns=columns)
 
 
@@ -159,7 +174,7 @@ def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str
 
 
 def _seen_before(
-    wrapper: Wrapper, rows: int, verdict: RepairVerdict, drift: Sequence[Shift]
+    wrapper: Wrapper, rows: int, verdict: Verdict, drift: Sequence[Shift]
 ) -> Iterator[str]:
     fitted = wrapper.fitted
     reached = dict(zip(fitted.constraints, fitted.reached, strict=False))

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
-from alphafair.core.constraint import Constraint
 from alphafair.core.criterion import Criterion
 from alphafair.criteria import Criteria, Gap, ImpactRatio, parse_criteria
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
@@ -168,8 +167,7 @@ def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:
 def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
     """The criteria at each step, which all tighten together."""
     ladders: list[list[Criterion]] = []
-    judgements = cast(RepairFindings, start.repair).verdict.judgements
-    figures = [(cast(Constraint, each.goal), each.before.value) for each in judgements]
+    figures = [(each.goal, each.before.value) for each in start.judgements]
     for criterion in repairer.settings.criteria:
         own = criterion.constraints(True, repairer.settings.adverse)
         bounded, tightest = {(each.rate, each.kind) for each in own}, own[0].bound

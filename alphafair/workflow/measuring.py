@@ -10,12 +10,10 @@ from alphafair.data.grouping import Grouping
 from alphafair.data.repeats import repeated_people
 from alphafair.data.screening import warn_if_reversed
 from alphafair.errors import warn
+from alphafair.metrics import BETA
 from alphafair.rates import STANDARD_RATES
-from alphafair.statistics.comparison import BeforeAfter, compare
-from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.goals import Goal, LossGoal
-from alphafair.statistics.measurement import measure
-from alphafair.statistics.tail import BETA
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.measurement import compare, measure
 from alphafair.workflow.inputs import Inputs
 from alphafair.workflow.references import reference_groups
 
@@ -38,26 +36,30 @@ def joining_repeats(inputs: Inputs) -> Inputs:
         return inputs
     warn(
         f"Identical rows look like copies, so the {len(ids):,} rows count as {ids.max() + 1:,} "
-        "people. Use --id to say who is who."
+        "people.",
+        "Use --id to say who is who.",
     )
     return replace(inputs, rows=replace(rows, ids=ids))
 
 
-def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
+def measure_rows(inputs: Inputs, goals: Sequence[Constraint] = (), beta: float = BETA) -> Findings:
     """Measure every attribute on the standard rates, and on any other that a goal names."""
     rows = inputs.rows
     if rows.labels is not None and inputs.scored:
         warn_if_reversed(rows.labels, rows.scores)
-    own_rates = (goal.rate for goal in goals if isinstance(goal, Constraint))
-    rates = dict.fromkeys((*STANDARD_RATES, *own_rates))
-    beta = next((goal.beta for goal in goals if isinstance(goal, LossGoal)), BETA)
+    rates = dict.fromkeys((*STANDARD_RATES, *(goal.rate for goal in goals)))
     attributes = tuple(
-        AttributeFindings(
-            _name(grouping),
-            grouping.names,
-            measure(sample, rates, decisions=inputs.decisions, scored=inputs.scored, beta=beta),
-            references=reference_groups(grouping, inputs.roles.reference),
+        measure(
+            sample,
+            rates,
+            decisions=inputs.decisions,
+            scored=inputs.scored,
+            name=_name(grouping),
+            groups=grouping.names,
             unknown=unknown,
+            adverse=inputs.adverse,
+            candidates=reference_groups(grouping, inputs.roles.reference),
+            beta=beta,
         )
         for (grouping, _), sample, unknown in zip(
             rows.attributes, samples_of(inputs), inputs.unknown, strict=True
@@ -70,7 +72,6 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
         dropped=inputs.dropped,
         attributes=attributes,
         score_range=inputs.roles.score_range,
-        adverse=inputs.adverse,
         outcomes=inputs.label_values,
         score_span=(float(rows.scores.min()), float(rows.scores.max())),
         at_threshold=0 if inputs.decision else int((rows.scores == inputs.threshold).sum()),
@@ -79,15 +80,10 @@ def measure_rows(inputs: Inputs, goals: Sequence[Goal] = ()) -> Findings:
 
 def compare_rows(
     inputs: Inputs, findings: Findings, repaired: Floats, price: float | None = None
-) -> list[BeforeAfter]:
-    """Set repaired scores against those that ``findings`` measured, for each attribute."""
+) -> Findings:
+    """The findings, with the rows for the repaired scores added to each attribute's table."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
-    return [compare(sample, attribute.measured, repaired, price) for sample, attribute in pairs]
-
-
-def with_comparisons(findings: Findings, comparisons: Sequence[BeforeAfter]) -> Findings:
-    pairs = zip(findings.attributes, comparisons, strict=True)
-    return replace(findings, attributes=tuple(replace(a, compared=each) for a, each in pairs))
+    return replace(findings, attributes=tuple(compare(*pair, repaired, price) for pair in pairs))
 
 
 def _name(grouping: Grouping) -> str:

@@ -1,22 +1,29 @@
 """`alphafair.repair`: decide on a repair, judge it by cross-fitting, and fit it on all the rows."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
+from alphafair.arrays import Floats, Ints
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
+from alphafair.core.constraint import Constraint
 from alphafair.core.criterion import Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
+from alphafair.data.repeats import fingerprints
 from alphafair.data.screening import leak_cautions, screen_features
-from alphafair.errors import AlphaFairError, warn
-from alphafair.model.fitting import unchanged_wrapper
+from alphafair.errors import AlphaFairError, Note, warn
+from alphafair.metrics import BETA
+from alphafair.model.fitting import Fitter, unchanged_wrapper
 from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
@@ -24,22 +31,27 @@ from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
 from alphafair.reports.explain.rules import ranking_note
 from alphafair.statistics.drift import with_snapshot
 from alphafair.statistics.findings import Findings, RepairFindings
-from alphafair.statistics.folds import fold_count
-from alphafair.statistics.goals import Goal, goals_of, short_of_bound
-from alphafair.statistics.stand_ins import folds_mislead, group_from_leaves, has_large_ties
+from alphafair.statistics.folds import (
+    assign_folds,
+    fold_count,
+    folds_mislead,
+    group_from_leaves,
+    has_large_ties,
+)
+from alphafair.statistics.goals import goals_of, short_of_bound
 from alphafair.statistics.verdict import judge_repair, judge_scores
-from alphafair.workflow.held_out import CrossFitter
 from alphafair.workflow.inputs import Inputs, read_inputs
 from alphafair.workflow.measuring import (
     compare_rows,
     joining_repeats,
     measure_rows,
     samples_of,
-    with_comparisons,
 )
 from alphafair.workflow.result import RepairResult, collected_warnings
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
+# On fewer rows a fit is mostly Python, which threads do not speed up.
+_ROWS_FOR_THREADS = 50_000
 
 
 def repair(
@@ -110,13 +122,14 @@ class Repairer:
 
     inputs: Inputs
     settings: Settings
-    leaks: tuple[str, ...]
+    leaks: tuple[Note, ...]
     features_named: bool
 
     @cached_property
     def findings(self) -> Findings:
         """About the original scores."""
-        return measure_rows(self.inputs, self._goals(self.settings))
+        beta = getattr(self.settings.criteria[0], "beta", BETA)
+        return measure_rows(self.inputs, self._goals(self.settings), beta)
 
     def repair(self, criteria: tuple[Criterion, ...], force: bool) -> tuple[Wrapper, Findings]:
         """The wrapper to save, which may leave every score as it is, and the findings about it."""
@@ -130,7 +143,9 @@ class Repairer:
             return self._unchanged(settings, findings, found)
         notes = [*found.notes, *self._notes(wrapper)]
         if wrapper.changed and not wanted:
-            notes.append("The repair was forced. Without --force, no score would have changed.")
+            notes.append(
+                Note("The repair was forced.", "Without --force, no score would have changed.")
+            )
         reads = wrapper.required_columns if wrapper.changed else ()
         found = replace(found, changed=wrapper.changed, reads=reads, notes=tuple(notes))
         return self._finished(wrapper, findings, replace(found, forced=force))
@@ -145,8 +160,43 @@ class Repairer:
         return samples_of(self.inputs)
 
     @cached_property
-    def _fitter(self) -> CrossFitter:
-        return CrossFitter(self.inputs.rows, self._samples[0], self.settings)
+    def _fitters(self) -> list[tuple[Fitter, Ints | slice]]:
+        """For all the rows, and for each fold's complement, with the rows that each one scores.
+
+        A fitter keeps what it has grown, which the next bounds reuse.
+        """
+        rows = self.inputs.rows
+        whole, folds = (
+            Fitter(rows, self.settings),
+            assign_folds(self._samples[0], fingerprints(rows)),
+        )
+        counted = np.ones(len(folds), dtype=bool) if rows.weights is None else rows.weights > 0
+        fitters: list[tuple[Fitter, Ints | slice]] = [(whole, slice(None))]
+        for fold in np.flatnonzero(np.bincount(folds)):
+            if len(fitting := np.flatnonzero((folds != fold) & counted)):
+                fitters.append((whole.on(fitting), np.flatnonzero(folds == fold)))
+        return fitters
+
+    def _cross_fit(self, criteria: tuple[Criterion, ...]) -> tuple[Wrapper, Floats, Floats]:
+        """The wrapper fitted on all the rows, its scores for them, and their held-out scores."""
+        whole, held_out = self._fitters[0][0], self.inputs.rows.scores.astype(np.float64)
+
+        def fit(part: tuple[Fitter, Ints | slice]) -> tuple[Wrapper, Floats]:
+            fitter, scored = part
+            fitted = fitter.fit(criteria)
+            return fitted.wrapper, whole.scores(fitted, scored)
+
+        workers = ThreadPoolExecutor(os.cpu_count() if len(held_out) >= _ROWS_FOR_THREADS else 1)
+        try:
+            fits = workers.map(fit, self._fitters)
+            (wrapper, own), *others = tqdm(
+                fits, "fitting", len(self._fitters), leave=False, delay=1, disable=None
+            )
+        finally:
+            workers.shutdown(wait=False, cancel_futures=True)
+        for (_, rows), (_, scores) in zip(self._fitters[1:], others, strict=True):
+            held_out[rows] = scores
+        return wrapper, own, held_out
 
     @cached_property
     def _price(self) -> float | None:
@@ -158,18 +208,17 @@ class Repairer:
             return settings.threshold
         return decision_scale(self._samples[0], constraints, None, settings.costs).price
 
-    def _goals(self, settings: Settings) -> tuple[Goal, ...]:
-        criteria = {each.name: vars(each) for each in settings.criteria}
+    def _goals(self, settings: Settings) -> tuple[Constraint, ...]:
+        criteria = [each.name for each in settings.criteria]
         n_attributes = len(self.inputs.rows.attributes)
         return goals_of(criteria, settings.constraints(n_attributes), n_attributes)
 
     def _start(self, settings: Settings) -> RepairFindings:
-        measured = [each.measured for each in self.findings.attributes]
         return RepairFindings(
             settings.name,
             settings.tolerance,
             settings.method,
-            judge_scores(self._goals(settings), measured),
+            judge_scores(self._goals(settings), self.findings.attributes),
             changed=False,
             folds=fold_count(self.findings.rows),
             cautions=self.leaks,
@@ -180,21 +229,20 @@ class Repairer:
         self, settings: Settings, start: RepairFindings
     ) -> tuple[Wrapper, Findings, RepairFindings]:
         """Fit a repair, and judge it."""
-        fits = fold_count(self.findings.rows) + 1
-        with tqdm(total=fits, desc="fitting", leave=False, delay=1, disable=None) as progress:
-            wrapper, own, held_out = self._fitter.fit(settings.criteria, progress.update)
+        wrapper, own, held_out = self._cross_fit(settings.criteria)
         fitted, findings = wrapper.fitted, self.findings
         if not wrapper.changed and not fitted.constraints:
             return wrapper, findings, start
         tied, splits = has_large_ties(self.inputs.rows.scores), bool(wrapper.all_features)
-        measured = [each.measured for each in findings.attributes]
         own_rows = not wrapper.changed or folds_mislead(
-            self._samples, measured, fitted.constraints, (own, held_out), tied and not splits
+            self._samples,
+            findings.attributes,
+            fitted.constraints,
+            (own, held_out),
+            tied and not splits,
         )
-        comparisons = compare_rows(
-            self.inputs, findings, own if own_rows else held_out, self._price
-        )
-        verdict = judge_repair(self._goals(settings), comparisons, settings.adverse)
+        findings = compare_rows(self.inputs, findings, own if own_rows else held_out, self._price)
+        verdict = judge_repair(self._goals(settings), findings.attributes)
         pairs = zip(fitted.constraints, fitted.reached, strict=True)
         missed = [goal for goal, value in pairs if value is not None and goal.excess(value)]
         judgements = tuple(
@@ -204,28 +252,29 @@ class Repairer:
         found = replace(
             start,
             verdict=replace(verdict, judgements=judgements),
-            notes=fitted.notes,
+            notes=tuple(map(Note, fitted.notes)),
             tied=tied
             and bool(missed)
             and settings.guarded
             and not (settings.blind or settings.proxy),
             own_rows=own_rows and wrapper.changed,
         )
-        return wrapper, with_comparisons(findings, comparisons), found
+        return wrapper, findings, found
 
-    def _notes(self, wrapper: Wrapper) -> Iterator[str]:
+    def _notes(self, wrapper: Wrapper) -> Iterator[Note]:
         """About a wrapper that is kept."""
         if self.settings.blind and wrapper.features:
             leaves = wrapper.leaves(self.inputs.rows.features, None)
-            yield blind_note(self.findings, [group_from_leaves(s, leaves) for s in self._samples])
+            areas = [group_from_leaves(sample, leaves) for sample in self._samples]
+            yield Note(blind_note(self.findings, areas))
         if note := ranking_note(wrapper):
-            yield note
+            yield Note(note)
         if not self.features_named:
             whom = "everybody" if self.settings.blind else "each group"
-            yield (
-                f"With no other columns to go by, the repair has one rule for {whom}. With "
-                "--features A,B or --features all it can tell people apart, which often lowers "
-                "the cost."
+            yield Note(
+                f"With no other columns to go by, the repair has one rule for {whom}.",
+                "With --features A,B or --features all it can tell people apart, which often "
+                "lowers the cost.",
             )
 
     def _unchanged(
@@ -252,7 +301,10 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
         if settings.proxy:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")
         if options.ignore or options.categorical:
-            warn("There are no features. --ignore and --categorical do nothing without --features.")
+            warn(
+                "There are no features.",
+                "--ignore and --categorical do nothing without --features.",
+            )
     inputs = read_inputs(data, options)
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
     leaks = tuple(leak_cautions(rows.features, rows.labels, rows.scores))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from alphafair.atomic import write_text
-from alphafair.errors import AlphaFairWarning
+from alphafair.errors import AlphaFairWarning, Note
 from alphafair.model.storage import save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.as_json import findings_json
@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Yield a list that, when the block ends, has the text of its warnings. Each is raised then."""
-    texts: list[str] = []
+def collected_warnings() -> Iterator[list[Note]]:
+    """Yield a list that, when the block ends, has its warnings. Each is raised then."""
+    notes: list[Note] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", AlphaFairWarning)
-            yield texts
+            yield notes
     finally:
         # The fits of several folds may all give one warning.
         for text, each in {str(each.message): each for each in caught}.items():
-            texts.append(text)
+            notes.append(getattr(each.message, "note", Note(text)))
             # Level 4 is the line that called the function in which the block stands.
             warnings.warn(each.message, stacklevel=4)
 

@@ -2,6 +2,8 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
+from alphafair.statistics.comparison import compare
+from alphafair.statistics.laws import beta_limit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -9,14 +11,11 @@ from scipy import stats
 from alphafair.core.sample import Sample
 from alphafair.metrics import evaluate, row_losses
 from alphafair.rates import MEAN_SCORE, SELECTION
-from alphafair.statistics.comparison import compare
-from alphafair.statistics.gap_change import gap_change, pair_up
-from alphafair.statistics.gaps import gap_interval, tukey_z
-from alphafair.statistics.laws import beta_limit
+from alphafair.statistics.gaps import gap_change, gap_interval, pair_up, tukey_z
+from alphafair.statistics.losses import cvar_change
 from alphafair.statistics.means import Means, means_by_group
 from alphafair.statistics.measurement import measure
 from alphafair.statistics.ratios import lowest_ratio, ratio_change, ratios_to
-from alphafair.statistics.tail import cvar_change
 
 
 def sample(labels, scores, groups, n_groups, weights=None, threshold=0.5):

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
+from alphafair.statistics.comparison import compare
 from scipy.stats import norm
 
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.rates import FALSE_POSITIVE, SELECTION, STANDARD_RATES
-from alphafair.statistics.comparison import compare
+from alphafair.statistics.gaps import rows_to_detect
 from alphafair.statistics.measurement import measure
-from alphafair.statistics.sample_size import rows_to_detect
 from alphafair.statistics.verdict import judge_repair, judge_scores
 
 GAPS = {rate.name: Constraint(rate, 0.02) for rate in STANDARD_RATES}

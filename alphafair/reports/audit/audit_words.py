@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from alphafair.core.constraint import ROUNDING, Constraint
+from alphafair.core.constraint import ROUNDING
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.words import (
@@ -21,10 +21,10 @@ from alphafair.reports.audit.words import (
 )
 from alphafair.reports.explain.conditions import score_text
 from alphafair.reports.markup import printable
-from alphafair.statistics.findings import AttributeFindings, Findings
+from alphafair.statistics.estimates import Estimates
+from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import Judgement
-from alphafair.statistics.means import Estimate, joint_confidence
-from alphafair.statistics.measurement import FEW_ROWS
+from alphafair.statistics.means import FEW_ROWS, Estimate, joint_confidence
 
 # On a huge file no score is calibrated to within chance. This much is too little to mention.
 _SLIGHT_MISCALIBRATION = 0.01
@@ -41,7 +41,7 @@ def audit_sentences(findings: Findings) -> Iterator[str]:
     yield from limit_sentences(findings)
     for attribute in findings.attributes:
         yield from impact_sentences(findings, attribute)
-    gaps = [gap for each in findings.attributes for gap in each.measured.gaps.values()]
+    gaps = [each.gap(rate) for each in findings.attributes for rate in each.rates]
     defined = [gap for gap in gaps if gap.defined]
     if defined and not any(gap.low > 0 for gap in defined):
         largest = number(max(gap.high for gap in defined))
@@ -51,7 +51,7 @@ def audit_sentences(findings: Findings) -> Iterator[str]:
 
 def same_decision(findings: Findings) -> str | None:
     """Say so if the decisions cannot differ between groups, since they are all the same."""
-    volume = findings.first.measured.volume.value[0]
+    volume = findings.first.overall("volume").value
     if 0 < volume < 1:
         return None
     who = "everybody" if volume else "nobody"
@@ -66,12 +66,11 @@ def same_decision(findings: Findings) -> str | None:
 
 
 def _gaps_headline(findings: Findings) -> str:
-    if not any(gap.defined for each in findings.attributes for gap in each.measured.gaps.values()):
+    if not any(each.gap(rate).defined for each in findings.attributes for rate in each.rates):
         return "There is only one group, so there is no gap to measure."
     alike: dict[str, list[str]] = {}
     for attribute in findings.attributes:
-        gaps = attribute.measured.gaps.items()
-        if clear := [rate_title(findings, rate) for rate, gap in gaps if gap.low > 0]:
+        if clear := [rate_title(findings, x) for x in attribute.rates if attribute.gap(x).low > 0]:
             alike.setdefault(joined(clear), []).append(by(findings, attribute).strip())
     differences = [
         f"The groups {joined(ways)}".strip() + f" differ, by more than chance, in {rates}."
@@ -107,7 +106,6 @@ def limit_sentences(findings: Findings) -> Iterator[str]:
 
 def _against_limit(findings: Findings, judged: Judgement) -> str:
     goal, terms = judged.goal, goal_terms(findings, judged.goal)
-    assert isinstance(goal, Constraint)
     subject, limit = f"the {terms['subject']}", f"the limit of {goal.bound:g}"
     if not judged.before.defined:
         return f"{subject} cannot be measured, as fewer than two groups have that rate"
@@ -115,22 +113,23 @@ def _against_limit(findings: Findings, judged: Judgement) -> str:
         return f"{subject} is clearly {terms['above']} {limit}"
     if goal.excess(judged.before.value):
         return f"{subject} is {terms['above']} {limit}, but by no more than chance could explain"
-    return f"{subject} is within {limit}" + ", on too few rows to be sure" * (not judged.holds)
+    doubt = "" if judged.holds else ", on too few rows to be sure"
+    return f"{subject} is within {limit}{doubt}"
 
 
-def impact_sentences(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
+def impact_sentences(findings: Findings, attribute: Estimates) -> Iterator[str]:
     """The four-fifths flags. The first sentence is about the groups large enough to judge."""
-    if not attribute.measured.gaps[SELECTION].defined or same_decision(findings):
+    if not attribute.gap(SELECTION).defined or same_decision(findings):
         return
-    impact, names = attribute.impacts(findings.adverse)[0], attribute.groups
-    small, reference = attribute.measured.small(SELECTION), quoted(names[impact.reference])
-    if not impact.ratios[impact.reference].defined:
+    names, ratios, small = attribute.groups, attribute.by_group("impact_ratio"), attribute.small()
+    reference = quoted(names[attribute.references["impact_ratio", "before"]])
+    if not any(each.defined for each in ratios):
         yield f"There is no impact ratio, as nobody in {reference} gets the favourable decision."
         return
-    values, highs = np.transpose([(each.value, each.high) for each in impact.ratios])
+    values, highs = np.transpose([(each.value, each.high) for each in ratios])
     favoured = "left unflagged" if findings.adverse else "selected"
     less = f"{favoured} less than four fifths as often as {reference}"
-    clear, below = highs < FOUR_FIFTHS, impact.below
+    clear, below = highs < FOUR_FIFTHS, attribute.below_four_fifths()
     cases = [
         (below & ~small & clear, f"clearly {less}"),
         (below & ~small & ~clear, f"{less}, though chance could explain that"),
@@ -138,30 +137,32 @@ def impact_sentences(findings: Findings, attribute: AttributeFindings) -> Iterat
         (values > 1 + ROUNDING, f"{favoured} more often than the reference group, {reference}"),
     ]
     if not (below & ~small).any():
-        yield f"No group{' large enough to judge' * bool(below.any())} is {less}."
+        yield f"No group{' large enough to judge' if below.any() else ''} is {less}."
     order = np.argsort(values, kind="stable")
-    for marked, text in cases:
-        if groups := [names[group] for group in order if marked[group]]:
+    for chosen, text in cases:
+        if groups := [names[group] for group in order if chosen[group]]:
             yield f"{_listed(groups)} {'are' if len(groups) > 1 else 'is'} {text}."
 
 
 def _listed(groups: list[str]) -> str:
-    rest = len(groups) - _MOST_NAMED
-    return joined([*map(quoted, groups[:_MOST_NAMED]), *[f"{rest:,} more"] * (rest > 0)])
+    shown = list(map(quoted, groups))
+    if len(shown) > _MOST_NAMED:
+        shown[_MOST_NAMED:] = [f"{len(shown) - _MOST_NAMED:,} more"]
+    return joined(shown)
 
 
 def calibration_sentences(findings: Findings) -> Iterator[str]:
     """Name the groups, of those large enough to judge, whose scores are no probabilities."""
-    if not findings.first.measured.quality:
+    if "calibration" not in findings.first:
         return
     confidence = joint_confidence(sum(len(each.groups) for each in findings.attributes))
     faults: dict[str, list[str]] = {}
     for attribute in findings.attributes:
-        if quality := attribute.measured.quality:
-            excess = quality.calibration.excess.at(confidence).estimates()
-            for group in np.flatnonzero(~attribute.measured.small(SELECTION)):
-                if fault := _miscalibration(excess[group], quality.calibration.errors[group]):
-                    faults.setdefault(fault, []).append(attribute.groups[group])
+        excess = attribute.means["excess", "before"].at(confidence).estimates()
+        errors = attribute.by_group("calibration")
+        for group in np.flatnonzero(~attribute.small()):
+            if fault := _miscalibration(excess[group], errors[group]):
+                faults.setdefault(fault, []).append(attribute.groups[group])
     found = [f"{fault} for {_listed(groups)}" for fault, groups in faults.items()]
     yield (
         f"Calibration: as chances of {outcome(findings, True)}, the scores are "

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.rates import NON_SELECTION, Rate
-from alphafair.reports.audit.contrasts import Measure, contrasts, counted, figures
+from alphafair.reports.audit.contrasts import contrasts
 from alphafair.reports.audit.story import figure, is_share, measure_title
 from alphafair.reports.audit.words import by, few_note, group_labels
-from alphafair.statistics.findings import AttributeFindings, Findings
+from alphafair.statistics.estimates import Estimates, Measure
+from alphafair.statistics.findings import Findings
 from alphafair.statistics.means import Estimate
 
 # A bin with fewer rows would show only noise.
@@ -53,25 +54,25 @@ def opening_chart(findings: Findings) -> BarChart | None:
     if not (told := contrasts(findings)):
         return None
     attribute, measure = told[0].attribute, told[0].measure
-    values = figures(attribute.measured, measure)
+    values = attribute.values(measure)
     if len(values) <= _MOST_GROUPS_AT_THE_TOP:
-        return _group_chart(findings, attribute, measure, range(len(values)), _LINES)
-    large = attribute.measured.large(counted(measure))
+        return _group_chart(findings, attribute, measure, range(len(values)))
+    large = attribute.large(measure)
     shown = np.flatnonzero(np.isfinite(values) if large is None else large)
     shown = shown[np.argsort(values[shown], kind="stable")]
     half = _MOST_GROUPS_AT_THE_TOP // 2
     ends = list(dict.fromkeys([*shown[:half].tolist(), *shown[-half:].tolist()]))
     which = "groups" if large is None else "groups that are large enough to judge"
-    note = f"{_LINES} Shown are {len(ends)} of the {len(shown)} {which}, from both ends."
+    note = f" Shown are {len(ends)} of the {len(shown)} {which}, from both ends."
     return _group_chart(findings, attribute, measure, ends, note)
 
 
 def rate_charts(findings: Findings) -> list[BarChart]:
     """Every rate of every attribute, but for the one that the opening chart shows in full."""
     charts = [
-        _group_chart(findings, attribute, rate, range(len(attribute.groups)), _LINES)
+        _group_chart(findings, attribute, rate, range(len(attribute.groups)))
         for attribute in findings.attributes
-        for rate in attribute.measured.rates
+        for rate in attribute.rates
         if rate != NON_SELECTION
     ]
     top = opening_chart(findings)
@@ -85,13 +86,12 @@ def rate_charts(findings: Findings) -> list[BarChart]:
 def calibration_charts(findings: Findings) -> list[CalibrationChart]:
     charts = []
     for attribute in findings.attributes:
-        found = [side.quality.calibration for side in attribute.sides if side.quality]
-        for group, label in enumerate(group_labels(attribute) if found else ()):
+        for group, label in enumerate(group_labels(attribute) if attribute.bins else ()):
             curves = []
-            for side in found:
-                shown = side.rows[group] >= FEWEST_IN_BIN
-                points = [side.scores[group, shown], 1 - side.outcomes[group, shown]]
-                curves.append([(x, y) for x, y in np.round(100 * np.array(points).T, 2).tolist()])
+            for side in attribute.sides:
+                scores, outcomes, _, rows = attribute.bins[side][:, group]
+                points = np.transpose([scores, 1 - outcomes])[rows >= FEWEST_IN_BIN]
+                curves.append([(x, y) for x, y in np.round(100 * points, 2).tolist()])
             charts.append(CalibrationChart(label, curves))
     return charts
 
@@ -122,24 +122,25 @@ def bar_chart(
 
 def _group_chart(
     findings: Findings,
-    attribute: AttributeFindings,
+    attribute: Estimates,
     measure: Measure,
     groups: Sequence[int],
-    note: str,
+    note: str = "",
 ) -> BarChart:
+    series = [attribute.by_group(measure, side) for side in attribute.sides]
     if isinstance(measure, Rate):
-        series = [side.rates[measure].estimates() for side in attribute.sides]
+        note = _LINES + note
     else:
-        note = note.removeprefix(_LINES)
-        series = [[Estimate(x, x, x) for x in figures(side, measure)] for side in attribute.sides]
-    rate = counted(measure)
-    labels, small = group_labels(attribute, rate), attribute.measured.small(rate)
-    rows = [
-        BarRow(labels[group], marks, [figure(measure, x.value) for x in marks], bool(small[group]))
-        for group in groups
-        for marks in [[each[group] for each in series]]
-    ]
+        series = [[Estimate(x.value, x.value, x.value) for x in each] for each in series]
+    labels, small = group_labels(attribute, measure), attribute.small(measure)
+    rows = []
+    for group in groups:
+        marks = [each[group] for each in series]
+        texts = [figure(measure, mark.value) for mark in marks]
+        rows.append(BarRow(labels[group], marks, texts, bool(small[group])))
     if any(row.few for row in rows):
         note = f"{note} {few_note(findings)}"
-    title = measure_title(findings, measure) + by(findings, attribute).replace(" by", ", by", 1)
+    title = measure_title(findings, measure)
+    if which := by(findings, attribute):
+        title += f",{which}"
     return bar_chart(title, rows, note, share=is_share(measure))

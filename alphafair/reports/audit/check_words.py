@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from alphafair.model.snapshot import Kind
 from alphafair.reports.audit.audit_words import failed_periods, same_decision
-from alphafair.reports.audit.words import goal_terms, number, percent, quoted, series
+from alphafair.reports.audit.words import (
+    goal_terms,
+    number,
+    percent,
+    plural,
+    quoted,
+    series,
+)
 from alphafair.reports.markup import printable
 from alphafair.statistics.drift import Shift
 from alphafair.statistics.findings import Findings, RepairFindings
@@ -62,7 +69,7 @@ def check_headline(findings: Findings, repair: RepairFindings) -> str:
         text = f"The repair no longer holds in {failed}."
     changed = findings.drifted or findings.changed_columns
     parts = [text, "The rows have changed since fitting." if changed else None]
-    # Short of a failure, the change is the news.
+    # If no limit is broken, lead with the drift.
     parts = parts if findings.holds is False else parts[::-1]
     return " ".join(
         filter(None, [None if findings.first.moved else same_decision(findings), *parts])
@@ -86,13 +93,16 @@ def drift_sentences(findings: Findings) -> Iterator[str]:
     """For each kind of change: that over all the rows, or else the largest."""
     for kind in _LABELS:
         if shifts := [shift for shift in findings.drifted if shift.kind == kind]:
-            lead, others = min(shifts, key=_news_first), len(shifts) - 1
+            lead, others = min(shifts, key=_most_telling_first), len(shifts) - 1
             noun = {"rule_share": "rule", "blank_share": "column"}.get(kind, "group")
-            where = f"{others:,} {'more ' * bool(lead.subject)}{noun}{'s' * (others > 1)}"
-            yield shift_sentence(lead) + f" It has also changed in {where}." * (others > 0)
+            text = shift_sentence(lead)
+            if others:
+                count = f"{others:,} more" if lead.subject else f"{others:,}"
+                text += f" It has also changed in {count} {plural(noun, others)}."
+            yield text
 
 
-def _news_first(shift: Shift) -> tuple[bool, float, float]:
+def _most_telling_first(shift: Shift) -> tuple[bool, float, float]:
     """Two groups' shares move alike, and the smaller group's says more."""
     return bool(shift.subject), -round(abs(shift.now - shift.then), 4), shift.then
 

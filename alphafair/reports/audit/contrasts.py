@@ -2,21 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from alphafair.arrays import Floats
-from alphafair.core.constraint import Constraint
 from alphafair.rates import MEAN_SCORE, NON_SELECTION, SELECTION, Rate
-from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.goals import LossGoal
-from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.estimates import Estimates, Measure, Side
+from alphafair.statistics.findings import Findings
 
 _MOST_CONTRASTS = 4
-
-# A rate, or the kind of a `LossGoal`.
-Measure = Rate | Literal["cvar", "calibration"]
+# The measure of each group that stands behind a goal of this kind.
+_LOSSES = {"cvar": "log_loss", "calibration": "calibration"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +21,7 @@ class Contrast:
     ``clear`` says that the difference is more than chance explains. It is None for a loss.
     """
 
-    attribute: AttributeFindings
+    attribute: Estimates
     measure: Measure
     worse: int
     better: int
@@ -37,12 +32,12 @@ def contrasts(findings: Findings) -> list[Contrast]:
     """Those that a repair or a limit is about, or else an audit's most telling."""
     asked: dict[tuple[int, Measure], None] = {}
     for goal in (each.goal for each in findings.judgements if each.goal.kind != "volume"):
-        measure = goal.kind if isinstance(goal, LossGoal) else goal.rate
+        measure = _LOSSES[goal.kind] if goal.is_loss else goal.rate
         asked[goal.attribute, SELECTION if measure == NON_SELECTION else measure] = None
     found = [
         contrast
         for index, measure in asked
-        if (contrast := contrast_of(findings, findings.attributes[index], measure))
+        if (contrast := contrast_of(findings.attributes[index], measure))
     ]
     found = [each for each in found if each.clear is not False] or found
     found.sort(key=width, reverse=True)
@@ -52,31 +47,23 @@ def contrasts(findings: Findings) -> list[Contrast]:
     return found[:_MOST_CONTRASTS]
 
 
-def contrast_of(
-    findings: Findings,
-    attribute: AttributeFindings,
-    measure: Measure,
-    measured: Measurement | None = None,
-) -> Contrast | None:
-    """None where fewer than two groups have the measure. By default, of the original scores."""
-    measured = measured or attribute.measured
-    values = figures(measured, measure)
+def contrast_of(attribute: Estimates, measure: Measure, side: Side = "before") -> Contrast | None:
+    """None where fewer than two groups have the measure."""
+    values, large = attribute.values(measure, side), attribute.large(measure)
     if np.isfinite(values).sum() < 2:
         return None
-    rate = counted(measure)
-    if (large := measured.large(rate)) is not None:
+    if large is not None:
         values = np.where(large, values, np.nan)
-    clear, higher_is_better = None, False
+    clear, harm = None, 1
     if isinstance(measure, Rate):
-        clear = (measured.gap_without_small(rate) or measured.gaps[rate]).low > 0
-        favours = (rate.quantity == "no_decision") == findings.adverse
-        higher_is_better = favours and rate.quantity != "mistake"
-    order = np.argsort(values if higher_is_better else -values, kind="stable")
+        clear = attribute.disparity(measure, side, groups=large).low > 0
+        harm = measure.harm(attribute.adverse)
+    order = np.argsort(-harm * values, kind="stable")
     order = order[np.isfinite(values[order])]
     return Contrast(attribute, measure, int(order[0]), int(order[-1]), clear)
 
 
-def is_told(told: Sequence[Contrast], attribute: AttributeFindings, rate: Rate, group: int) -> bool:
+def is_told(told: Sequence[Contrast], attribute: Estimates, rate: Rate, group: int) -> bool:
     """Whether these comparisons already give that group's rate."""
     return any(
         each.attribute is attribute and each.measure == rate and group in (each.worse, each.better)
@@ -84,34 +71,18 @@ def is_told(told: Sequence[Contrast], attribute: AttributeFindings, rate: Rate, 
     )
 
 
-def counted(measure: Measure) -> Rate:
-    """A rate with the same rows, by which groups are small or large. A loss counts every row."""
-    return measure if isinstance(measure, Rate) else SELECTION
-
-
-def figures(measured: Measurement, measure: Measure) -> Floats:
-    """Each group's figure, or NaN where the rows do not give it."""
-    if isinstance(measure, Rate) and measure in measured.rates:
-        return measured.rates[measure].value
-    if isinstance(measure, Rate) or (quality := measured.quality) is None:
-        return np.full(len(measured.rows), np.nan)
-    return quality.calibration.error if measure == "calibration" else quality.losses
-
-
-def is_bounded(findings: Findings, attribute: AttributeFindings, rate: Rate) -> bool:
+def is_bounded(findings: Findings, attribute: Estimates, rate: Rate) -> bool:
     """Whether a repair or a limit bounds the gap in this rate."""
     return any(
-        isinstance(goal, Constraint)
-        and (goal.kind, goal.rate) == ("gap", rate)
-        and findings.attributes[goal.attribute] is attribute
+        (goal.kind, goal.rate) == ("gap", rate) and findings.attributes[goal.attribute] is attribute
         for goal in (each.goal for each in findings.judgements)
     )
 
 
-def _telling(findings: Findings, attribute: AttributeFindings) -> list[Contrast]:
+def _telling(findings: Findings, attribute: Estimates) -> list[Contrast]:
     """Who is selected, and the other decisions that clearly differ; failing those, the scores."""
-    rates = [rate for rate in attribute.measured.gaps if rate.quantity in ("decision", "score")]
-    found = [each for rate in rates if (each := contrast_of(findings, attribute, rate))]
+    rates = [rate for rate in attribute.rates if rate.quantity in ("decision", "score")]
+    found = [each for rate in rates if (each := contrast_of(attribute, rate))]
     decided = [each for each in found if each.clear and each.measure != MEAN_SCORE]
     others = [each for each in decided or found if each.clear and each.measure != SELECTION]
     selection = [each for each in found if each.measure == SELECTION]
@@ -120,5 +91,5 @@ def _telling(findings: Findings, attribute: AttributeFindings) -> list[Contrast]
 
 def width(contrast: Contrast) -> float:
     """How far apart the two groups are, under the original scores."""
-    values = figures(contrast.attribute.measured, contrast.measure)
+    values = contrast.attribute.values(contrast.measure)
     return abs(float(values[contrast.worse] - values[contrast.better]))

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from alphafair.core.criterion import Criterion
+from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.audit.audit_json import json_number
+from alphafair.rates import SELECTION
+from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.cautions import cautions
 from alphafair.reports.audit.repair_words import fit_headline, price_clause, reads_sentence
 from alphafair.reports.audit.summary import about_the_rows
-from alphafair.reports.audit.words import joined, number, percent, selected
+from alphafair.reports.audit.words import joined, number, percent, plural, selected
 from alphafair.reports.markup import TextTable, to_terminal, wrap
-from alphafair.statistics.comparison import NO_CHANGE, mean_cost
 from alphafair.statistics.findings import Findings, RepairFindings
-from alphafair.statistics.means import UNDEFINED, Estimate
-from alphafair.statistics.measurement import Measurement
+from alphafair.statistics.means import NO_CHANGE, worst
 from alphafair.statistics.ratios import lowest_ratio
 
 RATIO = "impact_ratio"
@@ -34,11 +34,6 @@ class Alternative(NamedTuple):
     @property
     def repair(self) -> RepairFindings:
         return cast(RepairFindings, self.findings.repair)
-
-    @property
-    def measured(self) -> list[Measurement]:
-        """The repaired scores, for each attribute."""
-        return [each.sides[-1] for each in self.findings.attributes]
 
 
 @dataclass(frozen=True)
@@ -68,19 +63,21 @@ def menu_rows(menu: Menu) -> list[dict[str, Any]]:
 
 
 def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
-    findings, repair, measured = alternative.findings, alternative.repair, alternative.measured
-    first, moved = measured[0], findings.first.moved
-    figures = _limits(menu, alternative) | {"volume": float(first.volume.value[0])}
-    figures["turned"] = (moved.raised.sum() + moved.lowered.sum()) / findings.rows if moved else 0.0
+    findings, repair, first = alternative.findings, alternative.repair, alternative.findings.first
+    side = first.sides[-1]
+    figures = _limits(menu, alternative) | {"volume": first.overall("volume", side).value}
+    turned = first.values("raised", "change") + first.values("lowered", "change")
+    figures["turned"] = turned.sum() / findings.rows if first.moved else 0.0
     estimates = {}
-    if first.accuracy and first.quality and repair.price is not None:
-        figures |= {"error": first.accuracy.error.value, "auc": first.quality.auc}
-        figures["cost"] = mean_cost(first, repair.price)
-        estimates["cost_change"] = moved.overall["cost"].change if moved else NO_CHANGE
-    for rate in first.gaps:
-        estimates[rate.name] = _worst([each.gaps[rate] for each in measured], np.max)
-    favourable = (each.impacts(findings.adverse)[-1].rates for each in findings.attributes)
-    estimates[RATIO] = _worst(list(map(lowest_ratio, favourable)), np.min)
+    if repair.price is not None:
+        figures |= {name: first.overall(name, side).value for name in ("error", "auc")}
+        figures["cost"] = first.cost(repair.price, side)
+        estimates["cost_change"] = first.overall("cost", "change") if first.moved else NO_CHANGE
+    for rate in first.rates:
+        estimates[rate.name] = worst(each.gap(rate, side) for each in findings.attributes)
+    selection = [each.means[SELECTION, side] for each in findings.attributes]
+    favourable = [each.complement() for each in selection] if findings.adverse else selection
+    estimates[RATIO] = worst(map(lowest_ratio, favourable), np.min)
     for name, each in estimates.items():
         figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
     wrapper = alternative.wrapper
@@ -88,7 +85,7 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
         "wrapper": alternative.file,
         "verdict": repair.verdict.outcome if alternative.criteria else "unrepaired",
         **{name: json_number(value) for name, value in figures.items()},
-        "rules": sum(len(tree.leaves) for tree in wrapper.trees) * wrapper.changed,
+        "rules": sum(len(tree.leaves) for tree in wrapper.trees) if wrapper.changed else 0,
         "held_out": repair.held_out,
     }
 
@@ -97,38 +94,33 @@ def _limits(menu: Menu, alternative: Alternative) -> dict[str, float]:
     """Each criterion's bound, by its column. With several gaps, each column names its own."""
     several = sum(each.name != RATIO for each in menu.criteria) > 1
     bounds = {each.name: each.constraints(True, False)[0].bound for each in alternative.criteria}
-    return {
-        "min_ratio" if name == RATIO else "tolerance" + f"_{name}" * several: bounds.get(
-            name, np.nan
-        )
-        for name in (each.name for each in menu.criteria)
-    }
-
-
-def _worst(estimates: list[Estimate], worst: Any) -> Estimate:
-    ends = [(each.value, each.low, each.high) for each in estimates if each.defined]
-    return Estimate(*worst(ends, axis=0).tolist()) if ends else UNDEFINED
+    limits = {}
+    for name in (each.name for each in menu.criteria):
+        tolerance = f"tolerance_{name}" if several else "tolerance"
+        limits["min_ratio" if name == RATIO else tolerance] = bounds.get(name, np.nan)
+    return limits
 
 
 def menu_json(menu: Menu) -> dict[str, Any]:
     alternatives = [
-        row | {"summary": line_sentences(each), "columns_read": list(each.repair.reads)}
+        row
+        | {"summary": list(map(str, line_sentences(each))), "columns_read": list(each.repair.reads)}
         for row, each in zip(menu_rows(menu), menu.alternatives, strict=True)
     ]
     price = menu.alternatives[0].repair.price
-    summary = [*menu_sentences(menu), *menu_cautions(menu)]
+    summary = [*menu_sentences(menu), *map(str, menu_cautions(menu))]
     return {"summary": summary, "price": price and json_number(price), "alternatives": alternatives}
 
 
-def line_sentences(alternative: Alternative) -> list[str]:
+def line_sentences(alternative: Alternative) -> list[Note]:
     """An alternative's verdict, and what else a reader should know before choosing it."""
     if not alternative.criteria:
-        return ["No repair: every score stays as it is."]
+        return [Note("No repair: every score stays as it is.")]
     findings, repair = alternative.findings, alternative.repair
     return [
-        fit_headline(findings, repair),
+        Note(fit_headline(findings, repair)),
         *cautions(findings),
-        reads_sentence(repair),
+        Note(reads_sentence(repair)),
         *repair.notes,
     ]
 
@@ -139,7 +131,7 @@ def menu_sentences(menu: Menu) -> Iterator[str]:
     if not count:
         yield "There is no repair to offer."
     else:
-        yield f"Beside no repair, the menu has {count} repair{'s' * (count > 1)}."
+        yield f"Beside no repair, the menu has {count} {plural('repair', count)}."
         yield (
             "Each is judged on rows held out from its fitting. The line that looks best may be "
             "a little lucky, so check your choice on new rows."
@@ -148,14 +140,14 @@ def menu_sentences(menu: Menu) -> Iterator[str]:
         yield f"Some limits have no line. {reason}" if count else reason
 
 
-def menu_cautions(menu: Menu) -> Iterator[str]:
+def menu_cautions(menu: Menu) -> Iterator[Note]:
     """Each kind of caution once, with the lines that it concerns."""
-    lines: dict[str, list[str]] = {}
+    lines: dict[Note, list[str]] = {}
     for line, alternative in enumerate(menu.alternatives[1:], 1):
-        for text in cautions(alternative.findings):
-            lines.setdefault(text, []).append(str(line))
-    for text, numbers in lines.items():
-        yield f"Line{'s' * (len(numbers) > 1)} {joined(numbers)}. {text}"
+        for note in cautions(alternative.findings):
+            lines.setdefault(note, []).append(str(line))
+    for note, numbers in lines.items():
+        yield Note(f"{plural('Line', len(numbers))} {joined(numbers)}. {note.fact}", note.advice)
 
 
 def menu_table(menu: Menu) -> TextTable:

@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 
 from alphafair.core.tree import Correction
+from alphafair.errors import Note
 from alphafair.model.storage import dumps
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
@@ -17,7 +18,14 @@ from alphafair.reports import pages
 from alphafair.reports.audit import charts, group_tables, periods, tables
 from alphafair.reports.audit.pass_marks import decided
 from alphafair.reports.audit.summary import Summary, about_the_rows, summarise
-from alphafair.reports.audit.words import FEW, few_names, few_note, outcome, rate_title, selected
+from alphafair.reports.audit.words import (
+    few_names,
+    few_note,
+    marked,
+    outcome,
+    rate_title,
+    selected,
+)
 from alphafair.reports.explain import rules
 from alphafair.reports.explain.row_arithmetic import worked_example
 from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
@@ -43,8 +51,7 @@ def findings_page(
         purpose,
         findings=findings,
         repair=repair,
-        compared=findings.first.moved is not None,
-        quality=findings.first.measured.quality,
+        compared=findings.first.moved,
         summary=summary,
         tone=_tone(findings, summary),
         about=about_the_rows(findings, wrapper),
@@ -59,7 +66,11 @@ def findings_page(
         group_tables=group_tables.group_tables(findings),
         rate_charts=charts.rate_charts(findings),
         calibration_charts=charts.calibration_charts(findings),
-        calibration_tables=group_tables.calibration_tables(findings),
+        calibration_tables=[
+            group_tables.calibration_table(findings, each)
+            for each in findings.attributes
+            if each.bins
+        ],
         fewest_in_bin=charts.FEWEST_IN_BIN,
         wrapper=wrapper,
         tree=wrapper and _tree(findings, wrapper),
@@ -80,13 +91,13 @@ def _tone(findings: Findings, summary: Summary) -> str:
 
 def _terms(findings: Findings) -> dict[str, str]:
     """What the columns of the groups' tables mean, for those that these rows give."""
-    done, measured = selected(findings), findings.first.measured
+    done = selected(findings)
     terms = {
         rate_title(findings, SELECTION): f"The share of the group that is {done}.",
         "four fifths": "An impact ratio below 0.8 is a common sign to look closer. It is no "
         "legal finding.",
     }
-    if measured.accuracy:
+    if "base_rate" in findings.first:
         yes, no = outcome(findings, True), outcome(findings, False)
         terms |= {
             "base rate": f"The share of the group with {yes}.",
@@ -94,7 +105,7 @@ def _terms(findings: Findings) -> dict[str, str]:
             "false-negative rate.",
             "false-positive rate": f"Of people with {no}, the share {done}.",
         }
-    if measured.above_median:
+    if "smd" in findings.first:
         terms |= {
             "standardised difference": "The group's mean score minus the reference group's, in "
             "standard deviations.",
@@ -112,17 +123,11 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
         title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"
         title = "Everybody" if group == rules.ALL_ROWS else title
-        few = [few_note(findings)] * (group in few_names(findings))
+        if len(wrapper.trees) > 1:
+            title = f"Tree {number}. {title}"
+        few = [few_note(findings)] if group in few_names(findings) else []
         rows = [_rule_cells(rule, wrapper) for rule in members]
-        shown.append(
-            TextTable(
-                f"Tree {number}. " * (len(wrapper.trees) > 1) + title + f" {FEW}" * len(few),
-                header,
-                rows,
-                2,
-                few,
-            )
-        )
+        shown.append(TextTable(marked(title, few), header, rows, 2, few))
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
     notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]
@@ -130,14 +135,14 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     return {
         "old_mark": rules.pass_mark(Correction(), wrapper),
         "tables": shown,
-        "notes": [note for note in notes if note and note not in said],
+        "notes": [note for note in notes if note and Note(note) not in said],
         "example": example,
         "drawing": _drawing(wrapper) if len(leaves) <= MAX_DRAWN_LEAVES else None,
     }
 
 
 def _rule_cells(rule: rules.Rule, wrapper: Wrapper) -> list[str]:
-    clipped = f" (logit first kept within {rule.low:g} to {rule.high:g})" * rule.clipped
+    clipped = f" (logit first kept within {rule.low:g} to {rule.high:g})" if rule.clipped else ""
     return [
         rule.when,
         decided(rule.correction, wrapper) + clipped,

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from alphafair.core.constraint import Constraint
+from alphafair.errors import Note
 from alphafair.rates import FALSE_POSITIVE, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import same_decision
-from alphafair.reports.audit.contrasts import contrasts, is_told
+from alphafair.reports.audit.contrasts import contrasts, is_bounded, is_told
 from alphafair.reports.audit.words import (
     MOST_GROUPS_IN_A_SENTENCE,
     by,
@@ -26,10 +26,10 @@ from alphafair.reports.audit.words import (
     with_interval,
 )
 from alphafair.reports.markup import printable
-from alphafair.statistics.comparison import mean_cost
-from alphafair.statistics.findings import AttributeFindings, Findings, RepairFindings
+from alphafair.statistics.estimates import Estimates
+from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.goals import SLACK, Judgement, Reason
-from alphafair.statistics.side_effects import COSTLY
+from alphafair.statistics.verdict import COSTLY
 
 _HEADLINES: dict[Reason, str] = {
     "within_tolerance": "Not needed: the {subject} is within the {limit}.",
@@ -63,26 +63,29 @@ def fit_headline(findings: Findings, repair: RepairFindings) -> str:
     if count > 1 and lead.reason == "at_tolerance":
         return f"Met: each of the {count} limits is kept, give or take chance."
     text = _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
-    return " ".join(filter(None, [same_decision(findings), _TIES * repair.tied, text]))
+    return " ".join(filter(None, [same_decision(findings), _TIES if repair.tied else None, text]))
 
 
 def price_sentences(findings: Findings) -> Iterator[str]:
     """The volume, the cost and the AUC over all the rows, and the columns that the rules read."""
-    repair, sides, moved = findings.repair, findings.first.sides, findings.first.moved
+    repair, first = findings.repair, findings.first
     if repair is None:
         return
 
     def goes(texts: Sequence[str]) -> str:
         verb = "goes" if repair.changed else "would go"
-        return f"{verb} from {texts[0]} to {texts[1]}" if moved else f"is {texts[0]}"
+        return f"{verb} from {texts[0]} to {texts[1]}" if first.moved else f"is {texts[0]}"
 
-    yield f"The share {selected(findings)} {goes([percent(s.volume.value[0], 1) for s in sides])}."
-    if errors := [percent(side.accuracy.error.value, 1) for side in sides if side.accuracy]:
-        yield f"The share of wrong decisions {goes(errors)}."
-    if errors and (price := repair.price) is not None:
-        costs = [number(mean_cost(side, price)) for side in sides]
-        yield f"With {price_clause(price)}, the cost {goes(costs)}."
-    if areas := [number(side.quality.auc) for side in sides if side.quality]:
+    def shares(measure: str) -> list[str]:
+        return [percent(first.overall(measure, side).value, 1) for side in first.sides]
+
+    yield f"The share {selected(findings)} {goes(shares('volume'))}."
+    if "error" in first:
+        yield f"The share of wrong decisions {goes(shares('error'))}."
+        if (price := repair.price) is not None:
+            costs = [number(first.cost(price, side)) for side in first.sides]
+            yield f"With {price_clause(price)}, the cost {goes(costs)}."
+        areas = [number(first.overall("auc", side).value) for side in first.sides]
         yield f"The AUC, which is 1 for a perfect ranking, {goes(areas)}."
     if repair.changed:
         yield reads_sentence(repair)
@@ -99,25 +102,23 @@ def price_clause(price: float) -> str:
     return f"a false {dear} priced {priced} a false {cheap}"
 
 
-def repair_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str]:
+def repair_notes(findings: Findings, repair: RepairFindings) -> Iterator[Note]:
     """What else follows the headline of a fit, or of a check."""
     verdict = repair.verdict
     for judged in verdict.judgements:
-        yield from _left_out(findings, judged)
-    for index, attribute in enumerate(findings.attributes):
-        goals = [each.goal for each in verdict.judgements if each.goal.attribute == index]
-        if {TRUE_POSITIVE, FALSE_POSITIVE} <= {g.rate for g in goals if isinstance(g, Constraint)}:
-            yield from _who_loses(findings, attribute)
-        yield from _calibration_cost(attribute)
-    yield from _doubts(findings, verdict.lead)
+        yield from map(Note, _left_out(findings, judged))
+    for attribute in findings.attributes:
+        if attribute.moved and "error" in attribute:
+            yield from map(Note, _more_errors(findings, attribute))
+            yield from map(Note, _calibration_cost(attribute))
+    yield from map(Note, _doubts(findings, verdict.lead))
     if repair.folds and not repair.changed:
         futile = ("undefined", "nothing_found", "same_for_all", "within_tolerance")
         forcible = verdict.lead.reason not in futile and not repair.forced
-        yield "The saved repair leaves every score unchanged." + (
-            " Add --force to repair them anyway." * forcible
-        )
+        advice = "Add --force to repair them anyway." if forcible else ""
+        yield Note("The saved repair leaves every score unchanged.", advice)
     elif repair.folds and verdict.outcome == "inconclusive":
-        yield "The saved repair does change the scores. Check it on more rows before use."
+        yield Note("The saved repair does change the scores. Check it on more rows before use.")
     yield from repair.notes
 
 
@@ -146,17 +147,17 @@ def _left_out(findings: Findings, judged: Judgement) -> Iterator[str]:
     goal, subject = judged.goal, goal_terms(findings, judged.goal)["subject"]
     if judged.reason == "no_labels":
         yield f"The {subject} is left out, as the rows have no outcomes."
-    elif judged.reason == "undefined" and isinstance(goal, Constraint):
+    elif judged.reason == "undefined":
         yield f"The {subject} is undefined, as {why_no_gap(goal.rate)}."
 
 
-def _who_loses(findings: Findings, attribute: AttributeFindings) -> Iterator[str]:
-    """Both error rates can be made equal only at the level of the group that is told least well."""
-    if (compared := attribute.moved) is None or TRUE_POSITIVE not in compared.paired:
+def _more_errors(findings: Findings, attribute: Estimates) -> Iterator[str]:
+    """Both error rates can be made equal only at the level of the group that is predicted worst."""
+    if not all(is_bounded(findings, attribute, x) for x in (TRUE_POSITIVE, FALSE_POSITIVE)):
         return
     losses, told = [], contrasts(findings)
     for rate, verb, sign in ((TRUE_POSITIVE, "falls", -1), (FALSE_POSITIVE, "rises", 1)):
-        rates = compared.paired[rate]
+        rates = attribute.paired[rate]
         for group, rise in enumerate(rates.rise.estimates()):
             if min(sign * rise.low, sign * rise.high) > 0 and sign * rise.value >= _LOSS:
                 loss = f"the {rate.title} of {quoted(attribute.groups[group])} {verb}"
@@ -171,7 +172,7 @@ def _who_loses(findings: Findings, attribute: AttributeFindings) -> Iterator[str
 def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
     """What the rows leave open, and how many more would settle it."""
     goal, attribute = judged.goal, findings.attributes[judged.goal.attribute]
-    if not isinstance(goal, Constraint):
+    if goal.is_loss:
         return
     if goal.kind == "gap":
         worst = f"the gap may be as large as {number(judged.before.high)}"
@@ -187,7 +188,7 @@ def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
         )
     wanted = [
         f"about {rows:,} rows of {quoted(attribute.groups[group])} "
-        f"(now {attribute.measured.rows[group]:,})"
+        f"(now {attribute.counts()[group]:,})"
         for group, rows in judged.rows_needed.items()
     ]
     if len(wanted) > MOST_GROUPS_IN_A_SENTENCE:
@@ -196,11 +197,8 @@ def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
         yield f"To {aim} would take {series(wanted)}."
 
 
-def _calibration_cost(attribute: AttributeFindings) -> Iterator[str]:
-    compared = attribute.moved
-    if not (compared and compared.before.quality and compared.after.quality):
-        return
-    old, new = compared.before.quality.calibration.excess, compared.after.quality.calibration.excess
+def _calibration_cost(attribute: Estimates) -> Iterator[str]:
+    old, new = attribute.means["excess", "before"], attribute.means["excess", "after"]
     # Only where the interval shows it: a small group's mean is off by chance.
     further = np.abs(new.value) - np.maximum(*new.margins(new.z)) - np.abs(old.value)
     if groups := np.flatnonzero(further > COSTLY).tolist():

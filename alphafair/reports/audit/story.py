@@ -7,18 +7,22 @@ import numpy as np
 from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.contrasts import (
     Contrast,
-    Measure,
     contrast_of,
-    counted,
-    figures,
     is_bounded,
     is_told,
     width,
 )
-from alphafair.reports.audit.words import outcome, percent, selected, sentence
+from alphafair.reports.audit.words import (
+    joined,
+    outcome,
+    percent,
+    selected,
+    sentence,
+)
 from alphafair.reports.markup import printable
+from alphafair.statistics.estimates import Measure, Side
 from alphafair.statistics.findings import Findings
-from alphafair.statistics.measurement import FEW_ROWS, Measurement
+from alphafair.statistics.means import FEW_ROWS
 
 # A smaller change in a rate would vanish when it is rounded to whole percent.
 _WORTH_TELLING = 0.01
@@ -27,13 +31,13 @@ _WORTH_TELLING = 0.01
 def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
     checking = findings.repair and not findings.repair.folds and findings.first.moved
     for each in told:
-        text = _comparison(findings, each, each.attribute.measured, "were")
-        yield sentence(
-            "without the repair, " * bool(checking and each is told[0])
-            + text
-            + ", a difference that chance could explain" * (each.clear is False and width(each) > 0)
-        )
-    if any(each.attribute.measured.large(counted(each.measure)) is not None for each in told):
+        text = _comparison(findings, each, "before")
+        if checking and each is told[0]:
+            text = f"without the repair, {text}"
+        if each.clear is False and width(each) > 0:
+            text += ", a difference that chance could explain"
+        yield sentence(text)
+    if any(each.attribute.large(each.measure) is not None for each in told):
         yield f"This leaves out groups with fewer than {FEW_ROWS} such people, too few to judge."
 
 
@@ -45,34 +49,34 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
     if findings.repair.held_out:
         where = "on unseen rows" if findings.repair.changed else "in a trial on unseen rows"
     for each in told:
-        after = (each.attribute.moved or findings.first.moved).after
-        values = figures(after, each.measure)
-        yield sentence(f"{where}, " * (each is told[0]) + _comparison(findings, each, after, "are"))
-        widest = contrast_of(findings, each.attribute, each.measure, after) or each
+        values, text = (
+            each.attribute.values(each.measure, "after"),
+            _comparison(findings, each, "after"),
+        )
+        yield sentence(f"{where}, {text}" if each is told[0] else text)
+        widest = contrast_of(each.attribute, each.measure, "after") or each
         widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
         if widths[1] > widths[0] + _WORTH_TELLING:
-            worse, better = (
-                printable(each.attribute.groups[group])
-                + f" (at {figure(each.measure, values[group])})"
-                * (group not in (each.worse, each.better))
-                for group in (widest.worse, widest.better)
-            )
-            yield f"The widest gap is now that between {worse} and {better}."
+            names = []
+            for group in (widest.worse, widest.better):
+                names.append(printable(each.attribute.groups[group]))
+                if group not in (each.worse, each.better):
+                    names[-1] += f" (at {figure(each.measure, values[group])})"
+            yield f"The widest gap is now that between {joined(names)}."
 
 
 def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
-    """The group whose mistakes rise most or, without outcomes, whose decisions worsen most."""
-    # Each rate, with the sign of a change for the worse.
-    harms = {FALSE_POSITIVE: 1, TRUE_POSITIVE: -1}
-    if findings.first.measured.accuracy is None:
-        harms = {SELECTION: 1 if findings.adverse else -1}
+    """The group whose decisions worsen most, among people with either outcome if that is known."""
+    rates = [FALSE_POSITIVE, TRUE_POSITIVE] if "error" in findings.first else [SELECTION]
     largest, text = _WORTH_TELLING, None
     for attribute in findings.attributes:
         # `repair_words` names every group that loses by equal error rates.
-        equalised = len(harms) > 1 and all(is_bounded(findings, attribute, x) for x in harms)
-        for rate, sign in harms.items() if attribute.moved and not equalised else ():
-            was, now = (figures(side, rate) for side in attribute.sides)
-            harm = np.where(attribute.measured.small(rate), 0, np.nan_to_num(sign * (now - was)))
+        if len(rates) > 1 and all(is_bounded(findings, attribute, rate) for rate in rates):
+            continue
+        for rate in rates:
+            sign = rate.harm(findings.adverse)
+            was, now = attribute.values(rate), attribute.values(rate, "after")
+            harm = np.where(attribute.small(rate), 0, np.nan_to_num(sign * (now - was)))
             harm[[is_told(told, attribute, rate, group) for group in range(len(harm))]] = 0
             if harm[group := int(harm.argmax())] > largest:
                 largest = harm[group]
@@ -103,25 +107,24 @@ def measure_title(findings: Findings, measure: Measure) -> str:
     return f"{what}, of people with {outcome(findings, measure.among == 'positives')}"
 
 
-def _comparison(findings: Findings, contrast: Contrast, measured: Measurement, verb: str) -> str:
+def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
     measure, names = contrast.measure, contrast.attribute.groups
-    values = figures(measured, measure)
-    small = measured.small(counted(measure))
-    worse, better = (
-        printable(names[group]) + " (very few)" * bool(small[group])
-        for group in (contrast.worse, contrast.better)
-    )
-    rest = f"those with {better}"
-    if len(names) == 2:
-        rest = "the others" + " (very few)" * bool(small[contrast.better])
+    values, small = contrast.attribute.values(measure, side), contrast.attribute.small(measure)
+    verb = "were" if side == "before" else "are"
+    worse = printable(names[contrast.worse])
+    rest = "the others" if len(names) == 2 else f"those with {printable(names[contrast.better])}"
+    if small[contrast.worse]:
+        worse += " (very few)"
+    if small[contrast.better]:
+        rest += " (very few)"
     first, second = (figure(measure, values[g]) for g in (contrast.worse, contrast.better))
     if not isinstance(measure, Rate):
-        what = "log-loss" + " (a penalty for being sure and wrong)" * (verb == "were")
+        what = "log-loss (a penalty for being sure and wrong)" if side == "before" else "log-loss"
         if measure == "calibration":
             what = f"mean distance from the true chance of {outcome(findings, True)}"
             first, second = first.replace("%", " percentage points"), second.removesuffix("%")
         return (
-            f"for people with {worse}, the scores' {what} {'was' if verb == 'were' else 'is'} "
+            f"for people with {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
             f"{first}, against {second} for {rest}"
         )
     done = f"{_done(findings, measure)} {first} of the time"
@@ -140,4 +143,4 @@ def _people(findings: Findings, rate: Rate) -> str:
 def _done(findings: Findings, rate: Rate) -> str:
     if rate.quantity == "mistake":
         return "misjudged"
-    return "not " * (rate.quantity == "no_decision") + selected(findings)
+    return f"not {selected(findings)}" if rate.quantity == "no_decision" else selected(findings)

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit import audit_words, check_words, repair_words, story
 from alphafair.reports.audit.cautions import cautions
 from alphafair.reports.audit.contrasts import contrasts
 from alphafair.reports.audit.pass_marks import what_was_done
-from alphafair.reports.audit.words import by, joined, selected
+from alphafair.reports.audit.words import by, joined, plural, selected
 from alphafair.reports.explain.conditions import score_text
 from alphafair.statistics.findings import Findings
 
@@ -19,29 +20,29 @@ class Summary(NamedTuple):
 
     headline: str
     points: dict[str, list[str]]
-    cautions: list[str]
-    notes: list[str]
+    cautions: list[Note]
+    notes: list[Note]
 
     @property
     def sentences(self) -> list[str]:
         """All of it, with the headline and the cautions first."""
         told = (text for texts in self.points.values() for text in texts if text != self.headline)
-        return [self.headline, *self.cautions, *told, *self.notes]
+        return [self.headline, *map(str, self.cautions), *told, *map(str, self.notes)]
 
 
 def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     repair, told = findings.repair, contrasts(findings)
     if repair is None:
         headline = audit_words.audit_headline(findings)
-        notes = audit_words.audit_sentences(findings)
+        notes = list(map(Note, audit_words.audit_sentences(findings)))
     else:
         write = repair_words.fit_headline if repair.folds else check_words.check_headline
-        headline, notes = write(findings, repair), repair_words.repair_sentences(findings, repair)
+        headline, notes = write(findings, repair), list(repair_words.repair_notes(findings, repair))
     differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
     prices = list(repair_words.price_sentences(findings))
     # The share selected, and that of wrong decisions. The cost and the AUC are for specialists.
-    plain_prices = prices[: 2 if findings.first.measured.accuracy else 1]
+    plain_prices = prices[: 2 if "error" in findings.first else 1]
     judged = findings.limits or (repair and not repair.folds)
     verdict = "Verdict" if repair or findings.limits else "Finding"
     points = {
@@ -56,18 +57,10 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
         "By period": check_words.period_sentences(findings),
     }
     shown = {title: texts for title, each in points.items() if (texts := list(each))}
-    rest = [
-        *notes,
-        *prices,
-        *audit_words.row_sentences(findings),
-        *check_words.check_sentences(findings),
-    ]
-    return Summary(
-        headline,
-        shown | {verdict: [headline]},
-        cautions(findings),
-        [text for text in rest if not any(text in texts for texts in shown.values())],
-    )
+    rest = [*prices, *audit_words.row_sentences(findings), *check_words.check_sentences(findings)]
+    said = {text for texts in shown.values() for text in texts}
+    notes = [note for note in (*notes, *map(Note, rest)) if note.fact not in said]
+    return Summary(headline, shown | {verdict: [headline]}, cautions(findings), notes)
 
 
 def _main_impacts(findings: Findings) -> Iterator[str]:
@@ -86,14 +79,12 @@ def _done(findings: Findings, wrapper: Wrapper | None) -> Iterator[str]:
 def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:
     columns = findings.columns
     groups = [
-        f"{len(each.groups)} group{'s' * (len(each.groups) > 1)}{by(findings, each)}"
+        f"{len(each.groups)} {plural('group', len(each.groups))}{by(findings, each)}"
         for each in findings.attributes
     ]
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
-    sentences = [
-        f"From {findings.source}: {findings.rows:,} {'weighted ' * ('weight' in columns)}"
-        f"row{'s' * (findings.rows > 1)}{dropped} in {joined(groups)}."
-    ]
+    rows = plural("weighted row" if "weight" in columns else "row", findings.rows)
+    sentences = [f"From {findings.source}: {findings.rows:,} {rows}{dropped} in {joined(groups)}."]
     if "decision" in columns:
         sentences.append(f"The column {columns['decision']} says who was {selected(findings)}.")
     elif not (wrapper and wrapper.changed and wrapper.threshold == findings.threshold):

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from alphafair.core.constraint import Constraint
-from alphafair.rates import NON_SELECTION, Rate
+from alphafair.rates import NON_SELECTION
 from alphafair.reports.audit.check_words import shift_label
 from alphafair.reports.audit.contrasts import is_bounded
 from alphafair.reports.audit.words import (
@@ -16,6 +15,7 @@ from alphafair.reports.audit.words import (
     goal_terms,
     group_labels,
     interval,
+    marked,
     number,
     rate_title,
     selected,
@@ -23,16 +23,13 @@ from alphafair.reports.audit.words import (
     with_interval,
 )
 from alphafair.reports.markup import TextTable, printable
-from alphafair.statistics.comparison import Trend
-from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.goals import Judgement
-from alphafair.statistics.means import CONFIDENCE, Estimate
+from alphafair.statistics.estimates import Trend
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.means import CONFIDENCE
 
 HOLDS = {True: "yes", False: "no", None: "unclear"}
+_BOUND_SIGNS = {"gap": "≤ ", "ratio": "≥ ", "volume": ""}
 _WITHOUT_SMALL = "  the same, without tiny groups"
-
-# A label, and its figure alone or before and after a repair.
-Line = tuple[str, Estimate | Trend]
 
 
 def gap_tables(findings: Findings) -> list[TextTable]:
@@ -42,12 +39,7 @@ def gap_tables(findings: Findings) -> list[TextTable]:
 
 
 def overall_tables(findings: Findings) -> list[TextTable]:
-    measured, moved = findings.first.measured, findings.first.moved
-    figures: dict[str, Estimate | Trend] = {"volume": measured.volume.estimates()[0]}
-    if measured.accuracy:
-        figures["error"] = measured.accuracy.error
-    if measured.quality:
-        figures["log_loss"] = measured.quality.log_loss
+    first = findings.first
     judged = {each.goal.kind for each in findings.judgements}
     titles = {
         "volume": f"share {selected(findings)}",
@@ -55,17 +47,18 @@ def overall_tables(findings: Findings) -> list[TextTable]:
         "log_loss": "log-loss",
     }
     lines = [
-        (titles[key], moved.overall[key] if moved else figure)
-        for key, figure in figures.items()
-        if key not in judged
+        (titles[key], first.overall_trend(key))
+        for key in titles
+        if key in first and key not in judged
     ]
-    for attribute in findings.attributes:
-        if (quality := attribute.measured.quality) and "cvar" not in judged:
-            figure = attribute.moved.overall["cvar"] if attribute.moved else quality.cvar
-            lines.append((f"worst-served groups' log-loss{by(findings, attribute)}", figure))
     notes = []
-    if measured.quality and not moved:
-        notes = [f"AUC {number(measured.quality.auc)}: a coin gives 0.5, and a perfect ranking 1."]
+    if "cvar" in first and "cvar" not in judged:
+        for each in findings.attributes:
+            title = f"worst-served groups' log-loss{by(findings, each)}"
+            lines.append((title, each.overall_trend("cvar")))
+    if "auc" in first and not first.moved:
+        area = number(first.overall("auc").value)
+        notes = [f"AUC {area}: a coin gives 0.5, and a perfect ranking 1."]
     return [_table(findings, "Over all rows", lines, notes)] if lines else []
 
 
@@ -73,7 +66,7 @@ def drift_tables(findings: Findings) -> list[TextTable]:
     few = few_names(findings)
     rows = [
         [
-            shift_label(shift) + f" {FEW}" * (printable(shift.subject or "") in few),
+            marked(shift_label(shift), printable(shift.subject or "") in few),
             *(number(shift.then), number(shift.now), HOLDS[shift.changed]),
         ]
         for shift in sorted(findings.drift or (), key=lambda shift: not shift.changed)
@@ -84,45 +77,35 @@ def drift_tables(findings: Findings) -> list[TextTable]:
 
 
 def _goal_table(findings: Findings) -> TextTable:
-    verdict, moved = findings.verdict, findings.first.moved
-    if verdict is None:
+    if (verdict := findings.verdict) is None:
         return TextTable("", [], [])
     rows, notes = [], []
     for judged in (each for each in verdict.judgements if each.reason != "no_labels"):
-        subject = goal_terms(findings, judged.goal)["subject"]
-        if isinstance(goal := judged.goal, Constraint) and goal.kind != "volume":
-            subject += _mark(findings.attributes[goal.attribute], goal.rate)
-        cells = figure_cells((moved and judged.trend) or judged.before)
-        rows.append([subject, _limit(judged), *cells, HOLDS[judged.holds]])
-        if moved and judged.among_large:
-            rows.append([_WITHOUT_SMALL, "", *figure_cells(judged.among_large), ""])
+        goal, subject = judged.goal, goal_terms(findings, judged.goal)["subject"]
+        if goal.kind in ("gap", "ratio"):
+            subject = marked(subject, findings.attributes[goal.attribute].small(goal.rate).any())
+        limit = "none" if goal.is_loss else f"{_BOUND_SIGNS[goal.kind]}{goal.bound:.4g}"
+        rows.append([subject, limit, *figure_cells(findings, judged.figures), HOLDS[judged.holds]])
+        if findings.first.moved and judged.among_large:
+            rows.append([_WITHOUT_SMALL, "", *figure_cells(findings, judged.among_large), ""])
     if verdict.confidence != CONFIDENCE:
         notes.append("These intervals are wider than 95% ones, so that all hold together.")
     header = ["measure", "limit", *figure_headings(findings, verdict.confidence), "holds"]
     return TextTable("What is judged", header, rows, notes=_with_few_note(findings, rows, notes))
 
 
-def _limit(judged: Judgement) -> str:
-    if not isinstance(goal := judged.goal, Constraint):
-        return "none"
-    return {"gap": "≤ ", "ratio": "≥ ", "volume": ""}[goal.kind] + f"{goal.bound:.4g}"
-
-
 def _other_gaps(findings: Findings) -> TextTable:
-    lines: list[Line] = []
-    notes = []
+    lines, notes = [], []
     for attribute in findings.attributes:
-        measured, moved = attribute.measured, attribute.moved
-        for rate, gap in measured.gaps.items():
+        for rate in attribute.rates:
             # The gap in those not selected is that in those selected.
             if rate == NON_SELECTION or is_bounded(findings, attribute, rate):
                 continue
-            title = rate_title(findings, rate) + by(findings, attribute) + _mark(attribute, rate)
-            lines.append((title, moved.trend(rate) if moved else gap))
-            rest = moved.trend_without_small(rate) if moved else measured.gap_without_small(rate)
-            if rest:
+            title = rate_title(findings, rate) + by(findings, attribute)
+            lines.append((marked(title, attribute.small(rate).any()), attribute.trend(rate)))
+            if rest := attribute.trend_without_small(rate):
                 lines.append((_WITHOUT_SMALL, rest))
-            if not gap.defined:
+            if not attribute.gap(rate).defined:
                 notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
     title = f"{'Other gaps' if findings.judgements else 'Gaps'}: highest group minus lowest"
     return _table(findings, title, lines, list(dict.fromkeys(notes)))
@@ -135,7 +118,7 @@ def _rows_needed(findings: Findings) -> TextTable:
         attribute = findings.attributes[verdict.lead.goal.attribute]
         labels = group_labels(attribute)
         rows = [
-            [labels[group], f"{attribute.measured.rows[group]:,}", f"{count:,}"]
+            [labels[group], f"{attribute.counts()[group]:,}", f"{count:,}"]
             for group, count in verdict.lead.rows_needed.items()
         ]
     return TextTable(
@@ -144,25 +127,17 @@ def _rows_needed(findings: Findings) -> TextTable:
 
 
 def _table(
-    findings: Findings, title: str, lines: Sequence[Line], notes: Sequence[str]
+    findings: Findings, title: str, lines: Sequence[tuple[str, Trend]], notes: Sequence[str]
 ) -> TextTable:
-    rows = [[label, *figure_cells(figure)] for label, figure in lines]
-    return TextTable(
-        title,
-        ["measure", *figure_headings(findings, CONFIDENCE)],
-        rows,
-        notes=_with_few_note(findings, rows, notes),
-    )
-
-
-def _mark(attribute: AttributeFindings, rate: Rate) -> str:
-    return f" {FEW}" * bool(attribute.measured.small(rate).any())
+    rows = [[label, *figure_cells(findings, trend)] for label, trend in lines]
+    header = ["measure", *figure_headings(findings, CONFIDENCE)]
+    return TextTable(title, header, rows, notes=_with_few_note(findings, rows, notes))
 
 
 def _with_few_note(
     findings: Findings, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
 ) -> list[str]:
-    return [few_note(findings)] * any(row[0].endswith(FEW) for row in rows) + [*notes]
+    return [few_note(findings), *notes] if any(row[0].endswith(FEW) for row in rows) else [*notes]
 
 
 def figure_headings(findings: Findings, confidence: float) -> list[str]:
@@ -172,8 +147,8 @@ def figure_headings(findings: Findings, confidence: float) -> list[str]:
     return ["value", level]
 
 
-def figure_cells(figure: Estimate | Trend) -> list[str]:
-    if isinstance(figure, Estimate):
-        return [number(figure.value), interval(figure)]
-    before, after, change = figure
+def figure_cells(findings: Findings, trend: Trend) -> list[str]:
+    before, after, change = trend
+    if not findings.first.moved:
+        return [number(before.value), interval(before)]
     return [number(before.value), with_interval(after), with_interval(change, signed=True)]

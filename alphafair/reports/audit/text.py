@@ -12,11 +12,11 @@ def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
     summary = summarise(findings, wrapper)
     width = max(map(len, summary.points)) + 2
     points = [
-        wrap(text, (f"{title}:" * (index == 0)).ljust(width))
+        wrap(text, ("" if index else f"{title}:").ljust(width))
         for title, texts in summary.points.items()
         for index, text in enumerate(texts)
     ]
-    rest = [*(f"Caution: {text}" for text in summary.cautions), *summary.notes]
+    rest = [*(f"Caution: {text}" for text in summary.cautions), *map(str, summary.notes)]
     shown = [*tables.gap_tables(findings), *periods.period_tables(findings)]
     if findings.first.moved:
         shown += group_tables.rate_tables(findings)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from alphafair.core.constraint import Constraint
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import printable
-from alphafair.statistics.findings import AttributeFindings, Findings
-from alphafair.statistics.goals import Goal, LossGoal
-from alphafair.statistics.means import Estimate
-from alphafair.statistics.measurement import FEW_ROWS, Measurement
+from alphafair.statistics.estimates import Estimates, Measure
+from alphafair.statistics.findings import Findings
+from alphafair.statistics.means import FEW_ROWS, Estimate
 
 MOST_GROUPS_IN_A_SENTENCE = 2
 UNDEFINED = "n/a"
@@ -68,7 +68,7 @@ def with_interval(estimate: Estimate, *, signed: bool = False) -> str:
     return f"{number(estimate.value, signed=signed)} ({interval(estimate, signed=signed)})"
 
 
-def by(findings: Findings, attribute: AttributeFindings) -> str:
+def by(findings: Findings, attribute: Estimates) -> str:
     """Words such as " by sex", where there are several attributes to tell apart."""
     return f" by {printable(attribute.name)}" if len(findings.attributes) > 1 else ""
 
@@ -77,10 +77,15 @@ def rate_title(findings: Findings, rate: Rate) -> str:
     return "share flagged" if findings.adverse and rate == SELECTION else rate.title
 
 
-def group_labels(attribute: AttributeFindings, rate: Rate = SELECTION) -> list[str]:
+def group_labels(attribute: Estimates, measure: Measure = SELECTION) -> list[str]:
     """The groups' names for a table or a chart, marked where the rate rests on few rows."""
-    pairs = zip(attribute.groups, attribute.measured.small(rate).tolist(), strict=True)
-    return [printable(name) + f" {FEW}" * small for name, small in pairs]
+    pairs = zip(attribute.groups, attribute.small(measure).tolist(), strict=True)
+    return [marked(printable(name), small) for name, small in pairs]
+
+
+def marked(label: str, few: object) -> str:
+    """The label, with a mark if its figure rests on ``few`` rows."""
+    return f"{label} {FEW}" if few else label
 
 
 def few_names(findings: Findings) -> set[str]:
@@ -88,7 +93,7 @@ def few_names(findings: Findings) -> set[str]:
     return {
         printable(name)
         for attribute in findings.attributes
-        for name, small in zip(attribute.groups, attribute.measured.small(SELECTION), strict=True)
+        for name, small in zip(attribute.groups, attribute.small(), strict=True)
         if small
     }
 
@@ -98,11 +103,11 @@ def few_note(findings: Findings) -> str:
     return f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
 
 
-def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
+def goal_terms(findings: Findings, goal: Constraint) -> dict[str, str]:
     """What fills a headline: the goal's ``subject`` and ``limit``, and its words of direction."""
     which = by(findings, findings.attributes[goal.attribute])
     terms = {word: word for word in ("limit", *_FOR_A_RATIO)}
-    if isinstance(goal, LossGoal):
+    if goal.is_loss:
         subjects = {
             "cvar": "worst-served groups' log-loss",
             "calibration": "worst group's calibration error",
@@ -117,6 +122,10 @@ def goal_terms(findings: Findings, goal: Goal) -> dict[str, str]:
 
 def sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
+
+
+def plural(noun: str, count: int) -> str:
+    return f"{noun}s" if count > 1 else noun
 
 
 def joined(items: Sequence[str], word: str = "and") -> str:
@@ -138,11 +147,11 @@ def named(names: Sequence[str], groups: Iterable[int]) -> str:
     return series([quoted(names[group]) for group in groups])
 
 
-def why_undefined(measured: Measurement, rate: Rate, group: int) -> str | None:
-    if measured.rates[rate].defined[group]:
+def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
+    if attribute.means[rate, "before"].defined[group]:
         return None
-    rows = measured.rows[group]
-    positives = measured.accuracy.positives[group] if measured.accuracy else 0
+    rows = attribute.table["rows", "before", group].value
+    positives = attribute.table["positives", "before", group].value if rate.needs_labels else 0
     counted = {"all": rows, "positives": positives, "negatives": rows - positives}[rate.among]
     return f"no {rate.counted_rows}{' with a weight above 0' if counted else ''}"
 

@@ -1,4 +1,4 @@
-"""Intervals for CVaR, the mean log-loss of the worst-served groups, and for its change.
+"""Intervals for how well scores fit outcomes: calibration, and the worst groups' log-loss (CVaR).
 
 CVaR has a kink wherever groups tie at the edge of the tail, and its estimate is biased upward
 there. So the error is simulated, from the normal law of the groups' losses, about several
@@ -6,19 +6,33 @@ plausible truths: the estimates, those moved toward a tie, and those moved away 
 interval spans them all. The groups' shares are taken as given.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from alphafair.arrays import Floats
-from alphafair.core.correction import inward_bounds
 from alphafair.core.sample import Sample
-from alphafair.metrics import cvar, row_losses
-from alphafair.statistics.laws import normal_quantile
-from alphafair.statistics.means import UNDEFINED, Estimate, Means, means_by_group, row_weights
+from alphafair.metrics import (
+    BETA,
+    CALIBRATION_BINS,
+    calibration_cells,
+    calibration_errors,
+    inward_bounds,
+    ratio,
+    row_losses,
+    tail_weights,
+)
+from alphafair.statistics.means import (
+    UNDEFINED,
+    Estimate,
+    Means,
+    group_shares,
+    means_by_group,
+    row_weights,
+)
 
-BETA = 0.9
 _DRAWS = 1_000
 # How far a group's true loss is supposed to lie from its estimate, in standard errors.
 _REACH = 2.5
@@ -37,10 +51,7 @@ class _Losses:
 
     def cvar(self, losses: Floats) -> Floats:
         """Along the last axis."""
-        order = np.argsort(-losses, axis=-1)
-        used = np.minimum(np.cumsum(self.shares[order], axis=-1) / (1 - self.beta), 1.0)
-        ranked = np.take_along_axis(losses, order, axis=-1)
-        return np.asarray((np.diff(used, axis=-1, prepend=0.0) * ranked).sum(axis=-1))
+        return np.asarray((tail_weights(losses, self.shares, self.beta) * losses).sum(axis=-1))
 
     def noise(self) -> Floats:
         """Errors of the estimates, as (draws, 2, groups)."""
@@ -91,22 +102,14 @@ class _Losses:
 @lru_cache(maxsize=8)
 def _normal_draws(n_groups: int) -> Floats:
     """A Latin hypercube. Its seed is fixed, so the same rows give the same interval."""
-    quantiles = np.array([normal_quantile((draw + 0.5) / _DRAWS) for draw in range(_DRAWS)])
+    quantiles = ndtri((np.arange(_DRAWS) + 0.5) / _DRAWS)
     columns = np.broadcast_to(quantiles[:, None], (2, _DRAWS, n_groups))
     return np.random.default_rng(0).permuted(columns, axis=1)
 
 
 def log_losses(sample: Sample, scores: Floats) -> Floats:
-    """Each row's. A score at an end of the sample's scale, such as decile 1, is no certainty."""
-    low, high = inward_bounds(sample.scores, sample.threshold)
-    if low > 0 or high < 1:
-        scores = np.select([scores == 0, scores == 1], [low, high], scores)
-    return row_losses(sample.labels, scores)
-
-
-def group_shares(sample: Sample) -> Floats:
-    mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
-    return np.asarray(mass / (mass.sum() or 1.0), dtype=np.float64)
+    """Each row's. The sample's own scores set the ends of the scale, before and after a repair."""
+    return row_losses(sample.labels, scores, inward_bounds(sample.scores, sample.threshold))
 
 
 def cvar_interval(losses: Means, shares: Floats, beta: float) -> Estimate:
@@ -148,7 +151,7 @@ def _interval(
         shares[order],
         beta,
     )
-    value = float(np.dot([cvar(side, losses.shares, beta) for side in losses.values], signs))
+    value = float(losses.cvar(losses.values) @ signs)
     sides = [side for side, sign in enumerate(signs) if sign]
     truths = np.array([losses.values, *(truth for side in sides for truth in losses.truths(side))])
     truths = truths[:, None, sides]
@@ -156,3 +159,48 @@ def _interval(
     errors = shifts @ np.array(signs)[sides]
     least, most = np.quantile(errors, _TAILS, axis=1)
     return Estimate(value, value - max(float(most.max()), 0), value - min(float(least.min()), 0))
+
+
+def calibration_bins(sample: Sample) -> Floats:
+    """Of shape (4, groups, bins): each bin's mean score, mean outcome, weight and rows."""
+    cells, weights = calibration_cells(sample.scores, sample.groups), row_weights(sample)
+    mass, rows, scores, outcomes = (
+        np.bincount(cells, terms, sample.n_groups * CALIBRATION_BINS).astype(np.float64)
+        for terms in (weights, weights > 0, weights * sample.scores, weights * sample.labels)
+    )
+    table = np.array([ratio(scores, mass), ratio(outcomes, mass), mass, rows])
+    return table.reshape(4, -1, CALIBRATION_BINS)
+
+
+def observed_over_expected(observed: Means, expected: Means, excess: Means) -> list[Estimate]:
+    """The base rate over the mean score. ``excess`` is the mean of score minus label.
+
+    For a ratio R, the noise is that of label − R × score, skewed as the base rate's is.
+    """
+    value = ratio(observed.value, expected.value)
+    variance = (1 - value) * (observed.variance - value * expected.variance)
+    variance = np.clip(variance + value * excess.variance, 0, observed.variance)
+    noise = replace(observed, variance=variance, size=np.minimum(observed.size, excess.size))
+    below, above = (ratio(margin, expected.value) for margin in noise.margins(noise.z))
+    ends = np.transpose([value, value - below, value + above])
+    return [Estimate(*each) for each in ends.tolist()]
+
+
+def calibration_intervals(sample: Sample, bins: Floats, excess: Means) -> list[Estimate]:
+    """Each group's calibration error.
+
+    Noise in any bin adds to the error, so the lower limit takes off all that it could add.
+    """
+    values = calibration_errors(
+        sample.labels, sample.scores, sample.groups, sample.n_groups, row_weights(sample)
+    )
+    scores, outcomes, mass, _ = bins
+    size = np.where(excess.defined, excess.size, np.nan)
+    shares = ratio(mass, mass.sum(axis=1, keepdims=True))
+    variances = shares * np.maximum(scores * (1 - scores), outcomes * (1 - outcomes))
+    variances = np.nan_to_num(variances / size[:, None])
+    # The last term is for outcomes so rare that none was seen.
+    margin = excess.z * np.sqrt(variances.sum(axis=1)) + 1 / size
+    bias = np.sqrt(2 / np.pi * variances).sum(axis=1)
+    ends = [values, np.maximum(values - bias - margin, 0.0), np.minimum(values + margin, 1.0)]
+    return [Estimate(*each) for each in np.transpose(ends).tolist()]
