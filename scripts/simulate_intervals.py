@@ -14,17 +14,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from alphafair.statistics.comparison import compare
-from alphafair.statistics.impact import find_impact
 from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
+from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.means import Estimate, means_by_group
-from alphafair.statistics.measurement import Measurement, measure
-from alphafair.statistics.ratios import lowest_ratio
+from alphafair.statistics.measurement import compare, measure
 
 RATES = {rate.name: rate for rate in STANDARD_RATES}
 SPREAD = 1.5
@@ -58,7 +56,8 @@ class World:
 
     def true_rates(self, rate: Rate, scores: Floats, among: Bools) -> Floats:
         rows = self.as_sample(self.population)
-        return means_by_group(rows, rate.values(scores, rows.labels, 0.5), rate).value[among]
+        values = rate.values(scores, rows.labels, 0.5)
+        return means_by_group(rows, values, rate.counted(rows.labels)).value[among]
 
     def true_gap(self, rate: Rate, scores: Floats, among: Bools) -> float:
         return float(np.ptp(self.true_rates(rate, scores, among)))
@@ -98,23 +97,20 @@ def covers(estimate: Estimate, truth: float) -> bool:
     return estimate.low - 1e-9 <= truth <= estimate.high + 1e-9
 
 
-def group_trials(world: World, audit: Measurement) -> Iterator[Trial]:
+def group_trials(world: World, audit: Estimates) -> Iterator[Trial]:
     """Each group's own figures. The reference is the group that looks most favoured."""
     rows = world.as_sample(world.population)
     everyone = np.ones(rows.n_groups, dtype=bool)
     selected, scores = (world.true_rates(r, rows.scores, everyone) for r in (SELECTION, MEAN_SCORE))
-    impact = find_impact(audit, adverse=False)
-    figures = {"impact ratio": (impact.ratios, selected / selected[impact.reference])}
-    if audit.quality:
-        found = audit.quality.calibration
-        errors = calibration_errors(
+    truths = {
+        "impact_ratio": selected / selected[audit.references["impact_ratio", "before"]],
+        "calibration": calibration_errors(
             rows.labels, rows.scores, rows.groups, rows.n_groups, rows.weights
-        )
-        observed = means_by_group(rows, rows.labels).value
-        figures["calibration error"] = found.errors, errors
-        figures["observed over expected"] = found.observed_over_expected, observed / scores
-    for name, (estimates, truths) in figures.items():
-        for estimate, truth in zip(estimates, truths, strict=True):
+        ),
+        "observed_over_expected": means_by_group(rows, rows.labels).value / scores,
+    }
+    for name, values in truths.items():
+        for estimate, truth in zip(audit.by_group(name), values, strict=True):
             # The reference's own ratio is exactly 1.
             if estimate.low < estimate.high:
                 yield f"interval covers: {name}", covers(estimate, truth)
@@ -131,16 +127,14 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
         scores = expit(population.logits + shifts[population.groups])
         values = world.truth(scores)
         for name, rate in RATES.items():
-            if 1 < (measured := audit.rates[rate].defined).sum() < n_groups:
+            if 1 < (measured := audit.means[rate, "before"].defined).sum() < n_groups:
                 values[name] = world.true_gap(rate, scores, measured)
-        selected = world.true_rates(SELECTION, scores, audit.rates[SELECTION].defined)
+        selected = world.true_rates(SELECTION, scores, audit.means[SELECTION, "before"].defined)
         return values | {"ratio": selected.min() / selected.max() if selected.any() else 1.0}
 
     before = truth(np.zeros(n_groups))
-    estimates: dict[str, Estimate] = {rate.name: gap for rate, gap in audit.gaps.items()}
-    estimates["ratio"] = lowest_ratio(audit.rates[SELECTION])
-    if audit.quality:
-        estimates["cvar"] = audit.quality.cvar
+    estimates = {rate.name: audit.gap(rate) for rate in audit.rates}
+    estimates |= {"ratio": audit.disparity(SELECTION, kind="ratio"), "cvar": audit.overall("cvar")}
     for name, estimate in estimates.items():
         if estimate.defined:
             yield f"interval covers: {name}", covers(estimate, before[name])
@@ -153,7 +147,7 @@ def audit_trials(world: World, random: np.random.Generator, *, paired: bool) -> 
         after = truth(shifts)
         compared = compare(rows, audit, repaired)
         trends = {name: compared.trend(rate) for name, rate in RATES.items()}
-        trends |= {name: compared.overall[name] for name in ("cvar", "error", "log_loss")}
+        trends |= {name: compared.overall_trend(name) for name in ("cvar", "error", "log_loss")}
         trends["ratio"] = compared.trend(SELECTION, "ratio")
         for name, (_, _, change) in trends.items():
             if change.defined:

@@ -29,7 +29,7 @@ class Constraint:
     kind : {"gap", "ratio", "volume", "cvar", "calibration"}
         The highest group's rate minus the lowest's is at most ``bound``; the lowest over the
         highest is at least ``bound``; or the rate over all rows is ``bound``. The last two are
-        losses over all of a group's rows, with no bound. They are judged, but never solved or stored.
+        losses over all rows, with no bound. They are judged, but never solved or stored.
     attribute : int
         The position of the attribute among those of the fit. A volume has none.
     """

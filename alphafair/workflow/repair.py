@@ -307,9 +307,9 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
             )
     inputs = read_inputs(data, options)
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
-    leaks = tuple(leak_cautions(rows.features, rows.labels, rows.scores))
+    leaks = tuple(map(Note, leak_cautions(rows.features, rows.labels, rows.scores)))
     for caution in leaks:
-        warn(caution)
+        warn(*caution)
     settings = replace(settings, threshold=inputs.threshold)
     inputs = joining_repeats(replace(inputs, rows=rows))
     return Repairer(inputs, settings, leaks, bool(options.features))

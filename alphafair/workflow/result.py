@@ -16,7 +16,7 @@ from alphafair.errors import AlphaFairWarning, Note
 from alphafair.model.storage import save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.as_json import findings_json
-from alphafair.reports.audit.text import findings_text
+from alphafair.reports.audit.summary import findings_text
 from alphafair.statistics.findings import Findings
 
 if TYPE_CHECKING:

@@ -2,8 +2,6 @@ from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
-from alphafair.statistics.comparison import compare
-from alphafair.statistics.laws import beta_limit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -14,7 +12,7 @@ from alphafair.rates import MEAN_SCORE, SELECTION
 from alphafair.statistics.gaps import gap_change, gap_interval, pair_up, tukey_z
 from alphafair.statistics.losses import cvar_change
 from alphafair.statistics.means import Means, means_by_group
-from alphafair.statistics.measurement import measure
+from alphafair.statistics.measurement import compare, measure
 from alphafair.statistics.ratios import lowest_ratio, ratio_change, ratios_to
 
 
@@ -29,7 +27,10 @@ def means(values, weights=None, ids=None):
 
 def changes(rows, after):
     found = compare(rows, measure(rows), after)
-    trends = found.overall | {rate.name: found.trend(rate) for rate in found.paired}
+    trends = {
+        name: found.overall_trend(name) for name in ("volume", "cost", "cvar", "error", "log_loss")
+    }
+    trends |= {rate.name: found.trend(rate) for rate in found.paired}
     return trends | {"ratio": found.trend(SELECTION, "ratio")}
 
 
@@ -229,8 +230,10 @@ def test_intervals_hold_where_a_persons_rows_are_alike_but_not_equal():
     assert 0.94 <= coverage(ids) < 0.99
 
 
-@pytest.mark.parametrize("z", [1.96, 3.0, 5.5])
-def test_the_beta_limit_is_scipys(z):
-    random = np.random.default_rng(0)
-    a, b = 10 ** random.uniform([[-0.3], [-1.5]], 7.5, (2, 2_000))
-    assert beta_limit(a, b, z) == pytest.approx(stats.beta.isf(stats.norm.sf(z), a, b), abs=1e-9)
+def test_a_measures_own_row_weights_act_as_the_samples_do():
+    labels, groups, weights, scores, _ = drawn(7)
+    own = means_by_group(sample(labels, scores, groups, 4), scores, weights * labels)
+    weighted = means_by_group(sample(labels, scores, groups, 4, weights), scores, labels)
+    first = labels & (groups == 0)
+    assert own.value[0] == pytest.approx(np.average(scores[first], weights=weights[first]))
+    np.testing.assert_allclose([own.value, own.size], [weighted.value, weighted.size])

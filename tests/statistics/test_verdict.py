@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from alphafair.statistics.comparison import compare
 from scipy.stats import norm
 
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.rates import FALSE_POSITIVE, SELECTION, STANDARD_RATES
 from alphafair.statistics.gaps import rows_to_detect
-from alphafair.statistics.measurement import measure
+from alphafair.statistics.measurement import compare, measure
 from alphafair.statistics.verdict import judge_repair, judge_scores
 
 GAPS = {rate.name: Constraint(rate, 0.02) for rate in STANDARD_RATES}
@@ -109,12 +108,12 @@ def test_a_real_but_tolerable_gap_and_a_tiny_groups_noise_do_not_add_up_to_a_rep
 def test_rows_needed_follow_the_textbook_power_formula():
     _, audit = audited((0.4, 0.5), (100, 100))
     textbook = (norm.ppf(0.975) + norm.ppf(0.8)) ** 2 * (0.24 + 0.25) / 0.1**2
-    needed = rows_to_detect(audit.rates[SELECTION], audit.rows, 0.1)
+    needed = rows_to_detect(audit.means[SELECTION, "before"], audit.counts(), 0.1)
     assert list(needed.values()) == pytest.approx([textbook] * 2, rel=0.05)
 
     _, audit = audited((0.4, 0.5), (100, 50_000))
     one_sample = (norm.ppf(0.975) + norm.ppf(0.8)) ** 2 * 0.24 / 0.1**2
-    assert rows_to_detect(audit.rates[SELECTION], audit.rows, 0.1) == {
+    assert rows_to_detect(audit.means[SELECTION, "before"], audit.counts(), 0.1) == {
         0: pytest.approx(one_sample, rel=0.07)
     }
 

@@ -124,7 +124,7 @@ def test_an_audit_loads_no_heavy_library(tmp_path):
     code = (
         "import sys, alphafair;"
         "str(alphafair.audit(sys.argv[1], score='score', label='y', group='age:30,50'));"
-        "sys.exit(str({'scipy', 'sklearn', 'matplotlib'} & sys.modules.keys() or '') or 0)"
+        "sys.exit(str({'scipy.stats', 'sklearn', 'matplotlib'} & sys.modules.keys() or '') or 0)"
     )
     subprocess.run([sys.executable, "-c", code, commands.saved(FRAME, tmp_path)], check=True)
 

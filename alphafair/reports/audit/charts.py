@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.rates import NON_SELECTION, Rate
-from alphafair.reports.audit.contrasts import contrasts
-from alphafair.reports.audit.story import figure, is_share, measure_title
+from alphafair.reports.audit.story import contrasts, figure, is_share, measure_title
 from alphafair.reports.audit.words import by, few_note, group_labels
 from alphafair.statistics.estimates import Estimates, Measure
 from alphafair.statistics.findings import Findings

@@ -6,7 +6,7 @@ import numpy as np
 
 from alphafair.arrays import Bools
 from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
-from alphafair.reports.audit.contrasts import contrasts
+from alphafair.reports.audit.story import contrasts
 from alphafair.reports.audit.words import (
     FEW,
     UNDEFINED,

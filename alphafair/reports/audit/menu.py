@@ -11,8 +11,12 @@ from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
-from alphafair.reports.audit.cautions import cautions
-from alphafair.reports.audit.repair_words import fit_headline, price_clause, reads_sentence
+from alphafair.reports.audit.repair_words import (
+    cautions,
+    fit_headline,
+    price_clause,
+    reads_sentence,
+)
 from alphafair.reports.audit.summary import about_the_rows
 from alphafair.reports.audit.words import joined, number, percent, plural, selected
 from alphafair.reports.markup import TextTable, to_terminal, wrap

@@ -16,8 +16,7 @@ from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
 from alphafair.reports import pages
 from alphafair.reports.audit import charts, group_tables, periods, tables
-from alphafair.reports.audit.pass_marks import decided
-from alphafair.reports.audit.summary import Summary, about_the_rows, summarise
+from alphafair.reports.audit.summary import Summary, about_the_rows, decided, summarise
 from alphafair.reports.audit.words import (
     few_names,
     few_note,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from alphafair.rates import Rate
 from alphafair.reports.audit.charts import BarChart, BarRow, bar_chart
-from alphafair.reports.audit.contrasts import contrasts
+from alphafair.reports.audit.story import contrasts
 from alphafair.reports.audit.tables import HOLDS, figure_cells, figure_headings
 from alphafair.reports.audit.words import (
     by,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from alphafair.rates import NON_SELECTION
 from alphafair.reports.audit.check_words import shift_label
-from alphafair.reports.audit.contrasts import is_bounded
+from alphafair.reports.audit.story import is_bounded
 from alphafair.reports.audit.words import (
     FEW,
     MOST_GROUPS_IN_A_SENTENCE,
