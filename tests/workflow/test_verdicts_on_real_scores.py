@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import alphafair
-from alphafair.workflow import held_out
+from alphafair.workflow import repair as repair_module
 
 pytestmark = pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning")
 
@@ -230,5 +230,5 @@ def test_calibration_is_judged_in_every_group_of_every_attribute():
 def test_the_number_of_threads_changes_nothing(monkeypatch):
     options = {"features": "noise", "iterations": 4, "select": 0.3}
     _, alone = repaired(BASE, "selection_rate", **options)
-    monkeypatch.setattr(held_out, "_ROWS_FOR_THREADS", 0)
+    monkeypatch.setattr(repair_module, "_ROWS_FOR_THREADS", 0)
     assert repaired(BASE, "selection_rate", **options)[1] == alone

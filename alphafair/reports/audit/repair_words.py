@@ -1,4 +1,4 @@
-"""A repair's verdict and side effects in words. No sentence may claim more than its interval shows."""
+"""A repair's verdict and side effects in words. No sentence may claim more than the rows show."""
 
 from collections.abc import Iterator, Sequence
 
