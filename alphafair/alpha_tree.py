@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from alphafair.arrays import Array, Floats, Ints
-from alphafair.core.composition import invert
+from alphafair.core.chain import invert
 from alphafair.criteria import Criteria, parse_criteria
 from alphafair.data.arguments import (
     UNNAMED_GROUP,
@@ -34,8 +34,8 @@ from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
-from alphafair.model.keywords import fitted_keywords
 from alphafair.model.new_rows import feature_cautions
+from alphafair.model.record import fitted_keywords
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import Wrapper
@@ -202,7 +202,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def rules(self) -> str:
         """Each leaf's conditions and correction, as `alphafair explain` prints them."""
-        from alphafair.reports.explain.terminal import rules_text
+        from alphafair.reports.wrapper.text import rules_text
 
         check_is_fitted(self)
         return rules_text(self.wrapper_)
@@ -221,7 +221,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         score : str, optional
             The column of the black box's scores: by default the one at fitting, or "score".
         """
-        from alphafair.reports.export.sql import wrapper_sql
+        from alphafair.reports.wrapper.sql import wrapper_sql
 
         check_is_fitted(self)
         return wrapper_sql(self.wrapper_, dialect, table, score)

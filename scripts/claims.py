@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import pandas as pd
 
-from alphafair.core.paper.leaves import SCORINGS
+from alphafair.core.paper import SCORINGS
 from alphafair.errors import AlphaFairError, listing
 from alphafair.reports.experiment.frame import first_run, recorded_frame, split_by
 from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label

@@ -21,7 +21,7 @@ from alphafair.arrays import Floats
 from alphafair.core.tree import Correction
 from alphafair.metrics import row_losses
 from alphafair.reports import style
-from alphafair.reports.explain.rules import effect_of
+from alphafair.reports.wrapper.rules import effect_of
 
 TRUE_RATE = 0.7
 ROWS = 60_000

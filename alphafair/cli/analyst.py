@@ -124,7 +124,7 @@ def _explain_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _explain(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
-    from alphafair.reports.explain.terminal import rules_text
+    from alphafair.reports.wrapper.text import rules_text
 
     if (arguments.data is None) != (arguments.row is None):
         raise AlphaFairError("To explain a row, give both --data FILE and --row N.")
@@ -140,8 +140,8 @@ def _explain(arguments: argparse.Namespace) -> int:
         scorer = Scorer(wrapper, arguments.data, Options(**keywords_of(arguments)))
         text = explain_row(scorer, arguments.row)
     if arguments.output is not None:
-        from alphafair.reports.explain.tree_drawing import draw_tree
         from alphafair.reports.style import save_figure
+        from alphafair.reports.wrapper.drawing import draw_tree
 
         save_figure(draw_tree(wrapper, arguments.title), arguments.output)
         text += f"\n\nDrew the tree in {arguments.output}."
@@ -163,7 +163,7 @@ def _export_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _export(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
-    from alphafair.reports.export.sql import wrapper_sql
+    from alphafair.reports.wrapper.sql import wrapper_sql
 
     options = (arguments.dialect, arguments.table, arguments.score, arguments.score_range)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,9 +1,9 @@
-"""Constraints: a bound on how a rate may differ between groups, and the rows that it binds."""
+"""Constraints on how a rate may differ between groups, and the criteria that ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -143,3 +143,31 @@ class Problem:
             for constraint, compared in self.compared.items()
             if compared.any()
         )
+
+
+Targets = Callable[[Ints], Floats]
+
+
+@runtime_checkable
+class Criterion(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def constraints(self, guarded: bool, adverse: bool) -> tuple[Constraint, ...]:
+        """The constraints on one attribute. A criterion about probabilities has none."""
+        return ()
+
+
+@runtime_checkable
+class PaperCriterion(Criterion, Protocol):
+    """A criterion for which the paper has a recipe."""
+
+    @property
+    def rate(self) -> Rate | None:
+        """What the groups are compared on, or None for their log-loss."""
+
+    def groups_to_grow(self, values: Floats, start: Floats, shares: Floats) -> list[int] | str:
+        """Groups in order of need, or why growth ends. ``start`` is ``values`` at iteration 0."""
+
+    def targets(self, sample: Sample, clip: float, start: Floats) -> Targets:
+        """A function from one group's counted rows to their target η_t."""

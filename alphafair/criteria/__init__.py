@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-from alphafair.core.criterion import Criterion
+from alphafair.core.constraint import Criterion
 from alphafair.criteria.gaps import (
     Calibration,
     EqualizedOdds,

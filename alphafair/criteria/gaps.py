@@ -7,8 +7,7 @@ import numpy as np
 
 from alphafair import rates
 from alphafair.arrays import Floats
-from alphafair.core.constraint import Constraint
-from alphafair.core.criterion import Criterion
+from alphafair.core.constraint import Constraint, Criterion
 from alphafair.errors import require_choice, require_number
 from alphafair.metrics import gap
 from alphafair.rates import Rate

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
+from alphafair.core.constraint import Criterion, Targets
 from alphafair.core.correction import clip_scores
-from alphafair.core.criterion import Criterion, Targets
 from alphafair.core.sample import Column, OneHot, Sample, blocks, weights_of
 from alphafair.criteria.gaps import ReferenceGap
 from alphafair.errors import AlphaFairError, require_choice, require_number

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from alphafair.core.composition import compose_trees
+from alphafair.core.chain import compose_trees
 from alphafair.core.tree import Node, Tree
 from alphafair.data.features import Feature, keep_tested
 from alphafair.data.grouping import MAX_GROUPS, Grouping, all_combinations
 from alphafair.data.spelling import key_of
 from alphafair.errors import AlphaFairError
-from alphafair.model.storage import describe_proxy
-from alphafair.model.tree_entries import MAX_NODES
+from alphafair.model.storage import MAX_NODES, describe_proxy
 from alphafair.model.wrapper import Wrapper
 
 

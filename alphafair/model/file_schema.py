@@ -1,16 +1,17 @@
 """The wrapper file's layout, format version 2. docs/reference/formats.md describes it.
 
 Stored files must open in every later release: a change here needs a new version, a migration
-like ``format_1``, and a sample in the tests. That holds for the dataclasses named below too, and
+in `MIGRATIONS`, and a sample in the tests. That holds for the dataclasses named below too, and
 for those inside them. A test compares the whole layout with a stored copy.
 """
 
 from typing import Annotated, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
-from alphafair.model.snapshot import Snapshot
-from alphafair.model.wrapper import ColumnRoles, FitRecord
+from alphafair.model.wrapper import ColumnRoles, FitRecord, Snapshot
+from alphafair.rates import STANDARD_RATES
 
 FORMAT = "alphafair wrapper"
 FORMAT_VERSION = 2
@@ -109,3 +110,56 @@ class WrapperFile(Part):
     trees: Annotated[list[TreeEntry], Meta(min_length=1)]
     proxy: ProxyEntry | None
     snapshot: Snapshot | None = None
+
+
+class _GroupV1(Part):
+    values: tuple[str, ...]
+    root: Count
+
+
+class _FittedV1(Part):
+    criterion: Literal["cvar", "eoo", "sp", "selection_rate", "fpr"]
+    method: Literal["guarded", "conservative", "audacious"]
+    tolerance: Annotated[float, Meta(ge=0, lt=1)] | None
+    clip: Annotated[float, Meta(gt=0)] | None
+    rows: Count
+    iterations: Count
+    stop_reason: str
+    gap: float | None
+    tolerance_met: bool | None
+    notes: tuple[str, ...]
+
+
+class _FileV1(Part):
+    """Format 1, which held one tree and one criterion."""
+
+    format: str
+    format_version: int
+    written_by: str
+    fitted: _FittedV1
+    columns: dict[str, object] | None
+    threshold: Threshold
+    group_columns: list[GroupColumnEntry]
+    groups: list[_GroupV1]
+    tree: ProxyEntry  # like a proxy, it listed its own features
+    proxy: ProxyEntry | None
+
+
+def _from_format_1(text: str) -> str:
+    """The text of a file of format 1, as one of format 2."""
+    file = msgspec.to_builtins(msgspec.json.decode(text, type=_FileV1))
+    groups, tree, fitted = file.pop("groups"), file.pop("tree"), file["fitted"]
+    grouping = {"columns": file.pop("group_columns"), "groups": [each["values"] for each in groups]}
+    file |= {"attributes": [grouping], "grouping": grouping, "features": tree["features"]}
+    file["trees"] = [{"roots": [each["root"] for each in groups], "nodes": tree["nodes"]}]
+    name, tolerance, gap = fitted.pop("criterion"), fitted.pop("tolerance"), fitted.pop("gap")
+    fitted["criteria"] = {name: {}}
+    rate = next((rate for rate in STANDARD_RATES if rate.name == name), None)
+    if rate is not None and tolerance is not None:
+        fitted["criteria"][name]["tolerance"] = tolerance
+        fitted |= {"constraints": [{"rate": rate, "bound": tolerance}], "reached": [gap]}
+    return msgspec.json.encode(file | {"format_version": 2}).decode()
+
+
+# For each older format version, what turns a file's text into that of the next version.
+MIGRATIONS = {1: _from_format_1}

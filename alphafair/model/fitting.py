@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from math import prod
 from typing import Self, cast
 
 import numpy as np
@@ -11,23 +12,21 @@ import pandas as pd
 from alphafair.arrays import Floats, Ints
 from alphafair.core import chain
 from alphafair.core.binning import BinnedTable
-from alphafair.core.constraint import Problem
-from alphafair.core.criterion import Criterion, PaperCriterion
+from alphafair.core.constraint import Criterion, PaperCriterion, Problem
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, Replay
 from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.repair import GuardedFit
 from alphafair.core.guarded.scale import decision_scale, probability_scale
-from alphafair.core.paper.leaves import SCORINGS
-from alphafair.core.paper.topdown import TopDown
+from alphafair.core.paper import SCORINGS, TopDown
 from alphafair.core.sample import Column, Sample
 from alphafair.core.tree import Tree
 from alphafair.criteria import CVaR
 from alphafair.data.features import Feature, encode_features, find_features, keep_tested
-from alphafair.data.rows import ScoredRows
-from alphafair.errors import AlphaFairError
+from alphafair.data.grouping import EVERYONE, MAX_GROUPS, all_combinations, intersect
+from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.errors import AlphaFairError, listing
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.record import judged, new_record
-from alphafair.model.routing import root_groups
 from alphafair.model.settings import PAPER_CLIP, Settings
 from alphafair.model.wrapper import Wrapper
 
@@ -171,3 +170,29 @@ class Fitter:
         if isinstance(criterion, CVaR):
             return guarded.for_worst_groups(criterion.worth_of_gains), None
         return guarded.for_calibration(), None
+
+
+def root_groups(attributes: Sequence[Attribute], blind: bool) -> Attribute:
+    """One root for a blind wrapper, and otherwise one for each intersection of the attributes."""
+    n_rows = len(attributes[0].groups)
+    if blind:
+        return Attribute(EVERYONE, np.zeros(n_rows, dtype=np.int8))
+    if len(attributes) == 1:
+        return attributes[0]
+    seen, groups = intersect(attributes, n_rows)
+    if seen.cuts_a_column_twice:
+        raise AlphaFairError(
+            "One column is cut into bands in two ways, and a wrapper can read only one. "
+            "Use the same cuts, or a blind wrapper."
+        )
+    if len(seen.keys) > MAX_GROUPS:
+        raise AlphaFairError(
+            f"{listing(column.name for column in seen.columns)} occur in over {MAX_GROUPS} "
+            "combinations, the limit for a wrapper that reads them. "
+            "Merge rare values, or use a blind wrapper."
+        )
+    # A combination of known values that happens to have no row should not be an unknown group.
+    groupings = [attribute.grouping for attribute in attributes]
+    few = prod(len(grouping.keys) for grouping in groupings) <= MAX_GROUPS
+    roots = all_combinations(groupings) if few else seen
+    return Attribute(roots, roots.numbers_for(seen)[groups])

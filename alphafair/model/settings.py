@@ -2,9 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 
-from alphafair.core.constraint import Constraint
-from alphafair.core.criterion import Criterion, PaperCriterion
-from alphafair.core.paper.leaves import EDGES
+from alphafair.core.constraint import Constraint, Criterion, PaperCriterion
+from alphafair.core.paper import EDGES
 from alphafair.core.splitting import MIN_LEAF_ROWS
 from alphafair.criteria import EqualOpportunity
 from alphafair.errors import AlphaFairError, require_number

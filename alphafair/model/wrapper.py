@@ -1,11 +1,12 @@
-"""A fitted wrapper: a chain of α-trees with the names of its features and groups."""
+"""A fitted wrapper: a chain of α-trees, the names of its features and groups, and its record."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from msgspec import Meta
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core import chain
@@ -17,7 +18,45 @@ from alphafair.data.grouping import Grouping
 from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError
 from alphafair.model.proxy import Proxy
-from alphafair.model.snapshot import Snapshot
+
+FigureKind = Literal[
+    "group_share",
+    "base_rate",
+    "error",
+    "mean_score",
+    "selection_rate",
+    "distance",  # of a score from the threshold, which shows scores that bunch or spread
+    "blank_share",
+    "rule_share",
+]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The mean of some quantity from 0 to 1. Scores and errors are the black box's own.
+
+    Attributes
+    ----------
+    of
+        What it is about, counting from 0: an attribute and its group, a tree and its leaf, a
+        tested column, or nothing for all the rows.
+    variance, size
+        That of single rows, and the effective number of rows.
+    """
+
+    kind: FigureKind
+    of: tuple[int, ...]
+    value: Share
+    variance: Share
+    size: Annotated[float, Meta(gt=0)]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Stored in the wrapper file as it is, so every field is plain, typed data."""
+
+    figures: tuple[Figure, ...] = ()
 
 
 @dataclass(frozen=True)

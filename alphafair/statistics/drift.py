@@ -8,7 +8,7 @@ import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.model.snapshot import Figure, Kind, Snapshot
+from alphafair.model.wrapper import Figure, FigureKind, Snapshot
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Shift:
     changed : whether the difference is beyond noise, and large enough to matter.
     """
 
-    kind: Kind
+    kind: FigureKind
     subject: str | None
     then: float
     now: float
@@ -61,7 +61,10 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
         (), labels, scores, np.zeros(len(scores), np.intp), 1, rows.weights, 0.5, rows.ids
     )
     selected = scores > wrapper.threshold
-    quantities: dict[Kind, Floats | Bools] = {"mean_score": scores, "selection_rate": selected}
+    quantities: dict[FigureKind, Floats | Bools] = {
+        "mean_score": scores,
+        "selection_rate": selected,
+    }
     if labels is not None:
         quantities["base_rate"] = labels
         quantities["error"] = selected != labels
@@ -99,7 +102,7 @@ def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iter
                 yield _figure("rule_share", (number, leaf), shares, leaf)
 
 
-def _figure(kind: Kind, of: tuple[int, ...], means: Means, index: int) -> Figure:
+def _figure(kind: FigureKind, of: tuple[int, ...], means: Means, index: int) -> Figure:
     numbers = (means.value[index], means.variance[index], means.size[index])
     return Figure(kind, of, *(float(f"{number:.6g}") for number in numbers))
 

@@ -104,7 +104,7 @@ def write_fair_scores(scorer: Scorer, output: Destination, options: Options) -> 
 
 def explain_row(scorer: Scorer, number: int) -> str:
     """The arithmetic for one row of the scorer's file, counting from 1."""
-    from alphafair.reports.explain.row_arithmetic import row_text
+    from alphafair.reports.wrapper.text import row_text
 
     for rows in scorer.table.chunks(scorer.positions.values()):
         if rows.rows[-1] >= number:

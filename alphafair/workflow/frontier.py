@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
-from alphafair.core.criterion import Criterion
+from alphafair.core.constraint import Criterion
 from alphafair.criteria import Criteria, Gap, ImpactRatio, parse_criteria
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.errors import AlphaFairError

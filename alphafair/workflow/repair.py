@@ -14,8 +14,7 @@ from tqdm import tqdm
 
 from alphafair.arrays import Floats, Ints
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
-from alphafair.core.constraint import Constraint
-from alphafair.core.criterion import Criterion
+from alphafair.core.constraint import Constraint, Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
@@ -28,7 +27,7 @@ from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
 from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
-from alphafair.reports.explain.rules import ranking_note
+from alphafair.reports.wrapper.rules import ranking_note
 from alphafair.statistics.drift import with_snapshot
 from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.folds import (

@@ -6,7 +6,7 @@ from scipy.special import expit, logit, rel_entr
 
 from alphafair.core import chain
 from alphafair.core.correction import clip_scores
-from alphafair.core.paper.leaves import MAX_LOGIT, SCORINGS, leaf_alpha, row_edges
+from alphafair.core.paper import MAX_LOGIT, SCORINGS, leaf_alpha, row_edges
 from alphafair.core.tree import Node, Tree
 
 unit = st.floats(0, 1)

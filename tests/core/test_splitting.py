@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from alphafair.core import sample as row_sets
 from alphafair.core.binning import QUANTILE_BINS, BinnedTable, bin_column
-from alphafair.core.paper.leaves import SCORINGS, row_edges
+from alphafair.core.paper import SCORINGS, row_edges
 from alphafair.core.sample import Column
 from alphafair.core.splitting import best_split, histogram, midpoint
 from alphafair.core.tree import Question

@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss
 from synthetic import Rows, fit, make_rows, naive_gap, output, stages
 
 from alphafair.core import sample as row_sets
-from alphafair.core.paper.leaves import SCORINGS, leaf_alpha, row_edges
+from alphafair.core.paper import SCORINGS, leaf_alpha, row_edges
 from alphafair.criteria import CVaR, EqualOpportunity
 from alphafair.metrics import evaluate
 

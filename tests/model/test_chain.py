@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from scored_files import by_hand, chain_wrapper, clerks_are_men, scored_frame, small_wrapper
 
 from alphafair import AlphaFairError
-from alphafair.core.composition import invert
+from alphafair.core.chain import invert
 from alphafair.data.features import Feature, keep_tested
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.model.composition import compose

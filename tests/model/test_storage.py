@@ -15,9 +15,15 @@ from alphafair.cli.main import main
 from alphafair.criteria import EqualOpportunity, StatisticalParity
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.model.file_schema import FORMAT_VERSION, WrapperFile
-from alphafair.model.storage import MAX_FILE_BYTES, dumps, load_wrapper, loads, save_wrapper
-from alphafair.model.tree_entries import MAX_NODES
-from alphafair.reports.explain.terminal import rules_text
+from alphafair.model.storage import (
+    MAX_FILE_BYTES,
+    MAX_NODES,
+    dumps,
+    load_wrapper,
+    loads,
+    save_wrapper,
+)
+from alphafair.reports.wrapper.text import rules_text
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 SAMPLE = (SAMPLES / "wrapper_v1.json").read_bytes()

@@ -14,11 +14,15 @@ from scored_files import ROLES, by_hand, chain_wrapper, make_wrapper, small_wrap
 from alphafair.core.tree import Correction, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError
-from alphafair.reports.explain.conditions import shortened
-from alphafair.reports.explain.row_arithmetic import worked_example
-from alphafair.reports.explain.rules import leaf_rules, outcome_text, pass_mark, ranking_note
-from alphafair.reports.explain.terminal import rules_text
-from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
+from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
+from alphafair.reports.wrapper.rules import (
+    leaf_rules,
+    outcome_text,
+    pass_mark,
+    ranking_note,
+    shortened,
+)
+from alphafair.reports.wrapper.text import rules_text, worked_example
 
 FEATURES = [Feature("x"), Feature("kind", ("a", "b", "c"))]
 QUESTIONS = [

@@ -18,7 +18,7 @@ from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.model.settings import MAX_TREES
 from alphafair.model.storage import save_wrapper
-from alphafair.reports.export.sql import wrapper_sql
+from alphafair.reports.wrapper.sql import wrapper_sql
 
 CASES = cases()
 both_databases = pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])

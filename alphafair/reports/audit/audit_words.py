@@ -19,8 +19,8 @@ from alphafair.reports.audit.words import (
     sentence,
     series,
 )
-from alphafair.reports.explain.conditions import score_text
 from alphafair.reports.markup import printable
+from alphafair.reports.wrapper.rules import score_text
 from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import Judgement

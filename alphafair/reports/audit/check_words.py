@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from alphafair.model.snapshot import Kind
+from alphafair.model.wrapper import FigureKind
 from alphafair.reports.audit.audit_words import failed_periods, same_decision
 from alphafair.reports.audit.words import (
     goal_terms,
@@ -41,7 +41,7 @@ _HEADLINES: dict[Reason, str] = {
     "worse_fit": "The repair no longer holds: some group's scores fit its outcomes worse.",
     "volume_missed": "The repair no longer holds: the {subject} is away from its {limit}.",
 }
-_LABELS: dict[Kind, str] = {
+_LABELS: dict[FigureKind, str] = {
     "group_share": "share of the rows in {}",
     "base_rate": "share of positive outcomes in {}",
     "error": "original scores' error in {}",

@@ -25,11 +25,11 @@ from alphafair.reports.audit.words import (
     rate_title,
     selected,
 )
-from alphafair.reports.explain import rules
-from alphafair.reports.explain.row_arithmetic import worked_example
-from alphafair.reports.explain.tree_drawing import MAX_DRAWN_LEAVES, draw_tree
 from alphafair.reports.markup import TextTable
 from alphafair.reports.style import figure_style
+from alphafair.reports.wrapper import rules
+from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
+from alphafair.reports.wrapper.text import worked_example
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import SLACK
 

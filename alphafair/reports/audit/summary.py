@@ -21,16 +21,16 @@ from alphafair.reports.audit import (
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
 from alphafair.reports.audit.words import by, joined, plural, selected
-from alphafair.reports.explain.conditions import score_text
-from alphafair.reports.explain.row_arithmetic import worked_example
-from alphafair.reports.explain.rules import (
+from alphafair.reports.markup import printable, to_terminal, wrap
+from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     deciding_score,
     leaf_rules,
     pass_mark,
     score_scale,
+    score_text,
 )
-from alphafair.reports.markup import printable, to_terminal, wrap
+from alphafair.reports.wrapper.text import worked_example
 from alphafair.statistics.findings import Findings
 
 

@@ -16,8 +16,8 @@ from alphafair.reports.experiment.look import Look
 from alphafair.reports.experiment.names import PROXY, safe_name, settings, spell
 from alphafair.reports.experiment.progress_figure import Column, heading_of, progress_figure
 from alphafair.reports.experiment.variants import shared_changes, swept_keys
-from alphafair.reports.explain.tree_drawing import draw_tree
 from alphafair.reports.style import save_for_paper
+from alphafair.reports.wrapper.drawing import draw_tree
 
 _MOST_COLUMNS = 5
 _TREE_TITLE_POINTS = 9.0

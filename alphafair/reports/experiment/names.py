@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from alphafair import rates
-from alphafair.core.paper.leaves import SCORINGS
+from alphafair.core.paper import SCORINGS
 from alphafair.metrics import MEASURED_RATES
 from alphafair.options import METHODS
 from alphafair.results import Run, flattened

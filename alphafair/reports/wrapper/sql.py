@@ -17,7 +17,7 @@ from alphafair.core.tree import Correction, Question, Tree
 from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.export.columns import SqlColumns, number
+from alphafair.reports.wrapper.sql_columns import SqlColumns, number
 
 # How a dialect leaves the steps' columns out of the result. In any other, they stay in it.
 _BY_EXCEPT = ("duckdb", "spark", "databricks", "snowflake", "bigquery", "clickhouse")

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from alphafair.data.dates import date_text
 from alphafair.data.spelling import BLANK, NO_VALUE, is_number, key_of, label_of
-from alphafair.reports.explain.conditions import number_text
+from alphafair.reports.wrapper.rules import number_text
 
 # SQL has no portable regular expressions, so the blanks that tables hold are listed.
 _SPELLINGS = ("", "?", "NaN", "nan", "#N/A", "<NA>", "na", "n/a", "null", "none", "-", ".")

@@ -19,18 +19,19 @@ from matplotlib.textpath import text_to_path
 from alphafair.core.tree import LEAF, Correction, Tree
 from alphafair.errors import AlphaFairError
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.explain.conditions import question_text, shortened
-from alphafair.reports.explain.rules import (
+from alphafair.reports.markup import printable
+from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
+from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     EFFECTS,
     Rule,
     constant_decision,
     leaf_rules,
     pass_mark,
+    question_text,
     root_names,
+    shortened,
 )
-from alphafair.reports.markup import printable
-from alphafair.reports.style import GREY, INK, LIGHT_GREY, SKY, figure_style
 
 # More would pass the 200 inches that a PDF page may have.
 MAX_DRAWN_LEAVES = 600

@@ -1,1 +1,0 @@
-"""The paper's grower and its two scorings."""

@@ -1,1 +1,0 @@
-"""A wrapper as rules, a drawing, or one row's arithmetic."""

@@ -1,1 +1,0 @@
-"""A wrapper as SQL, to run in the user's own database."""

@@ -1,0 +1,1 @@
+"""A fitted wrapper as rules, text, a drawing or SQL."""
