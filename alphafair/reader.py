@@ -15,12 +15,20 @@ import pandas as pd
 from alphafair.arrays import Bools
 from alphafair.data.features import require_few_features
 from alphafair.data.grouping import GroupColumn, parse_group
-from alphafair.data.roles import Blanks, read_ids, read_labels, read_periods, read_weights
 from alphafair.data.scores import read_scores
-from alphafair.data.values import Values, read_features, read_group
+from alphafair.data.values import (
+    Blanks,
+    Values,
+    read_features,
+    read_group,
+    read_ids,
+    read_labels,
+    read_periods,
+    read_weights,
+)
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Cells, Chunk, ReadOptions, Table, open_table
-from alphafair.files.text import name_key
+from alphafair.files.table import name_key
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Names, Options
 

@@ -11,13 +11,12 @@ from scipy.sparse import issparse
 from alphafair.arrays import Bools, Floats
 from alphafair.data.features import Feature, require_few_features
 from alphafair.data.grouping import GroupColumn, Grouping, find_groups, parse_group
-from alphafair.data.roles import read_labels, read_weights
 from alphafair.data.rows import Attribute
 from alphafair.data.spelling import (
     describe_rows,
     require_columns,
 )
-from alphafair.data.values import numbers_of, read_feature, read_group
+from alphafair.data.values import numbers_of, read_feature, read_group, read_labels, read_weights
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.opening import cells_of
 from alphafair.files.table import CellError

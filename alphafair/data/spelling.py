@@ -16,8 +16,7 @@ import pandas as pd
 from alphafair.arrays import Array, Bools, Ints
 from alphafair.core.sample import MISSING, UNSEEN
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.table import Cells
-from alphafair.files.text import matches
+from alphafair.files.table import Cells, matches
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}

@@ -1,23 +1,26 @@
-"""The American Community Survey's person files, under folktables' tasks."""
+"""The American Community Survey under folktables' tasks: the Census's files, and a sample."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import folktables
+import numpy as np
 import pandas as pd
 from folktables import state_list
 
 from alphafair import __version__
 from alphafair.arrays import Array
 from alphafair.atomic import atomic_path
-from alphafair.datasets.archives import local_file, open_member, unpacked
-from alphafair.datasets.census_codes import in_words
-from alphafair.datasets.census_files import TASKS, read_task
-from alphafair.datasets.dataset import Dataset, age_bands, local_title, make_dataset
-from alphafair.datasets.download import cached_download
+from alphafair.data.values import Blanks, read_labels, read_numbers
+from alphafair.datasets.census_codes import SUCCESSORS, in_words
+from alphafair.datasets.dataset import BUNDLED, Dataset, age_bands, local_title, make_dataset
+from alphafair.datasets.download import cached_download, local_file, open_member, unpacked
 from alphafair.errors import AlphaFairError, require_choice, warn
+from alphafair.files import Chunk, ReadOptions, Table, open_table
 
 URL = "https://www2.census.gov/programs-surveys/acs/data/pums/{year}/1-Year/csv_p{state}.zip"
 _PAPERS_STATE, _PAPERS_YEAR = "CA", 2015
@@ -112,3 +115,166 @@ def _check_archive(archive: Path, member: str) -> None:
     with open_member(archive, member) as content:
         while content.read(2**20):
             pass
+
+
+TASKS: dict[str, Any] = {
+    "income": folktables.ACSIncome,
+    "employment": folktables.ACSEmployment,
+    "employment_filtered": folktables.ACSEmploymentFiltered,
+    "health_insurance": folktables.ACSHealthInsurance,
+    "income_poverty_ratio": folktables.ACSIncomePovertyRatio,
+    "mobility": folktables.ACSMobility,
+    "public_coverage": folktables.ACSPublicCoverage,
+    "travel_time": folktables.ACSTravelTime,
+}
+_WEIGHT = "PWGTP"  # every raw file has it, and no task keeps it
+_FILTERED_BY = {"travel_time": ["ESR"]}  # what a task's filter reads besides its own columns
+
+
+def read_task(file: Path, task: str) -> tuple[pd.DataFrame, Array]:
+    """The task's features as Census codes, and its labels. As in folktables, a blank is 0."""
+    table = open_table(file, TASKS[task].features, ReadOptions(spelling="dataset.", full_rows=True))
+    if table.matching(_WEIGHT) and not table.matching("label"):
+        return _read_raw(table, task)
+    return _read_extract(table, task)
+
+
+def _read_raw(table: Table, task: str) -> tuple[pd.DataFrame, Array]:
+    problem = TASKS[task]
+    # folktables' own loader parses all of some 280 columns, which takes gigabytes.
+    names = [*problem.features, problem.target, problem.group, _WEIGHT, *_FILTERED_BY.get(task, [])]
+    rows = table.read(_spelling(table, name) for name in names)
+    features, labels, _ = problem.df_to_numpy(_codes(rows, names))
+    return pd.DataFrame(features, columns=problem.features), labels
+
+
+def _read_extract(table: Table, task: str) -> tuple[pd.DataFrame, Array]:
+    """An extract is a task's rows as folktables hands them out: filtered, and labelled."""
+    problem = TASKS[task]
+    # A column called label could answer any question. Only the features tell which, and some
+    # tasks have all the features of another.
+    fitting = [
+        name
+        for name, other in TASKS.items()
+        if all(table.matching(_spelling(table, feature)) for feature in other.features)
+    ]
+    held = max(fitting, key=lambda name: len(TASKS[name].features), default=task)
+    if held != task:
+        raise AlphaFairError(
+            f"{table.path} is an extract of the {held} task, not of {task}. "
+            f"Set dataset.task={held}, or name a raw Census person file."
+        )
+    # folktables' df_to_pandas names the label after the column that it came from.
+    by_target = table.matching(problem.target) and not table.matching("label")
+    label = problem.target if by_target else "label"
+    rows = table.read([*(_spelling(table, name) for name in problem.features), label])
+    try:
+        labels = read_labels(rows[label])
+    except AlphaFairError as error:
+        fault = str(error).partition(". Name")[0].partition(".\n")[0]
+        raise AlphaFairError(
+            f"{fault}.\nAn extract's label is 0 or 1, and a raw Census file has {_WEIGHT} too. "
+            "Use dataset=file for any other table."
+        ) from error
+    blanks = Blanks()
+    blanks.find(rows, {label: np.isnan(labels)})
+    blanks.refuse("Fill in or remove those rows.")
+    return _codes(rows, problem.features).fillna(0), labels
+
+
+def _spelling(table: Table, name: str) -> str:
+    """The name under which this file has a column: its own, or its successor's."""
+    if name in SUCCESSORS and not table.matching(name) and table.matching(SUCCESSORS[name][0]):
+        return SUCCESSORS[name][0]
+    return name
+
+
+def _codes(rows: Chunk, names: list[str]) -> pd.DataFrame:
+    codes = {}
+    for name in names:
+        spelling = _spelling(rows.table, name)
+        column = rows[spelling]
+        values = read_numbers(column)
+        if (faulty := np.isinf(values) | (values > np.floor(values))).any():
+            column.refuse(faulty, "where the Census has whole numbers", "Give unscaled values.")
+        if name in ("AGEP", _WEIGHT) and (faulty := ~(values >= 0)).any():
+            column.refuse(faulty, "where everybody has a value", "Fill in or remove those rows.")
+        old_codes = {} if spelling == name else SUCCESSORS[name][1]
+        codes[name] = pd.Series(values).replace(list(old_codes), list(old_codes.values()))
+    return pd.DataFrame(codes)
+
+
+YEARS = (2015, 2016, 2017, 2018)
+_PLAIN_NAMES = {
+    "SCHL": "schooling",
+    "MAR": "marital_status",
+    "RELP": "relationship",
+    "DIS": "disability",
+    "ESP": "parents",
+    "CIT": "citizenship",
+    "MIG": "moved",
+    "MIL": "military",
+    "ANC": "ancestry",
+    "NATIVITY": "nativity",
+    "DEAR": "hearing_difficulty",
+    "DEYE": "vision_difficulty",
+    "DREM": "cognitive_difficulty",
+    "SEX": "sex",
+    "RAC1P": "race",
+}
+
+
+def acs_sample_table(year: int = 2015) -> pd.DataFrame:
+    """One year's rows in plain words, with the label ``employed`` and a third party's ``score``."""
+    if year not in YEARS:
+        raise AlphaFairError(
+            f"acs_sample has no year {year!r}; choose from {', '.join(map(str, YEARS))}. "
+            "dataset=acs downloads other years."
+        )
+    codes = pd.read_csv(BUNDLED / f"acs_employment_MA_{year:.0f}.csv.gz")
+    table = in_words(codes).astype({"age": "int64", "SCHL": "int64", "employed": "int64"})
+    return table.rename(columns=_PLAIN_NAMES)
+
+
+def load_acs_sample(*, year: int = 2015, age_cuts: Sequence[float] = (25,)) -> Dataset:
+    """15,000 people of 16 and over in Massachusetts. The label says who is employed."""
+    table = acs_sample_table(year)
+    return make_dataset(
+        "acs_sample",
+        f"ACS Employment, Massachusetts {year}, bundled sample",
+        table.drop(columns=["employed", "score"]),
+        table["employed"].to_numpy(),
+        age_bands(age_cuts),
+    )
+
+
+_PLACE_AND_TIME = re.compile(r"(?P<state>[A-Za-z]{2})(?::(?P<of_year>\d{4}))?|(?P<year>\d{4})")
+
+
+def shifted_arguments(name: str, arguments: Mapping[str, Any], target: str | int) -> dict[str, Any]:
+    """The arguments of dataset ``name``'s loader for a year, a state, "MI:2018" or a local file."""
+    text = str(target).strip()
+    match = _PLACE_AND_TIME.fullmatch(text)
+    if name == "acs_sample":
+        if not (match and match["year"]):
+            raise AlphaFairError(
+                f"acs_sample can shift only to its other years, not to {text!r}. "
+                "dataset=acs takes states and local files."
+            )
+        return {**arguments, "year": int(text)}
+
+    if name == "acs" and match:
+        state, year = match["state"], match["year"] or match["of_year"]
+        if arguments.get("path") is not None and not (state and year):
+            raise AlphaFairError(
+                f"dataset.shift_to={text} is ambiguous, since the state and year of dataset.path "
+                "are unknown. Give both, as in MI:2018, or a local file."
+            )
+        changes = {"state": state and state.upper(), "year": year and int(year)}
+        return {**arguments, "path": None} | {key: new for key, new in changes.items() if new}
+
+    if not Path(text).expanduser().is_file():
+        others = ", a year, a state, or both as in MI:2018" if name == "acs" else ""
+        raise AlphaFairError(f"dataset.shift_to: {text} does not exist. Give a local file{others}.")
+    kept = {key: value for key, value in arguments.items() if key not in ("state", "year")}
+    return kept | {"path": text}

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from alphafair.arrays import Ints
-from alphafair.data.dates import date_numbers
+from alphafair.data.notation import date_numbers
 from alphafair.errors import AlphaFairError
 
 # A column's rarest categories share one indicator past this, which bounds the dense matrix.

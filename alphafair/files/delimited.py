@@ -17,8 +17,17 @@ from pyarrow import csv
 
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.files.table import Batch, ReadOptions, Table, TextLayout, without_empty_rows
-from alphafair.files.text import MAX_ROWS_ABOVE_HEADER, empty_rows, find_header, matches
+from alphafair.files.table import (
+    MAX_ROWS_ABOVE_HEADER,
+    Batch,
+    ReadOptions,
+    Table,
+    TextLayout,
+    empty_rows,
+    find_header,
+    matches,
+    without_empty_rows,
+)
 
 BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22

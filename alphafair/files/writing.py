@@ -17,8 +17,7 @@ import pyarrow.compute as pc
 
 from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError
-from alphafair.files.table import Cells, Chunk, Table, TextLayout
-from alphafair.files.text import as_text, may_hold
+from alphafair.files.table import Cells, Chunk, Table, TextLayout, as_text, may_hold
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),

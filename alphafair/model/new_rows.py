@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from alphafair.data.dates import date_text
 from alphafair.data.features import Feature
+from alphafair.data.notation import date_text
 from alphafair.data.spelling import is_number, key_of
 from alphafair.data.values import holds_numbers
 from alphafair.errors import listing

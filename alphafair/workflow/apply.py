@@ -12,7 +12,7 @@ from tqdm import tqdm
 from alphafair.arrays import Floats, Ints
 from alphafair.atomic import Destination
 from alphafair.data.grouping import GROUPS_NAMED, group_counts
-from alphafair.data.numbers import file_mark
+from alphafair.data.notation import file_mark
 from alphafair.data.scores import check_scale, read_raw_scores
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk, Table

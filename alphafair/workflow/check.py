@@ -12,7 +12,7 @@ import pandas as pd
 from alphafair.arrays import Ints
 from alphafair.core.constraint import ROUNDING, Constraint
 from alphafair.criteria import Criteria, ImpactRatio, Tolerances, parse_criteria
-from alphafair.data.grouping import UNKNOWN_GROUP
+from alphafair.data.grouping import UNKNOWN_GROUP, reference_groups
 from alphafair.errors import AlphaFairError, Note, listing, warn
 from alphafair.metrics import BETA
 from alphafair.model.new_rows import feature_cautions
@@ -28,7 +28,6 @@ from alphafair.workflow.measuring import (
     joining_repeats,
     measure_rows,
 )
-from alphafair.workflow.references import reference_groups
 
 
 def open_wrapper(given: object) -> tuple[Wrapper, CheckedWrapper]:

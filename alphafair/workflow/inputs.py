@@ -12,9 +12,9 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Ints
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, GroupColumn, find_groups
-from alphafair.data.roles import label_spellings
 from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
+from alphafair.data.values import label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper

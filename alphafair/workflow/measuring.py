@@ -6,16 +6,14 @@ from dataclasses import replace
 from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
-from alphafair.data.grouping import Grouping
-from alphafair.data.repeats import repeated_people
-from alphafair.data.screening import warn_if_reversed
+from alphafair.data.grouping import Grouping, reference_groups
+from alphafair.data.screening import repeated_people, warn_if_reversed
 from alphafair.errors import warn
 from alphafair.metrics import BETA
 from alphafair.rates import STANDARD_RATES
 from alphafair.statistics.findings import Findings
 from alphafair.statistics.measurement import compare, measure
 from alphafair.workflow.inputs import Inputs
-from alphafair.workflow.references import reference_groups
 
 
 def samples_of(inputs: Inputs) -> list[Sample]:

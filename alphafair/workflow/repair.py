@@ -18,8 +18,7 @@ from alphafair.core.constraint import Constraint, Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
-from alphafair.data.repeats import fingerprints
-from alphafair.data.screening import leak_cautions, screen_features
+from alphafair.data.screening import fingerprints, leak_cautions, screen_features
 from alphafair.errors import AlphaFairError, Note, warn
 from alphafair.metrics import BETA
 from alphafair.model.fitting import Fitter, unchanged_wrapper

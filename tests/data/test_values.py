@@ -12,9 +12,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from alphafair.data.arguments import as_labels, typed_features
-from alphafair.data.dates import date_text
-from alphafair.data.roles import read_labels
-from alphafair.data.values import numbers_of, read_dates, read_features, read_group, read_numbers
+from alphafair.data.notation import date_text
+from alphafair.data.values import (
+    numbers_of,
+    read_dates,
+    read_features,
+    read_group,
+    read_labels,
+    read_numbers,
+)
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 from alphafair.files import ReadOptions, delimited, open_table
 

@@ -5,8 +5,8 @@ import pytest
 from census_people import raw_people, raw_text
 
 from alphafair.datasets import load_acs
+from alphafair.datasets.acs import TASKS
 from alphafair.datasets.census_codes import WORDS
-from alphafair.datasets.census_files import TASKS
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 
 

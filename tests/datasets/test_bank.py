@@ -3,7 +3,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from alphafair.datasets import bank, load_bank
+from alphafair.datasets import load_bank, uci
 from alphafair.errors import AlphaFairError
 
 MEMBER = "bank-additional/bank-additional-full.csv"
@@ -36,7 +36,7 @@ def test_another_download_is_not_taken_for_the_published_one(publisher, zipped):
 
 
 def test_edited_values_are_noticed(tmp_path, monkeypatch):
-    monkeypatch.setattr(bank, "COMPLETE_ROWS", 2)
+    monkeypatch.setattr(uci, "BANK_COMPLETE_ROWS", 2)
     (tmp_path / "bank.csv").write_text(CALLS)
     with pytest.raises(AlphaFairError, match="not those of the published"):
         load_bank(path=tmp_path / "bank.csv")

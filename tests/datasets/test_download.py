@@ -65,7 +65,7 @@ def test_a_silent_server_is_given_up(publisher, monkeypatch):
 
 
 def test_sizes_are_limited(publisher, monkeypatch):
-    monkeypatch.setattr("alphafair.datasets.archives.MAX_MEMBER_BYTES", 2000)
+    monkeypatch.setattr("alphafair.datasets.download.MAX_MEMBER_BYTES", 2000)
     assert_refused(publisher, "unpacks to more than 2,000 bytes")
     monkeypatch.setattr(download, "MAX_BYTES", 1000)
     assert_refused(publisher, "larger than 1,000 bytes")

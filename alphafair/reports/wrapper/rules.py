@@ -9,8 +9,8 @@ from itertools import accumulate
 from alphafair.core.correction import logit, sigmoid
 from alphafair.core.sample import MISSING
 from alphafair.core.tree import Correction, Path, Question, Tree
-from alphafair.data.dates import date_text
 from alphafair.data.features import Feature
+from alphafair.data.notation import date_text
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.markup import printable
 

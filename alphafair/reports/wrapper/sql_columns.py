@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlglot import exp
 
-from alphafair.data.dates import date_text
+from alphafair.data.notation import date_text
 from alphafair.data.spelling import BLANK, NO_VALUE, is_number, key_of, label_of
 from alphafair.reports.wrapper.rules import number_text
 
