@@ -1,6 +1,11 @@
-"""The shape of an experiment's config, for those who write runs and those who read them."""
+"""The shape of an experiment's config, its defaults in conf/, and when two are the same."""
 
+from functools import cache
+from importlib.resources import files
 from typing import Any
+
+import msgspec
+from omegaconf import OmegaConf
 
 # The sections of a config that are chosen by name.
 CHOICES = ("dataset", "blackbox", "wrapper", "criterion")
@@ -15,3 +20,49 @@ def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         name = f"{prefix}{key}"
         flat |= flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
+
+
+Config = dict[str, Any]
+
+
+@cache
+def packaged(group: str) -> dict[str, Config]:
+    """The default settings of each of a group's choices. The group "" is conf/ itself."""
+    found = {
+        file.name.removesuffix(".yaml"): msgspec.yaml.decode(file.read_bytes())
+        for file in files("alphafair.conf").joinpath(group).iterdir()
+        if file.name.endswith(".yaml")
+    }
+    return dict(sorted(found.items()))
+
+
+def defaults_for(config: Config) -> Config:
+    """The defaults of a config's choices, by dotted key. A user's own choice has none."""
+    return dict(_defaults(*(config[group]["name"] for group in CHOICES)))
+
+
+@cache
+def _defaults(*names: str) -> Config:
+    whole = {key: packaged("")["config"][key] for key in ("folds", "seed")}
+    whole |= {
+        group: packaged(group).get(name, {}) for group, name in zip(CHOICES, names, strict=True)
+    }
+    resolved: Any = OmegaConf.to_container(
+        OmegaConf.create(whole | {"baselines": packaged("baselines")["auto"]}), resolve=True
+    )
+    return flattened(resolved)
+
+
+def identity(config: Config) -> Config:
+    """What tells a config from any other, by dotted key.
+
+    Settings at their defaults are left out, so that a run stays the same run when a later release
+    adds a key. The black box's stay, since without one its class would use another default.
+    """
+    usual = defaults_for(config)
+    return {
+        key: value
+        for key, value in flattened(config).items()
+        if not (key.startswith("baselines.") and key.endswith(".criteria"))
+        and (key.startswith("blackbox.") or key.endswith(".name") or usual.get(key, ...) != value)
+    }

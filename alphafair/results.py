@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from alphafair.config_keys import flattened as flattened
+from alphafair.config_keys import flattened
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.metrics import MEASURED_RATES
 

@@ -243,6 +243,6 @@ def _paper_study(studies: Sequence[pd.DataFrame], groups: int) -> pd.DataFrame |
     if len(found) > 1:
         raise AlphaFairError(
             f"The claims need one study of ACS with the forest and {groups} groups, but there "
-            f"are {listing(study['study'].iloc[0] for study in found)}. Keep them in separate folders."
+            f"are {listing(each['study'].iloc[0] for each in found)}. Keep each in its own folder."
         )
     return found[0] if found else None

@@ -1,14 +1,15 @@
-"""DerEOO and DerSP: the derived predictors of Hardt, Price and Srebro (2016).
+"""DerEOO, DerSP and DerOdds: the derived predictors of Hardt, Price and Srebro (2016).
 
-Each group mixes two decision rules, so that a rate is the same in all groups (or within a
-tolerance) at the least expected error. The optimum is exact: no grid is searched.
+Each group chooses at random among decision rules, so that rates are the same in all groups (or
+within a tolerance) at the least expected error. The optimum is exact: no grid is searched.
 """
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+from scipy import sparse
+from scipy.optimize import isotonic_regression, linprog
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines.contract import BaselineRows, Predictor, require_share
@@ -71,7 +72,7 @@ class _Derived:
             self.version == "hard" and scores @ labels * len(labels) < scores.sum() * labels.sum()
         )
         return _Hull(
-            *lower_hull(1 - scores if flipped else scores, labels, self.positives_only), flipped
+            *_lower_hull(1 - scores if flipped else scores, labels, self.positives_only), flipped
         )
 
 
@@ -91,7 +92,9 @@ class DerSP(_Derived):
     positives_only: ClassVar[bool] = False
 
 
-def lower_hull(scores: Floats, labels: Ints, positives_only: bool) -> tuple[Floats, Floats, Floats]:
+def _lower_hull(
+    scores: Floats, labels: Ints, positives_only: bool
+) -> tuple[Floats, Floats, Floats]:
     """The rate, count of errors and threshold at each vertex, by rising rate."""
     values, value_of_row = np.unique(scores, return_inverse=True)
     midpoints = (values[1:] + values[:-1]) / 2
@@ -133,3 +136,61 @@ def _mix(hull: _Hull, rate: float) -> tuple[float, float, float]:
     low, high = hull.rates[upper - 1 : upper + 1]
     share = min((rate - low) / (high - low), 1.0)
     return hull.thresholds[upper - 1], hull.thresholds[upper], share
+
+
+@dataclass(frozen=True)
+class DerOdds:
+    """True- and false-positive rates that each differ between groups by at most ``tolerance``.
+
+    A group may need more than two thresholds, and a small linear programme finds their chances.
+    """
+
+    tolerance: float = 0.0
+
+    name: ClassVar[str] = "derodds"
+    randomised: ClassVar[bool] = True
+    uses_features: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_share("derodds.tolerance", self.tolerance)
+
+    def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
+        curves = [_roc_hull(rows.scores[at], labels[at]) for at in rows.members()]
+        thresholds, errors, rates = zip(*curves, strict=True)
+        # The unknowns are each threshold's chance, then the least allowed value of each rate.
+        least = sparse.vstack([-sparse.eye_array(2)] * len(curves))
+        above_least = sparse.hstack([sparse.block_diag(rates), least])
+        ones = [np.ones((1, len(each))) for each in thresholds]
+        solution = linprog(
+            np.r_[*errors, 0, 0],
+            sparse.vstack([above_least, -above_least]),
+            np.repeat([self.tolerance, 0], 2 * len(curves)),
+            sparse.block_diag([*ones, np.empty((0, 2))]),
+            np.ones(len(curves)),
+            bounds=[(0, None)] * sum(map(len, thresholds)) + [(None, None)] * 2,
+        )
+        chances = np.split(solution.x, np.cumsum([len(each) for each in thresholds]))
+
+        def predict(new: BaselineRows) -> Floats:
+            output = np.zeros(len(new.scores))
+            for group, (cuts, shares) in enumerate(zip(thresholds, chances, strict=False)):
+                at, used = new.groups == group, shares > 0
+                output[at] = (new.scores[at, None] > cuts[used]) @ shares[used]
+            return output.clip(0, 1)
+
+        return predict
+
+
+def _roc_hull(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
+    """Thresholds (k,), with their errors (k,), and true- and false-positive rates (2, k)."""
+    positives = int(labels.sum())
+    if positives in (0, len(labels)):
+        raise AlphaFairError("A group's fitting rows have one label, so a rate is undefined.")
+    selected, errors, thresholds = _lower_hull(scores, labels, positives_only=False)
+    hits = (positives + selected * len(labels) - errors) / 2
+    false_alarms = selected * len(labels) - hits
+    return (
+        thresholds,
+        errors,
+        np.array([hits / positives, false_alarms / (len(labels) - positives)]),
+    )

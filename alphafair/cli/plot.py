@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     from alphafair.reports.experiment.frame import results_frame
     from alphafair.reports.experiment.gallery import write_figures
-    from alphafair.reports.experiment.look import Look
+    from alphafair.reports.experiment.names import Look
     from alphafair.reports.experiment.summary_tables import write_tables
     from alphafair.results import find_runs
 

@@ -103,7 +103,7 @@ def main(arguments: argparse.Namespace) -> int:
             return 0
         os.environ["COMP_LINE"] = line
     from alphafair.experiment.config.app import App
-    from alphafair.experiment.config.mistakes import short_errors
+    from alphafair.experiment.config.overrides import short_errors
 
     sources = (arguments.config_name, arguments.config_dir, arguments.config_path)
     app = App(arguments.overrides, arguments.multirun, *sources)
@@ -133,9 +133,8 @@ def _show(app: "App", arguments: argparse.Namespace) -> None:
 
 
 def _run_and_report(plan: "Plan") -> int:
-    from alphafair.experiment.config.launch import launch, log_failures
-    from alphafair.reports.experiment.summary_text import describe
-    from alphafair.reports.experiment.sweep_table import describe_sweep
+    from alphafair.experiment.config.plan import launch, log_failures
+    from alphafair.reports.experiment.summary_text import describe, describe_sweep
     from alphafair.results import load_run
 
     ended, unlogged, log = {}, {}, None

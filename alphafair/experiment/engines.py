@@ -13,7 +13,7 @@ import joblib
 
 from alphafair.cache import cache_folder
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.versions import versions
+from alphafair.experiment.memo import versions
 
 # Given a function, its large argument and a count, this yields function(argument, k) for each k
 # below the count, in any order.

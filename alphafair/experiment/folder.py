@@ -12,12 +12,10 @@ import msgspec
 
 from alphafair import results
 from alphafair.atomic import atomic_path
-from alphafair.config_keys import CHOICES, flattened
+from alphafair.config_keys import CHOICES, flattened, identity, packaged
 from alphafair.errors import AlphaFairError, listing
-from alphafair.experiment.defaults import identity, packaged
-from alphafair.experiment.memo import digest
+from alphafair.experiment.memo import digest, versions
 from alphafair.experiment.spec import Spec, without_folders
-from alphafair.experiment.versions import versions
 
 RUNS_FOLDER = "results/runs"
 _LONGEST_NAME = 120

@@ -13,9 +13,8 @@ from alphafair.data.rows import Attribute, ScoredRows
 from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import model_inputs
 from alphafair.experiment.data import load_data, split
-from alphafair.experiment.memo import Memo
+from alphafair.experiment.memo import Memo, versions
 from alphafair.experiment.spec import Spec
-from alphafair.experiment.versions import versions
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.settings import Settings
 

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from alphafair.errors import AlphaFairError
+from alphafair.experiment.memo import code_digests
 from alphafair.experiment.runner import Outcome, attempt
 from alphafair.experiment.spec import Spec
-from alphafair.experiment.versions import code_digests
 
 # submitit wants any other setting of Slurm's with "slurm_" before it.
 _COMMON_SETTINGS = (

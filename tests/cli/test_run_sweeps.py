@@ -17,7 +17,7 @@ from alphafair.baselines import OST
 from alphafair.cli.main import main
 from alphafair.experiment import runner
 from alphafair.experiment.blackbox import BlackBox
-from alphafair.experiment.versions import versions
+from alphafair.experiment.memo import versions
 from alphafair.reports.experiment.summary_text import harms
 from alphafair.results import find_runs, load_run
 

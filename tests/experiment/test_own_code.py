@@ -91,7 +91,7 @@ def test_a_library_is_not_taken_for_the_users_code_wherever_it_is_installed(monk
 
 
 def test_a_folder_too_large_to_watch_is_refused(monkeypatch, capsys):
-    monkeypatch.setattr("alphafair.experiment.versions.MAX_SOURCES", 3)
+    monkeypatch.setattr("alphafair.experiment.memo.MAX_SOURCES", 3)
     for name in ("mine.py", "a.py", "b.py"):
         write(name, METHOD.format(fit="pass"))
     assert command(*GERMAN, *MINE) == 2

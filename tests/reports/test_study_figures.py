@@ -7,7 +7,7 @@ from matplotlib.text import Text
 from alphafair.errors import AlphaFairError
 from alphafair.reports.experiment.frame import results_frame, split_by
 from alphafair.reports.experiment.gallery import figures_across_studies, study_figures
-from alphafair.reports.experiment.look import Look
+from alphafair.reports.experiment.names import Look
 from alphafair.reports.style import figure_style
 
 

@@ -9,9 +9,9 @@ from constructed_runs import FOLD_EFFECTS, make_run
 from scipy import stats
 
 from alphafair.reports.experiment.frame import results_frame
-from alphafair.reports.experiment.look import Look
+from alphafair.reports.experiment.names import Look
 from alphafair.reports.experiment.summary_tables import all_results, text_tables
-from alphafair.reports.experiment.sweep_table import describe_sweep
+from alphafair.reports.experiment.summary_text import describe_sweep
 from alphafair.reports.markup import (
     TextTable,
     latex_text,

@@ -22,9 +22,8 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.config.mistakes import short_errors
-from alphafair.experiment.config.overrides import protect
-from alphafair.experiment.versions import importable_from
+from alphafair.experiment.config.overrides import protect, short_errors
+from alphafair.experiment.memo import importable_from
 
 if TYPE_CHECKING:
     from alphafair.experiment.config.plan import Plan

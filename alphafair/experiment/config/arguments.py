@@ -13,10 +13,9 @@ from typing import Any, get_type_hints
 import msgspec
 from hydra.utils import get_object
 
-from alphafair.config_keys import NOT_SETTINGS
+from alphafair.config_keys import NOT_SETTINGS, Config
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.config.mistakes import unknown_key
-from alphafair.experiment.defaults import Config
+from alphafair.experiment.config.overrides import unknown_key
 
 # get_object logs each failure besides raising it.
 logging.getLogger("hydra.utils").disabled = True

@@ -10,7 +10,7 @@ import joblib
 import msgspec
 
 from alphafair.baselines import Baseline
-from alphafair.config_keys import CHOICES, flattened
+from alphafair.config_keys import CHOICES, Config, defaults_for, flattened
 from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
@@ -21,11 +21,10 @@ from alphafair.experiment.config.arguments import (
     find_target,
     settings_of,
 )
-from alphafair.experiment.config.mistakes import unknown_key
-from alphafair.experiment.defaults import Config, defaults_for
+from alphafair.experiment.config.overrides import unknown_key
 from alphafair.experiment.engines import Engine, LocalEngine
+from alphafair.experiment.memo import code_digests
 from alphafair.experiment.spec import DataSource, Spec, measure_of
-from alphafair.experiment.versions import code_digests
 from alphafair.model.settings import Settings
 from alphafair.options import METHODS
 from alphafair.rates import Rate

@@ -26,7 +26,17 @@ import pandas as pd
 
 from alphafair.errors import listing, warn
 from alphafair.reports.experiment import names
-from alphafair.reports.experiment.names import CLIPPED, PROXY, UNCLIPPED, changes, settings, spell
+from alphafair.reports.experiment.names import (
+    CLIPPED,
+    PROXY,
+    UNCLIPPED,
+    changes,
+    is_method_key,
+    measure_of,
+    settings,
+    spell,
+    wrapper_name,
+)
 from alphafair.results import Run, metrics_of
 
 # The columns that are the same in all rows of one method in one config.
@@ -125,12 +135,12 @@ def fold_records(rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 def method_changes(*runs: Run) -> dict[str, Any]:
     """The settings of wrappers, criteria and baselines that are not the defaults."""
-    return {k: v for run in runs for k, v in changes(run).items() if names.is_method_key(k)}
+    return {k: v for run in runs for k, v in changes(run).items() if is_method_key(k)}
 
 
 def counterpart_of(rows: pd.DataFrame) -> str | None:
     """The criterion's gap in decisions if its own is in scores, and the reverse, if measured."""
-    other = names.COUNTERPARTS.get(names.measure_of(first_run(rows)))
+    other = names.COUNTERPARTS.get(measure_of(first_run(rows)))
     return other if other and rows[other].notna().any() else None
 
 
@@ -158,7 +168,7 @@ def describe_seeds(rows: pd.DataFrame) -> str:
 
 def study_identity(run: Run) -> dict[str, Any]:
     """What all runs of a study have in common."""
-    shared = {key: value for key, value in settings(run).items() if not names.is_method_key(key)}
+    shared = {key: value for key, value in settings(run).items() if not is_method_key(key)}
     return shared | {"data": run.info["data"], "shifts": run.info["shifts"]}
 
 
@@ -170,7 +180,7 @@ def _sort_runs(runs: Sequence[Run]) -> pd.DataFrame:
             "source": run,
             "identity": json.dumps(study_identity(run), sort_keys=True),
             "criterion": names.criterion_name(run),
-            "wrapper": names.wrapper_name(run),
+            "wrapper": wrapper_name(run),
             "clips": run.config["wrapper"]["clip"] is not None,
             "seed": run.config["seed"],
             "records": run.info["folds"],
@@ -224,7 +234,7 @@ def _differ_only_in_seed(run: Run, other: Run) -> bool:
 
 def _may_be_compared(run: Run, other: Run) -> bool:
     """Each wrapper may keep its own defaults, the tolerance among them. All else must agree."""
-    if names.wrapper_name(run) == names.wrapper_name(other):
+    if wrapper_name(run) == wrapper_name(other):
         return False
     ours, theirs = settings(run), settings(other)
     own = ("wrapper.", "criterion.tolerance")
@@ -234,7 +244,7 @@ def _may_be_compared(run: Run, other: Run) -> bool:
 
 
 def _study_changes(run: Run, skip: tuple[str, ...]) -> dict[str, Any]:
-    return {k: v for k, v in changes(run).items() if not names.is_method_key(k) and k not in skip}
+    return {k: v for k, v in changes(run).items() if not is_method_key(k) and k not in skip}
 
 
 def _study_names(studies: dict[str, pd.DataFrame]) -> dict[str, str]:
@@ -265,3 +275,68 @@ def _folder_name(runs: list[Run]) -> str:
     if run.info["shifts"]:
         parts.append("shift")
     return "-".join(map(names.safe_name, parts))[:100]
+
+
+def swept_keys(rows: pd.DataFrame) -> list[str]:
+    """The keys that the user varied: not those in which only the wrappers' defaults differ."""
+    runs = runs_in(rows)
+    values: dict[str, dict[str, set[str]]] = {}
+    changed = dict.fromkeys(key for run in runs for key in changes(run))
+    for run in runs:
+        # A run may lack a key that another changed, if it is older or has another wrapper.
+        for key, value in (changed | settings(run)).items():
+            values.setdefault(key, {}).setdefault(wrapper_name(run), set()).add(repr(value))
+    return [
+        key
+        for key, by_wrapper in values.items()
+        if any(len(found) > 1 for found in by_wrapper.values())
+        or (key in changed and len(set().union(*by_wrapper.values())) > 1)
+    ]
+
+
+def shared_changes(rows: pd.DataFrame) -> str:
+    """The settings that are neither swept nor the defaults, for a caption."""
+    changed, swept = method_changes(*runs_in(main_comparison(rows))), swept_keys(rows)
+    return spell({key: value for key, value in changed.items() if key not in swept}, short=True)
+
+
+def find_variants(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """For each method, the summary of its distinct results on the test rows.
+
+    A sweep repeats the black box and baselines. Each stands once, unless a swept key changed it.
+    ``settings`` has the swept keys that tell a variant apart, and ``changes`` those of them that
+    are not defaults.
+    """
+    keys, summary = swept_keys(rows), summarise(rows.query("distinct and shift == ''"))
+    measures = list({measure_of(first_run(rows)), "md", "error", "log_loss", "folds"})
+    found = {}
+    for method, repeats in split_by(summary, "method").items():
+        runs = list(repeats["source"])
+        values = pd.DataFrame(
+            [{key: repr(settings(run).get(key)) for key in keys} for run in runs],
+            index=repeats.index,
+        )
+        shown = [key for key in keys if _is_own(key, method, runs[0])]
+        identity = values[shown].join(repeats[measures].round(9), rsuffix="_measured")
+        variant = identity.groupby(list(identity), dropna=False).ngroup()
+        # Another method's key may only have been swept alongside. Name it only if that is needed.
+        if variant.nunique() > (len(values[shown].drop_duplicates()) if shown else 1):
+            telling = (values.groupby(variant).nunique() == 1).all() & (values.nunique() > 1)
+            shown = [key for key in keys if key in shown or telling[key]]
+        firsts = repeats[~variant.duplicated()]
+        found[method] = firsts.assign(
+            settings=[_select(settings(run), shown) for run in firsts["source"]],
+            changes=[_select(changes(run), shown) for run in firsts["source"]],
+        )
+    return found
+
+
+def _select(values: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: values[key] for key in keys if key in values}
+
+
+def _is_own(key: str, method: str, run: Run) -> bool:
+    """Whether a key is one of this method's settings, or of the rows and scores that all share."""
+    if key.startswith("baselines."):
+        return key.startswith(f"baselines.{method}.")
+    return method == wrapper_name(run) or not is_method_key(key)

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alphafair.reports.experiment import frame, names, sheet
-from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.variants import find_variants
+from alphafair.reports.experiment.frame import find_variants
+from alphafair.reports.experiment.names import Look
 from alphafair.reports.style import figure_style
 
 _TAG_POINTS = 6.0

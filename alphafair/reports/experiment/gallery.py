@@ -10,12 +10,17 @@ from matplotlib.figure import Figure
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.storage import load_wrapper
 from alphafair.reports.experiment import frame, names, sheet
-from alphafair.reports.experiment.frame import describe_setting, first_run, runs_in, split_by
+from alphafair.reports.experiment.frame import (
+    describe_setting,
+    first_run,
+    runs_in,
+    shared_changes,
+    split_by,
+    swept_keys,
+)
 from alphafair.reports.experiment.frontier import frontier_figure
-from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.names import PROXY, safe_name, settings, spell
+from alphafair.reports.experiment.names import PROXY, Look, safe_name, settings, spell
 from alphafair.reports.experiment.progress_figure import Column, heading_of, progress_figure
-from alphafair.reports.experiment.variants import shared_changes, swept_keys
 from alphafair.reports.style import save_for_paper
 from alphafair.reports.wrapper.drawing import draw_tree
 

@@ -1,6 +1,7 @@
 """Measures against the boosting iteration, in the manner of the paper's Figure 5."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from alphafair.reports.experiment import frame, names, sheet
-from alphafair.reports.experiment.look import Look
-from alphafair.reports.style import GREY, INK, figure_style
+from alphafair.reports.experiment.names import Look
+from alphafair.reports.style import GREY, INK, figure_style, save_for_paper
+from alphafair.results import Run
 
 # A heading, and the rows of one comparison.
 Column = tuple[str, pd.DataFrame]
@@ -176,3 +178,11 @@ def _note(rows: pd.DataFrame, look: Look) -> str:
         allowed = (f"{value:g} for {' and '.join(methods)}" for value, methods in values.items())
         sentences.append(f"Allowed {measure}: {'; '.join(allowed)}.")
     return " ".join(filter(None, sentences))
+
+
+def draw_run(run: Run) -> list[Path]:
+    """Write figure.pdf and figure.png into the run's folder."""
+    rows, look = frame.results_frame([run]).query("shift == ''"), Look([run])
+    columns = [(heading_of(rows, look), rows)]
+    figure = progress_figure(run.info["data"]["title"], frame.describe_setting(rows), columns, look)
+    return save_for_paper(figure, run.folder, "figure")

@@ -9,9 +9,8 @@ from scipy.special import stdtr, stdtrit
 
 from alphafair.atomic import write_text
 from alphafair.reports.experiment import frame, names
-from alphafair.reports.experiment.look import Look
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, spell
-from alphafair.reports.experiment.variants import find_variants, shared_changes
+from alphafair.reports.experiment.frame import find_variants, shared_changes
+from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, Look, spell
 from alphafair.reports.markup import TextTable, to_csv, to_latex, to_markdown
 
 CONFIDENCE = 0.95
