@@ -31,6 +31,7 @@ from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
 from alphafair.data.screening import screen_features, warn_if_reversed
 from alphafair.data.spelling import require_columns
+from alphafair.drift import with_snapshot
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
@@ -40,7 +41,6 @@ from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
-from alphafair.statistics.drift import with_snapshot
 
 _ROWS_WATCHED = 10_000  # of new rows, so many are enough to show a changed column
 

@@ -20,10 +20,10 @@ from scipy.special import expit
 import alphafair
 from alphafair.arrays import Floats
 from alphafair.criteria import parse_criteria
+from alphafair.drift import with_snapshot
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 from alphafair.options import Options
-from alphafair.statistics.drift import with_snapshot
 from alphafair.workflow.inputs import read_inputs
 
 # How the rows are drawn, and the options that say so.

@@ -20,9 +20,8 @@ from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
-from alphafair.statistics.estimates import Estimates
+from alphafair.statistics.estimates import Estimates, compare, measure
 from alphafair.statistics.means import Estimate, means_by_group
-from alphafair.statistics.measurement import compare, measure
 
 RATES = {rate.name: rate for rate in STANDARD_RATES}
 SPREAD = 1.5

@@ -1,5 +1,6 @@
-"""Tables as CSV, Markdown, LaTeX and terminal columns, in which users' text stays text."""
+"""Numbers, lists and tables as text: CSV, Markdown, LaTeX or terminal. Users' text stays text."""
 
+import math
 import re
 import textwrap
 from collections.abc import Sequence
@@ -10,6 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TERMINAL_WIDTH = 96
+UNDEFINED = "n/a"
+_MOST_NAMED = 5
 # Python calls these unprintable, but they are part of words: the zero-width non-joiner and joiner
 # (Persian, Hindi), and the no-break and ideographic spaces.
 _SPELLING_MARKS = "\u200c\u200d\u00a0\u202f\u3000"
@@ -153,3 +156,42 @@ def _heading_lines(table: TextTable) -> list[list[str]]:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    if math.isnan(value):
+        return UNDEFINED
+    # A limit just off 0 decides a verdict, so it must not be shown as 0.
+    digits = 4 if 0 < abs(value) < 0.0005 else 3
+    return f"{value:{'+' if signed and value else ''}z.{digits}f}"
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """Below 10% and above 90%, where a point matters more, it has at least one decimal."""
+    if math.isnan(share):
+        return UNDEFINED
+    near_an_end = 0 < min(share, 1 - share) < 0.095
+    return f"{share:.{max(digits, int(near_an_end))}%}"
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def plural(noun: str, count: int) -> str:
+    return f"{noun}s" if count > 1 else noun
+
+
+def joined(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def series(items: Sequence[str]) -> str:
+    """Join with semicolons, since a group's name may hold a comma or an "and"."""
+    if len(items) > _MOST_NAMED:
+        return f"{'; '.join(items[:_MOST_NAMED])}; and {len(items) - _MOST_NAMED:,} more"
+    return "; ".join(items)
+
+
+def quoted(name: str) -> str:
+    return f'"{printable(name)}"'

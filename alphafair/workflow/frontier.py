@@ -17,10 +17,10 @@ from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.errors import AlphaFairError
 from alphafair.model.storage import dumps
 from alphafair.options import Options, show_options, with_defaults
+from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows, menu_text
 from alphafair.reports.audit.repair_words import fit_headline
 from alphafair.reports.markup import to_csv
-from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
 
@@ -56,7 +56,7 @@ class FrontierResult(AuditResult):
 
     def to_html(self, *, owner: str | None = None, purpose: str | None = None) -> str:
         """The text of frontier.html."""
-        from alphafair.reports.audit.menu_page import menu_page
+        from alphafair.reports.audit.page import menu_page
 
         return menu_page(self._menu, owner, purpose)
 
@@ -68,7 +68,7 @@ class FrontierResult(AuditResult):
         purpose: str | None = None,
     ) -> None:
         """Write the table, the plot, the page and the wrappers, in place of any earlier menu's."""
-        from alphafair.reports.audit.menu_page import menu_picture
+        from alphafair.reports.audit.page import menu_picture
 
         files = {each.file: dumps(each.wrapper).encode() for each in self._menu.alternatives}
         files |= {

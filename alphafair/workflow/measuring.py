@@ -11,8 +11,8 @@ from alphafair.data.screening import repeated_people, warn_if_reversed
 from alphafair.errors import warn
 from alphafair.metrics import BETA
 from alphafair.rates import STANDARD_RATES
-from alphafair.statistics.findings import Findings
-from alphafair.statistics.measurement import compare, measure
+from alphafair.reports.audit.findings import Findings
+from alphafair.statistics.estimates import compare, measure
 from alphafair.workflow.inputs import Inputs
 
 

@@ -19,16 +19,16 @@ from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
 from alphafair.data.screening import fingerprints, leak_cautions, screen_features
+from alphafair.drift import with_snapshot
 from alphafair.errors import AlphaFairError, Note, warn
 from alphafair.metrics import BETA
 from alphafair.model.fitting import Fitter, unchanged_wrapper
 from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
+from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
 from alphafair.reports.wrapper.rules import ranking_note
-from alphafair.statistics.drift import with_snapshot
-from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.folds import (
     assign_folds,
     fold_count,
@@ -39,12 +39,7 @@ from alphafair.statistics.folds import (
 from alphafair.statistics.goals import goals_of, short_of_bound
 from alphafair.statistics.verdict import judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.measuring import (
-    compare_rows,
-    joining_repeats,
-    measure_rows,
-    samples_of,
-)
+from alphafair.workflow.measuring import compare_rows, joining_repeats, measure_rows, samples_of
 from alphafair.workflow.result import RepairResult, collected_warnings
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}

@@ -16,8 +16,8 @@ from alphafair.errors import AlphaFairWarning, Note
 from alphafair.model.storage import save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit.as_json import findings_json
+from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.summary import findings_text
-from alphafair.statistics.findings import Findings
 
 if TYPE_CHECKING:
     from alphafair.alpha_tree import AlphaTree

@@ -9,11 +9,18 @@ from scipy import stats
 from alphafair.core.sample import Sample
 from alphafair.metrics import evaluate, row_losses
 from alphafair.rates import MEAN_SCORE, SELECTION
-from alphafair.statistics.gaps import gap_change, gap_interval, pair_up, tukey_z
+from alphafair.statistics.estimates import compare, measure
+from alphafair.statistics.gaps import (
+    gap_change,
+    gap_interval,
+    lowest_ratio,
+    pair_up,
+    ratio_change,
+    ratios_to,
+    tukey_z,
+)
 from alphafair.statistics.losses import cvar_change
 from alphafair.statistics.means import Means, means_by_group
-from alphafair.statistics.measurement import compare, measure
-from alphafair.statistics.ratios import lowest_ratio, ratio_change, ratios_to
 
 
 def sample(labels, scores, groups, n_groups, weights=None, threshold=0.5):

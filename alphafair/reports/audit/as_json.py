@@ -9,11 +9,10 @@ from typing import Any
 
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import FALSE_NEGATIVE, TRUE_POSITIVE
-from alphafair.reports.audit.check_words import shift_sentence
+from alphafair.reports.audit.audit_words import shift_sentence
+from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
 from alphafair.reports.audit.summary import summarise
-from alphafair.reports.audit.words import why_no_gap, why_undefined
 from alphafair.statistics.estimates import Estimates, Side
-from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import Estimate
 

@@ -11,10 +11,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alphafair.rates import NON_SELECTION, Rate
+from alphafair.reports.audit.findings import Findings, group_labels, marked
 from alphafair.reports.audit.story import contrasts, figure, is_share, measure_title
-from alphafair.reports.audit.words import by, few_note, group_labels
+from alphafair.reports.audit.tables import period_series
+from alphafair.reports.markup import number, printable
 from alphafair.statistics.estimates import Estimates, Measure
-from alphafair.statistics.findings import Findings
 from alphafair.statistics.means import Estimate
 
 # A bin with fewer rows would show only noise.
@@ -138,8 +139,23 @@ def _group_chart(
         texts = [figure(measure, mark.value) for mark in marks]
         rows.append(BarRow(labels[group], marks, texts, bool(small[group])))
     if any(row.few for row in rows):
-        note = f"{note} {few_note(findings)}"
+        note = f"{note} {findings.few_note}"
     title = measure_title(findings, measure)
-    if which := by(findings, attribute):
+    if which := findings.by(attribute):
         title += f",{which}"
     return bar_chart(title, rows, note, share=is_share(measure))
+
+
+def period_charts(findings: Findings) -> list[BarChart]:
+    charts = []
+    for series in period_series(findings):
+        rows = []
+        for (name, _), trend, few in zip(findings.periods, series.trends, series.few, strict=True):
+            marks = list(trend[: len(findings.first.sides)])
+            texts = [number(mark.value) for mark in marks]
+            rows.append(BarRow(marked(printable(name), few), marks, texts, few))
+        note = f"The thin lines are {100 * series.confidence:.3g}% intervals."
+        if any(series.few):
+            note += f" {findings.few_note}"
+        charts.append(bar_chart(series.title, rows, note, series.limit))
+    return charts

@@ -11,6 +11,7 @@ from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
+from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.repair_words import (
     cautions,
     fit_headline,
@@ -18,11 +19,9 @@ from alphafair.reports.audit.repair_words import (
     reads_sentence,
 )
 from alphafair.reports.audit.summary import about_the_rows
-from alphafair.reports.audit.words import joined, number, percent, plural, selected
-from alphafair.reports.markup import TextTable, to_terminal, wrap
-from alphafair.statistics.findings import Findings, RepairFindings
+from alphafair.reports.markup import TextTable, joined, number, percent, plural, to_terminal, wrap
+from alphafair.statistics.gaps import lowest_ratio
 from alphafair.statistics.means import NO_CHANGE, worst
-from alphafair.statistics.ratios import lowest_ratio
 
 RATIO = "impact_ratio"
 
@@ -172,7 +171,7 @@ def menu_table(menu: Menu) -> TextTable:
     notes = ["In brackets: the 95% interval."]
     if len(findings.attributes) > 1:
         notes.append("Each gap or ratio is that of the attribute for which it is worst.")
-    shares = {selected(findings): "volume", "decisions changed": "turned", "error": "error"}
+    shares = {findings.selected: "volume", "decisions changed": "turned", "error": "error"}
     for title, name in shares.items():
         if name in rows[0]:
             columns[title] = column(name, lambda share: percent(share, 1))

@@ -1,37 +1,52 @@
-"""An audit, a check or a fit as one HTML page."""
+"""The HTML pages of an audit, a check, a fit and a menu.
+
+They have no scripts and nothing to fetch, and users' text stays text.
+"""
 
 import base64
+import datetime
 import hashlib
 import io
+import re
 import warnings
 from itertools import groupby
 from typing import Any
 
 import matplotlib
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
+from alphafair import __version__
 from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.storage import dumps
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
-from alphafair.reports import pages
-from alphafair.reports.audit import charts, group_tables, periods, tables
-from alphafair.reports.audit.summary import Summary, about_the_rows, decided, summarise
-from alphafair.reports.audit.words import (
-    few_names,
-    few_note,
-    marked,
-    outcome,
-    rate_title,
-    selected,
+from alphafair.reports.audit import charts, tables
+from alphafair.reports.audit.findings import Findings, marked
+from alphafair.reports.audit.menu import (
+    RATIO,
+    Menu,
+    line_sentences,
+    menu_cautions,
+    menu_rows,
+    menu_sentences,
+    menu_table,
 )
+from alphafair.reports.audit.summary import Summary, about_the_rows, decided, summarise
 from alphafair.reports.markup import TextTable
-from alphafair.reports.style import figure_style
+from alphafair.reports.style import BLUE, GREY, VERMILION, figure_style
 from alphafair.reports.wrapper import rules
 from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
 from alphafair.reports.wrapper.text import worked_example
-from alphafair.statistics.findings import Findings
 from alphafair.statistics.goals import SLACK
+
+_PANEL_WIDTH, _PANEL_HEIGHT = 4.2, 3.2
+_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\s=\u200c\u200d]*[{_RIGHT_TO_LEFT}])*)")
 
 
 def findings_page(
@@ -42,7 +57,7 @@ def findings_page(
     if repair:
         title = "Fairness repair" if repair.folds else "Check of a fairness repair"
     checksum = findings.checked and findings.checked.checksum
-    return pages.render(
+    return _render(
         "audit.html",
         title,
         findings.source,
@@ -54,21 +69,19 @@ def findings_page(
         summary=summary,
         tone=_tone(findings, summary),
         about=about_the_rows(findings, wrapper),
-        selected=selected(findings),
-        positive=outcome(findings, True),
+        selected=findings.selected,
+        positive=findings.outcome(True),
         terms=_terms(findings),
         opening_chart=charts.opening_chart(findings),
-        period_charts=periods.period_charts(findings),
-        period_tables=periods.period_tables(findings),
+        period_charts=charts.period_charts(findings),
+        period_tables=tables.period_tables(findings),
         gap_tables=tables.gap_tables(findings) + tables.overall_tables(findings),
         drift_tables=tables.drift_tables(findings),
-        group_tables=group_tables.group_tables(findings),
+        group_tables=tables.group_tables(findings),
         rate_charts=charts.rate_charts(findings),
         calibration_charts=charts.calibration_charts(findings),
         calibration_tables=[
-            group_tables.calibration_table(findings, each)
-            for each in findings.attributes
-            if each.bins
+            tables.calibration_table(findings, each) for each in findings.attributes if each.bins
         ],
         fewest_in_bin=charts.FEWEST_IN_BIN,
         wrapper=wrapper,
@@ -90,14 +103,14 @@ def _tone(findings: Findings, summary: Summary) -> str:
 
 def _terms(findings: Findings) -> dict[str, str]:
     """What the columns of the groups' tables mean, for those that these rows give."""
-    done = selected(findings)
+    done = findings.selected
     terms = {
-        rate_title(findings, SELECTION): f"The share of the group that is {done}.",
+        findings.rate_title(SELECTION): f"The share of the group that is {done}.",
         "four fifths": "An impact ratio below 0.8 is a common sign to look closer. It is no "
         "legal finding.",
     }
     if "base_rate" in findings.first:
-        yes, no = outcome(findings, True), outcome(findings, False)
+        yes, no = findings.outcome(True), findings.outcome(False)
         terms |= {
             "base rate": f"The share of the group with {yes}.",
             "true-positive rate": f"Of people with {yes}, the share {done}. The rest are the "
@@ -117,14 +130,14 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
     if example is None:
         return {"example": None}
-    header = ["when", f"{selected(findings)} with", "rows", "α", "offset", "rule"]
+    header = ["when", f"{findings.selected} with", "rows", "α", "offset", "rule"]
     shown = []
     for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
         title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"
         title = "Everybody" if group == rules.ALL_ROWS else title
         if len(wrapper.trees) > 1:
             title = f"Tree {number}. {title}"
-        few = [few_note(findings)] if group in few_names(findings) else []
+        few = [findings.few_note] if group in findings.few_names else []
         rows = [_rule_cells(rule, wrapper) for rule in members]
         shown.append(TextTable(marked(title, few), header, rows, 2, few))
     if predictions := rules.proxy_rules(wrapper):
@@ -162,3 +175,83 @@ def _drawing(wrapper: Wrapper) -> str:
             figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     text = svg.getvalue().replace("'DejaVu Sans'", "'DejaVu Sans', Verdana, sans-serif")
     return base64.b64encode(text.encode()).decode()
+
+
+def menu_picture(menu: Menu) -> bytes:
+    """A PNG with a panel for each bounded figure. Without labels, the cost is in decisions."""
+    table = pd.DataFrame(menu_rows(menu))
+    across, label = "cost", "cost of wrong decisions (lower is better)"
+    if across not in table:
+        across, label = "turned", "share of decisions changed"
+    costs, picture = table[across].to_numpy(float), io.BytesIO()
+    columns = min(len(menu.measures), 2)
+    rows = -(-len(menu.measures) // columns)
+    with figure_style():
+        figure = Figure((_PANEL_WIDTH * columns, _PANEL_HEIGHT * rows), layout="constrained")
+        for place, (name, title) in enumerate(menu.measures.items(), 1):
+            axes = figure.add_subplot(rows, columns, place)
+            values, lows, highs = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
+            axes.vlines(costs, lows, highs, color=GREY, linewidth=0.6, label="95% interval")
+            axes.plot(costs[:1], values[:1], "s", color=VERMILION, label="no repair")
+            axes.plot(costs[1:], values[1:], "o-", color=BLUE, markersize=4, label="repairs")
+            for line, point in enumerate(zip(costs, values, strict=True)):
+                axes.annotate(str(line), point, xytext=(4, 4), textcoords="offset points")
+            better = "higher" if name == RATIO else "lower"
+            axes.set(xlabel=label, ylabel=f"{title} ({better} is fairer)")
+            axes.set(ylim=(None, 1) if name == RATIO else (0, None))
+            axes.margins(x=0.1)
+            axes.locator_params(axis="x", nbins=6)
+            if across == "turned":
+                axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.grid()
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+        figure.savefig(picture, format="png")
+    return picture.getvalue()
+
+
+def menu_page(menu: Menu, owner: str | None, purpose: str | None) -> str:
+    headline, *sentences = menu_sentences(menu)
+    return _render(
+        "frontier.html",
+        "A menu of fairness repairs",
+        menu.findings.source,
+        owner,
+        purpose,
+        about=about_the_rows(menu.findings, None),
+        headline=headline,
+        cautions=[*menu_cautions(menu), *menu.findings.warnings],
+        sentences=sentences,
+        picture=base64.b64encode(menu_picture(menu)).decode(),
+        width=520 * min(len(menu.measures), 2),
+        table=menu_table(menu),
+        lines={each.file: line_sentences(each) for each in menu.alternatives},
+    )
+
+
+def _render(
+    template: str, title: str, source: str, owner: str | None, purpose: str | None, **context: Any
+) -> str:
+    """``template`` extends base.html, which heads the page with its source, date and owner."""
+    environment = Environment(
+        loader=PackageLoader("alphafair.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["isolated"] = _isolated
+    date = datetime.date.today().isoformat()
+    stamp = {"Source": source, "Date": date, "Owner": owner, "Purpose": purpose}
+    return environment.get_template(template).render(
+        title=title, source=source, stamp=stamp, version=__version__, **context
+    )
+
+
+def _isolated(text: str) -> Markup:
+    """Keep Persian, Arabic or Hebrew words from turning round the figures beside them."""
+    parts = _RIGHT_TO_LEFT_RUN.split(str(text))
+    return Markup().join(
+        Markup("<bdi>{}</bdi>").format(part) if index % 2 else part
+        for index, part in enumerate(parts)
+    )

@@ -7,25 +7,17 @@ import numpy as np
 from alphafair.errors import Note
 from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import same_decision
-from alphafair.reports.audit.story import contrasts, is_bounded, is_told
-from alphafair.reports.audit.words import (
+from alphafair.reports.audit.findings import (
     MOST_GROUPS_IN_A_SENTENCE,
-    by,
-    goal_terms,
-    joined,
+    Findings,
+    RepairFindings,
     named,
-    number,
-    percent,
-    quoted,
-    rate_title,
-    selected,
-    series,
     why_no_gap,
     with_interval,
 )
-from alphafair.reports.markup import printable
+from alphafair.reports.audit.story import contrasts, is_bounded, is_told
+from alphafair.reports.markup import joined, number, percent, printable, quoted, series
 from alphafair.statistics.estimates import Estimates
-from alphafair.statistics.findings import Findings, RepairFindings
 from alphafair.statistics.goals import SLACK, Judgement, Reason
 from alphafair.statistics.means import FEW_ROWS
 from alphafair.statistics.verdict import COSTLY, SideEffect
@@ -61,7 +53,7 @@ def fit_headline(findings: Findings, repair: RepairFindings) -> str:
     lead, count = repair.verdict.lead, len(repair.verdict.judgements)
     if count > 1 and lead.reason == "at_tolerance":
         return f"Met: each of the {count} limits is kept, give or take chance."
-    text = _HEADLINES[lead.reason].format(**goal_terms(findings, lead.goal))
+    text = _HEADLINES[lead.reason].format(**findings.goal_terms(lead.goal))
     return " ".join(filter(None, [same_decision(findings), _TIES if repair.tied else None, text]))
 
 
@@ -78,7 +70,7 @@ def price_sentences(findings: Findings) -> Iterator[str]:
     def shares(measure: str) -> list[str]:
         return [percent(first.overall(measure, side).value, 1) for side in first.sides]
 
-    yield f"The share {selected(findings)} {goes(shares('volume'))}."
+    yield f"The share {findings.selected} {goes(shares('volume'))}."
     if "error" in first:
         yield f"The share of wrong decisions {goes(shares('error'))}."
         if (price := repair.price) is not None:
@@ -126,7 +118,7 @@ def reason_unchanged(findings: Findings, repair: RepairFindings) -> str:
     headline, lead = fit_headline(findings, repair), repair.verdict.lead
     if not lead.before.defined:
         return headline
-    subject = goal_terms(findings, lead.goal)["subject"]
+    subject = findings.goal_terms(lead.goal)["subject"]
     return f"{headline} The {subject} is {with_interval(lead.before)}."
 
 
@@ -143,7 +135,7 @@ def blind_note(findings: Findings, areas: Sequence[float]) -> str:
 
 
 def _left_out(findings: Findings, judged: Judgement) -> Iterator[str]:
-    goal, subject = judged.goal, goal_terms(findings, judged.goal)["subject"]
+    goal, subject = judged.goal, findings.goal_terms(judged.goal)["subject"]
     if judged.reason == "no_labels":
         yield f"The {subject} is left out, as the rows have no outcomes."
     elif judged.reason == "undefined":
@@ -165,7 +157,7 @@ def _more_errors(findings: Findings, attribute: Estimates) -> Iterator[str]:
                     loss += f" from {percent(was)} to {percent(now)}"
                 losses.append(loss)
     if losses:
-        yield f"Equal error rates{by(findings, attribute)} take more errors: {series(losses)}."
+        yield f"Equal error rates{findings.by(attribute)} take more errors: {series(losses)}."
 
 
 def _doubts(findings: Findings, judged: Judgement) -> Iterator[str]:
@@ -225,15 +217,15 @@ def cautions(findings: Findings) -> list[Note]:
 
 def _side_effect(findings: Findings, effect: SideEffect) -> Note:
     attribute, rate = findings.attributes[effect.attribute], effect.rate or SELECTION
-    who, which = named(attribute.groups, effect.groups), by(findings, attribute)
-    title = rate_title(findings, rate)
+    who, which = named(attribute.groups, effect.groups), findings.by(attribute)
+    title = findings.rate_title(rate)
     if effect.kind == "widens":
         if attribute.trend(rate).change.low <= 0:
             which += f" among the groups with at least {FEW_ROWS} {rate.counted_rows}"
         return Note(f"The repair widens the gap in {title}{which}.")
     if effect.kind == "moves_volume":
         more = "more" if attribute.overall("volume", "change").value > 0 else "fewer"
-        return Note(f"Many {more} people are {selected(findings)} than before.")
+        return Note(f"Many {more} people are {findings.selected} than before.")
     if effect.kind == "costly":
         doubt = (
             "" if attribute.overall("cost", "change").low > 0 else ", though that could be chance"

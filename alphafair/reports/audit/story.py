@@ -13,16 +13,9 @@ from alphafair.rates import (
     TRUE_POSITIVE,
     Rate,
 )
-from alphafair.reports.audit.words import (
-    joined,
-    outcome,
-    percent,
-    selected,
-    sentence,
-)
-from alphafair.reports.markup import printable
+from alphafair.reports.audit.findings import Findings
+from alphafair.reports.markup import joined, percent, printable, sentence
 from alphafair.statistics.estimates import Estimates, Measure, Side
-from alphafair.statistics.findings import Findings
 from alphafair.statistics.means import FEW_ROWS
 
 _MOST_CONTRASTS = 4
@@ -169,7 +162,7 @@ def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
                 largest = harm[group]
                 text = (
                     f"{_people(findings, rate)} with {printable(attribute.groups[group])} are "
-                    f"{selected(findings)} {percent(now[group])} of the time, "
+                    f"{findings.selected} {percent(now[group])} of the time, "
                     f"{'up' if sign > 0 else 'down'} from {percent(was[group])}"
                 )
     if text:
@@ -191,7 +184,7 @@ def measure_title(findings: Findings, measure: Measure) -> str:
     what = "Mean score" if measure.quantity == "score" else f"Share {_done(findings, measure)}"
     if measure.among == "all":
         return what
-    return f"{what}, of people with {outcome(findings, measure.among == 'positives')}"
+    return f"{what}, of people with {findings.outcome(measure.among == 'positives')}"
 
 
 def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
@@ -208,7 +201,7 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
     if not isinstance(measure, Rate):
         what = "log-loss (a penalty for being sure and wrong)" if side == "before" else "log-loss"
         if measure == "calibration":
-            what = f"mean distance from the true chance of {outcome(findings, True)}"
+            what = f"mean distance from the true chance of {findings.outcome(True)}"
             first, second = first.replace("%", " percentage points"), second.removesuffix("%")
         return (
             f"for people with {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
@@ -224,10 +217,10 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
 def _people(findings: Findings, rate: Rate) -> str:
     if rate.among == "all":
         return "people"
-    return f"of people with {outcome(findings, rate.among == 'positives')}, those"
+    return f"of people with {findings.outcome(rate.among == 'positives')}, those"
 
 
 def _done(findings: Findings, rate: Rate) -> str:
     if rate.quantity == "mistake":
         return "misjudged"
-    return f"not {selected(findings)}" if rate.quantity == "no_decision" else selected(findings)
+    return f"not {findings.selected}" if rate.quantity == "no_decision" else findings.selected

@@ -9,19 +9,11 @@ from alphafair.core.correction import logit
 from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.audit import (
-    audit_words,
-    check_words,
-    group_tables,
-    periods,
-    repair_words,
-    story,
-    tables,
-)
+from alphafair.reports.audit import audit_words, repair_words, story, tables
+from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
-from alphafair.reports.audit.words import by, joined, plural, selected
-from alphafair.reports.markup import printable, to_terminal, wrap
+from alphafair.reports.markup import joined, plural, printable, to_terminal, wrap
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     deciding_score,
@@ -31,7 +23,6 @@ from alphafair.reports.wrapper.rules import (
     score_text,
 )
 from alphafair.reports.wrapper.text import worked_example
-from alphafair.statistics.findings import Findings
 
 
 class Summary(NamedTuple):
@@ -55,7 +46,7 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
         headline = audit_words.audit_headline(findings)
         notes = list(map(Note, audit_words.audit_sentences(findings)))
     else:
-        write = repair_words.fit_headline if repair.folds else check_words.check_headline
+        write = repair_words.fit_headline if repair.folds else audit_words.check_headline
         headline, notes = write(findings, repair), list(repair_words.repair_notes(findings, repair))
     differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
@@ -67,16 +58,16 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
     points = {
         # Whoever reads a check, or an audit against limits, wants to know first if it passed.
         verdict: [headline] if judged or audit_words.same_decision(findings) else [],
-        "What changed": check_words.drift_sentences(findings),
+        "What changed": audit_words.drift_sentences(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
         "Impact ratios": [] if repair else _main_impacts(findings),
         "What was done": _done(findings, wrapper),
         "How it stands": story.how_it_stands(findings, told),
         "The price": [*story.who_pays(findings, told), *plain_prices] if applied else [],
-        "By period": check_words.period_sentences(findings),
+        "By period": audit_words.period_sentences(findings),
     }
     shown = {title: texts for title, each in points.items() if (texts := list(each))}
-    rest = [*prices, *audit_words.row_sentences(findings), *check_words.check_sentences(findings)]
+    rest = [*prices, *audit_words.row_sentences(findings), *audit_words.check_sentences(findings)]
     said = {text for texts in shown.values() for text in texts}
     notes = [note for note in (*notes, *map(Note, rest)) if note.fact not in said]
     return Summary(headline, shown | {verdict: [headline]}, cautions(findings), notes)
@@ -98,23 +89,23 @@ def _done(findings: Findings, wrapper: Wrapper | None) -> Iterator[str]:
 def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:
     columns = findings.columns
     groups = [
-        f"{len(each.groups)} {plural('group', len(each.groups))}{by(findings, each)}"
+        f"{len(each.groups)} {plural('group', len(each.groups))}{findings.by(each)}"
         for each in findings.attributes
     ]
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
     rows = plural("weighted row" if "weight" in columns else "row", findings.rows)
     sentences = [f"From {findings.source}: {findings.rows:,} {rows}{dropped} in {joined(groups)}."]
     if "decision" in columns:
-        sentences.append(f"The column {columns['decision']} says who was {selected(findings)}.")
+        sentences.append(f"The column {columns['decision']} says who was {findings.selected}.")
     elif not (wrapper and wrapper.changed and wrapper.threshold == findings.threshold):
         # Otherwise the summary gives this threshold, as the old pass mark.
         threshold = score_text(findings.threshold, findings.score_range)
-        sentences.append(f"People with a score above {threshold} are {selected(findings)}.")
+        sentences.append(f"People with a score above {threshold} are {findings.selected}.")
     if findings.adverse:
         sentences.append("To be flagged is bad for the person.")
     if scale := columns.get("score range"):
         sentences.append(f"Mean scores are mapped from {scale} onto 0 to 1.")
-    return " ".join([*sentences, check_words.wrapper_sentence(findings)]).rstrip()
+    return " ".join([*sentences, audit_words.wrapper_sentence(findings)]).rstrip()
 
 
 _MOST_GROUPS = 3
@@ -210,11 +201,11 @@ def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
         for index, text in enumerate(texts)
     ]
     rest = [*(f"Caution: {text}" for text in summary.cautions), *map(str, summary.notes)]
-    shown = [*tables.gap_tables(findings), *periods.period_tables(findings)]
+    shown = [*tables.gap_tables(findings), *tables.period_tables(findings)]
     if findings.first.moved:
-        shown += group_tables.rate_tables(findings)
+        shown += tables.rate_tables(findings)
     else:
-        shown += group_tables.group_tables(findings)
+        shown += tables.group_tables(findings)
     if findings.repair is None:
         shown += tables.overall_tables(findings)
     blocks = [

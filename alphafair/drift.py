@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
-from alphafair.model.wrapper import Figure, FigureKind, Snapshot
+from alphafair.data.rows import ScoredRows
+from alphafair.model.wrapper import Figure, FigureKind, Snapshot, Wrapper
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
-
-if TYPE_CHECKING:
-    from alphafair.data.rows import ScoredRows
-    from alphafair.model.wrapper import Wrapper
 
 # The chance of any alarm on an unchanged population. A check is run again and again, so it is low.
 _FALSE_ALARMS = 0.01
@@ -43,7 +39,7 @@ class Shift:
     changed: bool
 
 
-def with_snapshot(wrapper: "Wrapper", rows: "ScoredRows") -> "Wrapper":
+def with_snapshot(wrapper: Wrapper, rows: ScoredRows) -> Wrapper:
     """The wrapper, remembering the rows that it was fitted on."""
     counted = np.flatnonzero(rows.weights) if rows.weights is not None else None
     if (count := len(rows.scores if counted is None else counted)) > MOST_ROWS:
@@ -54,7 +50,7 @@ def with_snapshot(wrapper: "Wrapper", rows: "ScoredRows") -> "Wrapper":
     return replace(wrapper, snapshot=Snapshot(tuple(figures)))
 
 
-def describe(wrapper: "Wrapper", rows: "ScoredRows", roots: Ints | None) -> Iterator[Figure]:
+def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator[Figure]:
     """The figures of some rows, whose groups in the wrapper's own grouping are ``roots``."""
     scores, labels = rows.scores, rows.labels
     sample = Sample(
@@ -107,7 +103,7 @@ def _figure(kind: FigureKind, of: tuple[int, ...], means: Means, index: int) -> 
     return Figure(kind, of, *(float(f"{number:.6g}") for number in numbers))
 
 
-def find_shifts(wrapper: "Wrapper", figures: Sequence[Figure], periods: int = 1) -> list[Shift]:
+def find_shifts(wrapper: Wrapper, figures: Sequence[Figure], periods: int = 1) -> list[Shift]:
     """Compare ``figures`` with the wrapper's own, allowing for the number of comparisons."""
     stored = wrapper.snapshot.figures if wrapper.snapshot else ()
     new = {(each.kind, each.of): each for each in figures}
@@ -131,7 +127,7 @@ def find_shifts(wrapper: "Wrapper", figures: Sequence[Figure], periods: int = 1)
     ]
 
 
-def _subject(wrapper: "Wrapper", figure: Figure) -> str | None:
+def _subject(wrapper: Wrapper, figure: Figure) -> str | None:
     if not figure.of:
         return None
     if figure.kind == "blank_share":

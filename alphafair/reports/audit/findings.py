@@ -1,0 +1,236 @@
+"""All that an audit or a repair found, and the names that its text, JSON and page share."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from alphafair.core.constraint import Constraint
+from alphafair.drift import Shift
+from alphafair.errors import Note
+from alphafair.rates import SELECTION, Rate
+from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
+from alphafair.statistics.estimates import Estimates, Measure
+from alphafair.statistics.goals import Judgement
+from alphafair.statistics.means import FEW_ROWS, Estimate
+from alphafair.statistics.verdict import Verdict
+
+MOST_GROUPS_IN_A_SENTENCE = 2
+FEW = "*"
+# Headlines are written for a gap, which should fall. A ratio should rise, and takes these words.
+_FOR_A_RATIO = {
+    "above": "below",
+    "below": "above",
+    "down": "up",
+    "lower": "higher",
+    "lowers": "raises",
+    "narrows": "raises",
+    "raises": "lowers",
+    "smaller": "higher",
+}
+
+
+@dataclass(frozen=True)
+class RepairFindings:
+    """A repair that was judged: a saved one on new rows, or one just fitted, by cross-fitting.
+
+    Attributes
+    ----------
+    criterion, tolerance : the criteria's names, and the bound on the first gap.
+    changed : whether the wrapper changes any score. One that was tried may have been dropped.
+    folds : how many were used to cross-fit, or None for a saved wrapper.
+    notes, cautions : further sentences for the reader, of which the cautions come first.
+    price : a false positive's share of the two errors' prices, or None if nothing implies one.
+    reads : the columns that the rules read.
+    tied : whether many rows share one score, and the fitting rows miss a bound.
+    own_rows : whether the folds' wrappers were so unlike the saved one that its own figures, on
+        its fitting rows, stand in place of theirs.
+    """
+
+    criterion: str
+    tolerance: float | None
+    method: str
+    verdict: Verdict
+    changed: bool
+    folds: int | None = None
+    notes: tuple[Note, ...] = ()
+    cautions: tuple[Note, ...] = ()
+    forced: bool = False
+    price: float | None = None
+    reads: tuple[str, ...] = ()
+    tied: bool = False
+    own_rows: bool = False
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the figures after the repair come from cross-fitting."""
+        return self.folds is not None and not self.own_rows
+
+
+class CheckedWrapper(NamedTuple):
+    """A wrapper's file name, or None if it was given in Python, and the SHA-256 of its text."""
+
+    name: str | None
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The result of an audit, a check or a repair.
+
+    Attributes
+    ----------
+    source : the file's name.
+    columns : which column had which role, as text for the reader.
+    threshold : on the scale from 0 to 1, onto which ``score_range`` is mapped.
+    dropped : the rows left out for blanks.
+    attributes : a table for the group columns' intersection, if any, then for each one on its own.
+    score_span, at_threshold : the lowest and highest score, and the rows exactly at the threshold.
+    limits : the verdict on the limits that a plain audit was given.
+    drift : in a check, every figure then and now. None if the wrapper remembers none.
+    changed_columns : those of the warnings that say how a tested column has changed.
+    periods : each period's name and findings, in order.
+    outcomes : the negative and the positive label as the file spells them, or "" if absent.
+    """
+
+    source: str
+    columns: dict[str, str]
+    threshold: float
+    dropped: int
+    attributes: tuple[Estimates, ...]
+    score_range: tuple[float, float] | None = None
+    outcomes: tuple[str, str] = ("", "")
+    repair: RepairFindings | None = None
+    warnings: tuple[Note, ...] = ()
+    score_span: tuple[float, float] = (0.0, 1.0)
+    at_threshold: int = 0
+    limits: Verdict | None = None
+    checked: CheckedWrapper | None = None
+    drift: tuple[Shift, ...] | None = None
+    changed_columns: tuple[str, ...] = ()
+    period_column: str | None = None
+    periods: tuple[tuple[str, "Findings"], ...] = ()
+
+    @property
+    def first(self) -> Estimates:
+        """Figures over all the rows are the same for every attribute, so they are read here."""
+        return self.attributes[0]
+
+    @property
+    def adverse(self) -> bool:
+        return self.first.adverse
+
+    @property
+    def rows(self) -> int:
+        return int(self.first.counts().sum()) + self.first.ungrouped
+
+    @property
+    def drifted(self) -> list[Shift]:
+        return [shift for shift in self.drift or () if shift.changed]
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """On the repair, or else on any limits."""
+        return self.repair.verdict if self.repair else self.limits
+
+    @property
+    def judgements(self) -> tuple[Judgement, ...]:
+        return self.verdict.judgements if self.verdict else ()
+
+    @property
+    def holds(self) -> bool | None:
+        """Whether the limits or the repair hold. False if they clearly do not in some period."""
+        if any(each.holds is False for _, each in self.periods):
+            return False
+        return self.verdict.holds if self.verdict else None
+
+    @property
+    def selected(self) -> str:
+        """What a positive decision does to a person."""
+        return "flagged" if self.adverse else "selected"
+
+    def outcome(self, positive: bool) -> str:
+        """Words such as "employed = 1", by the label's own name and values."""
+        label, value = self.columns.get("label"), self.outcomes[positive]
+        if label and value:
+            return printable(f"{label} = {value}")
+        return f"a {'positive' if positive else 'negative'} outcome"
+
+    def by(self, attribute: Estimates) -> str:
+        """Words such as " by sex", where there are several attributes to tell apart."""
+        return f" by {printable(attribute.name)}" if len(self.attributes) > 1 else ""
+
+    def rate_title(self, rate: Rate) -> str:
+        return "share flagged" if self.adverse and rate == SELECTION else rate.title
+
+    @property
+    def few_names(self) -> set[str]:
+        """The groups with few rows, for tables that know a group by its name alone."""
+        return {
+            printable(name)
+            for attribute in self.attributes
+            for name, small in zip(attribute.groups, attribute.small(), strict=True)
+            if small
+        }
+
+    @property
+    def few_note(self) -> str:
+        kind = "effective rows" if {"weight", "id"} & self.columns.keys() else "rows"
+        return (
+            f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
+        )
+
+    def goal_terms(self, goal: Constraint) -> dict[str, str]:
+        """What fills a headline: the goal's ``subject``, ``limit`` and words of direction."""
+        which = self.by(self.attributes[goal.attribute])
+        terms = {word: word for word in ("limit", *_FOR_A_RATIO)}
+        if goal.is_loss:
+            subjects = {
+                "cvar": "worst-served groups' log-loss",
+                "calibration": "worst group's calibration error",
+            }
+            return terms | {"subject": subjects[goal.kind] + which}
+        if goal.kind == "ratio":
+            return terms | _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}"}
+        if goal.kind == "volume":
+            return terms | {"subject": f"share {self.selected}", "limit": "target"}
+        return terms | {"subject": f"gap in {self.rate_title(goal.rate)}{which}"}
+
+
+def interval(estimate: Estimate, *, signed: bool = False) -> str:
+    if not estimate.defined:
+        return UNDEFINED
+    return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
+
+
+def with_interval(estimate: Estimate, *, signed: bool = False) -> str:
+    if not estimate.defined:
+        return UNDEFINED
+    return f"{number(estimate.value, signed=signed)} ({interval(estimate, signed=signed)})"
+
+
+def group_labels(attribute: Estimates, measure: Measure = SELECTION) -> list[str]:
+    """The groups' names for a table or a chart, marked where the rate rests on few rows."""
+    pairs = zip(attribute.groups, attribute.small(measure).tolist(), strict=True)
+    return [marked(printable(name), small) for name, small in pairs]
+
+
+def marked(label: str, few: object) -> str:
+    """The label, with a mark if its figure rests on ``few`` rows."""
+    return f"{label} {FEW}" if few else label
+
+
+def named(names: Sequence[str], groups: Iterable[int]) -> str:
+    return series([quoted(names[group]) for group in groups])
+
+
+def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
+    if attribute.means[rate, "before"].defined[group]:
+        return None
+    rows = attribute.table["rows", "before", group].value
+    positives = attribute.table["positives", "before", group].value if rate.needs_labels else 0
+    counted = {"all": rows, "positives": positives, "negatives": rows - positives}[rate.among]
+    return f"no {rate.counted_rows}{' with a weight above 0' if counted else ''}"
+
+
+def why_no_gap(rate: Rate) -> str:
+    return f"fewer than two groups have {rate.counted_rows}"
