@@ -42,7 +42,7 @@ from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
 
-_ROWS_WATCHED = 10_000  # of new rows, so many are enough to show a changed column
+_ROWS_WATCHED = 10_000  # enough new rows to notice a column that has changed
 
 
 class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -238,7 +238,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def from_wrapper(cls, wrapper: Wrapper) -> Self:
-        """The estimator round a fitted wrapper, which ``wrapper_`` gives back."""
+        """The estimator around a fitted wrapper, which ``wrapper_`` gives back."""
         return cls(**fitted_keywords(wrapper))._adopt(wrapper, Layout())
 
     def _settings(self) -> Settings:
@@ -277,7 +277,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_columns(frame, wrapper.feature_columns)
         if wrapper.columns and wrapper.columns.missing and n_rows:
             frame = with_blanks(frame, wrapper.all_features, wrapper.columns.missing)
-        if n_rows > 1:  # one row shows no change, and a service that scores one must stay quick
+        if n_rows > 1:  # a single row cannot show a change, and scoring it must stay quick
             sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
             for caution in feature_cautions(wrapper, sample):
                 warn(caution)

@@ -25,7 +25,7 @@ from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
 
 
 class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A fairer classifier round a fitted binary ``model`` with ``predict_proba``.
+    """A fairer classifier around a fitted binary ``model`` with ``predict_proba``.
 
     The model is never refitted, and a clone shares it. Its second class is the positive one.
     Prefer ``sensitive``, which names columns of X, to ``sensitive_features=``: cross-validation
@@ -206,7 +206,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
-        tags.classifier_tags.poor_score = True  # accuracy is the model's to give
+        tags.classifier_tags.poor_score = True  # accuracy depends on the wrapped model
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
 

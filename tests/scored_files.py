@@ -52,7 +52,7 @@ def small_wrapper(**changes):
         Node(60, question=Question(0, 30.0, missing_yes=True), yes=2, no=3),
         Node(40),
         Node(25, alpha=2.0, offset=0.5),
-        Node(35, question=Question(1, 0.0, categorical=True), yes=4, no=5),
+        Node(35, question=category_question(1, [0]), yes=4, no=5),
         Node(15, alpha=0.5, offset=-1.0),
         Node(20, alpha=-1.0, low=-1.0, high=1.0),
     ]
@@ -79,7 +79,7 @@ def chain_wrapper(blind=False):
 
 
 def clerks_are_men():
-    nodes = [Node(100, question=Question(0, 0.0, True), yes=1, no=2), Node(40), Node(60)]
+    nodes = [Node(100, question=category_question(0, [0]), yes=1, no=2), Node(40), Node(60)]
     return Proxy(Tree.from_nodes(nodes, [0]), (Feature("job", ("clerk",)),), np.array([0, 1, 0]))
 
 

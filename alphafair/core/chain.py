@@ -7,7 +7,7 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import is_identity, logit, sigmoid
 from alphafair.core.sample import UNSEEN, Column, blocks
-from alphafair.core.tree import LEAF, Node, Path, Question, Tree
+from alphafair.core.tree import Node, Path, Question, Tree
 from alphafair.errors import AlphaFairError
 
 # The most leaf numbers that `transform` holds at once, however long the chain.
@@ -77,24 +77,24 @@ def compose_trees(
     for position, (one, other, path) in enumerate(pending):
         if len(pending) > max_nodes:
             return None
-        in_first = first.feature[one] != LEAF
-        while not in_first and second.feature[other] != LEAF:
-            answer = implied_answer(second.question(other), path)
-            if answer is None:
+        in_first = one in first.questions
+        # Skip the second tree's tests that the path has already answered.
+        while not in_first and other in second.questions:
+            if (answer := implied_answer(second.questions[other], path)) is None:
                 break
-            other = int(second.yes[other] if answer else second.no[other])
+            other = second.child(other, answer)
         node = Node(int(first.rows[one]) if rows_known[position] else 0)
         nodes.append(node)
-        if not in_first and second.feature[other] == LEAF:
+        tree, source = (first, one) if in_first else (second, other)
+        if (question := tree.questions.get(source)) is None:
             both = first.correction(one).then(second.correction(other))
             node.alpha, node.offset, node.low, node.high = both
             continue
-        tree, source = (first, one) if in_first else (second, other)
-        node.question, node.yes, node.no = tree.question(source), len(pending), len(pending) + 1
-        for child, answer in ((int(tree.yes[source]), True), (int(tree.no[source]), False)):
-            longer = (*path, (node.question, answer))
+        node.question, node.yes, node.no = question, len(pending), len(pending) + 1
+        for answer in (True, False):
+            child, longer = tree.child(source, answer), (*path, (question, answer))
             pending.append((child, other, longer) if in_first else (one, child, longer))
-            rows_known.append(rows_known[position] and bool(in_first))
+            rows_known.append(rows_known[position] and in_first)
     return Tree.from_nodes(nodes, range(len(pairs)))
 
 
@@ -102,7 +102,7 @@ def implied_answer(question: Question, path: Path) -> bool | None:
     """The answer that every row on this path gives, if there is one."""
     earlier = [(asked, answer) for asked, answer in path if asked.feature == question.feature]
     # One value of each kind that these tests can tell apart.
-    if question.categorical:
+    if question.codes:
         values = np.r_[*(asked.codes for asked, _ in earlier), question.codes, UNSEEN]
     else:
         cuts = np.array([question.cut, *(asked.cut for asked, _ in earlier)])

@@ -16,7 +16,7 @@ Kind = Literal["gap", "ratio", "volume", "cvar", "calibration"]
 
 # Rates are sums of many rows, so a bound that is met may be passed in the last digits.
 ROUNDING = 1e-9
-# Whole rows cannot make every share, so a volume counts as kept this near to it.
+# Not every share can be reached with whole rows, so a volume may be missed by this much.
 VOLUME_SLACK = 0.0025
 
 
@@ -80,7 +80,7 @@ class Constraint:
         return total
 
 
-# With fewer counted rows a group's rate is mostly chance, and would drag the others along.
+# With fewer counted rows a group's rate is mostly noise, which other groups would have to match.
 MIN_COUNTED_ROWS = 10
 
 

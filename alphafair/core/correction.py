@@ -36,10 +36,10 @@ def added_loss(before: Floats, after: Floats) -> Floats:
 
 
 def inward_bounds(scores: Floats, threshold: float) -> tuple[float, float]:
-    """Where the scores 0 and 1 belong: half a step inward, since decile 1 is no certainty.
+    """Finite stand-ins for the scores 0 and 1, which on a scale such as deciles are not certain.
 
-    A step reaches to the nearest other score. An end that no score is at stays, and none moves
-    more than halfway to the threshold.
+    Each moves inward by half the distance to the nearest other score, and at most halfway to the
+    threshold. An end at which there is no score stays where it is.
     """
     low, high = 0.0, 1.0
     if scores.min(initial=1.0) == 0:

@@ -70,7 +70,7 @@ class Growth:
         for step in self.steps:
             changed = np.flatnonzero(nodes == step.node)
             if step.kind == "split":
-                question = tree.question(step.node)
+                question = tree.questions[step.node]
                 answers = question.ask(columns[question.feature].values[changed])
                 nodes[changed] = np.where(answers, tree.yes[step.node], tree.no[step.node])
             current[changed] = correct([tree], nodes[changed, None], scores[changed])

@@ -141,13 +141,13 @@ def _question(
     column, start = table.columns[feature], int(table.starts[feature])
     last_no = slot - start
     if column.categorical:
-        return Question(feature, float(column.lowest[last_no]), categorical=True)
+        return category_question(feature, [int(column.lowest[last_no])])
     if last_no == 0:
         return Question(feature, np.inf, missing_yes=True)
     first_yes = last_no + 1 + int(np.argmax(counts[slot + 1 : table.ends[feature]] > 0))
     cut = midpoint(float(column.highest[last_no]), float(column.lowest[first_yes]))
     # Where no value was missing, a later missing one follows the majority.
-    return Question(feature, cut, False, missing_yes if counts[start] else bool(yes_is_larger))
+    return Question(feature, cut, missing_yes if counts[start] else bool(yes_is_larger))
 
 
 def midpoint(below: float, above: float) -> float:

@@ -1,8 +1,8 @@
 """A fitted α-tree as flat arrays, and the routing of rows through it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,23 +14,16 @@ LEAF = -1
 
 
 class Question(NamedTuple):
-    """A node's test.
+    """A node's test: is the category among ``codes``, or else is the number above ``cut``?
 
-    Numeric: is the value above ``cut``? A missing one answers ``missing_yes``, so an infinite
-    cut asks only whether it is missing. Categorical: is the code among ``members``,
-    which may include MISSING, or, if there are none, does it equal ``cut``?
+    ``codes`` may include MISSING. A missing number answers ``missing_yes``, so an infinite cut
+    asks only whether it is missing.
     """
 
     feature: int
-    cut: float
-    categorical: bool = False
+    cut: float = np.inf
     missing_yes: bool = False
-    members: tuple[int, ...] = ()
-
-    @property
-    def codes(self) -> tuple[int, ...]:
-        """The categories that answer yes; none for a numeric test."""
-        return (self.members or (int(self.cut),)) if self.categorical else ()
+    codes: tuple[int, ...] = ()
 
     @property
     def takes_missing(self) -> bool:
@@ -38,16 +31,15 @@ class Question(NamedTuple):
         return self.missing_yes or MISSING in self.codes
 
     def ask(self, values: Array) -> Bools:
-        if self.members:
-            return np.isin(values, self.members)
-        if self.categorical:
-            return np.equal(values, int(self.cut))
+        if len(self.codes) == 1:  # quicker than isin
+            return np.equal(values, self.codes[0])
+        if self.codes:
+            return np.isin(values, self.codes)
         # As float64, or numpy would round the cut to the precision of a float32 column.
         cut = np.float64(self.cut)
         return ~(values <= cut) if self.missing_yes else values > cut
 
 
-NO_QUESTION = Question(LEAF, 0.0)
 # The tests on the way to a node, each with its answer.
 Path = tuple[tuple[Question, bool], ...]
 
@@ -85,14 +77,7 @@ class Correction(NamedTuple):
 
 def category_question(feature: int, codes: Iterable[int]) -> Question:
     """Ask whether a feature's category is one of ``codes``."""
-    members = tuple(sorted(set(codes)))
-    return Question(feature, float(members[0]), True, members=members if len(members) > 1 else ())
-
-
-def _question_fields(questions: Sequence[Question]) -> dict[str, Any]:
-    columns = dict(zip(Question._fields, zip(*questions, strict=True), strict=True))
-    members = np.fromiter(columns.pop("members"), dtype=object)
-    return {"members": members} | {name: np.array(each) for name, each in columns.items()}
+    return Question(feature, codes=tuple(sorted(set(codes))))
 
 
 @dataclass
@@ -104,7 +89,7 @@ class Node:
     offset: float = 0.0
     low: float = -NO_CLIP
     high: float = NO_CLIP
-    question: Question = NO_QUESTION
+    question: Question | None = None
     yes: int = LEAF
     no: int = LEAF
 
@@ -113,18 +98,13 @@ class Node:
 class Tree:
     """One root for all rows, or one for each group.
 
-    The other arrays are indexed by node; children follow parents.
-
-    A leaf (``feature`` is LEAF) makes a `Correction`. Its bounds are kept by leaf so that two trees
-    compose exactly into one.
+    ``questions`` has the test of each inner node. The arrays after it are indexed by node, and
+    children follow parents. A leaf makes a `Correction`, whose bounds are kept by leaf so that two
+    trees compose exactly into one.
     """
 
     roots: Ints
-    feature: Ints
-    cut: Floats
-    categorical: Bools
-    missing_yes: Bools
-    members: Array  # of tuples
+    questions: Mapping[int, Question]
     yes: Ints
     no: Ints
     rows: Ints
@@ -135,13 +115,13 @@ class Tree:
 
     @classmethod
     def from_nodes(cls, nodes: Sequence[Node], roots: Sequence[int]) -> "Tree":
-        questions = _question_fields([node.question for node in nodes])
+        questions = {index: node.question for index, node in enumerate(nodes) if node.question}
         others = {
             field.name: np.array([getattr(node, field.name) for node in nodes], dtype=field.type)
             for field in fields(Node)
             if field.name != "question"
         }
-        return cls(roots=np.array(roots), **questions, **others)
+        return cls(np.array(roots), questions, **others)
 
     @classmethod
     def unchanging(cls, rows: Sequence[int], clip: float | None = None) -> "Tree":
@@ -149,14 +129,8 @@ class Tree:
         bound = NO_CLIP if clip is None else clip
         return cls.from_nodes([Node(n, low=-bound, high=bound) for n in rows], range(len(rows)))
 
-    def question(self, node: int) -> Question:
-        return Question(
-            int(self.feature[node]),
-            float(self.cut[node]),
-            bool(self.categorical[node]),
-            bool(self.missing_yes[node]),
-            self.members[node],
-        )
+    def child(self, node: int, answer: bool) -> int:
+        return int(self.yes[node] if answer else self.no[node])
 
     def correction(self, node: int) -> Correction:
         return Correction(*(float(getattr(self, name)[node]) for name in Correction._fields))
@@ -170,34 +144,15 @@ class Tree:
         waiting: list[tuple[int, Path]] = [(root, ())]
         while waiting:
             node, path = waiting.pop()
-            if self.feature[node] == LEAF:
-                yield node, path
+            if question := self.questions.get(node):
+                for answer in (False, True):
+                    waiting.append((self.child(node, answer), (*path, (question, answer))))
             else:
-                waiting.append((int(self.no[node]), (*path, (self.question(node), False))))
-                waiting.append((int(self.yes[node]), (*path, (self.question(node), True))))
-
-    @property
-    def questions(self) -> dict[int, Question]:
-        """Each inner node's test."""
-        return {node: self.question(node) for node in np.flatnonzero(self.feature != LEAF).tolist()}
-
-    def renumbered(
-        self, features: Mapping[int, int], codes: Mapping[int, Mapping[int, int]]
-    ) -> "Tree":
-        """The same tests, where feature f is ``features[f]`` and its code c is ``codes[f][c]``."""
-        questions = [NO_QUESTION] * len(self.feature)
-        for node, old in self.questions.items():
-            new = [code if code == MISSING else codes[old.feature][code] for code in old.codes]
-            questions[node] = (
-                category_question(features[old.feature], new)
-                if old.categorical
-                else old._replace(feature=features[old.feature])
-            )
-        return replace(self, **_question_fields(questions))
+                yield node, path
 
     @property
     def leaves(self) -> Ints:
-        return np.flatnonzero(self.feature == LEAF)
+        return np.flatnonzero(self.yes == LEAF)
 
     @property
     def changed(self) -> bool:
@@ -205,9 +160,9 @@ class Tree:
 
     def group_of_node(self) -> Ints:
         """For each node, the position of the root above it."""
-        groups = np.zeros(len(self.feature), dtype=np.intp)
+        groups = np.zeros(len(self.rows), dtype=np.intp)
         groups[self.roots] = np.arange(len(self.roots))
-        for node in np.flatnonzero(self.feature != LEAF):
+        for node in self.questions:
             groups[[self.yes[node], self.no[node]]] = groups[node]
         return groups
 
@@ -224,10 +179,9 @@ class Tree:
             pending = list(zip(self.roots.tolist(), members, strict=True))
             while pending:
                 node, rows = pending.pop()
-                if self.feature[node] == LEAF:
+                if (question := self.questions.get(node)) is None:
                     leaves[block][rows] = node
                 elif len(rows):
-                    question = self.question(node)
                     values = columns[question.feature].values[block]
                     yes, no = divide(rows, question.ask(values[rows]))
                     pending += [(self.yes[node], yes), (self.no[node], no)]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from alphafair.arrays import Array, Ints
 from alphafair.core.sample import MISSING, Column
-from alphafair.core.tree import Tree
+from alphafair.core.tree import Question, Tree
 from alphafair.data.spelling import describe_rows, find_labels, match_labels, require_columns
 from alphafair.data.values import (
     Values,
@@ -136,4 +136,12 @@ def keep_tested(
         if feature.categories is not None:
             feature = replace(feature, categories=tuple(feature.categories[c] for c in codes[old]))
         kept.append(feature)
-    return tuple(tree.renumbered(index, codes) for tree in trees), tuple(kept)
+
+    def renumbered(old: Question) -> Question:
+        new = tuple(code if code == MISSING else codes[old.feature][code] for code in old.codes)
+        return old._replace(feature=index[old.feature], codes=new)
+
+    return tuple(
+        replace(tree, questions={node: renumbered(old) for node, old in tree.questions.items()})
+        for tree in trees
+    ), tuple(kept)

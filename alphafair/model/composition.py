@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from alphafair.core.chain import compose_trees
-from alphafair.core.tree import Node, Tree
+from alphafair.core.tree import Tree
 from alphafair.data.features import Feature, keep_tested
 from alphafair.data.grouping import MAX_GROUPS, Grouping, all_combinations
-from alphafair.data.spelling import key_of
 from alphafair.errors import AlphaFairError
-from alphafair.model.storage import MAX_NODES, describe_proxy
+from alphafair.model.storage import (
+    MAX_NODES,
+    build_trees,
+    describe_features,
+    describe_proxy,
+    describe_trees,
+)
 from alphafair.model.wrapper import Wrapper
 
 
@@ -30,8 +35,10 @@ def compose(first: Wrapper, second: Wrapper) -> Wrapper:
             "proxy. Apply these two in turn instead."
         )
     grouping, pairs = _joint_grouping(first.grouping, second.grouping)
-    features = _joint_features([*first.features, *second.features])
-    trees = _joint_trees(_renumbered(first, features), _renumbered(second, features), pairs)
+    # Read from their stored form together, both chains number features and categories alike.
+    entries = [*describe_trees(first), *describe_trees(second)]
+    both, features = build_trees(entries, describe_features(_joint_features(first, second)))
+    trees = _joint_trees(both[: len(first.trees)], both[len(first.trees) :], pairs)
     record = replace(
         second.fitted,
         clip=first.fitted.clip,
@@ -67,7 +74,7 @@ def _with_roots_for(tree: Tree, groups: Sequence[int]) -> Tree:
     """The tree with a copy of the right root for each joint group, given as its own ``groups``."""
     if len(tree.roots) == 1:
         return tree
-    identity = Tree.from_nodes([Node(0)], [0])
+    identity = Tree.unchanging([0])
     if copied := compose_trees(tree, identity, [(group, 0) for group in groups], MAX_NODES):
         return copied
     raise AlphaFairError(
@@ -91,27 +98,13 @@ def _joint_grouping(first: Grouping, second: Grouping) -> tuple[Grouping, list[t
     return joint, list(zip(ones, others, strict=True))
 
 
-def _joint_features(features: Sequence[Feature]) -> list[Feature]:
+def _joint_features(first: Wrapper, second: Wrapper) -> list[Feature]:
     joint: dict[str, Feature] = {}
-    for feature in features:
+    for feature in first.features + second.features:
         known = joint.setdefault(feature.name, feature)
         if known.kind != feature.kind:
             raise AlphaFairError(
                 f"One wrapper reads {feature.name!r} as a {known.kind}, "
                 f"and the other as a {feature.kind}."
             )
-        if known.categories is not None and feature.categories is not None:
-            labels = {key_of(label): label for label in known.categories + feature.categories}
-            joint[feature.name] = Feature(feature.name, tuple(labels.values()))
     return list(joint.values())
-
-
-def _renumbered(wrapper: Wrapper, joint: Sequence[Feature]) -> list[Tree]:
-    """A wrapper's trees, with features and categories numbered as in ``joint``."""
-    position = {feature.name: index for index, feature in enumerate(joint)}
-    index, codes = {}, {}
-    for old, feature in enumerate(wrapper.features):
-        index[old] = position[feature.name]
-        new = {key_of(label): code for code, label in enumerate(joint[index[old]].categories or ())}
-        codes[old] = dict(enumerate(new[key_of(label)] for label in feature.categories or ()))
-    return [tree.renumbered(index, codes) for tree in wrapper.trees]

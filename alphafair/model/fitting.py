@@ -63,7 +63,7 @@ def unchanged_wrapper(rows: ScoredRows, settings: Settings, reason: str) -> Wrap
     grouping, groups = root_groups(rows.attributes, settings.blind)
     counts = np.bincount(groups, minlength=len(grouping.keys))
     record = replace(new_record(rows, settings, 0, reason), clip=None)
-    # Asked for proxy groups, a user has no group column to give at prediction.
+    # A user who asked for a proxy has no group column later, so a constant proxy is stored.
     commonest = np.array([counts.argmax()], dtype=np.int16)
     proxy = Proxy(Tree.unchanging([len(groups)]), (), commonest) if settings.proxy else None
     trees = (Tree.unchanging(counts.tolist()),)
@@ -113,7 +113,7 @@ class Fitter:
         tested = keep_tested(grown.trees, self._features)
         wrapper = Wrapper(*tested, grouping, proxy, sample.threshold, record, None, attributes)
         if problem.constraints:
-            # Measured on the finished trees' own output, so that the record cannot flatter them.
+            # The record is measured on the trees' own output, and not taken from the solver.
             fair = chain.transform(grown.trees, sample.columns, sample.groups, sample.scores)
             wrapper = replace(wrapper, fitted=judged(wrapper, problem, fair, grown.conflict))
         return Fit(wrapper, grown, self._features)

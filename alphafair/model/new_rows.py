@@ -13,14 +13,15 @@ from alphafair.data.values import holds_numbers
 from alphafair.errors import listing
 from alphafair.model.wrapper import Wrapper
 
-# A category that so many rows should have is not absent by chance.
-_ROWS_THAT_WOULD_BE_MISSED = 8
-_ROWS_THAT_SHOW_A_SHIFT = 20
-_ROWS_THAT_SHOW_A_TOP = 200
+# If at least this many rows are expected to have a tested category, its absence is no accident.
+_MIN_EXPECTED_ROWS = 8
+# The rows needed to judge that most values have left the old range, and that the maximum fell.
+_MIN_ROWS_FOR_RANGE = 20
+_MIN_ROWS_FOR_MAXIMUM = 200
 # Values this many times above or below all those at fitting suggest another unit.
 _FAR = 10
-# The top of a long tail varies a lot, so it must shrink by more.
-_FAR_BELOW_THE_TOP = 50
+# The maximum of a long-tailed column varies a lot, so it must fall by a larger factor.
+_FAR_BELOW_MAXIMUM = 50
 
 
 def feature_cautions(
@@ -83,7 +84,7 @@ class FeatureWatch:
         if not self.filled:
             blank = f"No row has a value in {feature.name!r}, so all took the branch for blanks."
             return blank if self.rows > 1 else None
-        missed = self.share_at_fitting * self.rows >= _ROWS_THAT_WOULD_BE_MISSED
+        missed = self.share_at_fitting * self.rows >= _MIN_EXPECTED_ROWS
         if feature.categories and not self.familiar and (missed or self.numbers_for_words):
             return (
                 f"No row has {listing(feature.categories)} in {feature.name!r}, which the "
@@ -103,11 +104,11 @@ class FeatureWatch:
     def _moved(self, low: float, high: float) -> bool:
         top = max(-self.low, self.high)
         return (
-            (self.filled >= _ROWS_THAT_SHOW_A_SHIFT and self.familiar < self.filled / 2)
+            (self.filled >= _MIN_ROWS_FOR_RANGE and self.familiar < self.filled / 2)
             or self.far > self.filled / 100
             or 0 < top < low / _FAR
             or (
-                self.filled >= _ROWS_THAT_SHOW_A_TOP
-                and 0 < top < max(-low, high) / _FAR_BELOW_THE_TOP
+                self.filled >= _MIN_ROWS_FOR_MAXIMUM
+                and 0 < top < max(-low, high) / _FAR_BELOW_MAXIMUM
             )
         )

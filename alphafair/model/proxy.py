@@ -27,9 +27,11 @@ class Proxy:
     features: tuple[Feature, ...]
     group_of_node: Ints
 
+    def leaves(self, frame: pd.DataFrame) -> Ints:
+        return self.tree.route(encode_features(frame, self.features), np.zeros(len(frame), np.int8))
+
     def predict(self, frame: pd.DataFrame) -> Ints:
-        columns = encode_features(frame, self.features)
-        return self.group_of_node[self.tree.route(columns, np.zeros(len(frame), dtype=np.int8))]
+        return self.group_of_node[self.leaves(frame)]
 
 
 def fit_proxy(
@@ -91,19 +93,17 @@ def _convert(
         nodes.append(Node(int(fitted.n_node_samples[source])))
         if not settled[source]:
             feature, code = one_hot.sources[fitted.feature[source]]
-            missing_yes = not fitted.missing_go_to_left[source]
-            cut = _cut(bounds[feature], fitted.threshold[source])
-            nodes[-1].question = (
-                Question(feature, cut, missing_yes=missing_yes)
-                if code is None
-                else Question(feature, float(code), categorical=True)
-            )
+            if code is None:
+                cut = _cut(bounds[feature], fitted.threshold[source])
+                nodes[-1].question = Question(feature, cut, not fitted.missing_go_to_left[source])
+            else:
+                nodes[-1].question = Question(feature, codes=(code,))
             nodes[-1].yes, nodes[-1].no = len(sources), len(sources) + 1
             sources += [right[source], left[source]]
     return Tree.from_nodes(nodes, [0]), predicted[sources].astype(np.int16)
 
 
 def _cut(bounds: BinBounds, rank: float) -> float:
-    if bounds.categorical or np.isinf(rank):  # infinite, it asks only whether a value is missing
+    if np.isinf(rank):  # such a split asks only whether a value is missing
         return np.inf
     return midpoint(float(bounds.highest[int(rank)]), float(bounds.lowest[int(rank) + 1]))

@@ -63,12 +63,12 @@ def judged(
         if constraint.kind != "volume":
             grouping = wrapper.attributes[constraint.attribute]
             small = ~problem.large_enough(constraint) & guarded
-            notes += _left_out(constraint, grouping, np.isnan(rates), small)
+            notes += _left_out_notes(constraint, grouping, np.isnan(rates), small)
             sought = constraint.value(rates[compared]) if guarded else value
         if constraint.excess(sought):
-            notes.append(_missed(wrapper, constraint, sought, conflict))
+            notes.append(_shortfall_note(wrapper, constraint, sought, conflict))
     if guarded:
-        notes += _one_decision(problem.sample, scores)
+        notes += _same_decision_note(problem.sample, scores)
     pairs = zip(problem.constraints, reached, strict=True)
     met = [not constraint.excess(value) for constraint, value in pairs if value is not None]
     return replace(
@@ -79,7 +79,7 @@ def judged(
     )
 
 
-def _one_decision(sample: Sample, scores: Floats) -> Iterator[str]:
+def _same_decision_note(sample: Sample, scores: Floats) -> Iterator[str]:
     before, after = sample.scores > sample.threshold, scores > sample.threshold
     if before.any() != before.all() and after.any() == after.all():
         yield (
@@ -88,7 +88,7 @@ def _one_decision(sample: Sample, scores: Floats) -> Iterator[str]:
         )
 
 
-def _left_out(
+def _left_out_notes(
     constraint: Constraint, grouping: Grouping, undefined: Bools, small: Bools
 ) -> Iterator[str]:
     names, rows = np.array(grouping.names, dtype=object), constraint.rate.counted_rows
@@ -104,11 +104,11 @@ def _left_out(
         )
 
 
-def _missed(
+def _shortfall_note(
     wrapper: Wrapper, constraint: Constraint, value: float, conflict: Sequence[Constraint]
 ) -> str:
     record = wrapper.fitted
-    others = [_described(wrapper, each) for each in conflict if each != constraint]
+    others = [f"the {_described(wrapper, each)}" for each in conflict if each != constraint]
     if record.method != "guarded" and wrapper.proxy:
         cause = "was not met between the true groups, as the recipe sees only predicted ones"
     elif not conflict:
@@ -123,20 +123,20 @@ def _missed(
         cause = "is unreachable, as tied scores or small groups move the rates in large steps"
     subject = _described(wrapper, constraint)
     if len(record.constraints) == 1 and constraint.kind == "gap":
-        subject = f"the tolerance {constraint.bound:g}"
+        subject = f"tolerance {constraint.bound:g}"
     advice = ""
     if conflict and record.stop_reason == OUT_OF_ITERATIONS:
         advice = " More iterations may come closer."
     reached = f"The {constraint.kind} on the fitting rows is {value:.4f}."
-    return f"T{subject[1:]} {cause}. {reached}{advice}"
+    return f"The {subject} {cause}. {reached}{advice}"
 
 
 def _described(wrapper: Wrapper, constraint: Constraint) -> str:
     if constraint.kind == "volume":
-        return f"the volume of {constraint.bound:g}"
+        return f"volume of {constraint.bound:g}"
     columns = " and ".join(each.name for each in wrapper.attributes[constraint.attribute].columns)
     bound = "tolerance" if constraint.kind == "gap" else "ratio"
-    return f"the {bound} {constraint.bound:g} for the {constraint.rate.title} by {columns}"
+    return f"{bound} {constraint.bound:g} for the {constraint.rate.title} by {columns}"
 
 
 def fitted_keywords(wrapper: Wrapper) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from alphafair.arrays import Ints
 from alphafair.atomic import write_text
 from alphafair.core.correction import UNCLIPPED
 from alphafair.core.sample import MISSING
-from alphafair.core.tree import LEAF, Node, Question, Tree, category_question
+from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.data.spelling import key_of, label_of
@@ -40,12 +40,7 @@ def dumps(wrapper: Wrapper) -> str:
         attributes=[_describe_grouping(each) for each in wrapper.attributes],
         grouping=_describe_grouping(wrapper.grouping),
         features=describe_features(wrapper.features),
-        trees=[
-            schema.TreeEntry(
-                roots=tree.roots.tolist(), nodes=describe_nodes(tree, wrapper.features)
-            )
-            for tree in wrapper.trees
-        ],
+        trees=describe_trees(wrapper),
         proxy=describe_proxy(wrapper.proxy),
         snapshot=wrapper.snapshot,
     )
@@ -70,11 +65,19 @@ def _laid_out(value: object, indent: str = "") -> str:
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
 
+def describe_trees(wrapper: Wrapper) -> list[schema.TreeEntry]:
+    """The trees in the user's own names and values. `build_trees` is the inverse."""
+    return [
+        schema.TreeEntry(roots=tree.roots.tolist(), nodes=_describe_nodes(tree, wrapper.features))
+        for tree in wrapper.trees
+    ]
+
+
 def describe_proxy(proxy: Proxy | None) -> schema.ProxyEntry | None:
     """A proxy as it is stored. Two proxies with equal entries predict alike."""
     if proxy is None:
         return None
-    nodes = describe_nodes(proxy.tree, proxy.features, proxy.group_of_node)
+    nodes = _describe_nodes(proxy.tree, proxy.features, proxy.group_of_node)
     return schema.ProxyEntry(features=describe_features(proxy.features), nodes=nodes)
 
 
@@ -91,7 +94,7 @@ def _describe_grouping(grouping: Grouping) -> schema.GroupingEntry:
 def save_wrapper(wrapper: Wrapper, path: str | os.PathLike[str]) -> None:
     """Write a wrapper file atomically."""
     text = dumps(wrapper)
-    # Better refused now than found unreadable next month.
+    # Read it back first, so that no file is written that cannot be opened.
     loads(text.encode(), "The new wrapper")
     write_text(path, text)
 
@@ -119,8 +122,8 @@ def loads(content: bytes, source: str) -> Wrapper:
     try:
         text = content.decode("utf-8-sig")
         header = msgspec.json.decode(text, type=schema.Header)
-        require(header.format == schema.FORMAT, f"its format is {header.format[:40]!r}")
-        require(header.format_version >= 1, f"no format version {header.format_version} exists")
+        _require(header.format == schema.FORMAT, f"its format is {header.format[:40]!r}")
+        _require(header.format_version >= 1, f"no format version {header.format_version} exists")
         if header.format_version <= schema.FORMAT_VERSION:
             for version in range(header.format_version, schema.FORMAT_VERSION):
                 text = schema.MIGRATIONS[version](text)
@@ -141,27 +144,27 @@ def _decode(text: str) -> schema.WrapperFile:
     # msgspec skips a dataclass's unknown fields, but a misspelt score_range changes scores.
     given = msgspec.json.decode(text)["columns"] or {}
     unknown = given.keys() - {field.name for field in fields(ColumnRoles)}
-    require(not unknown, f"its columns have the unknown field {listing(sorted(unknown))}")
+    _require(not unknown, f"its columns have the unknown field {listing(sorted(unknown))}")
     return document
 
 
 def _build(document: schema.WrapperFile) -> Wrapper:
     grouping = _build_grouping(document.grouping)
     attributes = tuple(map(_build_grouping, document.attributes))
-    require(
+    _require(
         all(len(tree.roots) in (1, len(grouping.keys)) for tree in document.trees),
         "a tree needs one root, or one for each group",
     )
     trees, features = build_trees(document.trees, document.features)
     fitted, columns = document.fitted, document.columns
-    require(
+    _require(
         all(0 <= each.attribute < len(attributes) for each in fitted.constraints),
         "a constraint names an attribute that it lacks",
     )
-    require(len(fitted.reached) == len(fitted.constraints), "a constraint lacks its value")
-    require(fitted.criteria, "it names no criterion")
+    _require(len(fitted.reached) == len(fitted.constraints), "a constraint lacks its value")
+    _require(fitted.criteria, "it names no criterion")
     if columns and columns.score_range:
-        require(columns.score_range[0] < columns.score_range[1], "its score range is empty")
+        _require(columns.score_range[0] < columns.score_range[1], "its score range is empty")
     proxy = _build_proxy(document.proxy, len(grouping.keys)) if document.proxy else None
     threshold, snapshot = document.threshold, document.snapshot
     return Wrapper(
@@ -173,24 +176,24 @@ def _build_proxy(entry: schema.ProxyEntry, n_groups: int) -> Proxy:
     whole = schema.TreeEntry(roots=[0], nodes=entry.nodes)
     (tree,), features = build_trees([whole], entry.features, proxy=True)
     named = [node.group or 0 for node in entry.nodes]
-    require(max(named) < n_groups, "its proxy names a group that it lacks")
+    _require(max(named) < n_groups, "its proxy names a group that it lacks")
     return Proxy(tree, features, np.array(named, dtype=np.int16))
 
 
 def _build_grouping(entry: schema.GroupingEntry) -> Grouping:
-    require(0 < len(entry.groups) <= MAX_GROUPS, f"it needs from 1 to {MAX_GROUPS} groups")
+    _require(0 < len(entry.groups) <= MAX_GROUPS, f"it needs from 1 to {MAX_GROUPS} groups")
     columns = tuple(GroupColumn(column.name, column.cuts) for column in entry.columns)
     keys = tuple(entry.groups)
-    require(all(len(key) == len(columns) for key in keys), "a group lacks a column's value")
+    _require(all(len(key) == len(columns) for key in keys), "a group lacks a column's value")
     for column, labels in zip(columns, zip(*keys, strict=True), strict=True):
         possible = column.bands or {label_of(label) for label in labels} - {"", "?"}
-        require(set(labels) <= set(possible), f"a group's value does not fit {column.name!r}")
+        _require(set(labels) <= set(possible), f"a group's value does not fit {column.name!r}")
     distinct = {tuple(key_of(label) for label in key) for key in keys}
-    require(len(distinct) == len(keys), "it lists a group twice")
+    _require(len(distinct) == len(keys), "it lists a group twice")
     return Grouping(columns, keys)
 
 
-def require(holds: object, fault: str) -> None:
+def _require(holds: object, fault: str) -> None:
     if not holds:
         raise AlphaFairError(fault)
 
@@ -199,15 +202,15 @@ def describe_features(features: Sequence[Feature]) -> list[schema.FeatureEntry]:
     return [schema.FeatureEntry(name=f.name, kind=f.kind, range=f.range) for f in features]
 
 
-def describe_nodes(
+def _describe_nodes(
     tree: Tree, features: Sequence[Feature], group_of_node: Ints | None = None
 ) -> list[schema.NodeEntry]:
     """With ``group_of_node`` the tree is a proxy, and its leaves name groups."""
     nodes = []
-    for node in range(len(tree.feature)):
+    for node in range(len(tree.rows)):
         content: dict[str, Any]
-        if tree.feature[node] != LEAF:
-            ask = _describe_question(tree.question(node), features)
+        if question := tree.questions.get(node):
+            ask = _describe_question(question, features)
             content = {"ask": ask, "yes": int(tree.yes[node]), "no": int(tree.no[node])}
         elif group_of_node is not None:
             content = {"group": int(group_of_node[node])}
@@ -260,22 +263,22 @@ def _build_tree(entry: schema.TreeEntry, reader: "_QuestionReader", proxy: bool)
             expected = {"alpha", "offset"} | (given & {"clip"})
             node.alpha, node.offset = item.alpha or 0.0, item.offset or 0.0
             node.low, node.high = item.clip or UNCLIPPED
-            require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
-        require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
+            _require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
+        _require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
         nodes.append(node)
     return Tree.from_nodes(nodes, entry.roots)
 
 
 def _check_shape(nodes: Sequence[schema.NodeEntry], roots: Sequence[int]) -> None:
-    require(len(nodes) <= MAX_NODES, f"it has more than the limit of {MAX_NODES:,} nodes")
+    _require(len(nodes) <= MAX_NODES, f"it has more than the limit of {MAX_NODES:,} nodes")
     reached = list(roots)
     for position, node in enumerate(nodes):
-        require(node.id == position, f"node {position} is numbered {node.id}")
+        _require(node.id == position, f"node {position} is numbered {node.id}")
         children = [child for child in (node.yes, node.no) if child is not None]
-        require(all(child > position for child in children), f"node {position} makes a cycle")
+        _require(all(child > position for child in children), f"node {position} makes a cycle")
         reached += children
     everyone = list(range(len(nodes)))
-    require(sorted(reached) == everyone, "its nodes are not each reached exactly once")
+    _require(sorted(reached) == everyone, "its nodes are not each reached exactly once")
 
 
 class _QuestionReader:
@@ -284,20 +287,20 @@ class _QuestionReader:
     def __init__(self, entries: Sequence[schema.FeatureEntry]) -> None:
         self._entries = entries
         self._index = {entry.name: position for position, entry in enumerate(entries)}
-        require(len(self._index) == len(entries), "it lists a feature twice")
+        _require(len(self._index) == len(entries), "it lists a feature twice")
         self._categories: dict[str, dict[str, tuple[int, str]]] = {
             entry.name: {} for entry in entries if entry.kind == "category"
         }
 
     def read(self, ask: schema.Ask) -> Question:
-        require(ask.feature in self._index, f"it tests the unlisted feature {ask.feature!r}")
+        _require(ask.feature in self._index, f"it tests the unlisted feature {ask.feature!r}")
         feature, seen = self._index[ask.feature], self._categories.get(ask.feature)
         if isinstance(ask, schema.IsMissing):
             if seen is None:
                 return Question(feature, np.inf, missing_yes=True)
             return category_question(feature, [MISSING])
         if isinstance(ask, schema.Above):
-            require(seen is None, f"it tests the category {ask.feature!r} as a number")
+            _require(seen is None, f"it tests the category {ask.feature!r} as a number")
             return Question(feature, ask.value, missing_yes=ask.missing == "yes")
         codes = [MISSING] if isinstance(ask, schema.OneOf) and ask.missing == "yes" else []
         for value in ask.values if isinstance(ask, schema.OneOf) else [ask.value]:

@@ -187,7 +187,7 @@ def test_a_chain_finds_a_set_of_categories():
     features = rows.features[[]].assign(code=[f"c{code}" for code in codes])
     wrapper = fit(rows.but(features=features, labels=labels), "calibration", trees=2).wrapper
     names = wrapper.features[0].categories
-    assert {names[code] for code in wrapper.trees[0].question(0).codes} == {"c1", "c4", "c7", "c9"}
+    assert {names[code] for code in wrapper.trees[0].questions[0].codes} == {"c1", "c4", "c7", "c9"}
 
 
 def test_calibration_mends_every_group_of_every_attribute():

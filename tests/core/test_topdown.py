@@ -36,7 +36,7 @@ def test_a_grown_tree_has_the_leaves_and_the_bound_of_the_paper(method, seed):
         edges = np.mean(row_edges(z[inside], rows.labels[inside]), axis=1)
         assert tree.alpha[leaf] == pytest.approx(leaf_alpha(SCORINGS[method], *edges, 1))
         assert tree.rows[leaf] == inside.sum() >= 30
-    inner = np.flatnonzero(tree.feature >= 0)
+    inner = list(tree.questions)
     smaller = np.minimum(tree.rows[tree.yes[inner]], tree.rows[tree.no[inner]])
     assert len(inner) == 7
     assert (10 * smaller >= tree.rows[inner]).all()
@@ -194,7 +194,8 @@ def test_worked_example_on_census_rows(method, real_data):
     fitted = fit(rows, method=method)
     tree = fitted.wrapper.trees[0]
     assert tree.alpha[:2] == pytest.approx([1, old_alpha], abs=1e-5)
-    assert (fitted.wrapper.features[tree.feature[1]].name, tree.cut[1]) == (feature, cut)
+    question = tree.questions[1]
+    assert (fitted.wrapper.features[question.feature].name, question.cut) == (feature, cut)
     young, old = (rows.take(np.flatnonzero(rows.groups == group)) for group in (0, 1))
     alone = fit(young, method=method, iterations=1).wrapper.trees[0]
     assert alone.alpha[0] == pytest.approx(young_alpha, abs=1e-5)

@@ -57,7 +57,15 @@ def test_a_chain_survives_saving_and_dropping_what_it_does_not_test(frame, blind
     for name in ("fitted", "attributes", "grouping", "columns"):
         assert getattr(loaded, name) == getattr(wrapper, name)
     padded = [Feature("job", ("clerk", "médecin", "cook")), Feature("unused"), Feature("age")]
-    moved = [tree.renumbered({0: 2, 1: 0}, {1: {0: 2, 1: 1}}) for tree in wrapper.trees]
+
+    def in_padded(question):
+        codes = tuple(sorted({-1: -1, 0: 2, 1: 1}[code] for code in question.codes))
+        return question._replace(feature=[2, 0][question.feature], codes=codes)
+
+    moved = [
+        replace(tree, questions={node: in_padded(each) for node, each in tree.questions.items()})
+        for tree in wrapper.trees
+    ]
     trees, features = keep_tested(moved, padded)
     assert features == (Feature("job", ("médecin", "cook")), Feature("age"))
     kept = replace(wrapper, trees=trees, features=features)

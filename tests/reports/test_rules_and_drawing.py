@@ -14,13 +14,12 @@ from scored_files import ROLES, by_hand, chain_wrapper, make_wrapper, small_wrap
 from alphafair.core.tree import Correction, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.errors import AlphaFairError
-from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
+from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree, shortened
 from alphafair.reports.wrapper.rules import (
     leaf_rules,
     outcome_text,
     pass_mark,
     ranking_note,
-    shortened,
 )
 from alphafair.reports.wrapper.text import rules_text, worked_example
 
@@ -32,7 +31,7 @@ QUESTIONS = [
         for missing in (True, False)
     ),
     Question(0, math.inf, missing_yes=True),
-    *(Question(1, float(code), categorical=True) for code in (-1, 0, 1, 2)),
+    *(category_question(1, [code]) for code in (-1, 0, 1, 2)),
     *(category_question(1, codes) for codes in ([0, 1], [-1, 2], [-1, 1, 2])),
 ]
 

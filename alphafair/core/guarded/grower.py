@@ -20,7 +20,7 @@ from alphafair.core.guarded.newton import (
 )
 from alphafair.core.sample import divide, rows_by_group
 from alphafair.core.splitting import Split, best_set_split, best_split, histogram
-from alphafair.core.tree import NO_QUESTION, Node, Question, Tree
+from alphafair.core.tree import Node, Question, Tree
 from alphafair.metrics import ratio
 
 # About the chance that noise alone changes any group of a calibrated black box.
@@ -182,7 +182,7 @@ class Grower:
         criterion). A split, here or in an earlier tree, proves that the black box misses
         something. From then on a step need only beat the best that noise is expected to offer.
         """
-        if self._after_a_split or self._nodes[group].question != NO_QUESTION:
+        if self._after_a_split or self._nodes[group].question:
             return float(np.log(n_candidates)) + _NOISE_MEAN
         tries = n_candidates * len(self._sizes)
         return float(np.log(max(self._sizes[group], tries / FALSE_ALARM)))
@@ -191,8 +191,8 @@ class Grower:
         leaf.searched, line = True, self._line(node)
         if leaf.data.effective_rows < self._splitting.min_leaf:
             return
-        # A root's refit and its split are one step. Apart, a refit of little worth would wait
-        # behind other groups' steps, and hold back the splits that come after it.
+        # A root's refit and its split are one step. As two, a refit with a small gain would wait
+        # behind other groups' steps, and delay the splits that come after it.
         if node == leaf.group:
             refitted, gain = fit_line(leaf.data, line)
             if gain > leaf.data.weight_per_row * self._noise(leaf.group):

@@ -20,7 +20,7 @@ from alphafair.core.tree import Tree
 # The calibrated logits spread at least this much. Scores that say little would otherwise map back
 # to offsets without bound.
 _LEAST_SPREAD = 0.25
-# Only enough to keep the line finite where the scores part the labels perfectly.
+# A small ridge keeps the line finite where the scores separate the labels perfectly.
 _SLIGHT_RIDGE = 0.1
 
 
@@ -104,13 +104,13 @@ def decision_scale(
     selected = sample.scores > sample.threshold
     cut = boundary
     if not on_scores and selected.any() and not selected.all():
-        # A threshold of decile 4 parts 4 from 5, so its price lies between theirs.
+        # On coarse scores the real boundary lies between the two scores around the threshold.
         below, above = logits.max(where=~selected, initial=-np.inf), logits.compress(selected).min()
         cut = (below + above) / 2
     implied = float(np.clip(line[0] * cut + line[1], -NO_CLIP, NO_CLIP))
     price = implied if costs is None else float(np.log(costs[0] / costs[1]))
     outward = np.array([1 / line[0], boundary - price / line[0]])
-    # Moving the ends of the scale inward moves a mean score, if no decision.
+    # Moving the scores 0 and 1 inward changes no decision, but does change a mean score.
     exact = bounds == UNCLIPPED or (clip is None and not on_scores)
     return Scale(line, outward, float(sigmoid(price)), bounds, costs is None and exact)
 

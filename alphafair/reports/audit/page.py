@@ -154,13 +154,14 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
 
 
 def _rule_cells(rule: rules.Rule, wrapper: Wrapper) -> list[str]:
-    clipped = f" (logit first kept within {rule.low:g} to {rule.high:g})" if rule.clipped else ""
+    alpha, offset, low, high = rule.correction
+    clipped = f" (logit first kept within {low:g} to {high:g})" if rule.correction.clipped else ""
     return [
         rule.when,
         decided(rule.correction, wrapper) + clipped,
         f"{rule.rows:,}" if rule.rows else "–",
-        f"{rule.alpha:.4f}",
-        f"{rule.offset:z.4f}",
+        f"{alpha:.4f}",
+        f"{offset:z.4f}",
         str(rule.leaf),
     ]
 

@@ -146,7 +146,7 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
     constrained = [column.name for each in wrapper.attributes for column in each.columns]
     if constrained and not groups:
         yield f"The repair is blind: it neither reads nor predicts {_columns(constrained, 'or')}."
-    if any(rule.alpha < 0 for rule in rules):
+    if any(rule.correction.alpha < 0 for rule in rules):
         yield "Some rules reverse the scores, so that there a low score counts as a high one."
 
 

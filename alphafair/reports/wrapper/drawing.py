@@ -5,7 +5,7 @@ overlap, and a deep tree needs little more width than a shallow one. All lengths
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-from alphafair.core.tree import LEAF, Correction, Tree
+from alphafair.core.tree import Correction, Tree
 from alphafair.errors import AlphaFairError
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.markup import printable
@@ -30,7 +30,6 @@ from alphafair.reports.wrapper.rules import (
     pass_mark,
     question_text,
     root_names,
-    shortened,
 )
 
 # More would pass the 200 inches that a PDF page may have.
@@ -103,7 +102,7 @@ def _lay_out(wrapper: Wrapper, height: float) -> _Layout:
             predicted = "predicted " if wrapper.proxy and name != ALL_ROWS else ""
             place = f"tree {number}: " if len(wrapper.trees) > 1 else ""
             headings.append((place + predicted + printable(short.get(name, name)), height))
-            split = tree.feature[root] != LEAF
+            split = root in tree.questions
             height += 0.75 * _ROW if split else 0.0
             for node, depth in _top_to_bottom(tree, root):
                 places[number, node] = (depth, height)
@@ -117,12 +116,12 @@ def _top_to_bottom(tree: Tree, root: int) -> Iterator[tuple[int, int]]:
     waiting = [(root, 0, False)]
     while waiting:
         node, depth, opened = waiting.pop()
-        if opened or tree.feature[node] == LEAF:
+        if opened or node not in tree.questions:
             yield node, depth
         else:
-            waiting.append((int(tree.no[node]), depth + 1, False))
+            waiting.append((tree.child(node, False), depth + 1, False))
             waiting.append((node, depth, True))
-            waiting.append((int(tree.yes[node]), depth + 1, False))
+            waiting.append((tree.child(node, True), depth + 1, False))
 
 
 def _test_texts(wrapper: Wrapper) -> dict[_NodeKey, str]:
@@ -138,6 +137,42 @@ def _test_texts(wrapper: Wrapper) -> dict[_NodeKey, str]:
         for number, tree in enumerate(wrapper.trees, 1)
         for node, question in tree.questions.items()
     }
+
+
+def shortened(texts: Iterable[str], most: int) -> dict[str, str]:
+    """Cut the middle out of texts over ``most`` letters long, but not what tells them apart."""
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        alike.setdefault(_cut(text, most), []).append(text)
+    short = {}
+    for cut, members in alike.items():
+        if len(members) == 1:
+            short[members[0]] = cut
+            continue
+        # From a little before the first difference to a little after the last.
+        start = max(_shared_start(members) - 8, 0)
+        end = max(_shared_start([text[::-1] for text in members]) - 8, 0)
+        kept = most // 4
+        for text in members:
+            stop = max(len(text) - end, start)
+            short[text] = (
+                _cut(text[:start], kept, kept) + text[start:stop] + _cut(text[stop:], kept, 0)
+            )
+    return short
+
+
+def _shared_start(texts: Sequence[str]) -> int:
+    """How many letters all the texts begin with alike."""
+    differing = (
+        at for at, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1
+    )
+    return next(differing, min(map(len, texts)))
+
+
+def _cut(text: str, most: int, head: int | None = None) -> str:
+    """Keep ``most`` letters, ``head`` of them from the start and the rest from the end."""
+    head = most // 2 if head is None else head
+    return text if len(text) <= most + 1 else f"{text[:head]}…{text[len(text) - most + head :]}"
 
 
 def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout) -> float:
@@ -182,11 +217,12 @@ def _draw_leaves(
         fill, ink = _COLOURS[rule.effect]
         _box(axes, left, height, _LEAF_WIDTH, fill, GREY if fill == "white" else fill)
         _write(axes, left + _LEAF_WIDTH / 2, height, rule.effect, color=ink, ha="center")
-    columns = {"α": [_decimals(rule.alpha) for rule in rules.values()]}
-    if any(rule.offset for rule in rules.values()):
-        columns["offset"] = [_decimals(rule.offset) for rule in rules.values()]
+    corrections = [rule.correction for rule in rules.values()]
+    columns = {"α": [_decimals(each.alpha) for each in corrections]}
+    if any(each.offset for each in corrections):
+        columns["offset"] = [_decimals(each.offset) for each in corrections]
     if _has_pass_marks(wrapper):
-        columns["pass mark"] = [_mark(rule, wrapper) for rule in rules.values()]
+        columns["pass mark"] = [_mark(each, wrapper) for each in corrections]
     columns["rows"] = [_count(rule.rows) for rule in rules.values()]
     columns["leaf"] = [str(leaf) for _, leaf in rules]
     edge = left + _LEAF_WIDTH
@@ -201,8 +237,8 @@ def _draw_leaves(
 
 
 def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
-    clipped = "clipped " if any(rule.clipped for rule in rules) else ""
-    offset = " + offset" if any(rule.offset for rule in rules) else ""
+    clipped = "clipped " if any(rule.correction.clipped for rule in rules) else ""
+    offset = " + offset" if any(rule.correction.offset for rule in rules) else ""
     effects = {rule.effect for rule in rules}
     formula = f"logit(fair score) = α × {clipped}logit(score){offset}."
     if len(wrapper.trees) > 1:
@@ -232,11 +268,10 @@ def _has_pass_marks(wrapper: Wrapper) -> bool:
     return len(wrapper.trees) == 1 and wrapper.fitted.method == "guarded"
 
 
-def _mark(rule: Rule, wrapper: Wrapper) -> str:
-    mark = pass_mark(rule.correction, wrapper)
-    if mark is None:
-        return f"always {constant_decision(rule.correction, wrapper.threshold)}"
-    return f"{'>' if rule.alpha > 0 else '<'} {mark}"
+def _mark(correction: Correction, wrapper: Wrapper) -> str:
+    if (mark := pass_mark(correction, wrapper)) is None:
+        return f"always {constant_decision(correction, wrapper.threshold)}"
+    return f"{'>' if correction.alpha > 0 else '<'} {mark}"
 
 
 def _count(rows: int) -> str:

@@ -1,7 +1,7 @@
 """A wrapper as a list of rules, one for each leaf, in the user's own column names and values."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import accumulate
@@ -50,8 +50,6 @@ class Rule:
         All of them hold. With none, the rule covers the whole group.
     rows
         The fitting rows that reached it, or 0 where that is unknown, as in a composed wrapper.
-    low, high
-        The bounds that the logit is clipped to.
     """
 
     tree: int
@@ -59,18 +57,7 @@ class Rule:
     group: str
     conditions: tuple[str, ...]
     rows: int
-    alpha: float
-    offset: float
-    low: float
-    high: float
-
-    @property
-    def correction(self) -> Correction:
-        return Correction(self.alpha, self.offset, self.low, self.high)
-
-    @property
-    def clipped(self) -> bool:
-        return self.correction.clipped
+    correction: Correction
 
     @property
     def effect(self) -> str:
@@ -99,7 +86,7 @@ def root_names(wrapper: Wrapper, tree: Tree) -> dict[int, str]:
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:
     """List the leaves tree by tree and group by group, in the order in which they are drawn."""
     return [
-        Rule(number, leaf, printable(group), when, int(tree.rows[leaf]), *tree.correction(leaf))
+        Rule(number, leaf, printable(group), when, int(tree.rows[leaf]), tree.correction(leaf))
         for number, tree in enumerate(wrapper.trees, 1)
         for root, group in root_names(wrapper, tree).items()
         for leaf, path in tree.paths(root)
@@ -183,42 +170,6 @@ def ranking_note(wrapper: Wrapper) -> str | None:
         f"In {', '.join(names[:6])}{rest}, {MOVED_FAR}. Use the fair score there to rank and to "
         "decide, and do not read it as a probability."
     )
-
-
-def shortened(texts: Iterable[str], most: int) -> dict[str, str]:
-    """Cut the middle out of texts over ``most`` letters long, but not what tells them apart."""
-    alike: dict[str, list[str]] = {}
-    for text in dict.fromkeys(texts):
-        alike.setdefault(_cut(text, most), []).append(text)
-    short = {}
-    for cut, members in alike.items():
-        if len(members) == 1:
-            short[members[0]] = cut
-            continue
-        # From a little before the first difference to a little after the last.
-        start = max(_shared_start(members) - 8, 0)
-        end = max(_shared_start([text[::-1] for text in members]) - 8, 0)
-        kept = most // 4
-        for text in members:
-            stop = max(len(text) - end, start)
-            short[text] = (
-                _cut(text[:start], kept, kept) + text[start:stop] + _cut(text[stop:], kept, 0)
-            )
-    return short
-
-
-def _shared_start(texts: Sequence[str]) -> int:
-    """How many letters all the texts begin with alike."""
-    differing = (
-        at for at, letters in enumerate(zip(*texts, strict=False)) if len(set(letters)) > 1
-    )
-    return next(differing, min(map(len, texts)))
-
-
-def _cut(text: str, most: int, head: int | None = None) -> str:
-    """Keep ``most`` letters, ``head`` of them from the start and the rest from the end."""
-    head = most // 2 if head is None else head
-    return text if len(text) <= most + 1 else f"{text[:head]}…{text[len(text) - most + head :]}"
 
 
 def number_text(value: float) -> str:

@@ -64,7 +64,8 @@ def wrapper_sql(
     for source in query.find_all(exp.Table):
         if source.alias == "t":
             source.replace(exp.alias_(_table(table, dialect), "t", table=True))
-    # No result depends on what these make of NULL, and one fixed meaning would repeat the logit.
+    # Keep each dialect's own handling of NULL in LEAST and GREATEST. No result depends on it, and
+    # sqlglot would repeat the arguments to emulate another.
     native = (
         dialect != "sqlite" and sqlglot.Dialect.get_or_raise(dialect).LEAST_GREATEST_IGNORES_NULLS
     )

@@ -10,8 +10,8 @@ import pandas as pd
 
 from alphafair.core.chain import implied_answer
 from alphafair.core.correction import logit
-from alphafair.core.tree import LEAF, Correction, Path, Tree
-from alphafair.data.features import Feature, encode_features
+from alphafair.core.tree import Correction, Path, Tree
+from alphafair.data.features import Feature
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.markup import printable, wrap
 from alphafair.reports.wrapper.rules import (
@@ -52,7 +52,7 @@ def rules_text(wrapper: Wrapper) -> str:
     for note in (BRANCH_NOTE if wrapper.feature_columns else None, ranking_note(wrapper)):
         lines += ["", wrap(note)] if note else []
     if example := worked_example(wrapper):
-        lines += ["", wrap(f"An example. {example.sentence}"), *aligned(example.steps)]
+        lines += ["", wrap(f"An example. {example.sentence}"), *_aligned(example.steps)]
     return "\n".join(lines)
 
 
@@ -113,7 +113,7 @@ def _action(rule: Rule, wrapper: Wrapper) -> str:
 
 @dataclass(frozen=True)
 class Example:
-    """A made-up person: what happens to their score in a sentence, and each sum by its name.
+    """A made-up person: what happens to their score in a sentence, and each step by its name.
 
     ``who`` describes the person, and ``correction`` is all that the wrapper does to their score.
     """
@@ -144,8 +144,8 @@ def row_text(
     """
     lines = []
     if proxy := wrapper.proxy:
-        group = int(proxy.predict(row)[0])
-        leaf = int(proxy.tree.route(encode_features(row, proxy.features), np.zeros(1, int))[0])
+        leaf = int(proxy.leaves(row)[0])
+        group = int(proxy.group_of_node[leaf])
         lines += ["Predicting the group:", *_answers(proxy.tree, 0, leaf, proxy.features, cells)]
         lines.append(printable(f"Predicted group: {wrapper.grouping.names[group]}"))
     else:
@@ -158,7 +158,7 @@ def row_text(
         answers = _answers(tree, group, leaf, wrapper.features, cells)
         end = f"Leaf {leaf} ({effect_of(tree.correction(leaf))}){fitted}."
         lines += [f"Tree {number}", *answers, f"  {end}"] if len(leaves) > 1 else [*answers, end]
-    lines += ["", *aligned(_steps(wrapper, leaves, raw, scale or (0.0, 1.0)))]
+    lines += ["", *_aligned(_steps(wrapper, leaves, raw, scale or (0.0, 1.0)))]
     whole = _whole_correction(wrapper, leaves)
     if (scale or (0.0, 1.0)) == score_scale(wrapper):
         lines += ["", f"For rows on this path, {outcome_text(whole, wrapper)}."]
@@ -217,12 +217,11 @@ def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:
     path, leaves = dict(main.paths(main.root(group)))[leaf], []
     for tree in wrapper.trees:
         node = tree.root(group)
-        while tree.feature[node] != LEAF:
-            question, yes, no = tree.question(node), int(tree.yes[node]), int(tree.no[node])
+        while question := tree.questions.get(node):
             if (answer := implied_answer(question, path)) is None:
-                answer = bool(tree.rows[yes] >= tree.rows[no])
+                answer = bool(tree.rows[tree.yes[node]] >= tree.rows[tree.no[node]])
                 path = (*path, (question, answer))
-            node = yes if answer else no
+            node = tree.child(node, answer)
         leaves.append(node)
     return group, leaves, path
 
@@ -248,13 +247,14 @@ def _cell(name: str, cells: Mapping[str, str]) -> str:
 def _steps(
     wrapper: Wrapper, leaves: Sequence[int], raw: float, scale: tuple[float, float]
 ) -> dict[str, str]:
-    """Each sum on the way from a score in the file to the decision."""
+    """Each calculation on the way from a score in the file to the decision."""
     score = (raw - scale[0]) / (scale[1] - scale[0])
     fair = float(wrapper.correct(np.array([leaves]), np.array([score]))[0])
     steps = {"score": number_text(raw)}
     if scale != (0, 1):
-        low, high = map(number_text, scale)
-        mapping = f"({steps['score']} - {low}) / ({high} - {low})".replace("- -", "+ ")
+        low, high = scale
+        minus_low = f"{'+' if low < 0 else '-'} {number_text(abs(low))}"
+        mapping = f"({number_text(raw)} {minus_low}) / ({number_text(high)} {minus_low})"
         steps["score"] = f"{mapping} = {_figure(score)}"
     steps |= _arithmetic(list(map(Tree.correction, wrapper.trees, leaves)), score, fair)
     # Rounding must not hide which side of the threshold the score is on.
@@ -292,7 +292,7 @@ def _arithmetic(corrections: Sequence[Correction], score: float, fair: float) ->
     return steps
 
 
-def aligned(steps: Mapping[str, str]) -> list[str]:
+def _aligned(steps: Mapping[str, str]) -> list[str]:
     """Give a line for each step, with the equals signs below each other."""
     width = max(map(len, steps))
     return [f"  {name:<{width}} = {step}" for name, step in steps.items()]
