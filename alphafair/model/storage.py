@@ -161,6 +161,7 @@ def _build(document: schema.WrapperFile) -> Wrapper:
         all(0 <= each.attribute < len(attributes) for each in fitted.constraints),
         "a constraint names an attribute that it lacks",
     )
+    _require(not any(each.is_loss for each in fitted.constraints), "a constraint has no bound")
     _require(len(fitted.reached) == len(fitted.constraints), "a constraint lacks its value")
     _require(fitted.criteria, "it names no criterion")
     if columns and columns.score_range:

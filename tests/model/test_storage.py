@@ -61,6 +61,10 @@ def without_prose(schema):
 def test_the_stored_layout_changes_only_with_the_format_version():
     """A field of FitRecord, ColumnRoles, Constraint, Rate or Snapshot is a field of the file."""
     layout = without_prose(msgspec.json.schema(WrapperFile)["$defs"])
+    for loss in ("cvar", "calibration"):  # an audit judges these, and `loads` refuses them
+        layout["Constraint"]["properties"]["kind"]["enum"].remove(loss)
+        with pytest.raises(AlphaFairError, match="has no bound"):
+            loads(edited(["fitted", "constraints", 0, "kind"], loss, SAMPLE_2), "w.json")
     pinned = (SAMPLES / f"layout_v{FORMAT_VERSION}.json").read_text(encoding="utf-8")
     assert json.dumps(layout, indent=1) == json.dumps(json.loads(pinned), indent=1)
 
