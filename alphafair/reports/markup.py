@@ -166,12 +166,12 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed and value else ''}z.{digits}f}"
 
 
-def percent(share: float, digits: int = 0) -> str:
+def percent(share: float, digits: int = 0, unit: str = "%") -> str:
     """Below 10% and above 90%, where a point matters more, it has at least one decimal."""
     if math.isnan(share):
         return UNDEFINED
     near_an_end = 0 < min(share, 1 - share) < 0.095
-    return f"{share:.{max(digits, int(near_an_end))}%}"
+    return f"{100 * share:.{max(digits, int(near_an_end))}f}{unit}"
 
 
 def sentence(text: str) -> str:

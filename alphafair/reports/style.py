@@ -81,7 +81,7 @@ def figure_style() -> Iterator[None]:
 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> Path:
     """Write a figure atomically, as PDF, PNG or SVG according to the suffix."""
-    suffix = Path(path).suffix.lower() or ".svg" * is_stream(path)
+    suffix = Path(path).suffix.lower() or (".svg" if is_stream(path) else "")
     if suffix not in _METADATA:
         raise AlphaFairError(f"Cannot draw to {path}: the name must end in .pdf, .png or .svg.")
     # Tick labels are only made while drawing, so the style must hold here too.

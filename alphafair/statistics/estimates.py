@@ -82,7 +82,7 @@ class Estimates:
     adverse : whether a positive decision is the bad one for the person.
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
-    price : a false positive's share of the two errors' costs, or None if no repair was tried.
+    price : a false positive's share of the two errors' costs. At ½, the cost is the error.
     moved : whether a repair changed any score.
     means, paired : the moments behind the table, for intervals at other levels of confidence.
     references : the group that each ratio is taken against.
@@ -96,7 +96,7 @@ class Estimates:
     adverse: bool = False
     candidates: tuple[int, ...] = ()
     beta: float = BETA
-    price: float | None = None
+    price: float = 0.5
     moved: bool = False
     table: dict[tuple[Measure, Side, Group], Estimate] = field(default_factory=dict)
     means: dict[tuple[Measure, Side], Means] = field(default_factory=dict)
@@ -138,21 +138,13 @@ class Estimates:
         return self.values(measure, side).astype(np.intp)
 
     def overall(self, measure: str, side: Side = "before") -> Estimate:
-        return self.table[measure, side, "all"]
+        return self.table.get((measure, side, "all"), UNDEFINED)
 
     def overall_trend(self, measure: str) -> Trend:
         before = self.overall(measure)
         if not self.moved:
             return Trend(before, before, NO_CHANGE)
         return Trend(before, self.overall(measure, "after"), self.overall(measure, "change"))
-
-    def cost(self, price: float, side: Side = "before") -> float:
-        """What the wrong decisions cost for each row. At a price of ½ it is the error."""
-        if "error" not in self:
-            return np.nan
-        # The error is the sum of the two kinds, and the volume less the base rate their difference.
-        surplus = self.overall("volume", side).value - self.overall("base_rate").value
-        return self.overall("error", side).value + (2 * price - 1) * surplus
 
     def below_four_fifths(self, side: Side = "before") -> Bools:
         """Like the rule, this goes by the ratio and not by its interval."""
@@ -254,15 +246,9 @@ def measure(
     return found
 
 
-def compare(
-    sample: Sample, before: Estimates, scores: Floats, price: float | None = None
-) -> Estimates:
-    """A copy of the sample's table, with the rows for repaired ``scores`` and for the change.
-
-    Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
-    """
+def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
+    """A copy of the sample's table, with the rows for repaired ``scores`` and for the change."""
     found, repaired = deepcopy(before), replace(sample, scores=scores)
-    found.price = price = sample.threshold if price is None else price
     found.moved = not np.array_equal(sample.scores, scores)
     old, new = sample.scores > sample.threshold, scores > sample.threshold
 
@@ -279,14 +265,12 @@ def compare(
     add_change("volume", new.astype(float) - old)
     if sample.outcomes is None:
         return found
-    was_wrong, is_wrong = old != sample.labels, new != sample.labels
-    costs, dearest = 2 * np.where(sample.labels, 1 - price, price), 2 * max(price, 1 - price)
-    found.table["cost", "before", "all"] = _overall(sample, costs * was_wrong, (0.0, dearest))
-    found.table["cost", "after", "all"] = _overall(sample, costs * is_wrong, (0.0, dearest))
-    add_change("cost", costs * is_wrong - costs * was_wrong, dearest)
+    more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
+    costs, dearest = _error_costs(sample, found.price)
+    add_change("error", more_errors)
+    add_change("cost", costs * more_errors, dearest)
     tail = cvar_change(sample, scores, found.beta) if found.moved else NO_CHANGE
     found.table["cvar", "change", "all"] = tail
-    add_change("error", is_wrong.astype(float) - was_wrong)
     losses = log_losses(sample, scores)
     _add_losses(found, "after", repaired, losses)
     rises = losses - log_losses(sample, sample.scores)
@@ -318,7 +302,9 @@ def _add_side(
     found.means["volume", side] = volume = overall_mean(sample, decided)
     found.table["volume", side, "all"] = volume.estimates()[0]
     if sample.outcomes is not None:
-        found.table["error", side, "all"] = _overall(sample, decided != sample.labels)
+        wrong, (costs, dearest) = decided != sample.labels, _error_costs(sample, found.price)
+        found.table["error", side, "all"] = _overall(sample, wrong)
+        found.table["cost", side, "all"] = _overall(sample, costs * wrong, (0.0, dearest))
     reference = _add_ratios(found, "impact_ratio", side, found.means[SELECTION, side])
     if scored:
         # The lower of two middle scores. The same rows lie above it as above their midpoint.
@@ -364,6 +350,11 @@ def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) ->
     found.add("calibration", side, calibration_intervals(known, found.bins[side], excess))
     observed, expected = found.means["base_rate", "before"], found.means[MEAN_SCORE, side]
     found.add("observed_over_expected", side, observed_over_expected(observed, expected, excess))
+
+
+def _error_costs(sample: Sample, price: float) -> tuple[Floats, float]:
+    """What a wrong decision costs for each row, and the most that it can cost."""
+    return 2 * np.where(sample.labels, 1 - price, price), 2 * max(price, 1 - price)
 
 
 def _overall(

@@ -68,8 +68,7 @@ def _overall_effects(found: Estimates) -> Iterator[SideEffect]:
     elif abs(change.value) > large and not change.low <= 0 <= change.high:
         yield SideEffect("moves_volume")
     # Every cost is smaller at a price far from ½, and so is the rise that matters.
-    price = found.price or 0.5
-    if "cost" in found and found.overall("cost", "change").value > COSTLY * 4 * price * (1 - price):
+    if found.overall("cost", "change").value > COSTLY * 4 * found.price * (1 - found.price):
         yield SideEffect("costly")
 
 
@@ -155,6 +154,11 @@ class Verdict:
     @property
     def outcome(self) -> Outcome:
         return self.lead.outcome
+
+    @property
+    def tolerance(self) -> float | None:
+        """The bound on the first gap."""
+        return next((each.goal.bound for each in self.judgements if each.goal.kind == "gap"), None)
 
     @property
     def holds(self) -> bool | None:

@@ -79,7 +79,7 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
         if fitted:
             inputs = _ready_to_check(fitted, inputs)
             record = _with_limits(fitted.fitted, *limits, inputs.adverse)
-            examine = partial(_check_wrapper, replace(fitted, fitted=record), options.keep_unknown)
+            examine = partial(_check_wrapper, fitted, record, options.keep_unknown)
         else:
             examine = partial(_judge, _find_limits(*limits, inputs.adverse))
         findings = replace(examine(inputs, 1), checked=checked, period_column=options.by)
@@ -88,11 +88,11 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
         with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
             periods = tuple((name, examine(part, len(parts))) for name, part in parts.items())
     findings = replace(findings, periods=periods, warnings=tuple(warned))
-    result = AuditResult(findings, fitted)
+    result = AuditResult(findings)
     if report is not None:
         result.save_report(report, owner=options.owner, purpose=options.purpose)
     if options.strict and result.holds is False:
-        error = LimitBrokenError(summarise(findings, fitted).headline)
+        error = LimitBrokenError(summarise(findings).headline)
         error.result = result
         raise error
     return result
@@ -102,16 +102,15 @@ show_options("audit", audit)
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:
-    if not limits:
-        return measure_rows(inputs)
     for rate in (each.rate for each in limits):
         if rate.needs_labels and inputs.rows.labels is None:
             raise AlphaFairError(f"A limit on the {rate.title} needs outcomes. Add --label.")
         if rate.quantity == "score" and not inputs.scored:
             raise AlphaFairError(f"A limit on the {rate.title} needs scores. Add --score.")
-    goals = goals_of((), limits, len(inputs.rows.attributes))
+    goals = goals_of((), limits, len(inputs.rows.attributes)) if limits else ()
     findings = measure_rows(inputs, goals)
-    return replace(findings, limits=judge_limits(goals, findings.attributes, periods))
+    verdict = judge_limits(goals, findings.attributes, periods) if goals else None
+    return replace(findings, limits=verdict)
 
 
 def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
@@ -223,14 +222,17 @@ def _ready_to_check(wrapper: Wrapper, inputs: Inputs) -> Inputs:
     return inputs
 
 
-def _check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods: int) -> Findings:
-    """Judge the wrapper by its goals. The rows are one of so many ``periods``."""
-    fitted, frame = wrapper.fitted, pd.DataFrame(inputs.wrapper_columns)
+def _check_wrapper(
+    wrapper: Wrapper, fitted: FitRecord, keep_unknown: bool, inputs: Inputs, periods: int
+) -> Findings:
+    """Judge the wrapper by the goals in ``fitted``. The rows are one of so many ``periods``."""
+    frame = pd.DataFrame(inputs.wrapper_columns)
     known = _known_groups(wrapper, frame, keep_unknown)
     goals = goals_of(fitted.criteria, fitted.constraints, len(inputs.rows.attributes))
-    findings = measure_rows(inputs, goals, fitted.criteria.get("cvar", {}).get("beta", BETA))
+    beta = fitted.criteria.get("cvar", {}).get("beta", BETA)
+    findings = measure_rows(inputs, goals, beta, fitted.price)
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
-    findings = compare_rows(inputs, findings, repaired, fitted.price)
+    findings = compare_rows(inputs, findings, repaired)
     judge = judge_repair if findings.first.moved else judge_scores
     verdict = judge(goals, findings.attributes, periods)
     drift = None
@@ -238,15 +240,12 @@ def _check_wrapper(wrapper: Wrapper, keep_unknown: bool, inputs: Inputs, periods
         figures = describe(wrapper, replace(inputs.rows, features=frame), known)
         drift = tuple(find_shifts(wrapper, list(figures), periods))
     repair = RepairFindings(
+        wrapper,
         fitted.criterion,
-        fitted.tolerance,
-        fitted.method,
         verdict,
-        wrapper.changed,
         price=findings.first.price,
-        reads=wrapper.required_columns,
         notes=tuple(map(Note, _notes(wrapper, inputs, known))),
-        cautions=tuple(map(Note, _seen_before(wrapper, findings.rows, verdict, drift or ()))),
+        cautions=_seen_before(fitted, findings.rows, verdict, drift) if wrapper.changed else (),
     )
     columns = tuple(feature_cautions(wrapper, frame))
     for caution in columns:
@@ -283,9 +282,8 @@ def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str
 
 
 def _seen_before(
-    wrapper: Wrapper, rows: int, verdict: Verdict, drift: Sequence[Shift]
-) -> Iterator[str]:
-    fitted = wrapper.fitted
+    fitted: FitRecord, rows: int, verdict: Verdict, drift: Sequence[Shift] | None
+) -> tuple[Note, ...]:
     reached = dict(zip(fitted.constraints, fitted.reached, strict=False))
     same = [
         abs(value - judged.trend.after.value) < ROUNDING
@@ -293,10 +291,10 @@ def _seen_before(
         for goal, value in reached.items()
         if goal == judged.goal and value is not None and judged.trend
     ]
-    if rows <= MOST_ROWS:
+    if drift and rows <= MOST_ROWS:
         same += [abs(each.then - each.now) < 1e-5 for each in drift if each.kind == "mean_score"]
-    if wrapper.changed and fitted.rows == rows and all(same):
-        yield (
-            f"These {'seem to be' if same else 'may be'} the rows that the repair was fitted on, "
-            "which flatter it. Only new rows can show whether it holds."
-        )
+    caution = Note(
+        f"These {'seem to be' if same else 'may be'} the rows that the repair was fitted on, "
+        "which flatter it. Only new rows can show whether it holds."
+    )
+    return (caution,) if fitted.rows == rows and all(same) else ()

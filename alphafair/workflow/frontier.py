@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.errors import AlphaFairError
 from alphafair.model.storage import dumps
 from alphafair.options import Options, show_options, with_defaults
-from alphafair.reports.audit.findings import Findings, RepairFindings
+from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows, menu_text
 from alphafair.reports.audit.repair_words import fit_headline
 from alphafair.reports.markup import to_csv
@@ -48,7 +48,7 @@ class FrontierResult(AuditResult):
         """Each row's repair, fitted on all the rows."""
         from alphafair.alpha_tree import AlphaTree
 
-        return [AlphaTree.from_wrapper(each.wrapper) for each in self._menu.alternatives]
+        return [AlphaTree.from_wrapper(each.repair.wrapper) for each in self._menu.alternatives]
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with ``--json``."""
@@ -70,7 +70,7 @@ class FrontierResult(AuditResult):
         """Write the table, the plot, the page and the wrappers, in place of any earlier menu's."""
         from alphafair.reports.audit.page import menu_picture
 
-        files = {each.file: dumps(each.wrapper).encode() for each in self._menu.alternatives}
+        files = {each.file: dumps(each.repair.wrapper).encode() for each in self._menu.alternatives}
         files |= {
             "frontier.csv": to_csv(self.table).encode(),
             "frontier.png": menu_picture(self._menu),
@@ -132,18 +132,18 @@ def frontier(
         )
         tightest = tuple(_tightest(each, usual_ratio) for each in criteria)
         repairer = read_for_fit(data, tightest, options)
-        wrapper, start = repairer.unrepaired()
-        alternatives, left_out = [Alternative(file_names()[0], (), wrapper, start)], []
+        start = repairer.unrepaired()
+        alternatives, left_out = [Alternative(file_names()[0], (), start)], []
         for step in _steps(repairer, start):
-            wrapper, findings = repairer.repair(step, options.force)
-            if not wrapper.changed:
-                left_out.append(fit_headline(findings, cast(RepairFindings, findings.repair)))
-            elif wrapper.fitted.reached != alternatives[-1].wrapper.fitted.reached:
-                name = file_names()[len(alternatives)]
-                alternatives.append(Alternative(name, step, wrapper, findings))
+            name = file_names()[len(alternatives)]
+            line = Alternative(name, step, repairer.repair(step, options.force))
+            if not line.repair.changed:
+                left_out.append(fit_headline(line.findings, line.repair))
+            elif line.reached != alternatives[-1].reached:
+                alternatives.append(line)
     findings = replace(repairer.findings, warnings=tuple(warnings))
     menu = Menu(findings, tightest, tuple(alternatives), tuple(dict.fromkeys(left_out)))
-    result = FrontierResult(findings, None, menu)
+    result = FrontierResult(findings, menu)
     if output is not None:
         result.save(output, owner=options.owner, purpose=options.purpose)
     return result
@@ -186,9 +186,8 @@ def _ladder(today: float, tightest: float, usual: float) -> list[float]:
     """Nearly even steps from ``today``. One is the ``usual`` bound, if that is on the way."""
     knots = {0: today, STEPS: tightest}
     if min(today, tightest) < usual < max(today, tightest):
-        knots[int(np.clip(round(STEPS * (today - usual) / (today - tightest)), 1, STEPS - 1))] = (
-            usual
-        )
+        step = round(STEPS * (today - usual) / (today - tightest))
+        knots[min(max(step, 1), STEPS - 1)] = usual
     bounds = np.interp(range(1, STEPS), sorted(knots), [knots[step] for step in sorted(knots)])
     rounded = bounds.round(2 if abs(today - tightest) > 0.1 else 3)
     return [*np.clip(rounded, min(today, tightest), max(today, tightest)).tolist(), tightest]

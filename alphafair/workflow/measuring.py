@@ -40,8 +40,13 @@ def joining_repeats(inputs: Inputs) -> Inputs:
     return replace(inputs, rows=replace(rows, ids=ids))
 
 
-def measure_rows(inputs: Inputs, goals: Sequence[Constraint] = (), beta: float = BETA) -> Findings:
-    """Measure every attribute on the standard rates, and on any other that a goal names."""
+def measure_rows(
+    inputs: Inputs, goals: Sequence[Constraint], beta: float = BETA, price: float | None = None
+) -> Findings:
+    """Measure every attribute on the standard rates, and on any other that a goal names.
+
+    Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
+    """
     rows = inputs.rows
     if rows.labels is not None and inputs.scored:
         warn_if_reversed(rows.labels, rows.scores)
@@ -58,6 +63,7 @@ def measure_rows(inputs: Inputs, goals: Sequence[Constraint] = (), beta: float =
             adverse=inputs.adverse,
             candidates=reference_groups(grouping, inputs.roles.reference),
             beta=beta,
+            price=inputs.threshold if price is None else price,
         )
         for (grouping, _), sample, unknown in zip(
             rows.attributes, samples_of(inputs), inputs.unknown, strict=True
@@ -76,12 +82,10 @@ def measure_rows(inputs: Inputs, goals: Sequence[Constraint] = (), beta: float =
     )
 
 
-def compare_rows(
-    inputs: Inputs, findings: Findings, repaired: Floats, price: float | None = None
-) -> Findings:
+def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> Findings:
     """The findings, with the rows for the repaired scores added to each attribute's table."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
-    return replace(findings, attributes=tuple(compare(*pair, repaired, price) for pair in pairs))
+    return replace(findings, attributes=tuple(compare(*pair, repaired) for pair in pairs))
 
 
 def _name(grouping: Grouping) -> str:

@@ -84,8 +84,8 @@ def repair(
         )
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, options.tolerance, options.min_ratio)
-        wrapper, findings = read_for_fit(data, criteria, options).repair(criteria, options.force)
-    result = RepairResult(replace(findings, warnings=tuple(warnings)), wrapper)
+        findings = read_for_fit(data, criteria, options).repair(criteria, options.force)
+    result = RepairResult(replace(findings, warnings=tuple(warnings)))
     # Neither file is replaced until both are written.
     with ExitStack() as stack:
         if report is not None:
@@ -122,31 +122,31 @@ class Repairer:
     def findings(self) -> Findings:
         """About the original scores."""
         beta = getattr(self.settings.criteria[0], "beta", BETA)
-        return measure_rows(self.inputs, self._goals(self.settings), beta)
+        return measure_rows(self.inputs, self._goals(self.settings), beta, self._price)
 
-    def repair(self, criteria: tuple[Criterion, ...], force: bool) -> tuple[Wrapper, Findings]:
-        """The wrapper to save, which may leave every score as it is, and the findings about it."""
+    def repair(self, criteria: tuple[Criterion, ...], force: bool) -> Findings:
+        """The findings, with the wrapper to save, which may leave every score as it is."""
         settings = replace(self.settings, criteria=criteria)
-        findings, start = self.findings, self._start(settings)
-        if not (start.verdict.calls_for_repair or force):
-            return self._unchanged(settings, findings, start)
-        wrapper, findings, found = self._tried(settings, start)
-        wanted = start.verdict.calls_for_repair and found.verdict.worth_keeping
+        findings, found = self.findings, self._start(settings)
+        called_for = found.verdict.calls_for_repair
+        if called_for or force:
+            findings, found = self._tried(settings, found)
+        wanted = called_for and found.verdict.worth_keeping
         if not (wanted or force):
-            return self._unchanged(settings, findings, found)
-        notes = [*found.notes, *self._notes(wrapper)]
-        if wrapper.changed and not wanted:
+            unchanged = unchanged_wrapper(
+                self.inputs.rows, settings, reason_unchanged(findings, found)
+            )
+            return self._finished(findings, replace(found, wrapper=unchanged))
+        notes = [*found.notes, *self._notes(found.wrapper)]
+        if found.changed and not wanted:
             notes.append(
                 Note("The repair was forced.", "Without --force, no score would have changed.")
             )
-        reads = wrapper.required_columns if wrapper.changed else ()
-        found = replace(found, changed=wrapper.changed, reads=reads, notes=tuple(notes))
-        return self._finished(wrapper, findings, replace(found, forced=force))
+        return self._finished(findings, replace(found, notes=tuple(notes), forced=force))
 
-    def unrepaired(self) -> tuple[Wrapper, Findings]:
-        """The wrapper that changes nothing, whatever the gaps."""
-        wrapper = unchanged_wrapper(self.inputs.rows, self.settings, "No repair was chosen.")
-        return self._finished(wrapper, self.findings, self._start(self.settings))
+    def unrepaired(self) -> Findings:
+        """The findings for a wrapper that changes nothing, whatever the gaps."""
+        return self._finished(self.findings, self._start(self.settings))
 
     @cached_property
     def _samples(self) -> list[Sample]:
@@ -159,10 +159,8 @@ class Repairer:
         A fitter keeps what it has grown, which the next bounds reuse.
         """
         rows = self.inputs.rows
-        whole, folds = (
-            Fitter(rows, self.settings),
-            assign_folds(self._samples[0], fingerprints(rows)),
-        )
+        whole = Fitter(rows, self.settings)
+        folds = assign_folds(self._samples[0], fingerprints(rows))
         counted = np.ones(len(folds), dtype=bool) if rows.weights is None else rows.weights > 0
         fitters: list[tuple[Fitter, Ints | slice]] = [(whole, slice(None))]
         for fold in np.flatnonzero(np.bincount(folds)):
@@ -208,24 +206,20 @@ class Repairer:
 
     def _start(self, settings: Settings) -> RepairFindings:
         return RepairFindings(
+            unchanged_wrapper(self.inputs.rows, settings, "No repair was chosen."),
             settings.name,
-            settings.tolerance,
-            settings.method,
             judge_scores(self._goals(settings), self.findings.attributes),
-            changed=False,
             folds=fold_count(self.findings.rows),
             cautions=self.leaks,
             price=self._price,
         )
 
-    def _tried(
-        self, settings: Settings, start: RepairFindings
-    ) -> tuple[Wrapper, Findings, RepairFindings]:
+    def _tried(self, settings: Settings, start: RepairFindings) -> tuple[Findings, RepairFindings]:
         """Fit a repair, and judge it."""
         wrapper, own, held_out = self._cross_fit(settings.criteria)
         fitted, findings = wrapper.fitted, self.findings
         if not wrapper.changed and not fitted.constraints:
-            return wrapper, findings, start
+            return findings, replace(start, wrapper=wrapper)
         tied, splits = has_large_ties(self.inputs.rows.scores), bool(wrapper.all_features)
         own_rows = not wrapper.changed or folds_mislead(
             self._samples,
@@ -234,7 +228,7 @@ class Repairer:
             (own, held_out),
             tied and not splits,
         )
-        findings = compare_rows(self.inputs, findings, own if own_rows else held_out, self._price)
+        findings = compare_rows(self.inputs, findings, own if own_rows else held_out)
         verdict = judge_repair(self._goals(settings), findings.attributes)
         pairs = zip(fitted.constraints, fitted.reached, strict=True)
         missed = [goal for goal, value in pairs if value is not None and goal.excess(value)]
@@ -242,17 +236,16 @@ class Repairer:
             short_of_bound(each) if each.goal in missed or (own_rows and splits) else each
             for each in verdict.judgements
         )
+        reads_groups = settings.guarded and not (settings.blind or settings.proxy)
         found = replace(
             start,
+            wrapper=wrapper,
             verdict=replace(verdict, judgements=judgements),
             notes=tuple(map(Note, fitted.notes)),
-            tied=tied
-            and bool(missed)
-            and settings.guarded
-            and not (settings.blind or settings.proxy),
+            tied=tied and bool(missed) and reads_groups,
             own_rows=own_rows and wrapper.changed,
         )
-        return wrapper, findings, found
+        return findings, found
 
     def _notes(self, wrapper: Wrapper) -> Iterator[Note]:
         """About a wrapper that is kept."""
@@ -270,20 +263,12 @@ class Repairer:
                 "lowers the cost.",
             )
 
-    def _unchanged(
-        self, settings: Settings, findings: Findings, found: RepairFindings
-    ) -> tuple[Wrapper, Findings]:
-        reason = reason_unchanged(findings, found)
-        return self._finished(
-            unchanged_wrapper(self.inputs.rows, settings, reason), findings, found
-        )
-
-    def _finished(
-        self, wrapper: Wrapper, findings: Findings, found: RepairFindings
-    ) -> tuple[Wrapper, Findings]:
-        fitted = replace(wrapper.fitted, price=wrapper.fitted.price or self._price)
-        wrapper = replace(wrapper, fitted=fitted, columns=self.inputs.roles)
-        return with_snapshot(wrapper, self.inputs.rows), replace(findings, repair=found)
+    def _finished(self, findings: Findings, found: RepairFindings) -> Findings:
+        """Add what the wrapper's file must remember: the price, the columns and the rows."""
+        fitted = replace(found.wrapper.fitted, price=found.wrapper.fitted.price or self._price)
+        wrapper = replace(found.wrapper, fitted=fitted, columns=self.inputs.roles)
+        wrapper = with_snapshot(wrapper, self.inputs.rows)
+        return replace(findings, repair=replace(found, wrapper=wrapper))
 
 
 def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -> Repairer:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
@@ -44,11 +44,10 @@ class AuditResult:
     """What an audit found. It prints as the command does, and a notebook shows its page."""
 
     _findings: Findings
-    _wrapper: Wrapper | None
 
     def to_dict(self) -> dict[str, Any]:
         """What the command prints with ``--json``."""
-        return findings_json(self._findings, self._wrapper)
+        return findings_json(self._findings)
 
     @property
     def holds(self) -> bool | None:
@@ -86,10 +85,10 @@ class AuditResult:
         # Matplotlib takes longer to import than a small audit takes to run.
         from alphafair.reports.audit.page import findings_page
 
-        return findings_page(self._findings, self._wrapper, owner, purpose)
+        return findings_page(self._findings, owner, purpose)
 
     def __repr__(self) -> str:
-        return findings_text(self._findings, self._wrapper)
+        return findings_text(self._findings)
 
     def _repr_html_(self) -> str:
         # In a frame, the page's styles and the notebook's leave each other alone.
@@ -103,7 +102,9 @@ class AuditResult:
 class RepairResult(AuditResult):
     """A fitted repair, and what held-out rows say about it."""
 
-    _wrapper: Wrapper
+    @property
+    def _wrapper(self) -> Wrapper:
+        return cast(Wrapper, self._findings.wrapper)
 
     @property
     def verdict(self) -> str:

@@ -7,7 +7,6 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from alphafair.model.wrapper import Wrapper
 from alphafair.rates import FALSE_NEGATIVE, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import shift_sentence
 from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
@@ -17,12 +16,12 @@ from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import Estimate
 
 
-def findings_json(findings: Findings, wrapper: Wrapper | None = None) -> dict[str, Any]:
+def findings_json(findings: Findings) -> dict[str, Any]:
     """The top level always describes the file's own scores, and ``after`` the repaired ones."""
     repair = findings.repair
     found = {
         **(_verdict(findings, repair) if repair else {}),
-        "summary": summarise(findings, wrapper).sentences,
+        "summary": summarise(findings).sentences,
         "warnings": list(map(str, findings.warnings)),
         "rows": findings.rows,
         "dropped": findings.dropped,
@@ -136,10 +135,10 @@ def _verdict(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
         "verdict": verdict.outcome,
         **({"holds": verdict.holds} if repair.folds is None else {}),
         "criterion": repair.criterion,
-        "tolerance": repair.tolerance,
-        "method": repair.method,
+        "tolerance": verdict.tolerance,
+        "method": repair.wrapper.fitted.method,
         "price": None if price is None else json_number(price),
-        "cost": None if price is None else json_number(findings.first.cost(price)),
+        "cost": None if price is None else json_number(findings.first.overall("cost").value),
         "columns_read": list(repair.reads),
         **({"held_out": repair.held_out} if repair.folds else {}),
         "side_effects": effects,
@@ -153,14 +152,15 @@ def _verdict(findings: Findings, repair: RepairFindings) -> dict[str, Any]:
 def _changes(findings: Findings) -> dict[str, Any]:
     """``change`` and ``decisions`` are for the first attribute."""
     first = findings.first
-    if first.price is None:
+    if not first.paired:
         return {"after": None, "change": None, "decisions": None}
     overall = ("volume", "cost", "cvar", "error", "log_loss")
     changes = {key: first.overall(key, "change") for key in overall if key in first}
     changes |= {rate.name: first.trend(rate).change for rate in first.rates}
     raised, lowered = (first.counts(key, "change").tolist() for key in ("raised", "lowered"))
+    cost = json_number(first.overall("cost", "after").value)
     return {
-        "after": _side(findings, "after") | {"cost": json_number(first.cost(first.price, "after"))},
+        "after": _side(findings, "after") | {"cost": cost},
         "change": {name: _estimate(change) for name, change in changes.items()},
         "decisions": [
             {"name": name, "to_positive": raised[group], "to_negative": lowered[group]}

@@ -43,12 +43,6 @@ class BarChart:
     note: str
 
 
-@dataclass(frozen=True)
-class CalibrationChart:
-    label: str
-    curves: list[list[tuple[float, float]]]
-
-
 def opening_chart(findings: Findings) -> BarChart | None:
     """The summary's first comparison. Of many groups, it has those at the two ends."""
     if not (told := contrasts(findings)):
@@ -83,7 +77,8 @@ def rate_charts(findings: Findings) -> list[BarChart]:
     ]
 
 
-def calibration_charts(findings: Findings) -> list[CalibrationChart]:
+def calibration_charts(findings: Findings) -> list[tuple[str, list[list[list[float]]]]]:
+    """Each group's label, and for each side the points of its curve."""
     charts = []
     for attribute in findings.attributes:
         for group, label in enumerate(group_labels(attribute) if attribute.bins else ()):
@@ -91,8 +86,8 @@ def calibration_charts(findings: Findings) -> list[CalibrationChart]:
             for side in attribute.sides:
                 scores, outcomes, _, rows = attribute.bins[side][:, group]
                 points = np.transpose([scores, 1 - outcomes])[rows >= FEWEST_IN_BIN]
-                curves.append([(x, y) for x, y in np.round(100 * points, 2).tolist()])
-            charts.append(CalibrationChart(label, curves))
+                curves.append(np.round(100 * points, 2).tolist())
+            charts.append((label, curves))
     return charts
 
 

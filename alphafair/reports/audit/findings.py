@@ -7,6 +7,7 @@ from typing import NamedTuple
 from alphafair.core.constraint import Constraint
 from alphafair.drift import Shift
 from alphafair.errors import Note
+from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
 from alphafair.statistics.estimates import Estimates, Measure
@@ -35,30 +36,35 @@ class RepairFindings:
 
     Attributes
     ----------
-    criterion, tolerance : the criteria's names, and the bound on the first gap.
-    changed : whether the wrapper changes any score. One that was tried may have been dropped.
+    wrapper : the one that is saved. It changes no score if the one that was tried is dropped.
+    criterion : the names of the criteria that it is judged by.
     folds : how many were used to cross-fit, or None for a saved wrapper.
     notes, cautions : further sentences for the reader, of which the cautions come first.
     price : a false positive's share of the two errors' prices, or None if nothing implies one.
-    reads : the columns that the rules read.
     tied : whether many rows share one score, and the fitting rows miss a bound.
     own_rows : whether the folds' wrappers were so unlike the saved one that its own figures, on
         its fitting rows, stand in place of theirs.
     """
 
+    wrapper: Wrapper
     criterion: str
-    tolerance: float | None
-    method: str
     verdict: Verdict
-    changed: bool
     folds: int | None = None
     notes: tuple[Note, ...] = ()
     cautions: tuple[Note, ...] = ()
     forced: bool = False
     price: float | None = None
-    reads: tuple[str, ...] = ()
     tied: bool = False
     own_rows: bool = False
+
+    @property
+    def changed(self) -> bool:
+        return self.wrapper.changed
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that the rules read. A fit that changes nothing has no rules."""
+        return () if self.folds and not self.changed else self.wrapper.required_columns
 
     @property
     def held_out(self) -> bool:
@@ -114,6 +120,10 @@ class Findings:
     def first(self) -> Estimates:
         """Figures over all the rows are the same for every attribute, so they are read here."""
         return self.attributes[0]
+
+    @property
+    def wrapper(self) -> Wrapper | None:
+        return self.repair.wrapper if self.repair else None
 
     @property
     def adverse(self) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 
 from alphafair.core.constraint import Criterion
 from alphafair.errors import Note
-from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import Findings, RepairFindings
@@ -31,12 +30,15 @@ class Alternative(NamedTuple):
 
     file: str
     criteria: tuple[Criterion, ...]
-    wrapper: Wrapper
     findings: Findings
 
     @property
     def repair(self) -> RepairFindings:
         return cast(RepairFindings, self.findings.repair)
+
+    @property
+    def reached(self) -> tuple[float | None, ...]:
+        return self.repair.wrapper.fitted.reached
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,7 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
     figures["turned"] = turned.sum() / findings.rows if first.moved else 0.0
     estimates = {}
     if repair.price is not None:
-        figures |= {name: first.overall(name, side).value for name in ("error", "auc")}
-        figures["cost"] = first.cost(repair.price, side)
+        figures |= {name: first.overall(name, side).value for name in ("error", "auc", "cost")}
         estimates["cost_change"] = first.overall("cost", "change") if first.moved else NO_CHANGE
     for rate in first.rates:
         estimates[rate.name] = worst(each.gap(rate, side) for each in findings.attributes)
@@ -83,7 +84,7 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
     estimates[RATIO] = worst(map(lowest_ratio, favourable), np.min)
     for name, each in estimates.items():
         figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
-    wrapper = alternative.wrapper
+    wrapper = repair.wrapper
     return {
         "wrapper": alternative.file,
         "verdict": repair.verdict.outcome if alternative.criteria else "unrepaired",
@@ -188,5 +189,5 @@ def menu_text(menu: Menu) -> str:
     points = [*(f"Caution: {text}" for text in menu_cautions(menu)), *sentences]
     opening = "\n".join([wrap(headline), *(wrap(text, "- ") for text in points)])
     return "\n\n".join(
-        [wrap(about_the_rows(menu.findings, None)), opening, to_terminal(menu_table(menu))]
+        [wrap(about_the_rows(menu.findings)), opening, to_terminal(menu_table(menu))]
     )

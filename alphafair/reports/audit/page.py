@@ -49,10 +49,8 @@ _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\s=\u200c\u200d]*[{_RIGHT_TO_LEFT}])*)")
 
 
-def findings_page(
-    findings: Findings, wrapper: Wrapper | None, owner: str | None, purpose: str | None
-) -> str:
-    repair, summary = findings.repair, summarise(findings, wrapper)
+def findings_page(findings: Findings, owner: str | None, purpose: str | None) -> str:
+    repair, wrapper, summary = findings.repair, findings.wrapper, summarise(findings)
     title = "Fairness audit"
     if repair:
         title = "Fairness repair" if repair.folds else "Check of a fairness repair"
@@ -68,7 +66,7 @@ def findings_page(
         compared=findings.first.moved,
         summary=summary,
         tone=_tone(findings, summary),
-        about=about_the_rows(findings, wrapper),
+        about=about_the_rows(findings),
         selected=findings.selected,
         positive=findings.outcome(True),
         terms=_terms(findings),
@@ -218,7 +216,7 @@ def menu_page(menu: Menu, owner: str | None, purpose: str | None) -> str:
         menu.findings.source,
         owner,
         purpose,
-        about=about_the_rows(menu.findings, None),
+        about=about_the_rows(menu.findings),
         headline=headline,
         cautions=[*menu_cautions(menu), *menu.findings.warnings],
         sentences=sentences,

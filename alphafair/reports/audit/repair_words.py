@@ -74,7 +74,7 @@ def price_sentences(findings: Findings) -> Iterator[str]:
     if "error" in first:
         yield f"The share of wrong decisions {goes(shares('error'))}."
         if (price := repair.price) is not None:
-            costs = [number(first.cost(price, side)) for side in first.sides]
+            costs = [number(first.overall("cost", side).value) for side in first.sides]
             yield f"With {price_clause(price)}, the cost {goes(costs)}."
         areas = [number(first.overall("auc", side).value) for side in first.sides]
         yield f"The AUC, which is 1 for a perfect ranking, {goes(areas)}."

@@ -129,10 +129,8 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
     if findings.repair.held_out:
         where = "on unseen rows" if findings.repair.changed else "in a trial on unseen rows"
     for each in told:
-        values, text = (
-            each.attribute.values(each.measure, "after"),
-            _comparison(findings, each, "after"),
-        )
+        values = each.attribute.values(each.measure, "after")
+        text = _comparison(findings, each, "after")
         yield sentence(f"{where}, {text}" if each is told[0] else text)
         widest = contrast_of(each.attribute, each.measure, "after") or each
         widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
@@ -202,7 +200,8 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
         what = "log-loss (a penalty for being sure and wrong)" if side == "before" else "log-loss"
         if measure == "calibration":
             what = f"mean distance from the true chance of {findings.outcome(True)}"
-            first, second = first.replace("%", " percentage points"), second.removesuffix("%")
+            first = percent(values[contrast.worse], unit=" percentage points")
+            second = percent(values[contrast.better], unit="")
         return (
             f"for people with {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
             f"{first}, against {second} for {rest}"

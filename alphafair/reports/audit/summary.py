@@ -40,7 +40,7 @@ class Summary(NamedTuple):
         return [self.headline, *map(str, self.cautions), *told, *map(str, self.notes)]
 
 
-def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
+def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
     if repair is None:
         headline = audit_words.audit_headline(findings)
@@ -61,7 +61,7 @@ def summarise(findings: Findings, wrapper: Wrapper | None) -> Summary:
         "What changed": audit_words.drift_sentences(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
         "Impact ratios": [] if repair else _main_impacts(findings),
-        "What was done": _done(findings, wrapper),
+        "What was done": _done(findings),
         "How it stands": story.how_it_stands(findings, told),
         "The price": [*story.who_pays(findings, told), *plain_prices] if applied else [],
         "By period": audit_words.period_sentences(findings),
@@ -79,15 +79,18 @@ def _main_impacts(findings: Findings) -> Iterator[str]:
         yield from islice(audit_words.impact_sentences(findings, attribute), 1)
 
 
-def _done(findings: Findings, wrapper: Wrapper | None) -> Iterator[str]:
-    if wrapper and wrapper.changed:
-        yield from what_was_done(wrapper, findings.adverse)
-    elif findings.first.moved and findings.repair and not findings.repair.changed:
+def _done(findings: Findings) -> Iterator[str]:
+    """Said once for the whole file, and not for each period of a check."""
+    if not (repair := findings.repair) or not (repair.folds or findings.checked):
+        return
+    if repair.changed:
+        yield from what_was_done(repair.wrapper, findings.adverse)
+    elif findings.first.moved:
         yield "A repair was tried, and not kept."
 
 
-def about_the_rows(findings: Findings, wrapper: Wrapper | None) -> str:
-    columns = findings.columns
+def about_the_rows(findings: Findings) -> str:
+    columns, wrapper = findings.columns, findings.wrapper
     groups = [
         f"{len(each.groups)} {plural('group', len(each.groups))}{findings.by(each)}"
         for each in findings.attributes
@@ -191,9 +194,9 @@ def _columns(names: Sequence[str], word: str = "and") -> str:
     return joined(shown, word)
 
 
-def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
+def findings_text(findings: Findings) -> str:
     """The summary, and the tables that do not repeat it. The page has the rest."""
-    summary = summarise(findings, wrapper)
+    summary = summarise(findings)
     width = max(map(len, summary.points)) + 2
     points = [
         wrap(text, ("" if index else f"{title}:").ljust(width))
@@ -209,7 +212,7 @@ def findings_text(findings: Findings, wrapper: Wrapper | None) -> str:
     if findings.repair is None:
         shown += tables.overall_tables(findings)
     blocks = [
-        wrap(about_the_rows(findings, wrapper)),
+        wrap(about_the_rows(findings)),
         "\n".join(points),
         "\n".join(wrap(text, "- ") for text in rest),
         *map(to_terminal, shown),
