@@ -157,8 +157,7 @@ def _known_mark(column: Cells) -> str | None:
     table = column.table
     mark = table.options.decimal or notation(column, _SHOWS_MARK) or file_mark(table)
     # Where commas separate the cells, they are not the decimal mark unless a cell shows it.
-    commas = table.layout is not None and table.layout.separator == ","
-    return mark or ("point" if commas or table.schema is not None else None)
+    return mark or ("point" if table.separator == "," or table.schema is not None else None)
 
 
 def _decimal_mark(column: Cells, ambiguous: Bools) -> str:

@@ -47,12 +47,6 @@ class ReadOptions(FileOptions):
         )
 
 
-@dataclass(frozen=True)
-class TextLayout:
-    separator: str = ","
-    encoding: str = "utf-8"
-
-
 @dataclass(eq=False)
 class Table:
     """An opened file. ``batches`` reads the columns at the given positions, from the top."""
@@ -61,7 +55,8 @@ class Table:
     header: Sequence[str]
     batches: Callable[[Sequence[int]], Iterator[Batch]]
     options: ReadOptions
-    layout: TextLayout | None = None  # delimited text only
+    separator: str | None = None  # delimited text only
+    encoding: str = "utf-8"
     schema: Any = None  # Parquet only
     # What has been learnt of how numbers and dates are written, so that all chunks read alike.
     notations: dict[tuple[str, int], str | None] = field(default_factory=dict)

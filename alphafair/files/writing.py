@@ -7,7 +7,7 @@ import lzma
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from alphafair.atomic import atomic_path
 from alphafair.errors import AlphaFairError
-from alphafair.files.table import Cells, Chunk, Table, TextLayout, as_text, may_hold
+from alphafair.files.table import Cells, Chunk, Table, as_text, may_hold
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
@@ -48,19 +48,17 @@ def extended_copy(
         raise AlphaFairError(
             f"Cannot write {destination}: end the name in .csv, .tsv, .csv.gz or .parquet."
         )
-    with atomic_path(destination) as scratch:
+    with atomic_path(destination) as scratch, ExitStack() as stack:
         if suffixes[-1] in _PARQUET:
-            with _parquet_copy(scratch, source, kept, added) as write, _behind(write) as later:
-                yield later
+            write = stack.enter_context(_parquet_copy(scratch, source, kept, added))
         else:
-            with _COMPRESSORS.get(suffixes[-1], open)(scratch, "wb") as stream:
-                write = _text_copy(stream, source, kept, list(added), suffixes, decimal_comma)
-                with _behind(write) as later:
-                    yield later
+            stream = stack.enter_context(_COMPRESSORS.get(suffixes[-1], open)(scratch, "wb"))
+            write = _text_copy(stream, source, kept, list(added), suffixes, decimal_comma)
+        yield stack.enter_context(_in_background(write))
 
 
 @contextmanager
-def _behind(write: Write) -> Iterator[Write]:
+def _in_background(write: Write) -> Iterator[Write]:
     """Write each chunk in a second thread, while the caller prepares the next one."""
     with ThreadPoolExecutor(1) as thread:
         last: Future[None] = thread.submit(lambda: None)
@@ -112,19 +110,18 @@ def _text_copy(
     decimal_comma: bool,
 ) -> Write:
     """Keep the input's separator, decimal mark and encoding: what opened it will open this."""
-    layout = source.layout or TextLayout()
-    separator = layout.separator
+    separator = source.separator or ","
     if ".tsv" in suffixes:
         separator = "\t"
     elif ".csv" in suffixes and separator == "\t":
         separator = ","
-    plain = layout.encoding == "utf-8"  # as Arrow holds text
-    encoder = codecs.getincrementalencoder(layout.encoding)()
+    plain = source.encoding == "utf-8"  # as Arrow holds text
+    encoder = codecs.getincrementalencoder(source.encoding)()
     try:
-        "".join(added).encode(layout.encoding)
+        "".join(added).encode(source.encoding)
     except UnicodeError as error:
         raise AlphaFairError(
-            f"The output is {layout.encoding} text like the input, and cannot hold the name "
+            f"The output is {source.encoding} text like the input, and cannot hold the name "
             f"{added[0]!r}. Choose another."
         ) from error
 

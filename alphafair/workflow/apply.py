@@ -73,7 +73,7 @@ def write_fair_scores(scorer: Scorer, output: Destination, options: Options) -> 
     added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
     kept = _kept_positions(table, names, set(scorer.positions.values()))
     raised, lowered, watches = 0, 0, watch_features(wrapper)
-    decimal_comma = table.layout is not None and file_mark(table) == "comma"
+    decimal_comma = table.separator is not None and file_mark(table) == "comma"
     with (
         extended_copy(output, table, kept, added, decimal_comma) as write,
         tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,

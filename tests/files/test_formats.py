@@ -170,14 +170,14 @@ def test_a_short_line_ends_in_blanks_unless_full_rows_are_required(tmp_path):
     block=st.integers(16, 60),
 )
 @pytest.mark.filterwarnings("ignore:Line .* cells")
-def test_cells_and_lines_are_those_of_pythons_parser(tmp_path_factory, rows, block):
+def test_cells_and_lines_come_back_as_they_were_written(tmp_path_factory, rows, block):
     buffer = io.StringIO(newline="")
-    csv.writer(buffer).writerows([("p", "q", "r"), ("x", "y", "z"), *rows])
-    reader, expected, line = csv.reader(io.StringIO(buffer.getvalue(), newline="")), [], 1
-    for row in reader:
-        if "".join(row).strip() and line > 1:
-            expected.append((line, *[*row, "", ""][:2]))
-        line = reader.line_num + 1
+    writer, expected = csv.writer(buffer), []
+    writer.writerow("pqr")
+    for row in [("x", "y", "z"), *rows]:
+        if "".join(row).strip():
+            expected.append((len(buffer.getvalue().splitlines()) + 1, *[*row, "", ""][:2]))
+        writer.writerow(row)
     path = saved(tmp_path_factory.mktemp("blocks"), buffer.getvalue())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(delimited, "BLOCK_CHARACTERS", block)
