@@ -34,6 +34,8 @@ from alphafair.options import Names, Options
 
 # The options that name a column which every row must fill.
 ROLES = ("score", "decision", "label", "weight", "id", "by")
+# What `apply` adds to a file, after a prefix if one is given.
+NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
 
 
 def with_remembered(options: Options, wrapper: Wrapper | None, *names: str) -> Options:
@@ -119,14 +121,15 @@ class Reader:
         wrapper: Wrapper | None = None,
         pass_blanks: str = "--drop-blanks",
     ) -> None:
-        self.table, self.attributes, self.blanks = table, attributes, Blanks()
+        self.table, self.options, self.attributes = table, options, attributes
+        self.blanks = Blanks()
         self.roles = {role: name for role in ROLES if (name := getattr(options, role))}
         self.groups = list(dict.fromkeys(column.name for each in attributes for column in each))
         # Periods are the one role whose column may also be a group or a feature.
         self.named = [name for role, name in self.roles.items() if role != "by"]
         needed = wrapper.required_columns if wrapper else ()
         self.positions = table.locate([*self.named, *self.groups, *needed, *listed(options.by)])
-        refuse_two_roles(table, self.named + self.groups)
+        self._refuse_two_roles(self.named + self.groups)
         groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
         self._known = {label for grouping in groupings for key in grouping.keys for label in key}
         self._routing = _routing(wrapper)
@@ -173,6 +176,14 @@ class Reader:
         warn(f"Dropped {dropped}.")
         return columns.select(columns.complete)
 
+    def _refuse_two_roles(self, names: Sequence[str]) -> None:
+        positions = [self.positions[name] for name in names]
+        if twice := [name for name in names if positions.count(self.positions[name]) > 1]:
+            raise AlphaFairError(
+                f"Column {twice[0]!r} is named twice, for different roles. "
+                "Give each its own column."
+            )
+
     def _column(self, key: str | GroupColumn, cells: Cells) -> Values:
         if isinstance(key, GroupColumn):
             return read_group(cells, banded=bool(key.cuts), known=self._known)
@@ -182,10 +193,6 @@ class Reader:
 def _routing(wrapper: Wrapper | None) -> tuple[GroupColumn, ...]:
     """The group columns that choose each row's root. A blind or proxy wrapper has none."""
     return wrapper.grouping.columns if wrapper and not wrapper.proxy else ()
-
-
-# What `apply` adds to a file, after a prefix if one is given.
-NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
 
 
 def listed(values: Any) -> list[Any]:
@@ -249,20 +256,12 @@ def split_names(table: Table, typed: Names) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
-def refuse_two_roles(table: Table, names: Sequence[str]) -> None:
-    positions = [table.matching(name)[0] for name in names]
-    for name, position in zip(names, positions, strict=True):
-        if positions.count(position) > 1:
-            raise AlphaFairError(
-                f"Column {name!r} is named twice, for different roles. Give each its own column."
-            )
-
-
-def feature_names(table: Table, options: Options, named: list[str], groups: list[str]) -> list[str]:
-    """The features. None is a column ``named`` for another role, and "all" has no ``groups``."""
+def feature_names(reader: Reader) -> list[str]:
+    """The features. None is a column with another role, and "all" has no group column."""
+    table, options = reader.table, reader.options
     names, ignored = split_names(table, options.features), split_names(table, options.ignore)
     table.locate(split_names(table, options.categorical))
-    with_roles = named + groups
+    with_roles = reader.named + reader.groups
     if [name.casefold() for name in names] == ["all"]:
         names = table.other_names([*with_roles, *ignored])
         if own := [name for name in _own_columns(table) if name in names]:
@@ -272,7 +271,7 @@ def feature_names(table: Table, options: Options, named: list[str], groups: list
             warn(f"{table.path} has no spare column, so there are no features.")
         require_few_features(len(names))
         return names
-    barred = with_roles if options.blind or options.proxy else named
+    barred = with_roles if options.blind or options.proxy else reader.named
     require_few_features(len(names))
     left_out = table.positions(ignored)
     roles = {position: name for name, position in table.locate(with_roles).items()}

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import expit
 
 from alphafair.criteria import parse_criteria
-from alphafair.data.grouping import GroupColumn, Grouping
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import Attribute, GroupColumn, Grouping
+from alphafair.data.rows import ScoredRows
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 

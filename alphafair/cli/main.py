@@ -14,10 +14,10 @@ from typing import Any, NoReturn
 
 from alphafair import __version__
 from alphafair.atomic import is_stdout
-from alphafair.cli import analyst
+from alphafair.cli import commands
 from alphafair.errors import AlphaFairError, AlphaFairWarning
 
-# Each is served by `analyst`, or by a module of its own name, with add_arguments() and main().
+# Each is served by `commands`, or by a module of its own name, with add_arguments() and main().
 COMMANDS = {
     "run": "run the paper's experiment, or a sweep of them",
     "plot": "draw figures and tables from saved runs",
@@ -85,7 +85,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         # Hydra's tab completion calls the program with no command.
         argv = ["run", *argv]
     if argv and argv[0] in COMMANDS:
-        module = "analyst" if argv[0] in analyst.COMMANDS else argv[0]
+        module = "commands" if argv[0] in commands.COMMANDS else argv[0]
         command = import_module(f"alphafair.cli.{module}")
         parser = _Parser(prog=f"alphafair {argv[0]}", description=COMMANDS[argv[0]])
         parser.set_defaults(command=argv[0])
@@ -99,9 +99,9 @@ def _dispatch(argv: Sequence[str]) -> int:
         epilog="`alphafair COMMAND --help` lists a command's options.",
     )
     parser.add_argument("--version", action="version", version=f"alphafair {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    listed = parser.add_subparsers(title="commands", metavar="COMMAND")
     for name, summary in COMMANDS.items():
-        commands.add_parser(name, help=summary)
+        listed.add_parser(name, help=summary)
     parser.parse_args(argv)
     parser.print_help()
     return 0

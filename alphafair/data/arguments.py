@@ -10,12 +10,8 @@ from scipy.sparse import issparse
 
 from alphafair.arrays import Bools, Floats
 from alphafair.data.features import Feature, require_few_features
-from alphafair.data.grouping import GroupColumn, Grouping, find_groups, parse_group
-from alphafair.data.rows import Attribute
-from alphafair.data.spelling import (
-    describe_rows,
-    require_columns,
-)
+from alphafair.data.grouping import Attribute, GroupColumn, Grouping, find_groups, parse_group
+from alphafair.data.spelling import describe_rows, require_columns
 from alphafair.data.values import numbers_of, read_feature, read_group, read_labels, read_weights
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.opening import cells_of
@@ -23,7 +19,7 @@ from alphafair.files.table import CellError
 
 UNNAMED_GROUP = "sensitive_feature_"
 
-Columns = str | int | Sequence[str | int] | None
+ColumnChoice = str | int | Sequence[str | int] | None
 
 
 def as_frame(table: Any, n_rows: int | None, name: str = "X", prefix: str = "x") -> pd.DataFrame:
@@ -68,9 +64,9 @@ def has_names(table: Any) -> bool:
     return _is_records(table) or any(isinstance(name, str) for name in names)
 
 
-def typed_features(frame: pd.DataFrame, categorical: Columns) -> pd.DataFrame:
+def typed_features(frame: pd.DataFrame, categorical: ColumnChoice) -> pd.DataFrame:
     """Read the columns of text as a file's are read. Columns of numbers are left as they are."""
-    codes = named_columns(frame, categorical)
+    codes = _named_columns(frame, categorical)
     require_columns(frame, codes)
     typed = {name: frame[name].astype("category") for name in codes}
     for name, kind in frame.dtypes.items():
@@ -96,7 +92,7 @@ def with_blanks(
     return frame
 
 
-def named_columns(frame: pd.DataFrame, columns: Columns) -> list[str]:
+def _named_columns(frame: pd.DataFrame, columns: ColumnChoice) -> list[str]:
     """Names from a name, a position, a list of either, or a mask."""
     if columns is None:
         return []
@@ -109,20 +105,20 @@ def named_columns(frame: pd.DataFrame, columns: Columns) -> list[str]:
     return [column if isinstance(column, str) else frame.columns[column] for column in wanted]
 
 
-def sensitive_frame(sensitive_features: Any, n_rows: int | None) -> pd.DataFrame:
+def _sensitive_frame(sensitive_features: Any, n_rows: int | None) -> pd.DataFrame:
     return as_frame(sensitive_features, n_rows, "sensitive_features", UNNAMED_GROUP)
 
 
 def find_attributes(
-    frame: pd.DataFrame, sensitive: Columns, each: Columns, sensitive_features: Any
+    frame: pd.DataFrame, sensitive: ColumnChoice, each: ColumnChoice, sensitive_features: Any
 ) -> tuple[pd.DataFrame, tuple[Attribute, ...]]:
     """The frame that holds the groups; their intersection, and then each one taken on its own."""
     if sensitive_features is not None:
         if sensitive is not None:
             raise AlphaFairError("Give either sensitive or sensitive_features, not both.")
-        frame = sensitive_frame(sensitive_features, len(frame))
+        frame = _sensitive_frame(sensitive_features, len(frame))
     together, apart = (
-        [parse_group(name, frame.columns) for name in named_columns(frame, columns)]
+        [parse_group(name, frame.columns) for name in _named_columns(frame, columns)]
         for columns in (sensitive, each)
     )
     names = [column.name for column in apart]
@@ -135,7 +131,7 @@ def find_attributes(
     for name in {column.name for each in wanted for column in each if not column.cuts}:
         if frame[name].dtype.kind == "O" and len(frame):
             frame[name] = read_group(cells_of(frame[name]), banded=False)
-    return frame, tuple(Attribute(*find_groups(frame, each)) for each in dict.fromkeys(wanted))
+    return frame, tuple(find_groups(frame, each) for each in dict.fromkeys(wanted))
 
 
 def as_scores(scores: Any, threshold: float) -> Floats:
@@ -215,7 +211,7 @@ class Layout:
                     f"The tree needs each row's group: pass sensitive_features={in_x}."
                 )
             return features
-        frame = sensitive_frame(given, len(features))
+        frame = _sensitive_frame(given, len(features))
         if has_names(given) and not all(name.startswith(UNNAMED_GROUP) for name in names):
             return frame
         return _by_position(frame, self.separate_groups or names, "sensitive_features")

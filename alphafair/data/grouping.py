@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,13 @@ GROUPS_NAMED = 5  # in a message
 Key = tuple[str, ...]
 
 
+class Attribute(NamedTuple):
+    """One way to divide the rows into groups, and each row's group."""
+
+    grouping: "Grouping"
+    groups: Ints
+
+
 @dataclass(frozen=True)
 class GroupColumn:
     """With ``cuts`` the groups are bands of a number, and a cut belongs to the upper band."""
@@ -54,9 +61,7 @@ class GroupColumn:
         inner = [f"{low} ≤ {self.name} < {high}" for low, high in pairwise(cuts)]
         return (f"{self.name} < {cuts[0]}", *inner, f"{self.name} ≥ {cuts[-1]}") if cuts else ()
 
-    def groups(
-        self, values: "pd.Series[Any]", known: Collection[str] = ()
-    ) -> "tuple[Grouping, Ints]":
+    def groups(self, values: "pd.Series[Any]", known: Collection[str] = ()) -> Attribute:
         """The groups that this column makes on its own, and each row's group."""
         if self.cuts:
             numbers = numbers_of(values)
@@ -72,7 +77,7 @@ class GroupColumn:
                 f"The group column {self.name!r} is blank in {describe_rows(found == MISSING)}. "
                 "Fill in such rows, or drop them."
             )
-        return Grouping((self,), tuple((label,) for label in labels)), found
+        return Attribute(Grouping((self,), tuple((label,) for label in labels)), found)
 
 
 def parse_group(text: str, columns: Collection[str] = ()) -> GroupColumn:
@@ -152,7 +157,7 @@ def group_counts(counts: Counter[str]) -> str:
     return ", ".join(f"{name} ({n:,} {'row' if n == 1 else 'rows'})" for name, n in shown)
 
 
-def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Grouping, Ints]:
+def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute:
     """The groups that have rows, and each row's group."""
     names = [column.name for column in columns]
     if len(set(names)) < len(names):
@@ -167,20 +172,20 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> tuple[Gr
             f"{listing(names)} make {len(keys):,} groups, and the limit is {MAX_GROUPS}. "
             "Use fewer columns, merge rare values, or cut numbers into bands, as in age:25,50."
         )
-    return grouping, codes.astype(np.int16)
+    return Attribute(grouping, codes.astype(np.int16))
 
 
 def _groups_of(
     frame: pd.DataFrame, columns: Sequence[GroupColumn], known: Collection[str] = ()
-) -> tuple[Grouping, Ints]:
+) -> Attribute:
     require_columns(frame, [column.name for column in columns])
     return intersect((column.groups(frame[column.name], known) for column in columns), len(frame))
 
 
-def intersect(parts: Iterable[tuple[Grouping, Ints]], n_rows: int) -> tuple[Grouping, Ints]:
+def intersect(parts: Iterable[Attribute], n_rows: int) -> Attribute:
     """The combinations of groups that occur, in order, and each row's index among them.
 
-    Each part is a grouping and each row's group in it. A column that several have is kept once.
+    A column that several parts have is kept once.
     """
     joint = EVERYONE
     codes: Ints = np.zeros(n_rows, dtype=np.int16)
@@ -197,13 +202,13 @@ def intersect(parts: Iterable[tuple[Grouping, Ints]], n_rows: int) -> tuple[Grou
         pairs = (divmod(code, count) for code in present.tolist())
         keys = tuple((*joint.keys[old], *compress(part.keys[own], new)) for old, own in pairs)
         joint = Grouping((*joint.columns, *compress(part.columns, new)), keys)
-    return joint, codes
+    return Attribute(joint, codes)
 
 
 def all_combinations(groupings: Sequence[Grouping]) -> Grouping:
     """Every combination of groups that agree on the columns which they share."""
     grid = np.indices([len(each.keys) for each in groupings]).reshape(len(groupings), -1)
-    parts = list(zip(groupings, grid, strict=True))
+    parts = list(map(Attribute, groupings, grid))
     joint, _ = intersect(parts, grid.shape[1])
     agree = np.all([each.numbers_for(joint) == groups for each, groups in parts], axis=0)
     return Grouping(joint.columns, tuple(compress(joint.keys, agree)))
@@ -236,8 +241,10 @@ def reference_groups(grouping: Grouping, references: Iterable[tuple[str, str]]) 
         if (value := values.get(column.name)) is None:
             continue
         labels = {group: grouping.keys[group][position] for group in groups}
-        wanted = _spellings(column, value)
-        groups = [group for group in groups if _plain(column, labels[group]) in wanted]
+        wanted = value
+        if column.cuts and is_number(value):  # a band may be named by a number in it
+            wanted = column.bands[bisect_right(column.cuts, float(value))]
+        groups = [each for each in groups if _key(column, labels[each]) == _key(column, wanted)]
         if not groups:
             choices = listing(dict.fromkeys(labels.values()))
             raise AlphaFairError(
@@ -247,18 +254,8 @@ def reference_groups(grouping: Grouping, references: Iterable[tuple[str, str]]) 
     return tuple(groups) if any(column.name in values for column in grouping.columns) else ()
 
 
-def _spellings(column: GroupColumn, value: str) -> set[str]:
-    """A band may be named by a number in it, and the category 1 as 1.0."""
-    found = [value]
-    if is_number(value) and column.cuts:
-        found = [column.bands[bisect_right(column.cuts, float(value))]]
-    elif is_number(value) and re.fullmatch(r"\d+\.0+", value):
-        found.append(label_of(float(value)))
-    return {_plain(column, each) for each in found}
-
-
-def _plain(column: GroupColumn, label: str) -> str:
-    """For a band, ">=25" is as good as "age ≥ 25"."""
+def _key(column: GroupColumn, label: str) -> str:
+    """What the spellings of one group share. For a band, ">=25" is as good as "age ≥ 25"."""
     if not column.cuts:
         return key_of(label_of(label))
     text = label.casefold().replace(column.name.casefold(), "").replace(" ", "")

@@ -1,20 +1,13 @@
 """Scored rows: what every fit and every audit starts from, whether from a file or a frame."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.data.grouping import Grouping, intersect
-
-
-class Attribute(NamedTuple):
-    """One way to divide the rows into groups, and each row's group."""
-
-    grouping: Grouping
-    groups: Ints
+from alphafair.data.grouping import Attribute, Grouping, intersect
 
 
 @dataclass(frozen=True)

@@ -78,11 +78,6 @@ def load_acs(
     return make_dataset("acs", title, features, labels, groups)
 
 
-def _read(file: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
-    with unpacked(file, member) as table:
-        return read_task(table, task)
-
-
 def _read_once(archive: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
     """Keep the task's rows beside the archive, whose table takes seconds to parse."""
     # Another archive, or another release's parsing, must not be answered from this copy.
@@ -131,12 +126,13 @@ _WEIGHT = "PWGTP"  # every raw file has it, and no task keeps it
 _FILTERED_BY = {"travel_time": ["ESR"]}  # what a task's filter reads besides its own columns
 
 
-def read_task(file: Path, task: str) -> tuple[pd.DataFrame, Array]:
+def _read(file: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
     """The task's features as Census codes, and its labels. As in folktables, a blank is 0."""
-    table = open_table(file, TASKS[task].features, ReadOptions(spelling="dataset.", full_rows=True))
-    if table.matching(_WEIGHT) and not table.matching("label"):
-        return _read_raw(table, task)
-    return _read_extract(table, task)
+    with unpacked(file, member) as path:
+        options = ReadOptions(spelling="dataset.", full_rows=True)
+        table = open_table(path, TASKS[task].features, options)
+        is_raw = table.matching(_WEIGHT) and not table.matching("label")
+        return _read_raw(table, task) if is_raw else _read_extract(table, task)
 
 
 def _read_raw(table: Table, task: str) -> tuple[pd.DataFrame, Array]:
@@ -204,7 +200,7 @@ def _codes(rows: Chunk, names: list[str]) -> pd.DataFrame:
     return pd.DataFrame(codes)
 
 
-YEARS = (2015, 2016, 2017, 2018)
+_SAMPLE_YEARS = (2015, 2016, 2017, 2018)
 _PLAIN_NAMES = {
     "SCHL": "schooling",
     "MAR": "marital_status",
@@ -226,9 +222,9 @@ _PLAIN_NAMES = {
 
 def acs_sample_table(year: int = 2015) -> pd.DataFrame:
     """One year's rows in plain words, with the label ``employed`` and a third party's ``score``."""
-    if year not in YEARS:
+    if year not in _SAMPLE_YEARS:
         raise AlphaFairError(
-            f"acs_sample has no year {year!r}; choose from {', '.join(map(str, YEARS))}. "
+            f"acs_sample has no year {year!r}; choose from {', '.join(map(str, _SAMPLE_YEARS))}. "
             "dataset=acs downloads other years."
         )
     codes = pd.read_csv(BUNDLED / f"acs_employment_MA_{year:.0f}.csv.gz")

@@ -72,7 +72,7 @@ def make_dataset(
     digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes())
     digest.update(outcomes.tobytes())
     features, checksum = table.drop(columns=sensitive), digest.hexdigest()
-    grouping, codes = find_groups(table[sensitive], tuple(groups))
+    grouping, codes = find_groups(table, groups)
     return Dataset(name, title, features, outcomes, table[sensitive], grouping, codes, checksum)
 
 

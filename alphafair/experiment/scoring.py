@@ -9,7 +9,8 @@ from sklearn.pipeline import Pipeline
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import Attribute
+from alphafair.data.rows import ScoredRows
 from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import model_inputs
 from alphafair.experiment.data import load_data, split

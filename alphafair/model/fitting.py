@@ -22,8 +22,8 @@ from alphafair.core.sample import Column, Sample
 from alphafair.core.tree import Tree
 from alphafair.criteria import CVaR
 from alphafair.data.features import Feature, encode_features, find_features, keep_tested
-from alphafair.data.grouping import EVERYONE, MAX_GROUPS, all_combinations, intersect
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import EVERYONE, MAX_GROUPS, Attribute, all_combinations, intersect
+from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError, listing
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.record import judged, new_record

@@ -31,11 +31,73 @@ class Scorer(Reader):
         options = with_remembered(options, wrapper, "score", "score_range")
         options = replace(options, score=options.score or "score")
         super().__init__(open_data(path, options, wrapper), options, (), wrapper, "--keep-unknown")
-        self.score_range = options.score_range
         self.unknown: Counter[str] = Counter()
         self.rows, self._top_score, self._first_unknown = 0, 0.0, ""
 
-    def place(self, rows: Chunk) -> tuple[pd.DataFrame, Floats, Ints]:
+    def write(self, output: Destination) -> tuple[int, int]:
+        """Copy the file with the new columns. Give how many decisions rose, and fell."""
+        wrapper, table, options = self.wrapper, self.table, self.options
+        names = [options.prefix + name for name in NEW_COLUMNS]
+        leaf = pa.int64() if len(wrapper.trees) == 1 else pa.string()
+        added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
+        kept = _kept_positions(table, names, set(self.positions.values()))
+        raised, lowered, watches = 0, 0, watch_features(wrapper)
+        decimal_comma = table.separator is not None and file_mark(table) == "comma"
+        with (
+            extended_copy(output, table, kept, added, decimal_comma) as write,
+            tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
+        ):
+            for rows in table.chunks():
+                frame, scores, leaves = self._place(rows)
+                fair = wrapper.correct(leaves, scores)
+                before, after = scores > wrapper.threshold, fair > wrapper.threshold
+                raised += int(np.sum(after & ~before))
+                lowered += int(np.sum(before & ~after))
+                cautions = feature_cautions(wrapper, frame, watches)
+                # After a faulty row, the rest is only read so that the error can give a full count.
+                if options.keep_unknown or not (self.blanks.count or self.unknown):
+                    new = [
+                        pa.array(each, mask=np.isnan(fair)) for each in (fair, after.astype(int))
+                    ]
+                    write(rows, [*new, pa.array(wrapper.leaf_labels(leaves), leaf)])
+                progress.update(len(rows))
+            if not options.keep_unknown:
+                self._refuse_unplaced(
+                    "Correct them, or pass them on unchanged with --keep-unknown."
+                )
+            self._check_scale()
+        for caution in cautions:
+            warn(caution)
+        if self.blanks.count:
+            warn(f"Left unchanged, with leaf -1: {self.blanks.summary()}.")
+        if self.unknown:
+            warn(f"Left unchanged, with leaf -1: the unknown {group_counts(self.unknown)}.")
+        return raised, lowered
+
+    def explain(self, number: int) -> str:
+        """The arithmetic for one row of the file, counting from 1."""
+        from alphafair.reports.wrapper.text import row_text
+
+        for rows in self.table.chunks(self.positions.values()):
+            if rows.rows[-1] >= number:
+                break
+        else:
+            raise AlphaFairError(
+                f"There is no row {number}: {self.table.path} has {rows.rows[-1]:,} rows."
+            )
+        row, wrapper = rows.select(rows.rows == number), self.wrapper
+        frame, _, _ = self._place(row)
+        self._refuse_unplaced(
+            "No rule covers this row; `apply --keep-unknown` leaves it unchanged."
+        )
+        self._check_scale()
+        scale = self.options.score_range
+        score = float(read_raw_scores(row[self.roles["score"]], scale or (0, 1))[0])
+        cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
+        steps = row_text(wrapper, frame, cells, score, scale)
+        return f"R{row.place(0)[1:]}\n{steps}"
+
+    def _place(self, rows: Chunk) -> tuple[pd.DataFrame, Floats, Ints]:
         """The wrapper's columns, the scores, and the leaves, with −1 for a row that has none."""
         wrapper, columns = self.wrapper, self.read(rows)
         frame, usable = columns.for_wrapper(wrapper), columns.complete
@@ -54,73 +116,15 @@ class Scorer(Reader):
                 self.unknown[name if kept else "others"] += count
         return frame, columns.values["score"], leaves
 
-    def check_scale(self) -> None:
-        check_scale(self.score_range, self._range_stated, self._top_score, self.rows)
+    def _check_scale(self) -> None:
+        check_scale(self.options.score_range, self._range_stated, self._top_score, self.rows)
 
-    def refuse_unplaced(self, fix: str) -> None:
+    def _refuse_unplaced(self, fix: str) -> None:
         """Raise if any row so far had a blank or an unknown group."""
         self.blanks.refuse(fix)
         if self.unknown:
             where = f", first met in {self._first_unknown}"
             raise AlphaFairError(f"{self.wrapper.grouping.complaint(self.unknown, where)}\n{fix}")
-
-
-def write_fair_scores(scorer: Scorer, output: Destination, options: Options) -> tuple[int, int]:
-    """Copy the scorer's file with the new columns. Give how many decisions rose, and fell."""
-    wrapper, table = scorer.wrapper, scorer.table
-    names = [options.prefix + name for name in NEW_COLUMNS]
-    leaf = pa.int64() if len(wrapper.trees) == 1 else pa.string()
-    added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
-    kept = _kept_positions(table, names, set(scorer.positions.values()))
-    raised, lowered, watches = 0, 0, watch_features(wrapper)
-    decimal_comma = table.separator is not None and file_mark(table) == "comma"
-    with (
-        extended_copy(output, table, kept, added, decimal_comma) as write,
-        tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
-    ):
-        for rows in table.chunks():
-            frame, scores, leaves = scorer.place(rows)
-            fair = wrapper.correct(leaves, scores)
-            before, after = scores > wrapper.threshold, fair > wrapper.threshold
-            raised += int(np.sum(after & ~before))
-            lowered += int(np.sum(before & ~after))
-            cautions = feature_cautions(wrapper, frame, watches)
-            # After a faulty row, the rest is only read so that the error can give a full count.
-            if options.keep_unknown or not (scorer.blanks.count or scorer.unknown):
-                new = [pa.array(each, mask=np.isnan(fair)) for each in (fair, after.astype(int))]
-                write(rows, [*new, pa.array(wrapper.leaf_labels(leaves), leaf)])
-            progress.update(len(rows))
-        if not options.keep_unknown:
-            scorer.refuse_unplaced("Correct them, or pass them on unchanged with --keep-unknown.")
-        scorer.check_scale()
-    for caution in cautions:
-        warn(caution)
-    if scorer.blanks.count:
-        warn(f"Left unchanged, with leaf -1: {scorer.blanks.summary()}.")
-    if scorer.unknown:
-        warn(f"Left unchanged, with leaf -1: the unknown {group_counts(scorer.unknown)}.")
-    return raised, lowered
-
-
-def explain_row(scorer: Scorer, number: int) -> str:
-    """The arithmetic for one row of the scorer's file, counting from 1."""
-    from alphafair.reports.wrapper.text import row_text
-
-    for rows in scorer.table.chunks(scorer.positions.values()):
-        if rows.rows[-1] >= number:
-            break
-    else:
-        raise AlphaFairError(
-            f"There is no row {number}: {scorer.table.path} has {rows.rows[-1]:,} rows."
-        )
-    row, wrapper = rows.select(rows.rows == number), scorer.wrapper
-    frame, _, _ = scorer.place(row)
-    scorer.refuse_unplaced("No rule covers this row; `apply --keep-unknown` leaves it unchanged.")
-    scorer.check_scale()
-    score = float(read_raw_scores(row[scorer.roles["score"]], scorer.score_range or (0, 1))[0])
-    cells = {name: row[name].text[0].as_py().strip() for name in wrapper.required_columns}
-    steps = row_text(wrapper, frame, cells, score, scorer.score_range)
-    return f"R{row.place(0)[1:]}\n{steps}"
 
 
 def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[int]:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Ints
-from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, GroupColumn, find_groups
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
+from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
 from alphafair.data.values import label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
@@ -20,7 +20,6 @@ from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options
 from alphafair.reader import (
-    Columns,
     Reader,
     attribute_columns,
     feature_names,
@@ -72,7 +71,6 @@ class Inputs:
     threshold: float
     dropped: int = 0
     unknown: tuple[int, ...] = ()
-    costs: tuple[float, float] | None = None
     adverse: bool = False
     scored: bool = True
     decision: str | None = None
@@ -111,12 +109,19 @@ def read_inputs(
         attributes = [grouping.columns for grouping in wrapper.attributes]
     reader = Reader(table, options, attributes, wrapper)
     roles = _roles(options, wrapper, reader.groups)
-    features = feature_names(table, options, reader.named, reader.groups)
+    features = feature_names(reader)
     refusal = None if options.drop_blanks else _BLANKS_REFUSED
     columns = reader.read_all(features, refusal, keep_partly_known and options.drop_blanks)
 
     values, cells = columns.values, columns.cells
-    rows = _scored_rows(columns, attributes, features, split_names(table, options.categorical))
+    rows = ScoredRows(
+        features=columns.features(features, split_names(table, options.categorical)),
+        scores=values["score" if options.score else "decision"],
+        labels=values["label"] == 1 if options.label else None,
+        attributes=tuple(_attribute(columns.groups(each), each) for each in attributes),
+        weights=values.get("weight"),
+        ids=np.unique(values["id"], return_inverse=True)[1] if options.id else None,
+    )
     check_scale(roles.score_range, given.score_range is not None, rows.scores.max(), len(cells))
     if options.select is not None:
         threshold = selecting_threshold(options.select, rows.scores, rows.weights)
@@ -128,7 +133,6 @@ def read_inputs(
         threshold=threshold,
         dropped=reader.blanks.count,
         unknown=columns.unknown,
-        costs=_floats(options.costs) or (wrapper.fitted.costs if wrapper else None),
         adverse=options.adverse or bool(wrapper and wrapper.fitted.adverse),
         scored=bool(options.score),
         decision=options.decision,
@@ -164,33 +168,17 @@ def _without_absent_columns(table: Table, options: Options, given: Options) -> O
 def _roles(options: Options, wrapper: Wrapper | None, groups: Sequence[str]) -> ColumnRoles:
     """The options that a wrapper which is fitted on these rows remembers."""
     stored = (wrapper and wrapper.columns) or ColumnRoles("")
+    scale = options.score_range
     return ColumnRoles(
         score=options.score or options.decision or "",
         label=options.label,
         positive=None if options.positive is None else str(options.positive),
         weight=options.weight,
-        score_range=_floats(options.score_range),
+        score_range=None if scale is None else (float(scale[0]), float(scale[1])),
         id=options.id,
         missing=options.missing,
         reference=references(options.reference, stored.reference, groups),
         select=options.select or (stored.select if options.threshold is None else None),
-    )
-
-
-def _scored_rows(
-    columns: Columns,
-    attributes: Sequence[Sequence[GroupColumn]],
-    features: Sequence[str],
-    categorical: Sequence[str],
-) -> ScoredRows:
-    values = columns.values
-    return ScoredRows(
-        features=columns.features(features, categorical),
-        scores=values["score" if "score" in values else "decision"],
-        labels=values["label"] == 1 if "label" in values else None,
-        attributes=tuple(_attribute(columns.groups(each), each) for each in attributes),
-        weights=values.get("weight"),
-        ids=np.unique(values["id"], return_inverse=True)[1] if "id" in values else None,
     )
 
 
@@ -201,10 +189,6 @@ def _other_columns(table: Table, taken: Sequence[str], row_numbers: Ints) -> dic
             cells = table.read(names)
             return {name: cells[name].distinct[1][row_numbers - 1] for name in names}
     return {}
-
-
-def _floats(pair: tuple[float, float] | None) -> tuple[float, float] | None:
-    return None if pair is None else (float(pair[0]), float(pair[1]))
 
 
 def _attribute(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute:
@@ -218,10 +202,10 @@ def _attribute(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute
 
 
 def _periods(name: str, values: pd.Categorical) -> Attribute:
-    grouping, periods = GroupColumn(name).groups(pd.Series(values))
-    if (count := len(grouping.keys)) > MAX_GROUPS:
+    periods = GroupColumn(name).groups(pd.Series(values))
+    if (count := len(periods.grouping.keys)) > MAX_GROUPS:
         raise AlphaFairError(
             f"--by {name} makes {count:,} periods, and the limit is {MAX_GROUPS}. "
             "Name a column of dates, months or years."
         )
-    return Attribute(grouping, periods)
+    return periods

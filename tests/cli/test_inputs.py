@@ -9,7 +9,7 @@ import pytest
 from scored_files import ROLES, scored_frame, small_wrapper
 
 from alphafair.atomic import refuse_overwrite
-from alphafair.cli.analyst import add_arguments, keywords_of
+from alphafair.cli.commands import add_arguments, keywords_of
 from alphafair.cli.main import _Parser, main
 from alphafair.data.grouping import GroupColumn
 from alphafair.errors import AlphaFairError, AlphaFairWarning

@@ -15,8 +15,8 @@ from alphafair.core.guarded.scale import Scale
 from alphafair.core.guarded.tables import tabulate
 from alphafair.core.sample import Sample
 from alphafair.criteria import Gap, ImpactRatio, Rate, parse_criteria
-from alphafair.data.grouping import GroupColumn, Grouping
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import Attribute, GroupColumn, Grouping
+from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError
 from alphafair.model.fitting import Fitter, fit_wrapper
 from alphafair.model.settings import Settings

@@ -6,8 +6,8 @@ from synthetic import fit, make_rows, naive_gap, output
 
 from alphafair.core.correction import inward_bounds
 from alphafair.criteria import parse_criteria
-from alphafair.data.grouping import Grouping
-from alphafair.data.rows import Attribute, ScoredRows
+from alphafair.data.grouping import Attribute, Grouping
+from alphafair.data.rows import ScoredRows
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 

@@ -1,4 +1,4 @@
-"""The commands that work on a file of scores or on a wrapper: their arguments and what they print.
+"""Every command but `run` and `plot`: its arguments, and what it prints.
 
 Each imports its work only when it runs, so that `--help` is quick.
 """
@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from alphafair.atomic import is_stdout, refuse_overwrite
+from alphafair.atomic import is_stdout, is_stream, refuse_overwrite, write_text
 from alphafair.errors import AlphaFairError
 from alphafair.options import BOUNDS, FLAG, SECTIONS, Check, Options, options_of
 
@@ -98,12 +98,12 @@ def _apply_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _apply(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
-    from alphafair.workflow.apply import Scorer, write_fair_scores
+    from alphafair.workflow.apply import Scorer
 
     refuse_overwrite([arguments.wrapper, arguments.file], [arguments.output])
     options = Options(**keywords_of(arguments))
     scorer = Scorer(load_wrapper(arguments.wrapper), arguments.file, options)
-    raised, lowered = write_fair_scores(scorer, arguments.output, options)
+    raised, lowered = scorer.write(arguments.output)
     print(
         f"Wrote {scorer.rows:,} rows to {arguments.output}. Decisions changed: "
         f"{raised:,} from 0 to 1, {lowered:,} from 1 to 0."
@@ -112,7 +112,7 @@ def _apply(arguments: argparse.Namespace) -> int:
 
 
 def _explain_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "example: alphafair explain w.json --data scores.csv --row 7"
+    parser.epilog = "Example: alphafair explain w.json --data scores.csv --row 7"
     parser.add_argument("wrapper", metavar="W.json", help=_WRAPPER_HELP)
     drawing = parser.add_argument_group("a drawing")
     drawing.add_argument("--output", metavar="TREE", help="draw the trees to a .svg, .png or .pdf")
@@ -135,10 +135,10 @@ def _explain(arguments: argparse.Namespace) -> int:
     if arguments.data is None:
         text = rules_text(wrapper)
     else:
-        from alphafair.workflow.apply import Scorer, explain_row
+        from alphafair.workflow.apply import Scorer
 
         scorer = Scorer(wrapper, arguments.data, Options(**keywords_of(arguments)))
-        text = explain_row(scorer, arguments.row)
+        text = scorer.explain(arguments.row)
     if arguments.output is not None:
         from alphafair.reports.style import save_figure
         from alphafair.reports.wrapper.drawing import draw_tree
@@ -150,7 +150,7 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _export_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "example: alphafair export w.json --dialect postgres --table risk.scores"
+    parser.epilog = "Example: alphafair export w.json --dialect postgres --table risk.scores"
     parser.add_argument("wrapper", metavar="W.json", help=_WRAPPER_HELP)
     query = parser.add_argument_group("the query")
     query.add_argument(
@@ -173,6 +173,54 @@ def _export(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _sample_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "A sample of the US Census Bureau's American Community Survey for Massachusetts, "
+        "with NannyML's predictions of who is employed. "
+        "Example: alphafair sample --year 2016 --output 2016.csv"
+    )
+    parser.add_argument("--year", type=int, default=2015, help="2015 (the default) to 2018")
+    parser.add_argument(
+        "--output", metavar="OUT.csv", required=True, help="the file to write, or - to print it"
+    )
+
+
+def _sample(arguments: argparse.Namespace) -> int:
+    from alphafair.datasets import acs_sample_table
+
+    if not arguments.output.lower().endswith(".csv") and not is_stream(arguments.output):
+        raise AlphaFairError(f"Cannot write {arguments.output}: end the name in .csv.")
+    table = acs_sample_table(arguments.year)
+    write_text(arguments.output, table.to_csv(index=False, lineterminator="\n"))
+    print(
+        f"Wrote a sample of {len(table):,} rows from {arguments.year} to {arguments.output}.\n"
+        f"Columns: {', '.join(table.columns)}."
+    )
+    return 0
+
+
+def _cache_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Example: alphafair cache --clear"
+    parser.add_argument(
+        "--clear",
+        action="store_true",
+        help="delete the trained black boxes and the methods' outputs; downloads and runs stay",
+    )
+
+
+def _cache(arguments: argparse.Namespace) -> int:
+    from alphafair.cache import cache_folder, clear_experiments, experiments_folder, size_of
+
+    if arguments.clear:
+        print(f"Freed {clear_experiments() / 1e6:,.1f} MB.")
+    whole, experiments = size_of(cache_folder()), size_of(experiments_folder())
+    print(
+        f"{cache_folder()} holds {experiments / 1e6:,.1f} MB from experiments "
+        f"and {(whole - experiments) / 1e6:,.1f} MB of downloads."
+    )
+    return 0
+
+
 COMMANDS = {
     "audit": (_audit_arguments, _audit),
     "fit": (_fit_arguments, _fit),
@@ -180,6 +228,8 @@ COMMANDS = {
     "apply": (_apply_arguments, _apply),
     "explain": (_explain_arguments, _explain),
     "export": (_export_arguments, _export),
+    "sample": (_sample_arguments, _sample),
+    "cache": (_cache_arguments, _cache),
 }
 
 
