@@ -16,8 +16,8 @@ from alphafair import AlphaTree
 from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
-from alphafair.model.settings import MAX_TREES
 from alphafair.model.storage import save_wrapper
+from alphafair.options import MAX_TREES
 from alphafair.reports.wrapper.sql import wrapper_sql
 
 CASES = cases()
