@@ -27,6 +27,9 @@ FIGURE_FILES = ("figure.pdf", "figure.png")
 # Written last, so a folder without it holds no finished run.
 INFO_FILE = "run.json"
 
+# Every run measures the black box under these two names, as if they were methods.
+CLIPPED, UNCLIPPED = "blackbox", "unclipped"
+
 GAPS = (*(rate.name for rate in MEASURED_RATES), "equalized_odds")
 # A comparison of groups is noisy on one fold, so these are also measured on all folds at once.
 POOLED = (*GAPS, "impact_ratio", "calibration")
@@ -180,7 +183,7 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
         config = read_config(path)
         msgspec.convert(info, _Info)
         msgspec.convert(config, _Config)
-        methods = {*metrics["method"], "blackbox", "unclipped", config["wrapper"]["name"]}
+        methods = {*metrics["method"], CLIPPED, UNCLIPPED, config["wrapper"]["name"]}
         if not methods == set(metrics["method"]) == set(summary["method"]):
             raise ValueError(f"{METRICS_FILE} and {SUMMARY_FILE} do not list the run's methods")
         if len(summary) > len(methods):

@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from alphafair.reports.experiment import frame
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label, method_label
+from alphafair.reports.experiment.names import measure_label, method_label
 from alphafair.reports.experiment.summary_tables import paired_test
+from alphafair.results import CLIPPED, UNCLIPPED
 
 
 class Support(StrEnum):

@@ -9,9 +9,9 @@ import pandas as pd
 from alphafair.core.paper import SCORINGS
 from alphafair.errors import AlphaFairError, listing
 from alphafair.reports.experiment.frame import first_run, recorded_frame, split_by
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, measure_label
+from alphafair.reports.experiment.names import measure_label
 from alphafair.reports.markup import TextTable
-from alphafair.results import Run
+from alphafair.results import CLIPPED, UNCLIPPED, Run
 from scripts.claim_parts import ClaimPart, CriterionRuns, Support, sometimes
 
 # The paper gives no figures for "much worse", "a large cost" or "on a par", so these are ours.

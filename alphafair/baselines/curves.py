@@ -28,7 +28,6 @@ class OST:
 
     tolerance: float = 0.01
 
-    name: ClassVar[str] = "ost"
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = False
 
@@ -108,7 +107,6 @@ class RTO:
     tolerance: float = 0.0
     rho: float | None = None
 
-    name: ClassVar[str] = "rto"
     randomised: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
 
@@ -153,7 +151,6 @@ _INVERSE_PENALTY = 1e4
 class GroupPlatt:
     """Platt scaling: each group gets a slope and an offset on the logit of its scores."""
 
-    name: ClassVar[str] = "platt"
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = False
 

@@ -34,14 +34,14 @@ class _Derived:
     version: str = "score"
     tolerance: float = 0.0
 
-    name: ClassVar[str]
     randomised: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
     positives_only: ClassVar[bool]
 
     def __post_init__(self) -> None:
-        require_choice(f"{self.name}.version", self.version, ("score", "hard"))
-        require_share(f"{self.name}.tolerance", self.tolerance)
+        name = type(self).__name__.lower()
+        require_choice(f"{name}.version", self.version, ("score", "hard"))
+        require_share(f"{name}.tolerance", self.tolerance)
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         scores = self._seen(rows.scores)
@@ -80,7 +80,6 @@ class _Derived:
 class DerEOO(_Derived):
     """Equal true-positive rates. ``version="hard"`` sees decisions at 1/2 instead of scores."""
 
-    name: ClassVar[str] = "dereoo"
     positives_only: ClassVar[bool] = True
 
 
@@ -88,7 +87,6 @@ class DerEOO(_Derived):
 class DerSP(_Derived):
     """Equal selection rates. ``version="hard"`` sees decisions at 1/2 instead of scores."""
 
-    name: ClassVar[str] = "dersp"
     positives_only: ClassVar[bool] = False
 
 
@@ -147,7 +145,6 @@ class DerOdds:
 
     tolerance: float = 0.0
 
-    name: ClassVar[str] = "derodds"
     randomised: ClassVar[bool] = True
     uses_features: ClassVar[bool] = False
 

@@ -33,7 +33,6 @@ class InCVaR:
     l2: float = 1e-4
     group_weights: str = "empirical"
 
-    name: ClassVar[str] = "incvar"
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = True
     replaces_blackbox: ClassVar[bool] = True

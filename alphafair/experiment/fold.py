@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -14,31 +14,33 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from alphafair.arrays import Floats, Ints
-from alphafair.baselines import Baseline, BaselineRows
+from alphafair.baselines import BaselineRows
 from alphafair.core.correction import clip_scores
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
 from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.blackbox import encoder_for, model_inputs
+from alphafair.experiment.blackbox import encoder_for
 from alphafair.experiment.memo import Memo
 from alphafair.experiment.scoring import WRAPPER, Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.model.fitting import Fit, fit_wrapper
 from alphafair.model.storage import dumps
+from alphafair.results import CLIPPED, UNCLIPPED
 
 
 @dataclass
 class FoldResult:
-    """``records`` are rows of metrics.csv; ``test_outputs`` has each method's final output."""
+    """What one fold adds to a run's files.
+
+    ``test`` has its rows of predictions.parquet, ``records`` those of metrics.csv, and ``facts``
+    its entry in run.json.
+    """
 
     fold: int
     threshold: float
-    test_rows: Ints
-    test_labels: Ints
-    test_groups: Ints
-    test_outputs: dict[str, Floats] = field(default_factory=dict)
+    test: pd.DataFrame
     records: list[dict[str, Any]] = field(default_factory=list)
     wrapper_json: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
@@ -81,12 +83,10 @@ class _Recorder:
             self.settings = replace(settings, threshold=threshold)
         # Every method is measured at the wrapper's threshold.
         self.options = {**spec.metric_options, "threshold": self.settings.threshold}
+        group = pd.Categorical.from_codes(groups_of(scored.test), pd.Index(data.grouping.names))
+        test = {"row": scored.split.test, "fold": fold, "label": labels_of(scored.test)}
         self.result = FoldResult(
-            fold,
-            self.settings.threshold,
-            scored.split.test,
-            labels_of(scored.test),
-            groups_of(scored.test),
+            fold, self.settings.threshold, pd.DataFrame(test | {"group": group})
         )
         self.result.seconds = {
             "training": scored.training_seconds,
@@ -99,28 +99,34 @@ class _Recorder:
         ]
 
     def run(self) -> FoldResult:
-        scored, rows = self.scored, self.scored.wrapper
-        proxy = scored.proxy_for(self.settings)
-        with self._timed("growing"):
-            fit = fit_wrapper(rows, self.settings, proxy=proxy, staged=True)
-        with self._timed("logging"):
-            self._log_method("blackbox", self.clipped)
-            self._log_method("unclipped", [part.scores for part in scored.parts.values()])
-            for (part, rows), reference in zip(scored.parts.items(), self.clipped, strict=True):
-                self._log_iterations(fit, part, rows, reference)
+        self._log_method(CLIPPED, self.clipped)
+        self._log_method(UNCLIPPED, [part.scores for part in self.scored.parts.values()])
+        self._run_wrapper()
         with self._timed("baselines"):
-            for name, baseline in self.spec.baselines.items():
-                try:
-                    outputs = baseline_outputs(name, self.spec, scored)
-                except BrokenContractError:
-                    raise
-                except AlphaFairError as reason:
-                    self.result.skips[name] = str(reason)
-                else:
-                    self._log_method(name, outputs, baseline.randomised)
-        self.result.wrapper_json = dumps(fit.wrapper)
-        self.result.facts = self._facts(fit)
+            for name in self.spec.baselines:
+                self._run_baseline(name)
         return self.result
+
+    def _run_wrapper(self) -> None:
+        proxy = self.scored.proxy_for(self.settings)
+        with self._timed("growing"):
+            fit = fit_wrapper(self.scored.wrapper, self.settings, proxy=proxy, staged=True)
+        with self._timed("logging"):
+            for (part, rows), reference in zip(
+                self.scored.parts.items(), self.clipped, strict=True
+            ):
+                self._log_iterations(fit, part, rows, reference)
+        self.result.wrapper_json, self.result.facts = dumps(fit.wrapper), self._facts(fit)
+
+    def _run_baseline(self, name: str) -> None:
+        try:
+            outputs = _baseline_outputs(name, self.spec, self.scored)
+        except BrokenContractError:
+            raise
+        except AlphaFairError as reason:
+            self.result.skips[name] = str(reason)
+        else:
+            self._log_method(name, outputs, name in self.spec.randomised)
 
     def _log_method(self, method: str, outputs: list[Floats], randomised: bool = False) -> None:
         parts = self.scored.parts.items()
@@ -162,7 +168,7 @@ class _Recorder:
         where = {"fold": self.result.fold, "iteration": iteration, "split": split, "shift": shift}
         self.result.records.append({"method": method, **where, **values})
         if split == "test":
-            self.result.test_outputs[method] = output
+            self.result.test[method] = output
 
     def _facts(self, fit: Fit) -> dict[str, Any]:
         scored, rows, fitted = self.scored, self.scored.wrapper, fit.wrapper.fitted
@@ -197,8 +203,8 @@ class BrokenContractError(AlphaFairError):
     """A method gave what no method may. Unlike its declining to fit, this fails the run."""
 
 
-def baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
-    """A baseline's output on each of ``fold.parts``. Raises AlphaFairError if it declines."""
+def _baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
+    """A baseline's output on each of ``fold.parts``, computed once for any number of runs."""
     code = spec.code.get(f"baselines.{name}")
     key = (name, spec.config["baselines"][name], code, fold.shift_identities)
     clip = spec.settings.effective_clip if spec.config["baselines"]["clipped"] else None
@@ -207,38 +213,35 @@ def baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
     replaces = getattr(baseline, "replaces_blackbox", False)
 
     def fit_and_predict() -> list[Floats]:
-        predict, seen = (
-            _in_processor(baseline, fold) if replaces else _post_processor(baseline, fold, clip)
+        rows, labels, asked = (
+            _unscored_rows(fold) if replaces else _scored_rows(fold, clip, baseline.uses_features)
         )
+        predict: object = baseline.fit(rows, labels)
         if not callable(predict):
             raise BrokenContractError(
                 f"baselines.{name}: fit must return a function from rows to outputs, "
                 f"not {type(predict).__name__}."
             )
-        return [
-            _checked(name, predict(seen(part)), len(rows.scores))
-            for part, rows in fold.parts.items()
-        ]
+        return [_checked(name, predict(part), len(part.groups)) for part in asked]
 
     memo = fold.rows_memo.given(*key) if replaces else fold.scores_memo.given(*key, clip)
     return memo.remember("baselines", fit_and_predict, renew=spec.overwrite and code is not None)
 
 
-Fitted = tuple[object, Callable[[Part], BaselineRows]]
+# The rows that a baseline is fitted on, their labels, and each of the parts that it is asked about.
+Shown = tuple[BaselineRows, Ints, Iterator[BaselineRows]]
 
 
-def _post_processor(baseline: Baseline, fold: ScoredFold, clip: float | None) -> Fitted:
-    """Fit on what the wrapper is fitted on, knowing of the groups what it knows."""
+def _scored_rows(fold: ScoredFold, clip: float | None, with_features: bool) -> Shown:
+    """A post-processor gets the wrapper's rows, and knows of the groups what the wrapper knows."""
     # A proxy may never guess some group, and the baseline need not hear of one that has no rows.
     present = np.unique(fold.known_groups[WRAPPER])
+    encoder = None
+    if with_features:
+        inputs = fold.inputs(WRAPPER).drop(columns="group")
+        encoder = encoder_for(inputs).fit(inputs)
 
-    def inputs(part: Part) -> pd.DataFrame:
-        whole = model_inputs(fold.parts[part].features, fold.known_groups[part], fold.n_groups)
-        return whole.drop(columns="group")
-
-    encoder = encoder_for(inputs(WRAPPER)).fit(inputs(WRAPPER)) if baseline.uses_features else None
-
-    def seen(part: Part) -> BaselineRows:
+    def shown(part: Part) -> BaselineRows:
         scores, known = fold.parts[part].scores, fold.known_groups[part]
         if (unseen := np.setdiff1d(known, present)).size:
             raise AlphaFairError(
@@ -246,28 +249,26 @@ def _post_processor(baseline: Baseline, fold: ScoredFold, clip: float | None) ->
             )
         # A copy, so that a method that works in place changes no other's scores.
         scores = scores.copy() if clip is None else clip_scores(scores, clip)
-        features = None if encoder is None else encoder.transform(inputs(part))
+        features = None
+        if encoder is not None:
+            features = encoder.transform(fold.inputs(part).drop(columns="group"))
         return BaselineRows(scores, np.searchsorted(present, known), len(present), features)
 
-    return baseline.fit(seen(WRAPPER), labels_of(fold.wrapper)), seen
+    return shown(WRAPPER), labels_of(fold.wrapper), map(shown, fold.parts)
 
 
-def _in_processor(baseline: Baseline, fold: ScoredFold) -> Fitted:
-    """Fit on both halves of the training part, since it stands in for black box and wrapper."""
+def _unscored_rows(fold: ScoredFold) -> Shown:
+    """A method that stands in for black box and wrapper gets the rows of both."""
     training = np.union1d(fold.split.blackbox, fold.split.wrapper)
     inputs = fold.training_inputs(training)
     encoder = encoder_for(inputs).fit(inputs)
 
-    def unscored(inputs: pd.DataFrame, groups: Ints) -> BaselineRows:
+    def shown(inputs: pd.DataFrame, groups: Ints) -> BaselineRows:
         no_scores = np.full(len(groups), np.nan)
         return BaselineRows(no_scores, groups.copy(), fold.n_groups, encoder.transform(inputs))
 
-    def seen(part: Part) -> BaselineRows:
-        known = fold.known_groups[part]
-        return unscored(model_inputs(fold.parts[part].features, known, fold.n_groups), known)
-
-    rows = unscored(inputs, fold.data.groups[training])
-    return baseline.fit(rows, fold.data.labels[training]), seen
+    asked = (shown(fold.inputs(part), fold.known_groups[part]) for part in fold.parts)
+    return shown(inputs, fold.data.groups[training]), fold.data.labels[training], asked
 
 
 def _checked(name: str, output: object, rows: int) -> Floats:

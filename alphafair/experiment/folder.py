@@ -140,7 +140,8 @@ def reason_to_redo(spec: Spec, provenance: dict[str, Any]) -> str:
         earlier = results.load_run(spec.folder)
     except AlphaFairError:
         return "its files have changed"
-    is_whole = earlier.info.get("files", {"": ""}).items() <= checksums(spec.folder).items()
+    recorded = earlier.info.get("files")
+    is_whole = recorded is not None and recorded.items() <= checksums(spec.folder).items()
     if not is_whole or identity(earlier.config) != identity(spec.config):
         return "its files have changed"
     if any(earlier.info[key] != value for key, value in provenance.items()):
@@ -159,9 +160,7 @@ def reason_to_redo(spec: Spec, provenance: dict[str, Any]) -> str:
 def archive_other_release(folder: Path) -> Path | None:
     """Zip the run that is here if another release made it, as this one may not repeat it."""
     release = re.search(r'"alphafair": "([\w.+]+)"', _info(folder))
-    if not release or (
-        release[1] == versions()["alphafair"] and _lists(folder, results.GROUPS_FILE)
-    ):
+    if not release or release[1] == versions()["alphafair"]:
         return None
     archive = folder / f"release-{release[1]}.zip"
     with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:

@@ -145,7 +145,7 @@ def code_digests(config: dict[str, Any], folders: tuple[str, ...]) -> dict[str, 
 def _packages_in(value: Any) -> Iterator[str]:
     """The package of each ``_target_`` in a section, unless its version is recorded anyway."""
     if isinstance(value, dict) and "_target_" in value:
-        package = value["_target_"].replace(":", ".").partition(".")[0]
+        package = value["_target_"].partition(".")[0]
         if package not in _RECORDED_PACKAGES:
             yield package
         value = list(value.values())

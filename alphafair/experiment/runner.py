@@ -4,7 +4,7 @@ import json
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -21,7 +21,6 @@ from alphafair import results
 from alphafair.atomic import write_text
 from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError, warn
-from alphafair.experiment.data import load_data
 from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import (
@@ -32,7 +31,8 @@ from alphafair.experiment.folder import (
     receive,
 )
 from alphafair.experiment.memo import Memo, versions
-from alphafair.experiment.spec import DataSource, Spec, measure_of, own_rates, without_folders
+from alphafair.experiment.scoring import load_data
+from alphafair.experiment.spec import DataSource, Spec, aimed_column, own_rates, without_folders
 from alphafair.metrics import evaluate, group_means, row_losses
 from alphafair.reports.experiment.progress_figure import draw_run
 from alphafair.results import METRICS, METRICS_COLUMNS, POOLED, SUMMARY_COLUMNS
@@ -140,17 +140,19 @@ def attempt(spec: Spec, runner: Runner | None = None) -> Outcome:
 
 
 def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, Any]) -> None:
-    groups = info["data"]["groups"]
-    metrics = metrics_table(spec, folds)
-    summary = summary_table(spec, folds, metrics, len(groups))
+    metrics, predictions = _metrics_table(spec, folds), pd.concat(fold.test for fold in folds)
+    tables = {
+        results.METRICS_FILE: metrics,
+        results.SUMMARY_FILE: _summary_table(spec, folds, metrics, predictions),
+        results.GROUPS_FILE: pd.concat(table for f in folds for table in _group_tables(spec, f)),
+    }
+    for name, table in tables.items():
+        write_text(folder / name, results.table_text(table))
     write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
-    write_text(folder / results.METRICS_FILE, results.table_text(metrics))
-    write_text(folder / results.SUMMARY_FILE, results.table_text(summary))
-    write_text(folder / results.GROUPS_FILE, results.table_text(groups_table(spec, folds, groups)))
     for fold in folds:
         write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
     if spec.save_predictions:
-        predictions_table(folds, groups).to_parquet(folder / results.PREDICTIONS_FILE, index=False)
+        predictions.sort_values("row").to_parquet(folder / results.PREDICTIONS_FILE, index=False)
     _write_info(folder, info)
 
 
@@ -182,7 +184,7 @@ def _info(spec: Spec, provenance: dict[str, Any], folds: list[FoldResult]) -> di
         "code": spec.code,
         **provenance,
         "changed": without_folders(spec.changed),
-        "measure": measure_of(spec.settings),
+        "measure": aimed_column(spec.settings),
         "rates": {rate.name: rate.title for rate in own_rates(spec.settings)},
         "randomised": spec.randomised,
         "folds": [fold.facts for fold in folds],
@@ -197,29 +199,28 @@ def _info(spec: Spec, provenance: dict[str, Any], folds: list[FoldResult]) -> di
     }
 
 
-def metrics_table(spec: Spec, folds: Sequence[FoldResult]) -> pd.DataFrame:
+def _metrics_table(spec: Spec, folds: Sequence[FoldResult]) -> pd.DataFrame:
     records = pd.DataFrame([record for fold in folds for record in fold.records])
     names = {key: spec.config[key]["name"] for key in ("dataset", "blackbox", "criterion")}
     own = [rate.name for rate in own_rates(spec.settings)]
     return records.assign(**names).reindex(columns=[*METRICS_COLUMNS, *own])
 
 
-def summary_table(
-    spec: Spec, folds: Sequence[FoldResult], metrics: pd.DataFrame, n_groups: int
+def _summary_table(
+    spec: Spec, folds: Sequence[FoldResult], metrics: pd.DataFrame, predictions: pd.DataFrame
 ) -> pd.DataFrame:
     last = metrics[metrics["split"] == "test"].drop_duplicates(["method", "fold"], keep="last")
     own, rows = [rate.name for rate in own_rates(spec.settings)], []
-    for method in ("blackbox", "unclipped", spec.settings.method, *spec.baselines):
-        finished = [fold for fold in folds if method in fold.test_outputs]
-        if not finished:
-            continue
-        values = last[last["method"] == method]
+    thresholds = np.array([fold.threshold for fold in folds])
+    for method in (name for name in spec.methods if name in predictions):
+        # A baseline has no output in a fold that it declined.
+        values, tested = last[last["method"] == method], predictions.dropna(subset=method)
         pooled = evaluate(
-            np.concatenate([fold.test_labels for fold in finished]),
-            np.concatenate([fold.test_outputs[method] for fold in finished]),
-            np.concatenate([fold.test_groups for fold in finished]),
-            n_groups,
-            threshold=np.concatenate([np.full(len(f.test_rows), f.threshold) for f in finished]),
+            tested["label"].to_numpy(),
+            tested[method].to_numpy(),
+            tested["group"].cat.codes.to_numpy(np.int64),
+            len(tested["group"].cat.categories),
+            threshold=thresholds[tested["fold"]],
             randomised=method in spec.randomised,
             **spec.metric_options,
         )
@@ -229,48 +230,28 @@ def summary_table(
                 **{name: values[name].mean() for name in (*METRICS, *own)},
                 **{f"{name}_std": values[name].std() for name in (*METRICS, *own)},
                 **{f"{name}_pooled": pooled[name] for name in (*POOLED, *own)},
-                "folds": len(finished),
+                "folds": len(values),
             }
         )
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*SUMMARY_COLUMNS, *rows[0]])))
 
 
-def groups_table(spec: Spec, folds: Sequence[FoldResult], groups: Sequence[str]) -> pd.DataFrame:
-    """A row for each method, fold and group, on the test rows at the last iteration."""
-    tables = []
-    for fold in folds:
-        labels, codes = fold.test_labels.astype(np.float64), fold.test_groups
-        rows = np.bincount(codes, minlength=len(groups))
-        for method, output in fold.test_outputs.items():
-            randomised = method in spec.randomised
-            selected = output if randomised else (output > fold.threshold).astype(np.float64)
-            losses = np.full(len(output), np.nan) if randomised else row_losses(labels, output)
-            mean = partial(group_means, groups=codes, n_groups=len(groups))
-            columns = {
-                "log_loss": mean(losses),
-                "error": mean(np.abs(labels - selected)),
-                "tpr": mean(selected, weights=labels),
-                "fpr": mean(selected, weights=1.0 - labels),
-                "selection_rate": mean(selected),
-                "mean_score": mean(output),
-            }
-            where = {"method": method, "fold": fold.fold, "group": groups, "rows": rows}
-            tables.append(pd.DataFrame(where | columns))
-    return pd.concat(tables)
-
-
-def predictions_table(folds: Sequence[FoldResult], groups: Sequence[str]) -> pd.DataFrame:
-    """A row for each row of the data, in its order, and a column for each method."""
-    tables = [
-        pd.DataFrame(
-            {
-                "row": fold.test_rows,
-                "fold": fold.fold,
-                "label": fold.test_labels,
-                "group": pd.Categorical.from_codes(fold.test_groups, pd.Index(groups)),
-                **fold.test_outputs,
-            }
-        )
-        for fold in folds
-    ]
-    return pd.concat(tables).sort_values("row")
+def _group_tables(spec: Spec, fold: FoldResult) -> Iterator[pd.DataFrame]:
+    """For each method, a row for each group, on the test rows at the last iteration."""
+    labels, group = fold.test["label"].to_numpy(np.float64), fold.test["group"].cat
+    codes, names = group.codes.to_numpy(np.int64), group.categories
+    mean = partial(group_means, groups=codes, n_groups=len(names))
+    rows = np.bincount(codes, minlength=len(names))
+    for method in (name for name in spec.methods if name in fold.test):
+        output, randomised = fold.test[method].to_numpy(), method in spec.randomised
+        selected = output if randomised else (output > fold.threshold).astype(np.float64)
+        columns = {
+            "log_loss": np.nan if randomised else mean(row_losses(labels, output)),
+            "error": mean(np.abs(labels - selected)),
+            "tpr": mean(selected, weights=labels),
+            "fpr": mean(selected, weights=1.0 - labels),
+            "selection_rate": mean(selected),
+            "mean_score": mean(output),
+        }
+        where = {"method": method, "fold": fold.fold, "group": names, "rows": rows}
+        yield pd.DataFrame(where | columns)

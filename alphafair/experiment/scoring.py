@@ -1,23 +1,135 @@
-"""One fold's rows with the black box's scores, trained at most once for any number of runs."""
+"""A run's rows: loaded with any shifted data, divided into folds, and scored by the black box."""
 
 import time
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.model_selection import KFold, train_test_split
 from sklearn.pipeline import Pipeline
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
 from alphafair.data.grouping import Attribute
 from alphafair.data.rows import ScoredRows
-from alphafair.datasets import Dataset
+from alphafair.data.spelling import label_of, match_labels
+from alphafair.data.values import holds_numbers
+from alphafair.datasets import Dataset, shifted_arguments
+from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.blackbox import model_inputs
-from alphafair.experiment.data import load_data, split
 from alphafair.experiment.memo import Memo, versions
-from alphafair.experiment.spec import Spec
+from alphafair.experiment.spec import DataSource, Spec
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.settings import Settings
+
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Partition:
+    """The rows that train the black box, fit the wrapper and test both, as ascending numbers."""
+
+    blackbox: Ints
+    wrapper: Ints
+    test: Ints
+
+
+def split_rows(rows: int, folds: int, seed: int, fold: int) -> Partition:
+    """One fold's rows. They depend on nothing else, so all runs on the same data are paired."""
+    splitter = KFold(folds, shuffle=True, random_state=seed)
+    training, test = next(islice(splitter.split(np.arange(rows)), fold, None))
+    # KFold returns rows in file order, and files are often sorted: shuffle before halving.
+    blackbox, wrapper = train_test_split(training, test_size=0.5, random_state=seed)
+    return Partition(np.sort(blackbox), np.sort(wrapper), test)
+
+
+def _split(data: Dataset, spec: Spec, fold: int) -> Partition:
+    rows, needed = len(data.labels), max(spec.folds, MIN_ROWS)
+    if rows < needed:
+        raise AlphaFairError(
+            f"{data.title} has {rows:,} rows, and a run with folds={spec.folds} needs {needed:,}."
+        )
+    return split_rows(rows, spec.folds, spec.seed, fold)
+
+
+def load_data(source: DataSource) -> Dataset:
+    # First, so that a mistyped target is not found only after a download.
+    targets = {
+        name: shifted_arguments(source.name, source.arguments, target)
+        for name, target in _shift_names(source.shift_to).items()
+    }
+    dataset = source.loader(**source.arguments)
+    if not isinstance(dataset, Dataset):
+        raise AlphaFairError(
+            f"dataset={source.name} gave a {type(dataset).__name__}. Its function must return "
+            "alphafair.datasets.from_frame(frame, title=..., label=..., groups=[...])."
+        )
+    if len(names := dataset.grouping.names) == 1:
+        warn(f"Every row is in the group {names[0]!r}, so there is no gap to measure.")
+    shifts = {}
+    for name, arguments in targets.items():
+        try:
+            shifts[name] = _aligned(source.loader(**arguments), dataset)
+        except AlphaFairError as error:
+            raise AlphaFairError(f"Cannot shift to {name}: {error}") from error
+    return replace(dataset, shifts=shifts)
+
+
+def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
+    """Name a file by as little of its path as tells it from the others."""
+    paths = {PurePath(str(target)): target for target in targets}
+    depth = 1
+    while len({path.parts[-depth:] for path in paths}) < len(paths):
+        depth += 1
+    return {PurePath(*path.parts[-depth:]).as_posix(): target for path, target in paths.items()}
+
+
+def _aligned(shifted: Dataset, training: Dataset) -> Dataset:
+    columns = training.features.columns
+    if missing := [name for name in columns if name not in shifted.features]:
+        raise AlphaFairError(f"it lacks the training data's columns {listing(missing)}.")
+    features = shifted.features[columns]
+    if mixed := [c for c in columns if _kind(features[c]) != _kind(training.features[c])]:
+        raise AlphaFairError(
+            f"{listing(mixed)} holds {_kind(training.features[mixed[0]])} in one file and "
+            f"{_kind(features[mixed[0]])} in the other. "
+            "Correct it, or name it in dataset.categorical or dataset.ignore."
+        )
+    for name in training.features.select_dtypes("category"):
+        features[name] = _respelled(features[name], training.features[name].cat.categories)
+    groups = training.grouping.encode(shifted.sensitive)
+    table = replace(shifted, features=features, grouping=training.grouping, groups=groups)
+    # The training rows in another order would be split otherwise, and so leak into the test.
+    if len(groups) == len(training.groups) and np.array_equal(
+        _row_hashes(table), _row_hashes(training)
+    ):
+        return replace(training, title=shifted.title)
+    return table
+
+
+def _kind(column: "pd.Series[Any]") -> str:
+    if column.dtype.kind == "M":
+        return "dates"
+    return "numbers" if holds_numbers(column) else "text"
+
+
+def _respelled(column: "pd.Series[Any]", known: pd.Index) -> pd.Categorical:
+    """Categories as the training data spells them, or the black box would not know them."""
+    own = pd.Categorical(column)
+    found = match_labels(own.categories.to_series(), [str(label_of(value)) for value in known])
+    pairs = zip(own.categories, found, strict=True)
+    return pd.Categorical(own.map({old: known[at] if at >= 0 else old for old, at in pairs}))
+
+
+def _row_hashes(table: Dataset) -> Ints:
+    rows = table.features.reset_index(drop=True)
+    whole = pd.concat([rows, pd.Series(table.labels), pd.Series(table.groups)], axis="columns")
+    return np.sort(pd.util.hash_pandas_object(whole, index=False).to_numpy())
+
 
 # The ``split`` and ``shift`` columns of metrics.csv.
 Part = tuple[str, str | None]
@@ -53,7 +165,7 @@ class ScoredFold:
     def __init__(self, spec: Spec, data: Dataset, fold: int, memo: Memo) -> None:
         self.data, self.title = data, data.title
         self.n_groups = len(data.grouping.names)
-        self.split = split(data, spec.folds, spec.seed, fold)
+        self.split = _split(data, spec, fold)
         self.training_seconds = 0.0
         self._spec = spec
         self.rows_memo = memo.given(data.identity, spec.folds, spec.seed, fold, spec.settings.proxy)
@@ -67,7 +179,7 @@ class ScoredFold:
         # Shifted data is split as the training data is. Should it be the training data itself,
         # its test rows are then the fold's own, and no training row is scored.
         for name, shifted in data.shifts.items():
-            self._add(("shift", name), shifted, split(shifted, spec.folds, spec.seed, fold).test)
+            self._add(("shift", name), shifted, _split(shifted, spec, fold).test)
         self.shift_identities = [shifted.identity for shifted in data.shifts.values()]
 
     def proxy_for(self, settings: Settings) -> Proxy | None:
@@ -81,6 +193,10 @@ class ScoredFold:
             return fit_proxy(features, self.data.groups[rows], self.data.grouping, settings)
 
         return self.rows_memo.given(settings.guarded).remember("proxies", fit)
+
+    def inputs(self, part: Part) -> pd.DataFrame:
+        """What the black box sees of a part."""
+        return model_inputs(self.parts[part].features, self.known_groups[part], self.n_groups)
 
     def training_inputs(self, rows: Ints) -> pd.DataFrame:
         features = self.data.features_at(rows)

@@ -12,7 +12,7 @@ from alphafair.experiment.engines import Engine
 from alphafair.metrics import MEASURED_RATES
 from alphafair.model.settings import Settings
 from alphafair.rates import Rate
-from alphafair.results import METRICS_COLUMNS, SUMMARY_COLUMNS
+from alphafair.results import CLIPPED, METRICS_COLUMNS, SUMMARY_COLUMNS, UNCLIPPED
 
 _PATH_KEYS = ("dataset.path", "dataset.shift_to")
 
@@ -65,6 +65,11 @@ class Spec:
         return self.settings.seed
 
     @property
+    def methods(self) -> list[str]:
+        """All that the run measures, in the order of its tables."""
+        return [CLIPPED, UNCLIPPED, self.settings.method, *self.baselines]
+
+    @property
     def randomised(self) -> list[str]:
         """The methods whose output is the chance of a positive decision."""
         return [name for name, baseline in self.baselines.items() if baseline.randomised]
@@ -88,7 +93,7 @@ def own_rates(settings: Settings) -> list[Rate]:
     ]
 
 
-def measure_of(settings: Settings) -> str:
+def aimed_column(settings: Settings) -> str:
     """The column of metrics.csv that the criterion optimises."""
     gaps = [each.rate.name for each in settings.constraints() if each.kind == "gap"]
     if own := own_rates(settings):

@@ -10,7 +10,7 @@ from alphafair.errors import AlphaFairError
 every_baseline = pytest.mark.parametrize(
     "baseline",
     [InCVaR(), DerEOO(), DerSP(), OST(), RTO(), DerOdds(), GroupPlatt()],
-    ids=lambda baseline: baseline.name,
+    ids=lambda baseline: type(baseline).__name__,
 )
 
 
@@ -19,7 +19,7 @@ every_baseline = pytest.mark.parametrize(
 )
 def test_50_groups_meet_the_constraint(baseline, allowed):
     rows, labels = simulate(7, 20_000, 50, decimals=3)
-    means = averaging(rows, labels == 1 if baseline.name == "dereoo" else True)
+    means = averaging(rows, labels == 1 if isinstance(baseline, DerEOO) else True)
     assert np.ptp(means @ rows.scores) > 0.3
     assert np.ptp(means @ fitted_output(baseline, rows, labels)) <= allowed + 1e-5
 
@@ -53,5 +53,5 @@ def test_a_group_without_fitting_rows_is_declined(baseline):
     ],
 )
 def test_a_wrong_setting_is_named(kind, key, value):
-    with pytest.raises(AlphaFairError, match=f"{kind.name}.{key} cannot be"):
+    with pytest.raises(AlphaFairError, match=f"{kind.__name__.lower()}.{key} cannot be"):
         kind(**{key: value})

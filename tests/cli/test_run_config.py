@@ -7,8 +7,8 @@ import yaml
 from experiment_runs import applicants, command, on_file
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
+from alphafair.config_keys import flattened
 from alphafair.experiment.config.overrides import protect
-from alphafair.results import flattened
 
 MISTAKES = {
     "wraper=guarded": "Did you mean wrapper?",

@@ -8,7 +8,7 @@ from fairlearn.metrics import demographic_parity_difference, equal_opportunity_d
 from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
 from alphafair.experiment import scored_folds
-from alphafair.experiment.data import split_rows
+from alphafair.experiment.scoring import split_rows
 from alphafair.model.storage import load_wrapper
 from alphafair.results import METRICS, load_runs
 

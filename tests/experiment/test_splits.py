@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.model_selection import KFold
 
-from alphafair.experiment.data import split_rows
+from alphafair.experiment.scoring import split_rows
 
 
 def test_five_folds_are_40_40_20_and_test_on_scikit_learns_rows():

@@ -24,12 +24,11 @@ logging.getLogger("hydra.utils").disabled = True
 def find_target(name: object, key: str) -> Callable[..., Any]:
     """The class or function that the ``_target_`` of the section ``key`` names."""
     wrong = f"{key}._target_ must name a class or function, not {name}"
-    path = str(name).replace(":", ".")
     try:
-        found: object = get_object(path)
+        found: object = get_object(str(name))
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
-        if isinstance(cause, ModuleNotFoundError) and f"{path}.".startswith(f"{cause.name}."):
+        if isinstance(cause, ModuleNotFoundError) and f"{name}.".startswith(f"{cause.name}."):
             raise AlphaFairError(
                 f"{wrong}: there is no {cause.name} in the current folder, in the config folder "
                 "or among the installed packages."
@@ -38,7 +37,7 @@ def find_target(name: object, key: str) -> Callable[..., Any]:
         frames = [f for f in traceback.extract_tb(cause.__traceback__) if f.name == "<module>"]
         place = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
         reason = f"{type(cause).__name__}: {cause}".partition("\n")[0]
-        raise AlphaFairError(f"{key}: importing {path} failed{place}: {reason}") from error
+        raise AlphaFairError(f"{key}: importing {name} failed{place}: {reason}") from error
     if not callable(found):
         raise AlphaFairError(f"{wrong}.")
     return found

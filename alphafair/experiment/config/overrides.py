@@ -118,7 +118,7 @@ def _explained(error: Exception) -> str:
 def _unknown_choice(error: MissingConfigException) -> str:
     group, _, name = (error.missing_cfg_file or "").rpartition("/")
     if not group:
-        return f"{str(error).partition(chr(10))[0]} Name its folder with --config-dir."
+        return f"{str(error).splitlines()[0]} Name its folder with --config-dir."
     message = f"{group} cannot be {name!r}"
     message += f"; choose from {', '.join(error.options)}." if error.options else "."
     if extra := _EXTRAS.get(name.partition("_")[0]):

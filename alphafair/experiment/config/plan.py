@@ -155,7 +155,8 @@ def launch(plan: Plan) -> Numbered:
     else:
         cores = hydra.launcher.get("cpus_per_task") or 1
         specs = {number: _within(spec, cores) for number, spec in specs.items()}
-        numbers, size = list(specs), max(hydra.sweeper.get("max_batch_size") or 0, 0) or BATCH_SIZE
+        asked = hydra.sweeper.get("max_batch_size") or 0  # in Hydra, -1 and null set no limit
+        numbers, size = list(specs), asked if asked > 0 else BATCH_SIZE
     context = HydraContext(plan.loader, Callbacks(plan.config))
     context.callbacks.on_multirun_start(config=plan.config)
     total, done = sum(spec.folds for spec in specs.values()), 0

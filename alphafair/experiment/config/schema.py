@@ -22,14 +22,14 @@ from alphafair.experiment.config.arguments import (
     settings_of,
 )
 from alphafair.experiment.config.overrides import unknown_key
-from alphafair.experiment.engines import Engine, LocalEngine
 from alphafair.experiment.memo import code_digests
-from alphafair.experiment.spec import DataSource, Spec, measure_of
+from alphafair.experiment.spec import DataSource, Spec, aimed_column
 from alphafair.model.settings import Settings
 from alphafair.options import METHODS
 from alphafair.rates import Rate
+from alphafair.results import CLIPPED, UNCLIPPED
 
-SECTIONS = (*CHOICES, "baselines")
+SECTIONS = (*CHOICES, "baselines", "engine")
 MAX_FOLDS = 1000
 MAX_WORKERS = 1024
 
@@ -38,7 +38,7 @@ _TEXT_ARGUMENTS = ("path", "label", "positive", "groups", "categorical", "ignore
 _LISTS = ("age_cuts", "shift_to", "groups", "categorical", "ignore")
 _NAMED_SETS = ("auto", "all", "none")
 # Other methods and the columns of predictions.parquet have these.
-_TAKEN_NAMES = ("blackbox", "unclipped", "wrapper", "row", "fold", "label", "group")
+_TAKEN_NAMES = (CLIPPED, UNCLIPPED, "wrapper", "row", "fold", "label", "group")
 _BASELINE_ATTRIBUTES = {
     "fit": "a method that takes rows and labels, and returns a function from rows to outputs",
     "randomised": "an attribute: True if it gives chances of a positive decision, False if scores",
@@ -66,21 +66,13 @@ def _top_level(config: Config) -> TopLevel:
             raise AlphaFairError(f"The config has no {section}. Choose one with {section}=NAME.")
         if section in CHOICES and not isinstance(config[section].get("name"), str):
             raise AlphaFairError(f"The config of this {section} needs a name.")
-    values = {key: value for key, value in config.items() if key not in (*SECTIONS, "engine")}
+    values = {key: value for key, value in config.items() if key not in SECTIONS}
     top = TopLevel(**arguments_for(TopLevel, values, ""))
     if top.n_jobs == 0:
         raise AlphaFairError("n_jobs cannot be 0; give a number of processes, or -1 for all cores.")
     if top.output == "":
         raise AlphaFairError("output is empty. Name a folder, or leave it out.")
     return top
-
-
-def _engine(config: Config, top: TopLevel) -> Engine:
-    workers = min(joblib.effective_n_jobs(top.n_jobs or -1), top.folds)
-    if not isinstance(config.get("engine"), dict):
-        return LocalEngine(workers)
-    engine: Engine = built({**config["engine"], "workers": workers}, "engine")[0]
-    return engine
 
 
 def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
@@ -103,13 +95,14 @@ def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
     }
     # Through JSON, so that it equals what is read back from the run's folder.
     plain = msgspec.json.decode(msgspec.json.encode(resolved))
+    workers = min(joblib.effective_n_jobs(top.n_jobs or -1), top.folds)
     return Spec(
         plain,
         source,
         _blackbox(config["blackbox"]),
         settings,
         baselines,
-        _engine(config, top),
+        built({**config["engine"], "workers": workers}, "engine")[0],
         changed=_changed(plain, settings),
         code=code_digests(plain, own_folders),
         own_folders=own_folders,
@@ -230,7 +223,7 @@ def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline]
     if taken := offered.keys() & {*_TAKEN_NAMES, *METHODS, *_NAMED_SETS}:
         raise AlphaFairError(f"A baseline cannot be named {min(taken)}. Give yours another name.")
     made = {name: built(entry, f"baselines.{name}") for name, entry in offered.items()}
-    select, measure = section.get("select", "auto"), measure_of(settings)
+    select, measure = section.get("select", "auto"), aimed_column(settings)
     auto = [name for name, entry in offered.items() if measure in entry.get("criteria", [measure])]
     named_sets = dict(zip(_NAMED_SETS, (auto, list(offered), []), strict=True))
     asked = []

@@ -27,9 +27,7 @@ import pandas as pd
 from alphafair.errors import listing, warn
 from alphafair.reports.experiment import names
 from alphafair.reports.experiment.names import (
-    CLIPPED,
     PROXY,
-    UNCLIPPED,
     changes,
     is_method_key,
     measure_of,
@@ -37,7 +35,7 @@ from alphafair.reports.experiment.names import (
     spell,
     wrapper_name,
 )
-from alphafair.results import Run, metrics_of
+from alphafair.results import CLIPPED, UNCLIPPED, Run, metrics_of
 
 # The columns that are the same in all rows of one method in one config.
 _LABELS = ["comparison", "source", "seeds", "wrapper", "place", "randomised", "distinct"]

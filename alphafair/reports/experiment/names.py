@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -16,10 +16,8 @@ from alphafair.errors import AlphaFairError, require_choice, require_number
 from alphafair.metrics import MEASURED_RATES
 from alphafair.options import METHODS
 from alphafair.reports import style
-from alphafair.results import Run
+from alphafair.results import CLIPPED, UNCLIPPED, Run
 
-# Every run measures the black box under these two names, as if they were methods.
-UNCLIPPED, CLIPPED = "unclipped", "blackbox"
 WRAPPERS = tuple(dict.fromkeys((*SCORINGS, *METHODS)))  # the paper's first
 PROXY = "wrapper.proxy"
 # These do not say what was run: the data's title and checksum stand for its places, which may name
@@ -28,7 +26,7 @@ _INCIDENTAL = re.compile(r"dataset\.(path|shift_to)|seed|baselines\.(select|.+\.
 _METHOD_SECTIONS = ("wrapper.", "criterion.", "baselines.")
 
 _BLACK_BOX_METHODS = {UNCLIPPED: "black box, unclipped", CLIPPED: "black box, clipped"}
-_MEASURES = {rate.name: f"gap in {rate.title}" for rate in MEASURED_RATES} | {
+MEASURES = {rate.name: f"gap in {rate.title}" for rate in MEASURED_RATES} | {
     "cvar": "CVaR",
     "equalized_odds": "equalised-odds gap",
     "impact_ratio": "impact ratio",
@@ -37,7 +35,7 @@ _MEASURES = {rate.name: f"gap in {rate.title}" for rate in MEASURED_RATES} | {
     "error": "error",
     "log_loss": "log-loss",
 }
-_CRITERIA = {
+CRITERIA = {
     "cvar": "CVaR",
     "eoo": "Equal opportunity",
     "sp": "Statistical parity",
@@ -50,8 +48,6 @@ BLACK_BOXES = {"rf": "random forest", "mlp": "MLP", "hgb": "gradient boosting"}
 _PAIRS = ((rates.TRUE_POSITIVE, rates.POSITIVES_SCORE), (rates.SELECTION, rates.MEAN_SCORE))
 COUNTERPARTS = {a.name: b.name for pair in _PAIRS for a, b in (pair, pair[::-1])}
 
-CRITERIA = tuple(_CRITERIA)
-MEASURES = tuple(_MEASURES)
 # Runs record these for random decisions too, but there they only repeat a measure of decisions.
 SCORE_MEASURES = (*(in_scores.name for _, in_scores in _PAIRS), "md")
 
@@ -67,20 +63,16 @@ def measure_label(measure: str, run: Run | None = None) -> str:
     """``run`` knows the title of a rate that its own criterion brought."""
     if run is not None and measure in run.own_rates:
         return f"gap in {run.own_rates[measure]}"
-    return _MEASURES.get(measure, measure)
-
-
-def criterion_label(criterion: str) -> str:
-    return _CRITERIA.get(criterion, criterion.replace("_", " ").capitalize())
+    return MEASURES.get(measure, measure)
 
 
 def higher_is_better(measure: str) -> bool:
     return measure == "impact_ratio"
 
 
-def rank(name: str, order: tuple[str, ...]) -> int:
+def rank(name: str, order: Collection[str]) -> int:
     """A sort key that puts names from outside ``order`` last."""
-    return order.index(name) if name in order else len(order)
+    return list(order).index(name) if name in order else len(order)
 
 
 def settings(run: Run) -> dict[str, Any]:
@@ -255,7 +247,7 @@ class Look:
 
     def criterion(self, criterion: str) -> str:
         name = criterion.partition("@")[0]  # a heading gives β among the changed settings
-        return self._chosen.get(name, criterion_label(name))
+        return self._chosen.get(name, CRITERIA.get(name, name.replace("_", " ").capitalize()))
 
     def line(self, method: str, **changes: Any) -> dict[str, Any]:
         """Keywords for ``Axes.plot``."""

@@ -10,8 +10,9 @@ from scipy.special import stdtr, stdtrit
 from alphafair.atomic import write_text
 from alphafair.reports.experiment import frame, names
 from alphafair.reports.experiment.frame import find_variants, shared_changes
-from alphafair.reports.experiment.names import CLIPPED, UNCLIPPED, Look, spell
+from alphafair.reports.experiment.names import Look, spell
 from alphafair.reports.markup import TextTable, to_csv, to_latex, to_markdown
+from alphafair.results import CLIPPED, UNCLIPPED
 
 CONFIDENCE = 0.95
 # With more swept keys than this, one column lists those that a row changes.

@@ -8,9 +8,7 @@ import pandas as pd
 
 from alphafair.reports.experiment import frame
 from alphafair.reports.experiment.names import (
-    CLIPPED,
     SCORE_MEASURES,
-    UNCLIPPED,
     higher_is_better,
     measure_label,
     measure_of,
@@ -19,7 +17,7 @@ from alphafair.reports.experiment.names import (
 )
 from alphafair.reports.experiment.summary_tables import figure_text, paired_test, with_spread
 from alphafair.reports.markup import TextTable, to_terminal
-from alphafair.results import Run
+from alphafair.results import CLIPPED, UNCLIPPED, Run
 
 MOST_EXTRA_ERROR = 0.05
 # A smaller change would not show in three decimals.
@@ -224,8 +222,8 @@ def describe_sweep(runs: Iterable[tuple[str, Run]]) -> str:
         titles.append(run.info["data"]["title"])
         notes.update(_sweep_notes(run))
     methods = [name for name in rows[0][2] if all(name in cells for *_, cells in rows)]
-    if all(cells["blackbox"] == cells["unclipped"] for *_, cells in rows):
-        methods.remove("unclipped")
+    if all(cells[CLIPPED] == cells[UNCLIPPED] for *_, cells in rows):
+        methods.remove(UNCLIPPED)
     table = TextTable(
         f"{'; '.join(dict.fromkeys(titles))}\n{_SWEEP_CAPTION}",
         ["run", "measure", *methods],
