@@ -178,17 +178,17 @@ class _TextFile:
         reader = csv.reader(
             chain(own, ahead), delimiter=self.separator, skipinitialspace=self.padded
         )
-        rows = {}
+        width, lines, cells = len(self.header), [], []
         try:
             while (before := reader.line_num) < len(own):
-                rows[done + before + 1] = next(reader)
+                lines.append(done + before + 1)
+                row = next(reader)
+                cells += row if len(row) == width else self._fitted(row, lines[-1])
         finally:  # an open quote is also the likely cause of a cell that is too long for `csv`
             rest = islice(again, max(reader.line_num - len(own), 0))
             self.refuse_open_quote(block + "".join(rest), done)
-        width = len(self.header)
-        full = (row if len(row) == width else self._fitted(row, at) for at, row in rows.items())
-        cells = [pa.array(column, pa.string()) for column in zip(*full, strict=True)]
-        return cells, np.array(list(rows)), done + reader.line_num
+        columns = [pa.array(cells[position::width], pa.string()) for position in range(width)]
+        return columns, np.array(lines), done + reader.line_num
 
     def refuse_open_quote(self, text: str, lines_before: int) -> None:
         """Both parsers would take all the rows after a stray quote for one cell, in silence."""
