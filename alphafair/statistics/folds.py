@@ -7,10 +7,10 @@ import numpy as np
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
-from alphafair.metrics import auc, group_means
+from alphafair.metrics import auc
 from alphafair.rates import SELECTION, Rate
 from alphafair.statistics.estimates import Estimates
-from alphafair.statistics.means import FEW_ROWS, row_weights
+from alphafair.statistics.means import FEW_ROWS, means_by_group, row_weights
 
 # Beyond this, half of the rows fit as good a repair as four fifths, in a quarter of the time.
 _MANY_ROWS = 200_000
@@ -51,9 +51,8 @@ def assign_folds(sample: Sample, fingerprints: Array) -> Ints:
 
 # Rates move in visible steps where this share of the rows has one score.
 _LARGE_TIE = 0.02
-# Two wrappers' rates or gaps differ if they are this far apart, and their volumes differ in kind
-# at the second.
-_APART, _FAR_APART = 0.01, 0.05
+# Two wrappers count as different if a rate or a gap, or the share selected, differs by this much.
+_RATES_APART, _VOLUMES_APART = 0.01, 0.05
 
 
 def has_large_ties(scores: Floats) -> bool:
@@ -86,23 +85,21 @@ def folds_mislead(
 
     def rates(attribute: int, rate: Rate) -> list[Floats]:
         sample, found = samples[attribute], measured[attribute]
-        counted, weights = rate.counted(sample.outcomes), row_weights(sample)
-        weights = weights if counted is None else weights * counted
-        large = found.large(rate)
+        counted, large = rate.counted(sample.outcomes), found.large(rate)
         values = (rate.values(each, sample.outcomes, sample.threshold) for each in scores)
-        means = (group_means(each, sample.groups, sample.n_groups, weights) for each in values)
+        means = (means_by_group(sample, each, counted).value for each in values)
         return [each if large is None else each[large] for each in means]
 
     threshold, weights = samples[0].threshold, samples[0].weights
     saved, held_out = (np.average(each > threshold, weights=weights) for each in scores)
-    if abs(saved - held_out) > _FAR_APART or (saved in (0, 1) and saved != held_out):
+    if abs(saved - held_out) > _VOLUMES_APART or (saved in (0, 1) and saved != held_out):
         return True
     for goal in (each for each in constraints if each.kind != "volume"):
         own, theirs = (goal.excess(goal.value(each)) for each in rates(goal.attribute, goal.rate))
-        if own > theirs + _APART:
+        if own > theirs + _RATES_APART:
             return True
     return in_steps and any(
-        np.nanmax(np.abs(np.subtract(*rates(attribute, SELECTION)))) > _APART
+        np.nanmax(np.abs(np.subtract(*rates(attribute, SELECTION)))) > _RATES_APART
         for attribute in range(len(samples))
     )
 

@@ -15,6 +15,7 @@ from alphafair.statistics.means import joint_confidence
 COSTLY = 0.05
 # With enough rows every repair clearly moves every gap, so a rise this small is not named.
 _WIDER = 0.02
+# How far the gap in decisions may exceed the gap in mean scores before it is named.
 _FURTHER_APART = 0.05
 _NEARLY_ALL = 0.99
 # A move in volume is large beyond this many points, or this part of the rarer decision's share.
@@ -93,7 +94,7 @@ def _wider(trend: Trend | None) -> bool:
 
 
 def _to_an_extreme(was: Any, now: Any) -> Any:
-    """Whether a decision has all but gone. Where it was rare before, most of it must have."""
+    """Whether a decision's share fell to 1% or less, and to under half of what it was."""
     return (now <= 1 - _NEARLY_ALL) & (now < was / 2)
 
 
@@ -233,6 +234,6 @@ def judge_repair(
 
 
 def _confidence(goals: Sequence[Constraint], periods: int) -> float:
-    """A volume never calls for a repair, and CVaR's interval has one level, so neither counts."""
+    """Allow for every goal but a volume, which calls for no repair, and CVaR, fixed at 95%."""
     counted = sum(goal.kind not in ("volume", "cvar") for goal in goals)
     return joint_confidence(max(counted, 1) * periods)

@@ -33,6 +33,13 @@ def test_where_a_positive_decision_is_bad_the_most_flagged_are_worst_off():
         assert not re.findall(r"\w* selected|non.selection", text)
 
 
+@pytest.mark.parametrize("adverse", [False, True])
+def test_the_group_with_more_false_positives_is_the_worse_off(adverse):
+    rates = (FRAME.score > 0.5)[FRAME.y == 0].groupby(FRAME.sex).mean()
+    result = alphafair.audit(FRAME, **OPTIONS, criterion="fpr", adverse=adverse)
+    assert f"Of people with y = 0, those with sex = {rates.idxmax()} were" in said(result)
+
+
 def test_a_tiny_group_does_not_lead():
     frame = FRAME.copy()
     frame.loc[:4, ["sex", "score"]] = "X", 0.0

@@ -266,7 +266,7 @@ def drift_sentences(findings: Findings) -> Iterator[str]:
     """For each kind of change: that over all the rows, or else the largest."""
     for kind in _LABELS:
         if shifts := [shift for shift in findings.drifted if shift.kind == kind]:
-            lead, others = min(shifts, key=_most_telling_first), len(shifts) - 1
+            lead, others = min(shifts, key=_largest_first), len(shifts) - 1
             noun = {"rule_share": "rule", "blank_share": "column"}.get(kind, "group")
             text = shift_sentence(lead)
             if others:
@@ -275,8 +275,8 @@ def drift_sentences(findings: Findings) -> Iterator[str]:
             yield text
 
 
-def _most_telling_first(shift: Shift) -> tuple[bool, float, float]:
-    """Two groups' shares move alike, and the smaller group's says more."""
+def _largest_first(shift: Shift) -> tuple[bool, float, float]:
+    """Of two groups whose shares move equally far, the smaller comes first."""
     return bool(shift.subject), -round(abs(shift.now - shift.then), 4), shift.then
 
 

@@ -67,8 +67,6 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
         summary=summary,
         tone=_tone(findings, summary),
         about=about_the_rows(findings),
-        selected=findings.selected,
-        positive=findings.outcome(True),
         terms=_terms(findings),
         opening_chart=charts.opening_chart(findings),
         period_charts=charts.period_charts(findings),

@@ -38,7 +38,7 @@ class Contrast:
 
 
 def contrasts(findings: Findings) -> list[Contrast]:
-    """Those that a repair or a limit is about, or else an audit's most telling."""
+    """Those that a repair or a limit is about, or else an audit's main ones."""
     asked: dict[tuple[int, Measure], None] = {}
     for goal in (each.goal for each in findings.judgements if each.goal.kind != "volume"):
         measure = _LOSSES[goal.kind] if goal.is_loss else goal.rate
@@ -46,17 +46,17 @@ def contrasts(findings: Findings) -> list[Contrast]:
     found = [
         contrast
         for index, measure in asked
-        if (contrast := contrast_of(findings.attributes[index], measure))
+        if (contrast := _contrast(findings.attributes[index], measure))
     ]
     found = [each for each in found if each.clear is not False] or found
-    found.sort(key=width, reverse=True)
+    found.sort(key=_width, reverse=True)
     if not found:
-        found = [each for by in findings.attributes for each in _telling(findings, by)]
-        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -width(each)))
+        found = [each for by in findings.attributes for each in _main_contrasts(findings, by)]
+        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -_width(each)))
     return found[:_MOST_CONTRASTS]
 
 
-def contrast_of(attribute: Estimates, measure: Measure, side: Side = "before") -> Contrast | None:
+def _contrast(attribute: Estimates, measure: Measure, side: Side = "before") -> Contrast | None:
     """None where fewer than two groups have the measure."""
     values, large = attribute.values(measure, side), attribute.large(measure)
     if np.isfinite(values).sum() < 2:
@@ -88,24 +88,24 @@ def is_bounded(findings: Findings, attribute: Estimates, rate: Rate) -> bool:
     )
 
 
-def _telling(findings: Findings, attribute: Estimates) -> list[Contrast]:
+def _main_contrasts(findings: Findings, attribute: Estimates) -> list[Contrast]:
     """Who is selected, and the other decisions that clearly differ; failing those, the scores."""
     rates = [rate for rate in attribute.rates if rate.quantity in ("decision", "score")]
-    found = [each for rate in rates if (each := contrast_of(attribute, rate))]
+    found = [each for rate in rates if (each := _contrast(attribute, rate))]
     decided = [each for each in found if each.clear and each.measure != MEAN_SCORE]
     others = [each for each in decided or found if each.clear and each.measure != SELECTION]
     selection = [each for each in found if each.measure == SELECTION]
     return selection + (others if len(findings.attributes) == 1 or not decided else [])
 
 
-def width(contrast: Contrast) -> float:
+def _width(contrast: Contrast) -> float:
     """How far apart the two groups are, under the original scores."""
     values = contrast.attribute.values(contrast.measure)
     return abs(float(values[contrast.worse] - values[contrast.better]))
 
 
 # A smaller change in a rate would vanish when it is rounded to whole percent.
-_WORTH_TELLING = 0.01
+_VISIBLE_CHANGE = 0.01
 
 
 def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
@@ -114,7 +114,7 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
         text = _comparison(findings, each, "before")
         if checking and each is told[0]:
             text = f"without the repair, {text}"
-        if each.clear is False and width(each) > 0:
+        if each.clear is False and _width(each) > 0:
             text += ", a difference that chance could explain"
         yield sentence(text)
     if any(each.attribute.large(each.measure) is not None for each in told):
@@ -132,9 +132,9 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
         values = each.attribute.values(each.measure, "after")
         text = _comparison(findings, each, "after")
         yield sentence(f"{where}, {text}" if each is told[0] else text)
-        widest = contrast_of(each.attribute, each.measure, "after") or each
+        widest = _contrast(each.attribute, each.measure, "after") or each
         widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
-        if widths[1] > widths[0] + _WORTH_TELLING:
+        if widths[1] > widths[0] + _VISIBLE_CHANGE:
             names = []
             for group in (widest.worse, widest.better):
                 names.append(printable(each.attribute.groups[group]))
@@ -146,7 +146,7 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
 def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
     """The group whose decisions worsen most, among people with either outcome if that is known."""
     rates = [FALSE_POSITIVE, TRUE_POSITIVE] if "error" in findings.first else [SELECTION]
-    largest, text = _WORTH_TELLING, None
+    largest, text = _VISIBLE_CHANGE, None
     for attribute in findings.attributes:
         # `repair_words` names every group that loses by equal error rates.
         if len(rates) > 1 and all(is_bounded(findings, attribute, rate) for rate in rates):
