@@ -37,6 +37,8 @@ def test_metrics_equal_scikit_learn_and_fairlearn(seed, weighted, threshold):
         sample_params=by,
     )
     kept = np.clip(scores, 2**-52, 1 - 2**-52)
+    inner = scores[(scores > 0) & (scores < 1)]
+    half_a_step_inward = np.clip(scores, inner.min() / 2, (1 + inner.max()) / 2)
     del found["cvar"], found["calibration"]
     members = [rows.groups == group for group in range(3)]
     errors = [np.average((y != decisions)[at], weights=weights[at]) for at in members]
@@ -53,7 +55,7 @@ def test_metrics_equal_scikit_learn_and_fairlearn(seed, weighted, threshold):
             "sp": means.difference(),
             "md": sk.mean_absolute_error(y, scores, **by),
             "error": sk.zero_one_loss(y, decisions, **by),
-            "log_loss": sk.log_loss(y, scores, **by),
+            "log_loss": sk.log_loss(y, half_a_step_inward, **by),
             "auc": sk.roc_auc_score(y, scores, **by),
             "kl": np.average(
                 rel_entr(reference, kept) + rel_entr(1 - reference, 1 - kept), weights=weights

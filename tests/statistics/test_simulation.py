@@ -31,7 +31,7 @@ def test_with_a_gap_intervals_and_paired_intervals_cover_it(simulate):
     answers = simulate(100, seed=0, gap=True)
     for gap in GAP_NAMES:
         assert pooled(answers, "interval covers", [gap]) >= 0.94
-    for name in ("impact ratio", "calibration error", "observed over expected"):
+    for name in ("impact_ratio", "calibration", "observed_over_expected"):
         assert pooled(answers, "interval covers", [name]) >= 0.94
     names = [*GAP_NAMES, "cvar", "error", "log_loss"]
     assert pooled(answers, "paired interval covers", names) >= 0.94

@@ -100,7 +100,7 @@ def test_a_rare_outcome_is_not_mistaken_for_selecting_nobody():
 
 def test_a_real_but_tolerable_gap_and_a_tiny_groups_noise_do_not_add_up_to_a_repair():
     _, audit = audited((0.5, 0.515, 0.0), (50_000, 50_000, 3))
-    assert audit.gaps[SELECTION].low > 0
+    assert audit.gap(SELECTION).low > 0
     assert judge_scores([Constraint(SELECTION, 0.02)], [audit]).lead.reason == "noise"
     assert judge_scores([Constraint(SELECTION, 0.01)], [audit]).calls_for_repair
 
