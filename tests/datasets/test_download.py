@@ -134,7 +134,7 @@ def test_a_terminal_shows_the_progress(monkeypatch):
 
 def test_a_later_load_parses_nothing(monkeypatch):
     first = load_acs(year=2016)
-    monkeypatch.delattr(acs, "read_task")
+    monkeypatch.delattr(acs, "_read")
     later = load_acs(year=2016)
     pd.testing.assert_frame_equal(later.features, first.features)
     assert later.checksum == first.checksum
