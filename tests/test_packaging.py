@@ -2,7 +2,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -38,7 +37,8 @@ def test_the_wheel_holds_every_file(wheel):
 def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
     # -S skips the editable install's hook, which would hide a file that the wheel lacks.
-    search = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    libraries = [folder for folder in sys.path if folder.endswith("-packages")]
+    search = os.pathsep.join([str(tmp_path / "site"), *libraries])
     command = [sys.executable, "-S", "-m", "alphafair", "run", "folds=2", "n_jobs=1", "output=run"]
     subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": search}, check=True)
     summary = pd.read_csv(tmp_path / "run" / "summary.csv", index_col="method")

@@ -181,7 +181,7 @@ def test_a_tolerance_sweep_draws_error_against_the_pooled_gap():
     assert lines_of(axes)["guarded"].get_xydata() == pytest.approx(expected)
     assert lines_of(axes)["dereoo"].get_xydata() == pytest.approx(np.array([[0.04, 0.3]]))
     assert axes.texts[0].get_text() == "tolerance=0.2"
-    assert "joins tolerance 1e-05, 0.05, 0.2." in texts_of(axes.figure)
+    assert "joins tolerance 1e-05, 0.05, 0.2." in texts_of(figures["acs-rf/frontier-eoo"])
 
 
 @pytest.mark.parametrize("width", [None, 3.25])
@@ -198,7 +198,7 @@ def test_random_decisions_stand_on_no_axis_of_scores(width):
     assert [lines_of(error)[m].get_xdata()[0] for m in results] == pytest.approx([0.36, 0.02])
     assert loss.get_xlabel().endswith("gap in mean score")
     assert lines_of(loss)["audacious"].get_xdata() == pytest.approx([0.01])
-    assert_tidy(error.figure)
+    assert_tidy(figures["acs-rf/frontier-sp"])
 
 
 def test_cvar_at_two_betas_shares_no_axis():

@@ -20,6 +20,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -76,7 +77,7 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
     Means and deviations are over every fold of every seed. A pooled gap is the seeds' mean.
     """
     keys, final = ["config", "method", "shift"], rows[rows["final"]]
-    columns = dict.fromkeys(name for run in runs_in(rows) for name in run.summary)
+    columns = dict.fromkeys(name for run in runs_in(rows) for name in run.summary.columns)
     measures = [name for name in columns if f"{name}_std" in columns]
     folds = final.groupby(keys, sort=False)
     seeds = final.drop_duplicates([*keys, "seed"]).groupby(keys, sort=False)
@@ -315,16 +316,16 @@ def find_variants(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
             index=repeats.index,
         )
         shown = [key for key in keys if _is_own(key, method, runs[0])]
-        identity = values[shown].join(repeats[measures].round(9), rsuffix="_measured")
+        identity = values[shown].join(repeats[measures].round(9).add_suffix("_measured"))
         variant = identity.groupby(list(identity), dropna=False).ngroup()
         # Another method's key may only have been swept alongside. Name it only if that is needed.
         if variant.nunique() > (len(values[shown].drop_duplicates()) if shown else 1):
             telling = (values.groupby(variant).nunique() == 1).all() & (values.nunique() > 1)
             shown = [key for key in keys if key in shown or telling[key]]
-        firsts = repeats[~variant.duplicated()]
+        firsts, select = repeats[~variant.duplicated()], partial(_select, keys=shown)
         found[method] = firsts.assign(
-            settings=[_select(settings(run), shown) for run in firsts["source"]],
-            changes=[_select(changes(run), shown) for run in firsts["source"]],
+            settings=firsts["source"].map(settings).map(select),
+            changes=firsts["source"].map(changes).map(select),
         )
     return found
 

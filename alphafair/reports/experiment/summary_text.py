@@ -159,7 +159,8 @@ def _groups(run: Run) -> list[str]:
 def _shifts(run: Run, summaries: dict[str, pd.DataFrame]) -> list[str]:
     own, lines = measure_of(run), []
     for shift in run.info["shifts"]:
-        before, after = (summaries[shift["name"]].loc[m] for m in (CLIPPED, wrapper_name(run)))
+        methods = summaries[shift["name"]].to_dict("index")
+        before, after = methods[CLIPPED], methods[wrapper_name(run)]
         gap, error = (
             f"from {figure_text(before[measure])} to {figure_text(after[measure])}"
             for measure in (own, "error")
