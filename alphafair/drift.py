@@ -53,24 +53,25 @@ def with_snapshot(wrapper: Wrapper, rows: ScoredRows) -> Wrapper:
 def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator[Figure]:
     """The figures of some rows, whose groups in the wrapper's own grouping are ``roots``."""
     scores, labels = rows.scores, rows.labels
-    sample = Sample(
-        (), labels, scores, np.zeros(len(scores), np.intp), 1, rows.weights, 0.5, rows.ids
-    )
+    sample = rows.sample(np.zeros(len(scores), np.intp), 1, 0.5)
     selected = scores > wrapper.threshold
     quantities: dict[FigureKind, Floats | Bools] = {
         "mean_score": scores,
         "selection_rate": selected,
     }
+    counted: dict[FigureKind, Bools | None] = {}
     if labels is not None:
         quantities["base_rate"] = labels
         quantities["error"] = selected != labels
+        counted = {"base_rate": rows.known, "error": rows.known}
 
     def divided(parts: Ints, count: int) -> Sample:
         """Rows that belong to no part make one more."""
         return replace(sample, groups=np.where(parts < 0, count, parts), n_groups=count + 1)
 
     for kind, values in quantities.items():
-        yield _figure(kind, (), overall_mean(sample, values), 0)
+        if (means := means_by_group(sample, values, counted.get(kind))).defined[0]:
+            yield _figure(kind, (), means, 0)
     yield _figure("distance", (), overall_mean(sample, np.abs(scores - wrapper.threshold)), 0)
     for attribute, grouping in enumerate(wrapper.attributes):
         if (groups := rows.groups_in(grouping)) is None:
@@ -81,11 +82,11 @@ def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator
         yield from (
             _figure("group_share", (attribute, each), shares, each) for each in range(count)
         )
-        # A few people's figures are too erratic to test, and could give their outcomes away.
-        large = means_by_group(by_group, np.zeros_like(selected)).size[:count] >= FEW_ROWS
         for kind, values in quantities.items():
-            means = means_by_group(by_group, values)
-            for group in np.flatnonzero(large).tolist():
+            means = means_by_group(by_group, values, counted.get(kind))
+            # A few people's figures are too erratic to test, and could give their outcomes away.
+            sizes = means_by_group(by_group, np.zeros_like(selected), counted.get(kind)).size
+            for group in np.flatnonzero(sizes[:count] >= FEW_ROWS).tolist():
                 yield _figure(kind, (attribute, group), means, group)
     for column, name in enumerate(wrapper.feature_columns):
         blank = rows.features[name].isna().to_numpy()

@@ -105,7 +105,7 @@ class Problem:
 
     def _counted_weights(self, constraint: Constraint) -> Floats | None:
         """Each row's weight in the constraint's rate."""
-        weights, counted = self.sample.weights, constraint.rate.counted(self.sample.outcomes)
+        weights, counted = self.sample.weights, self.sample.counted(constraint.rate)
         if counted is None:
             return weights
         return counted.astype(np.float64) if weights is None else counted * weights

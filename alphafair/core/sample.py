@@ -1,13 +1,14 @@
 """Rows as arrays: the sample that a tree is grown on or an audit measures, and parts of it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.errors import AlphaFairError
+from alphafair.rates import Rate
 
 MISSING = -1
 UNSEEN = -2
@@ -27,13 +28,15 @@ class Sample:
     Attributes
     ----------
     outcomes
-        The labels, or None where they are not known.
+        The labels, or None if there are none. A row that is not ``known`` has False.
     scores
         The black box's, unclipped.
     groups
         From 0 to ``n_groups`` − 1. A tree grown on the sample has a root for each.
     ids
         Codes from 0 that are the same for the rows of one person, or None if all are different.
+    known
+        The rows that have an outcome, or None if no row differs from the rest in that.
     """
 
     columns: Sequence[Column]
@@ -44,13 +47,38 @@ class Sample:
     weights: Floats | None = None
     threshold: float = 0.5
     ids: Ints | None = None
+    known: Bools | None = None
 
     @property
     def labels(self) -> Bools:
         """The outcomes, for work that cannot do without them."""
         if self.outcomes is None:
             raise AlphaFairError("This needs each row's true outcome. Name the label.")
+        if self.known is not None:
+            raise AlphaFairError("This method needs an outcome in every row. Use the default one.")
         return self.outcomes
+
+    def counted(self, rate: Rate) -> Bools | None:
+        """The rows that count toward a rate, or None for all."""
+        counted = rate.counted(self.outcomes)
+        if self.known is None or not rate.needs_labels:
+            return counted
+        return self.known if counted is None else counted & self.known
+
+    def take(self, rows: Ints | slice) -> Self:
+        names = ("outcomes", "scores", "groups", "weights", "ids", "known")
+        arrays = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
+        columns = [column._replace(values=column.values[rows]) for column in self.columns]
+        return replace(self, columns=columns, **arrays)
+
+    def with_outcomes(self) -> tuple[Self, Ints | slice]:
+        """The rows that have an outcome, and their positions. If none has, ``outcomes`` is None."""
+        if self.known is None:
+            return self, slice(None)
+        rows = np.flatnonzero(self.known)
+        part = replace(self.take(rows), known=None)
+        weighs = len(rows) > 0 and (part.weights is None or part.weights.any())
+        return part if weighs else replace(part, outcomes=None), rows
 
 
 # Temporaries of this many rows stay in the processor's cache, so time is linear in the rows.

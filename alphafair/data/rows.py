@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.sample import Sample
 from alphafair.data.grouping import Attribute, Grouping, intersect
 
 
@@ -21,7 +22,7 @@ class ScoredRows:
     scores
         The black box's, from 0 to 1.
     labels
-        None where the outcomes are not known.
+        None if there are no outcomes. A row that is not ``known`` has False.
     attributes
         At least one: the intersection of the group columns, if any were named, and then each
         column that is taken on its own.
@@ -29,6 +30,8 @@ class ScoredRows:
         Survey weights, or None for equal ones.
     ids
         Codes from 0 that are the same for the rows of one person, or None if all are different.
+    known
+        The rows that have an outcome, or None if no label is blank.
     """
 
     features: pd.DataFrame
@@ -37,6 +40,7 @@ class ScoredRows:
     attributes: tuple[Attribute, ...]
     weights: Floats | None = None
     ids: Ints | None = None
+    known: Bools | None = None
 
     def groups_in(self, grouping: Grouping) -> Ints | None:
         """Each row's group as another grouping numbers them, or `UNKNOWN_GROUP`.
@@ -60,4 +64,17 @@ class ScoredRows:
             ),
             weights=None if self.weights is None else self.weights[rows],
             ids=None if self.ids is None else self.ids[rows],
+            known=None if self.known is None else self.known[rows],
         )
+
+    def with_outcomes(self) -> Self:
+        """Without the rows whose label is blank. If that is all of them, ``labels`` is None."""
+        if self.known is None:
+            return self
+        part = replace(self.take(np.flatnonzero(self.known)), known=None)
+        return part if self.known.any() else replace(part, labels=None)
+
+    def sample(self, groups: Ints, n_groups: int, threshold: float) -> Sample:
+        """As arrays, without the features."""
+        about = self.weights, threshold, self.ids, self.known
+        return Sample((), self.labels, self.scores, groups, n_groups, *about)

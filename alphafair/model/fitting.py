@@ -123,6 +123,11 @@ class Fitter:
 
     def _prepare(self) -> tuple[ScoredRows, Sample, Proxy | None]:
         settings, weights = self._settings, self._all_rows.weights
+        known, constraints = self._all_rows.known, settings.constraints()
+        on_outcomes = all(each.rate.needs_labels for each in constraints)
+        if known is not None and on_outcomes and not (settings.guarded and constraints):
+            # A loss, or the paper's eoo, has no use for a row without an outcome.
+            weights = known * (1.0 if weights is None else weights)
         if weights is not None:
             if not weights[self._chosen].all():
                 self._chosen = np.arange(len(weights))[self._chosen][weights[self._chosen] > 0]
@@ -140,7 +145,9 @@ class Fitter:
         columns, scores = self._columns(self._chosen), np.asarray(rows.scores, dtype=np.float64)
         labels = None if rows.labels is None else np.asarray(rows.labels, dtype=bool)
         threshold, n_groups = float(settings.threshold), len(grouping.keys)
-        sample = Sample(columns, labels, scores, groups, n_groups, weights, threshold, rows.ids)
+        known = None if rows.known is None or rows.known.all() else rows.known
+        about = weights, threshold, rows.ids, known
+        sample = Sample(columns, labels, scores, groups, n_groups, *about)
         return rows, sample, proxy
 
     def _grow(self, problem: Problem, settings: Settings) -> tuple[Growth, float | None]:

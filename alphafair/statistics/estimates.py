@@ -79,6 +79,7 @@ class Estimates:
     name, groups : what the attribute and its groups are called.
     unknown : the rows that are blank in this attribute, whether or not they were dropped.
     ungrouped : the rows that are in no group, and count only toward figures over all the rows.
+    without_outcome : the rows with a blank label, which count only where no outcome is needed.
     adverse : whether a positive decision is the bad one for the person.
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
@@ -93,6 +94,7 @@ class Estimates:
     groups: tuple[str, ...] = ()
     unknown: int = 0
     ungrouped: int = 0
+    without_outcome: int = 0
     adverse: bool = False
     candidates: tuple[int, ...] = ()
     beta: float = BETA
@@ -230,19 +232,22 @@ def measure(
     rates = [rate for rate in rates if scored or rate.quantity != "score"]
     rates = [rate for rate in rates if labelled or not rate.needs_labels]
     found.ungrouped = len(sample.groups) - len(known.groups)
+    found.without_outcome = 0 if sample.known is None else int((~sample.known).sum())
     found.add("rows", "before", np.bincount(known.groups, minlength=known.n_groups))
     # Free of the scores, so that the same groups are small before and after a repair.
     zeros = np.zeros(len(known.groups), dtype=bool)
     for rows, rate in {rate.counted_rows: rate for rate in rates}.items():
-        sizes = means_by_group(known, zeros, rate.counted(known.outcomes)).size
+        sizes = means_by_group(known, zeros, known.counted(rate)).size
         found.add(f"effective {rows}", "before", sizes)
-    if labelled:
-        found.add("positives", "before", _count(known, known.labels))
-        found.add("base_rate", "before", means_by_group(known, known.labels))
-        found.table["base_rate", "before", "all"] = _overall(sample, sample.labels)
+    seen, _ = sample.with_outcomes()
+    if seen.outcomes is not None:
+        grouped, _ = _in_groups(seen)
+        found.add("positives", "before", _count(grouped, grouped.labels))
+        found.add("base_rate", "before", means_by_group(grouped, grouped.labels))
+        found.table["base_rate", "before", "all"] = _overall(seen, seen.labels)
     _add_side(found, "before", sample, rates, decisions, scored)
-    if labelled and scored:
-        _add_losses(found, "before", sample, log_losses(sample, sample.scores))
+    if seen.outcomes is not None and scored:
+        _add_losses(found, "before", seen, log_losses(seen, seen.scores))
     return found
 
 
@@ -263,8 +268,12 @@ def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
     found.add("raised", "change", _count(sample, new & ~old))
     found.add("lowered", "change", _count(sample, old & ~new))
     add_change("volume", new.astype(float) - old)
+    # All that follows needs outcomes.
+    sample, rows = sample.with_outcomes()
     if sample.outcomes is None:
         return found
+    scores, old, new = scores[rows], old[rows], new[rows]
+    repaired = replace(sample, scores=scores)
     more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
     costs, dearest = _error_costs(sample, found.price)
     add_change("error", more_errors)
@@ -295,16 +304,17 @@ def _add_side(
         values: Floats | Bools = sample.scores
         if rate.quantity != "score":
             values = rate.values(decided, sample.outcomes, 0.5).astype(bool)
-        means = means_by_group(known, values[rows], rate.counted(known.outcomes))
+        means = means_by_group(known, values[rows], known.counted(rate))
         found.add(rate, side, means)
         found.table[rate, side, "gap"] = gap_interval(means)
     found.add("selected", side, _count(known, decided[rows]))
     found.means["volume", side] = volume = overall_mean(sample, decided)
     found.table["volume", side, "all"] = volume.estimates()[0]
-    if sample.outcomes is not None:
-        wrong, (costs, dearest) = decided != sample.labels, _error_costs(sample, found.price)
-        found.table["error", side, "all"] = _overall(sample, wrong)
-        found.table["cost", side, "all"] = _overall(sample, costs * wrong, (0.0, dearest))
+    seen, rows = sample.with_outcomes()
+    if seen.outcomes is not None:
+        wrong, (costs, dearest) = decided[rows] != seen.labels, _error_costs(seen, found.price)
+        found.table["error", side, "all"] = _overall(seen, wrong)
+        found.table["cost", side, "all"] = _overall(seen, costs * wrong, (0.0, dearest))
     reference = _add_ratios(found, "impact_ratio", side, found.means[SELECTION, side])
     if scored:
         # The lower of two middle scores. The same rows lie above it as above their midpoint.
@@ -370,6 +380,4 @@ def _count(sample: Sample, marked: Bools) -> Ints:
 def _in_groups(sample: Sample) -> tuple[Sample, Ints | slice]:
     """The rows whose group is known, and their positions. Only overall figures count the rest."""
     rows = slice(None) if sample.groups.min() >= 0 else np.flatnonzero(sample.groups >= 0)
-    names = ("outcomes", "scores", "groups", "weights", "ids")
-    arrays = {name: each[rows] for name in names if (each := getattr(sample, name)) is not None}
-    return replace(sample, **arrays), rows
+    return sample.take(rows), rows

@@ -27,6 +27,8 @@ def assign_folds(sample: Sample, fingerprints: Array) -> Ints:
     their groups' names. ``fingerprints`` are hashes that tell apart rows with the same score.
     """
     cells = 2 * sample.groups.astype(np.int16) + (0 if sample.outcomes is None else sample.outcomes)
+    if sample.known is not None:
+        cells = 2 * cells + sample.known
     # One key sorts much faster than two: the score's bits, and then the fingerprint's.
     keys = sample.scores.astype(np.float32).view(np.uint32).astype(np.uint64) << np.uint64(32)
     keys |= fingerprints.astype(np.uint64) >> np.uint64(32)
@@ -85,7 +87,7 @@ def folds_mislead(
 
     def rates(attribute: int, rate: Rate) -> list[Floats]:
         sample, found = samples[attribute], measured[attribute]
-        counted, large = rate.counted(sample.outcomes), found.large(rate)
+        counted, large = sample.counted(rate), found.large(rate)
         values = (rate.values(each, sample.outcomes, sample.threshold) for each in scores)
         means = (means_by_group(sample, each, counted).value for each in values)
         return [each if large is None else each[large] for each in means]

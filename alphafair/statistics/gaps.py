@@ -147,7 +147,7 @@ def pair_up(
 ) -> PairedMeans:
     """The rate under the sample's own scores and under ``after``, which ``sides`` may have."""
     old, new = (rate.values(x, sample.outcomes, sample.threshold) for x in (sample.scores, after))
-    counted = rate.counted(sample.outcomes)
+    counted = sample.counted(rate)
     return PairedMeans(
         *(sides or (means_by_group(sample, old, counted), means_by_group(sample, new, counted))),
         means_by_group(sample, new - old, counted, (-1.0, 1.0)),

@@ -19,12 +19,7 @@ from alphafair.workflow.inputs import Inputs
 def samples_of(inputs: Inputs) -> list[Sample]:
     """The rows as arrays, once for each attribute."""
     rows, threshold = inputs.rows, inputs.threshold
-    return [
-        Sample(
-            (), rows.labels, rows.scores, groups, len(by.keys), rows.weights, threshold, rows.ids
-        )
-        for by, groups in rows.attributes
-    ]
+    return [rows.sample(groups, len(by.keys), threshold) for by, groups in rows.attributes]
 
 
 def joining_repeats(inputs: Inputs) -> Inputs:
@@ -48,8 +43,8 @@ def measure_rows(
     Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
     """
     rows = inputs.rows
-    if rows.labels is not None and inputs.scored:
-        warn_if_reversed(rows.labels, rows.scores)
+    if (seen := rows.with_outcomes()).labels is not None and inputs.scored:
+        warn_if_reversed(seen.labels, seen.scores)
     rates = dict.fromkeys((*STANDARD_RATES, *(goal.rate for goal in goals)))
     attributes = tuple(
         measure(

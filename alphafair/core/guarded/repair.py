@@ -41,6 +41,8 @@ _NEW_DUALS, _NEW_DUALS_IN_A_CHAIN = 0.5, 0.3
 _STEPS_TO_MIX_A_GROUP = 3
 # Growth toward constraints flattens the scores, and the slopes of a chain multiply.
 _MIN_SLOPE_IN_A_CHAIN = 0.6
+# The weight of a row with no outcome. Not 0, since a leaf may hold only such rows.
+_NO_EVIDENCE = 1e-9
 
 # A draft's trees with their final offsets, and the constraints that conflict if some are not met.
 Settled = tuple[list[Tree], tuple[Constraint, ...]]
@@ -96,8 +98,14 @@ class GuardedFit:
         sample, logits = self.sample, self.scale.calibrated(self.sample.scores)
         # Without outcomes the scores are taken at their word, and no step gains any accuracy.
         targets = sigmoid(logits) if sample.outcomes is None else sample.outcomes
+        weights = sample.weights
+        if sample.known is not None and sample.known.any():
+            targets = np.where(sample.known, targets, sigmoid(logits))
+            weights = np.where(sample.known, 1.0, _NO_EVIDENCE) * (
+                1.0 if weights is None else weights
+            )
         repeats = None if sample.ids is None else repeats_of(sample.ids, targets - sigmoid(logits))
-        return Regression(logits, targets, sample.weights, repeats)
+        return Regression(logits, targets, weights, repeats)
 
     @cached_property
     def _shared(self) -> tuple[list[Tree], Regression]:

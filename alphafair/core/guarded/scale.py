@@ -94,8 +94,9 @@ def decision_scale(
     on_scores = any(each.rate.quantity == "score" for each in constraints)
     bounds = _bounds(sample, clip)
     logits, boundary = np.clip(logit(sample.scores), *bounds), float(logit(sample.threshold))
-    if sample.outcomes is not None:
-        line = _calibration(Regression(logits, sample.outcomes, sample.weights))
+    seen, rows = replace(sample, columns=()).with_outcomes()
+    if seen.outcomes is not None:
+        line = _calibration(Regression(logits[rows], seen.outcomes, seen.weights))
     elif costs is None:
         # With no outcomes, a decision costs more to turn the further it is from the threshold.
         line = np.array([1.0, -boundary]) / (float(logits.std()) or 1.0)

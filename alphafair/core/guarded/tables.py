@@ -175,13 +175,15 @@ def _terms(
         if not compared.any():
             continue
         groups, n_groups = problem.groups(constraint)
-        key = None if constraint.kind == "volume" else constraint.attribute
+        known = sample.known if constraint.rate.needs_labels else None
+        key = None if constraint.kind == "volume" else constraint.attribute, known is None
         if key not in sums:
             pairs = leaves * n_groups + groups
             present = np.flatnonzero(counts := np.bincount(pairs))
             slots = (np.cumsum(counts > 0) - 1).take(pairs) * _BINS + bins
             labels = chances if sample.outcomes is None else sample.outcomes
             weights = np.ones(len(bins)) if sample.weights is None else sample.weights
+            weights = weights if known is None else weights * known
             totals = [
                 np.bincount(slots, values, len(present) * _BINS).reshape(-1, _BINS)
                 for values in (weights, weights * labels, weights * chances)

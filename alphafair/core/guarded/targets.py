@@ -109,7 +109,7 @@ def toward_constraints(
     extra = _row_costs(problem, scale, chances, data.logits, duals)
     for_yes = data.targets + np.maximum(-extra, 0.0) / (1 - scale.price)
     both = for_yes + 1 - data.targets + np.maximum(extra, 0.0) / scale.price
-    weights = both if data.weights is None else both * data.weights
+    weights = both if problem.sample.weights is None else both * problem.sample.weights
     if any(each.rate.quantity != "score" for each in problem.constraints):
         weights = weights / (1 + ((data.logits - logit(scale.price)) / _NEAR) ** 2) ** 2
     return replace(data, targets=for_yes / both, weights=weights)
@@ -127,6 +127,8 @@ def _row_costs(
         groups, n_groups = problem.groups(constraint)
         form = constraint.rate.coefficients()[[0, 2]]
         counts, slope = (if_no + (if_yes - if_no) * chances for if_no, if_yes in form)
+        if constraint.rate.needs_labels and (known := problem.sample.known) is not None:
+            counts, slope = counts * known, slope * known
         mass = np.bincount(groups, weights, n_groups)
         shares = group_means(counts, groups, n_groups, weights) * mass / mass.sum()
         per_row = np.zeros(n_groups)

@@ -27,7 +27,7 @@ def group_lines(problem: Problem, scale: Scale, logits: Floats) -> Floats:
     lines, compared = np.tile(IDENTITY, (sample.n_groups, 1)), problem.compared[constraint]
     if not compared.any():
         return lines
-    counted = constraint.rate.counted(sample.outcomes)
+    counted = sample.counted(constraint.rate)
     groups = [
         (logits[rows], None if counted is None else counted[rows], weights_of(sample.weights, rows))
         for rows in compress(rows_by_group(sample.groups, sample.n_groups), compared)
