@@ -1,17 +1,29 @@
 """Chains of α-trees, applied in turn to the logit. By Lemma 1 a chain is itself an α-tree."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import is_identity, logit, sigmoid
 from alphafair.core.sample import UNSEEN, Column, blocks
-from alphafair.core.tree import Node, Path, Question, Tree
+from alphafair.core.tree import Cap, Node, Path, Question, Tree
 from alphafair.errors import AlphaFairError
 
 # The most leaf numbers that `transform` holds at once, however long the chain.
 _LEAVES_AT_ONCE = 2**23
+
+
+def runs(trees: Sequence[Tree]) -> list[tuple[Cap | None, list[int]]]:
+    """The positions of the trees, in runs of neighbours that share a cap or have none."""
+    by_cap = groupby(range(len(trees)), key=lambda position: trees[position].cap)
+    return [(cap, list(positions)) for cap, positions in by_cap]
+
+
+def points(trees: Sequence[Tree], leaves: Ints, positions: Sequence[int]) -> Floats:
+    """Each row's sum of points in the trees at these positions."""
+    return sum((trees[at].offset[leaves[:, at]] for at in positions), np.zeros(len(leaves)))
 
 
 def route(trees: Sequence[Tree], columns: Sequence[Column], groups: Ints) -> Ints:
@@ -23,19 +35,26 @@ def route(trees: Sequence[Tree], columns: Sequence[Column], groups: Ints) -> Int
 
 
 def correct(trees: Sequence[Tree], leaves: Ints, scores: Floats) -> Floats:
-    """Equation (3) for each tree in turn, for rows in these ``leaves``, of shape (n, trees).
+    """Equation (3) for each tree or capped run in turn, for ``leaves`` of shape (n, trees).
 
-    A score that meets only identity leaves, or leaf −1, comes back exactly.
+    A score that nothing moves, or that is in leaf −1, comes back exactly.
     """
     tables = [_leaf_table(tree) for tree in trees]
     corrected = np.empty(len(scores))
     for block in blocks(len(scores)):
         logits = logit(scores[block])
         moved = np.zeros(len(logits), dtype=bool)
-        for table, nodes in zip(tables, leaves[block].T, strict=True):
-            alpha, offset, low, high = table.take(nodes, axis=1)
-            logits = alpha * np.clip(logits, low, high) + offset
-            moved |= high < np.inf
+        for cap, positions in runs(trees):
+            if cap:
+                move = cap.apply(points(trees, leaves[block], positions))
+                move[leaves[block, 0] < 0] = 0.0
+                logits += move
+                moved |= move != 0
+                continue
+            for at in positions:
+                alpha, offset, low, high = tables[at].take(leaves[block, at], axis=1)
+                logits = alpha * np.clip(logits, low, high) + offset
+                moved |= high < np.inf
         # A round trip through the logit would move the last digits of an untouched score.
         corrected[block] = np.where(moved, sigmoid(logits), scores[block])
     return corrected
@@ -95,7 +114,7 @@ def compose_trees(
             child, longer = tree.child(source, answer), (*path, (question, answer))
             pending.append((child, other, longer) if in_first else (one, child, longer))
             rows_known.append(rows_known[position] and in_first)
-    return Tree.from_nodes(nodes, range(len(pairs)))
+    return Tree.from_nodes(nodes, range(len(pairs)), first.cap)
 
 
 def implied_answer(question: Question, path: Path) -> bool | None:
@@ -117,13 +136,17 @@ def implied_answer(question: Question, path: Path) -> bool | None:
 def invert(trees: Sequence[Tree], leaves: Ints, corrected: Floats) -> Floats:
     """The scores, as clipped, that a chain turned into ``corrected`` in these ``leaves``."""
     logits = logit(corrected)
-    for position, tree in reversed(list(enumerate(trees))):
-        nodes = leaves[:, position]
-        if len(flat := nodes[tree.alpha[nodes] == 0]):
-            place = f" of tree {position + 1}" if len(trees) > 1 else ""
-            raise AlphaFairError(
-                f"Leaf {flat[0]}{place} has α = 0. "
-                "It gives all its rows one score, which cannot be undone."
-            )
-        logits = (logits - tree.offset[nodes]) / tree.alpha[nodes]
+    for cap, positions in reversed(runs(trees)):
+        if cap:
+            logits = logits - cap.apply(points(trees, leaves, positions))
+            continue
+        for position in reversed(positions):
+            tree, nodes = trees[position], leaves[:, position]
+            if len(flat := nodes[tree.alpha[nodes] == 0]):
+                place = f" of tree {position + 1}" if len(trees) > 1 else ""
+                raise AlphaFairError(
+                    f"Leaf {flat[0]}{place} has α = 0. "
+                    "It gives all its rows one score, which cannot be undone."
+                )
+            logits = (logits - tree.offset[nodes]) / tree.alpha[nodes]
     return sigmoid(logits)

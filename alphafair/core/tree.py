@@ -75,6 +75,17 @@ class Correction(NamedTuple):
         return Correction(other.alpha * self.alpha, offset, low, high)
 
 
+class Cap(NamedTuple):
+    """What a run of trees adds to the logit: clip(base + the sum of their points, low, high)."""
+
+    base: float = 0.0
+    low: float = -np.inf
+    high: float = np.inf
+
+    def apply(self, points: Floats) -> Floats:
+        return np.clip(self.base + points, self.low, self.high)
+
+
 def category_question(feature: int, codes: Iterable[int]) -> Question:
     """Ask whether a feature's category is one of ``codes``."""
     return Question(feature, codes=tuple(sorted(set(codes))))
@@ -101,6 +112,9 @@ class Tree:
     ``questions`` has the test of each inner node. The arrays after it are indexed by node, and
     children follow parents. A leaf makes a `Correction`, whose bounds are kept by leaf so that two
     trees compose exactly into one.
+
+    In a tree with a ``cap``, a leaf has only an offset: its points. Neighbours in a chain that have
+    the same cap form a run, whose points are summed before they are capped.
     """
 
     roots: Ints
@@ -112,16 +126,19 @@ class Tree:
     offset: Floats
     low: Floats
     high: Floats
+    cap: Cap | None = None
 
     @classmethod
-    def from_nodes(cls, nodes: Sequence[Node], roots: Sequence[int]) -> "Tree":
+    def from_nodes(
+        cls, nodes: Sequence[Node], roots: Sequence[int], cap: Cap | None = None
+    ) -> "Tree":
         questions = {index: node.question for index, node in enumerate(nodes) if node.question}
         others = {
             field.name: np.array([getattr(node, field.name) for node in nodes], dtype=field.type)
             for field in fields(Node)
             if field.name != "question"
         }
-        return cls(np.array(roots), questions, **others)
+        return cls(np.array(roots), questions, **others, cap=cap)
 
     @classmethod
     def unchanging(cls, rows: Sequence[int], clip: float | None = None) -> "Tree":
@@ -156,6 +173,8 @@ class Tree:
 
     @property
     def changed(self) -> bool:
+        if self.cap and self.cap.apply(np.zeros(1)).any():
+            return True
         return not is_identity(self.alpha, self.offset, self.low, self.high)[self.leaves].all()
 
     def group_of_node(self) -> Ints:

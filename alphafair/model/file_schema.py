@@ -1,4 +1,4 @@
-"""The wrapper file's layout, format version 2. docs/reference/formats.md describes it.
+"""The wrapper file's layout, format version 3. docs/reference/formats.md describes it.
 
 Stored files must open in every later release: a change here needs a new version, a migration
 in `MIGRATIONS`, and a sample in the tests. That holds for the dataclasses named below too, and
@@ -14,7 +14,7 @@ from alphafair.model.wrapper import ColumnRoles, FitRecord, Snapshot
 from alphafair.rates import STANDARD_RATES
 
 FORMAT = "alphafair wrapper"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Bounded = Annotated[float, Meta(ge=-1e12, le=1e12)]
@@ -76,7 +76,16 @@ class FeatureEntry(Part):
     range: tuple[float, float] | None = None
 
 
-class TreeEntry(Part):
+class CapEntry(Part):
+    """A bound that is left out does not bind."""
+
+    base: Bounded
+    low: Bounded | None = None
+    high: Bounded | None = None
+
+
+class TreeEntry(Part, kw_only=True):
+    cap: CapEntry | None = None
     roots: list[Count]
     nodes: list[NodeEntry]
 
@@ -161,5 +170,10 @@ def _from_format_1(text: str) -> str:
     return msgspec.json.encode(file | {"format_version": 2}).decode()
 
 
+def _from_format_2(text: str) -> str:
+    """Format 3 only added fields, whose defaults keep the meaning of format 2."""
+    return text
+
+
 # For each older format version, what turns a file's text into that of the next version.
-MIGRATIONS = {1: _from_format_1}
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2}

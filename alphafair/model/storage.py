@@ -15,7 +15,7 @@ from alphafair.arrays import Ints
 from alphafair.atomic import write_text
 from alphafair.core.correction import UNCLIPPED
 from alphafair.core.sample import MISSING
-from alphafair.core.tree import Node, Question, Tree, category_question
+from alphafair.core.tree import Cap, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.grouping import MAX_GROUPS, GroupColumn, Grouping
 from alphafair.data.spelling import key_of, label_of
@@ -68,9 +68,18 @@ def _laid_out(value: object, indent: str = "") -> str:
 def describe_trees(wrapper: Wrapper) -> list[schema.TreeEntry]:
     """The trees in the user's own names and values. `build_trees` is the inverse."""
     return [
-        schema.TreeEntry(roots=tree.roots.tolist(), nodes=_describe_nodes(tree, wrapper.features))
+        schema.TreeEntry(
+            cap=_describe_cap(tree.cap) if tree.cap else None,
+            roots=tree.roots.tolist(),
+            nodes=_describe_nodes(tree, wrapper.features),
+        )
         for tree in wrapper.trees
     ]
+
+
+def _describe_cap(cap: Cap) -> schema.CapEntry:
+    finite = {name: float(value) for name, value in cap._asdict().items() if np.isfinite(value)}
+    return schema.CapEntry(**finite)
 
 
 def describe_proxy(proxy: Proxy | None) -> schema.ProxyEntry | None:
@@ -155,6 +164,8 @@ def _build(document: schema.WrapperFile) -> Wrapper:
         all(len(tree.roots) in (1, len(grouping.keys)) for tree in document.trees),
         "a tree needs one root, or one for each group",
     )
+    # Or composing could join the last run of one wrapper to the first of the next.
+    _require(document.trees[0].cap is None, "its first tree has a cap")
     trees, features = build_trees(document.trees, document.features)
     fitted, columns = document.fitted, document.columns
     _require(
@@ -267,7 +278,13 @@ def _build_tree(entry: schema.TreeEntry, reader: "_QuestionReader", proxy: bool)
             _require(node.low <= node.high, f"node {item.id} has a clip that runs backwards")
         _require(given == expected, f"node {item.id} must have just {', '.join(sorted(expected))}")
         nodes.append(node)
-    return Tree.from_nodes(nodes, entry.roots)
+    if entry.cap is None:
+        return Tree.from_nodes(nodes, entry.roots)
+    cap = Cap(**msgspec.to_builtins(entry.cap))
+    _require(cap.low <= cap.high, "a cap runs backwards")
+    only_points = all((node.alpha, node.low, node.high) == (1, *UNCLIPPED) for node in nodes)
+    _require(only_points, "a tree with a cap has an alpha other than 1, or a clip")
+    return Tree.from_nodes(nodes, entry.roots, cap)
 
 
 def _check_shape(nodes: Sequence[schema.NodeEntry], roots: Sequence[int]) -> None:

@@ -74,6 +74,8 @@ class FitRecord:
     price
         The cost of a false positive, that of a false negative being 1 minus it. None where the
         fit did not decide at a price.
+    max_move, monotone, only_help, protected
+        The bounds on what the rules may do. The defaults here mean that there were none.
     """
 
     criteria: dict[str, dict[str, Any]]
@@ -92,6 +94,12 @@ class FitRecord:
     adverse: bool = False
     costs: tuple[float, float] | None = None
     price: float | None = None
+    max_move: float | None = None
+    lines: int | None = None
+    monotone: tuple[tuple[str, Literal["up", "down"]], ...] = ()
+    only_help: bool = False
+    margin: float = 0.0
+    protected: tuple[str, ...] = ()
 
     @property
     def criterion(self) -> str:
@@ -184,6 +192,22 @@ class Wrapper:
     def changed(self) -> bool:
         return any(tree.changed for tree in self.trees)
 
+    @property
+    def is_scorecard(self) -> bool:
+        """Whether only points depend on features, each tree's on one, and alike for every group."""
+        for tree in self.trees:
+            tested = {question.feature for question in tree.questions.values()}
+            if tested and not (tree.cap and len(tested) == len(tree.roots) == 1):
+                return False
+        return self.fitted.method == "scorecard"
+
+    @property
+    def labelled_trees(self) -> list[int]:
+        """The trees that ``leaf`` names: all but those that only set the start of a capped run."""
+        trees = self.trees
+        starts = {at for at, tree in enumerate(trees[1:]) if tree.cap and not trees[at].cap}
+        return [at for at, tree in enumerate(trees) if tree.questions or at not in starts]
+
     def tree_groups(self, frame: pd.DataFrame, groups: Ints | None) -> Ints:
         """The groups that choose a root. A proxy or a blind wrapper ignores those given."""
         if self.proxy:
@@ -205,7 +229,8 @@ class Wrapper:
         """
         if len(self.trees) == 1:
             return leaves[:, 0]
-        text = pc.binary_join_element_wise(*(pc.cast(each, "string") for each in leaves.T), "-")
+        parts = (pc.cast(leaves[:, at], "string") for at in self.labelled_trees)
+        text = pc.binary_join_element_wise(*parts, "-")
         return np.where(leaves[:, 0] < 0, "-1", text.to_numpy(zero_copy_only=False))
 
     def correct(self, leaves: Ints, scores: Floats) -> Floats:

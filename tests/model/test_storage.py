@@ -108,9 +108,11 @@ def test_format_2_opens_whole():
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("wrapper_v2*.json")), ids=lambda p: p.stem)
 def test_nothing_in_a_sample_of_format_2_is_lost(path):
+    header = {"written_by", "format_version"}
+
     def keeps(new, old):
         if isinstance(old, dict):
-            return all(key == "written_by" or keeps(new[key], old[key]) for key in old)
+            return all(keeps(new[key], old[key]) for key in old.keys() - header)
         if isinstance(old, list):
             return len(new) == len(old) and all(map(keeps, new, old))
         return new == old
@@ -140,7 +142,7 @@ def edited(path, value, sample=SAMPLE):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (edited(["format_version"], 3), "Upgrade alphafair"),
+        (edited(["format_version"], FORMAT_VERSION + 1), "Upgrade alphafair"),
         (edited(["tree", "nodes", 3, "yes"], 1), "cycle"),
         (edited(["tree", "nodes", 1, "yes"], 3), "exactly once"),
         (edited(["tree", "nodes", 1, "yes"], 99), "exactly once"),
