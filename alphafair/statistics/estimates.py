@@ -5,8 +5,8 @@ such a table for each attribute and period. A measure is a `Rate`, or one of the
 
 - Of each group: rows, selected, positives (counts, whatever the weights); effective rows, effective
   positive rows, effective negative rows; base_rate, log_loss, calibration, observed_over_expected;
-  impact_ratio, smd, scoring_rate, scoring_ratio; and as changes, raised and lowered (counts).
-- Of all the rows: volume, base_rate, error, cost, log_loss, auc, cvar.
+  impact_ratio, smd, scoring_ratio; and as changes, raised and lowered (counts).
+- Of all the rows: volume, base_rate, error, cost, log_loss, auc, cvar, median.
 
 A measure that the rows cannot give, for want of labels or scores, is not in the table.
 """
@@ -23,7 +23,7 @@ from alphafair.core.constraint import ROUNDING
 from alphafair.core.sample import Sample
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.metrics import BETA, auc
-from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
+from alphafair.rates import MEAN_SCORE, NON_SELECTION, SELECTION, STANDARD_RATES, Rate
 from alphafair.statistics.gaps import (
     Disparity,
     PairedMeans,
@@ -61,6 +61,16 @@ Side = Literal["before", "after", "change"]
 # A group's number, all the rows together, or the highest group minus the lowest.
 Group = int | Literal["all", "gap"]
 
+# The selection rate and its complement, had the threshold been the median of all the scores.
+SCORING = Rate("scoring_rate", "share above the median")
+NON_SCORING = Rate("non_scoring_rate", "share not above the median", "no_decision")
+AT_MEDIAN = {SELECTION: SCORING, NON_SELECTION: NON_SCORING}
+# The figures of fewer people would give away one person's score or outcome, but for these.
+FEWEST_SHOWN = 5
+_ALWAYS_SHOWN = {"effective rows", "selected", "impact_ratio", "raised", "lowered", *AT_MEDIAN}
+# New York's Local Law 144 lets an audit pass over only the groups with less of the rows.
+_REFERENCE_SHARE = 0.02
+
 
 class Trend(NamedTuple):
     """One figure on each side."""
@@ -80,6 +90,7 @@ class Estimates:
     unknown : the rows that are blank in this attribute, whether or not they were dropped.
     ungrouped : the rows that are in no group, and count only toward figures over all the rows.
     without_outcome : the rows with a blank label, which count only where no outcome is needed.
+    withheld : the groups with fewer than `FEWEST_SHOWN` people.
     adverse : whether a positive decision is the bad one for the person.
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
@@ -95,6 +106,7 @@ class Estimates:
     unknown: int = 0
     ungrouped: int = 0
     without_outcome: int = 0
+    withheld: tuple[int, ...] = ()
     adverse: bool = False
     candidates: tuple[int, ...] = ()
     beta: float = BETA
@@ -110,19 +122,24 @@ class Estimates:
         self, measure: Measure, side: Side, figures: Means | Iterable[Estimate | float]
     ) -> None:
         """Add a row for each group. A plain number has no interval."""
+        withheld = () if measure in _ALWAYS_SHOWN else self.withheld
         if isinstance(figures, Means):
+            hide = np.isin(np.arange(len(figures.value)), withheld)
+            value, size = np.where(hide, np.nan, figures.value), np.where(hide, 0, figures.size)
+            figures = replace(figures, value=value, size=size)
             self.means[measure, side] = figures
             figures = figures.estimates()
         for group, each in enumerate(figures):
             estimate = each if isinstance(each, Estimate) else Estimate(*[float(each)] * 3)
-            self.table[measure, side, group] = estimate
+            self.table[measure, side, group] = UNDEFINED if group in withheld else estimate
 
     def __contains__(self, measure: Measure) -> bool:
         return (measure, "before", 0) in self.table or (measure, "before", "all") in self.table
 
     @property
     def rates(self) -> list[Rate]:
-        return [rate for rate, side in self.means if isinstance(rate, Rate) and side == "before"]
+        found = [rate for rate, side in self.means if isinstance(rate, Rate) and side == "before"]
+        return [rate for rate in found if rate not in AT_MEDIAN.values()]
 
     @property
     def sides(self) -> list[Side]:
@@ -137,7 +154,7 @@ class Estimates:
         return np.array([each.value for each in self.by_group(measure, side)])
 
     def counts(self, measure: str = "rows", side: Side = "before") -> Ints:
-        return self.values(measure, side).astype(np.intp)
+        return np.nan_to_num(self.values(measure, side)).astype(np.intp)
 
     def overall(self, measure: str, side: Side = "before") -> Estimate:
         return self.table.get((measure, side, "all"), UNDEFINED)
@@ -148,9 +165,9 @@ class Estimates:
             return Trend(before, before, NO_CHANGE)
         return Trend(before, self.overall(measure, "after"), self.overall(measure, "change"))
 
-    def below_four_fifths(self, side: Side = "before") -> Bools:
+    def below_four_fifths(self, side: Side = "before", ratio: str = "impact_ratio") -> Bools:
         """Like the rule, this goes by the ratio and not by its interval."""
-        return self.values("impact_ratio", side) < FOUR_FIFTHS - ROUNDING
+        return self.values(ratio, side) < FOUR_FIFTHS - ROUNDING
 
     def small(self, measure: Measure = SELECTION) -> Bools:
         """The groups whose measure is defined, but rests on too few rows to say much."""
@@ -234,6 +251,7 @@ def measure(
     found.ungrouped = len(sample.groups) - len(known.groups)
     found.without_outcome = 0 if sample.known is None else int((~sample.known).sum())
     found.add("rows", "before", np.bincount(known.groups, minlength=known.n_groups))
+    found.withheld = _too_few_to_show(known, found.counts())
     # Free of the scores, so that the same groups are small before and after a repair.
     zeros = np.zeros(len(known.groups), dtype=bool)
     for rows, rate in {rate.counted_rows: rate for rate in rates}.items():
@@ -306,7 +324,7 @@ def _add_side(
             values = rate.values(decided, sample.outcomes, 0.5).astype(bool)
         means = means_by_group(known, values[rows], known.counted(rate))
         found.add(rate, side, means)
-        found.table[rate, side, "gap"] = gap_interval(means)
+        found.table[rate, side, "gap"] = gap_interval(found.means[rate, side])
     found.add("selected", side, _count(known, decided[rows]))
     found.means["volume", side] = volume = overall_mean(sample, decided)
     found.table["volume", side, "all"] = volume.estimates()[0]
@@ -319,15 +337,19 @@ def _add_side(
     if scored:
         # The lower of two middle scores. The same rows lie above it as above their midpoint.
         median = np.quantile(sample.scores, 0.5, weights=sample.weights, method="inverted_cdf")
-        found.add("scoring_rate", side, means_by_group(known, known.scores > median))
-        _add_ratios(found, "scoring_ratio", side, found.means["scoring_rate", side])
+        found.table["median", side, "all"] = Estimate(*[float(median)] * 3)
+        found.add(SCORING, side, means_by_group(known, known.scores > median))
+        found.add(NON_SCORING, side, found.means[SCORING, side].complement())
+        _add_ratios(found, "scoring_ratio", side, found.means[SCORING, side])
         found.add("smd", side, _standardised(found, side, group_shares(known), reference))
 
 
 def _add_ratios(found: Estimates, name: str, side: Side, means: Means) -> int:
-    """Return the reference: the most favoured candidate, or group, that is not small."""
+    """Return the reference: the most favoured candidate, or group, that is large enough."""
     groups = np.array(found.candidates or range(len(found.groups)))
-    for preferred in (means.defined, ~found.small()):
+    rows = found.counts()
+    sizeable = rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
+    for preferred in (means.defined, sizeable | ~found.small()):
         if preferred[groups].any():
             groups = groups[preferred[groups]]
     favourable = means.complement() if found.adverse else means
@@ -360,6 +382,14 @@ def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) ->
     found.add("calibration", side, calibration_intervals(known, found.bins[side], excess))
     observed, expected = found.means["base_rate", "before"], found.means[MEAN_SCORE, side]
     found.add("observed_over_expected", side, observed_over_expected(observed, expected, excess))
+
+
+def _too_few_to_show(known: Sample, rows: Ints) -> tuple[int, ...]:
+    people = rows
+    if known.ids is not None:
+        pairs = np.unique(known.ids.astype(np.int64) * known.n_groups + known.groups)
+        people = np.bincount(pairs % known.n_groups, minlength=known.n_groups)
+    return tuple(np.flatnonzero((people > 0) & (people < FEWEST_SHOWN)).tolist())
 
 
 def _error_costs(sample: Sample, price: float) -> tuple[Floats, float]:

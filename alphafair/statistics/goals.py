@@ -5,15 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from scipy.special import ndtri
 
-from alphafair.core.constraint import VOLUME_SLACK, Constraint, Kind
+from alphafair.core.constraint import ROUNDING, VOLUME_SLACK, Constraint, Kind
 from alphafair.rates import SELECTION
-from alphafair.statistics.estimates import Estimates, Side, Trend
+from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Side, Trend
 from alphafair.statistics.gaps import rows_to_confirm, rows_to_detect
-from alphafair.statistics.means import FEW_ROWS, NO_CHANGE, UNDEFINED, Estimate, worst
+from alphafair.statistics.means import CONFIDENCE, FEW_ROWS, NO_CHANGE, UNDEFINED, Estimate, worst
 
-# The guarded wrapper stops at the tolerance, so on new rows its gap is the tolerance give or take
-# noise, and no number of rows could show it to be lower. `met` allows this much for that noise.
+# A repair ends near its limit, so no number of rows could show the whole interval to be within it.
+# The figure itself must be, and its interval may pass the limit by this much.
 SLACK = 0.03
 # A ratio is allowed the same slack in its rates, but never more than this in itself.
 _MOST_RATIO_SLACK = 0.1
@@ -30,7 +31,7 @@ Reason = Literal[
     "undefined",  # inconclusive: fewer than two groups have the rate
     "no_labels",  # inconclusive: it needs outcomes, and the rows have none
     "at_tolerance",  # met
-    "near_tolerance",  # improved: the interval holds the tolerance, but is too wide for met
+    "near_tolerance",  # improved: the interval holds the tolerance, but met is not shown
     "above_tolerance",  # improved
     "large_groups_only",  # improved, once the groups too small to judge are set aside
     "lower",  # improved, for a loss or where the fit fell short of the tolerance
@@ -56,6 +57,7 @@ class Judgement:
     trend, among_large : None where no repair was tried; the second also with no small group.
     rows_needed : for the groups too small to settle the matter, the most lacking first.
     holds : whether the rows show the goal to be kept, or to be missed. None if neither.
+    unjudged : the groups that have rows but no figure, and so keep the goal from holding.
     """
 
     goal: Constraint
@@ -66,6 +68,7 @@ class Judgement:
     among_large: Trend | None = None
     rows_needed: dict[int, int] = field(default_factory=dict)
     holds: bool | None = None
+    unjudged: tuple[int, ...] = ()
 
     @property
     def figures(self) -> Trend:
@@ -97,9 +100,36 @@ def goals_of(
 
 def judge_unrepaired(goal: Constraint, found: Estimates, confidence: float) -> Judgement:
     """Whether scores keep a goal as they are. Where ``holds`` is False, a repair is called for."""
+    return _for_every_group(_unrepaired(goal, found, confidence), found)
+
+
+def judge_repaired(goal: Constraint, found: Estimates, confidence: float, alone: bool) -> Judgement:
+    """Judge a repair on rows that it has not seen. ``alone``: there is no other goal."""
+    return _for_every_group(_repaired(goal, found, confidence, alone), found)
+
+
+def has_limit(goal: Constraint) -> bool:
+    """A loss has none, unless an audit gives calibration one."""
+    return bool(np.isfinite(goal.bound))
+
+
+def _for_every_group(judged: Judgement, found: Estimates) -> Judgement:
+    """A limit that the other groups keep is not shown to hold for one that was not measured."""
+    goal = judged.goal
+    if goal.kind == "volume" or not has_limit(goal) or not judged.before.defined:
+        return judged
+    lacking = found.small() if goal.is_loss else np.isnan(found.values(goal.rate))
+    unjudged = tuple(np.flatnonzero(lacking & (found.values("effective rows") > 0)).tolist())
+    holds = None if unjudged and judged.holds else judged.holds
+    return replace(judged, unjudged=unjudged, holds=holds)
+
+
+def _unrepaired(goal: Constraint, found: Estimates, confidence: float) -> Judgement:
     if goal.is_loss:
         if "cvar" not in found:
             return Judgement(goal, "inconclusive", "no_labels", UNDEFINED)
+        if has_limit(goal):
+            return _calibration_limit(goal, found, "before", confidence)
         level = (
             found.overall("cvar") if goal.kind == "cvar" else _worst_calibration(found, "before")
         )
@@ -115,7 +145,8 @@ def judge_unrepaired(goal: Constraint, found: Estimates, confidence: float) -> J
     level = found.disparity(goal.rate, "before", goal.kind, confidence)
     if not level.defined:
         return Judgement(goal, "inconclusive", "undefined", level)
-    if goal.rate.quantity != "score" and _same_for_all(found, "before"):
+    decided = goal.rate.quantity != "score" and goal.rate not in AT_MEDIAN.values()
+    if decided and _same_for_all(found, "before"):
         return Judgement(goal, "inconclusive", "same_for_all", level)
     gap, (tolerance, slack) = _as_gap(goal, level), _limits(goal, found, "before")
     unit = _unit(goal, found, "before")
@@ -131,9 +162,8 @@ def judge_unrepaired(goal: Constraint, found: Estimates, confidence: float) -> J
     return Judgement(goal, "inconclusive", "nothing_found", level, holds=False)
 
 
-def judge_repaired(goal: Constraint, found: Estimates, confidence: float, alone: bool) -> Judgement:
-    """Judge a repair on rows that it has not seen. ``alone``: there is no other goal."""
-    start = judge_unrepaired(goal, found, confidence)
+def _repaired(goal: Constraint, found: Estimates, confidence: float, alone: bool) -> Judgement:
+    start = _unrepaired(goal, found, confidence)
     if start.reason == "no_labels":
         return start
     if goal.kind == "calibration":
@@ -153,14 +183,13 @@ def judge_repaired(goal: Constraint, found: Estimates, confidence: float, alone:
     broken = after.low > tolerance
     outcome: Outcome = "improved"
     reason: Reason = "near_tolerance"
-    shown = after.high <= tolerance + slack
-    kept = shown and after.value <= tolerance
+    kept = after.high <= tolerance + slack and not goal.excess(trend.after.value)
     if not alone and not broken and (start.holds is not False or kept):
         # With several goals, a gap that ends within its limit counts as met, even if it grew.
-        outcome, reason = ("met", "at_tolerance") if shown else ("not_needed", "noise")
+        outcome, reason = ("met", "at_tolerance") if kept else ("not_needed", "noise")
     elif change.low > 0 and (alone or broken):
         outcome, reason = "worse", "higher"
-    elif after.high <= tolerance + (slack if change.high < 0 and not broken else 0.0):
+    elif kept and (change.high < 0 or after.high <= tolerance):
         outcome, reason = "met", "at_tolerance"
     elif change.high < 0 and broken:
         reason = "above_tolerance"
@@ -210,14 +239,36 @@ def _worst_calibration(found: Estimates, side: Side) -> Estimate:
     return worst(errors[group] for group in np.flatnonzero(rows >= min(FEW_ROWS, rows.max())))
 
 
+def _calibration_limit(
+    goal: Constraint, found: Estimates, side: Side, confidence: float
+) -> Judgement:
+    """The worst group's error against a limit, with an interval that allows for every group."""
+    level = _worst_calibration(found, side)
+    if not level.defined:
+        return Judgement(goal, "inconclusive", "undefined", level)
+    z, usual = ndtri((1 - np.array([confidence, CONFIDENCE])) / [2 * len(found.groups), 2])
+    extra = (level.high - level.value) * float(z / usual - 1)
+    level = Estimate(level.value, max(level.low - extra, 0.0), min(level.high + extra, 1.0))
+    if level.low > goal.bound:
+        return Judgement(goal, "inconclusive", "above_tolerance", level, holds=False)
+    if level.value > goal.bound + ROUNDING:
+        return Judgement(goal, "not_needed", "noise", level)
+    holds = level.high <= goal.bound + SLACK or None
+    return Judgement(goal, "not_needed", "within_tolerance", level, holds=holds)
+
+
 def _judge_calibration(start: Judgement, found: Estimates, confidence: float) -> Judgement:
     """A gain is shown by the log-loss, in some group or in all, which is paired and unbiased."""
     rises, overall = found.means["log_loss", "change"], found.overall("log_loss", "change")
     rises = rises.of(rises.defined)
-    changes = rises.at(1 - (1 - confidence) / len(rises.value)).estimates()
+    changes = rises.at(1 - (1 - confidence) / max(len(rises.value), 1)).estimates()
     before, after = start.before, _worst_calibration(found, "after")
     change = Estimate(after.value - before.value, after.low - before.high, after.high - before.low)
     start = replace(start, trend=Trend(before, after, change if found.moved else NO_CHANGE))
+    if has_limit(start.goal):
+        now = _calibration_limit(start.goal, found, "after", confidence)
+        now = replace(now, before=before, trend=Trend(before, now.before, start.figures.change))
+        return replace(now, outcome="met", reason="calibrated") if now.holds else now
     off = after.low > CALIBRATED
     if overall.low > 0 or any(each.low > _HARMFUL_LOSS for each in changes):
         return replace(start, outcome="worse", reason="worse_fit", holds=False)

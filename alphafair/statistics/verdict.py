@@ -206,7 +206,7 @@ def judge_limits(
     """As `judge_scores`, but a limit is broken only if its whole interval is beyond it."""
 
     def by_interval(judged: Judgement) -> Judgement:
-        if judged.holds is not False:
+        if judged.holds is not False or judged.goal.is_loss:
             return judged
         if judged.goal.excess(judged.before.low) and judged.goal.excess(judged.before.high):
             return replace(judged, reason="above_tolerance")

@@ -11,8 +11,8 @@ from alphafair.rates import FALSE_NEGATIVE, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import shift_sentence
 from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
 from alphafair.reports.audit.summary import summarise
-from alphafair.statistics.estimates import Estimates, Side
-from alphafair.statistics.goals import Judgement
+from alphafair.statistics.estimates import SCORING, Estimates, Side
+from alphafair.statistics.goals import Judgement, has_limit
 from alphafair.statistics.means import Estimate
 
 
@@ -57,7 +57,7 @@ def _side(findings: Findings, side: Side) -> dict[str, Any]:
     """The top level repeats the first attribute."""
     attributes = [_attribute(each, side) for each in findings.attributes]
     found = {key: value for key, value in attributes[0].items() if key != "name"}
-    for key in ("volume", "error", "log_loss", "auc"):
+    for key in ("volume", "error", "log_loss", "auc", "median"):
         if key in findings.first:
             found[key] = json_number(findings.first.overall(key, side).value)
     return found | {"attributes": attributes}
@@ -86,12 +86,15 @@ def _groups(attribute: Estimates, side: Side) -> list[dict[str, Any]]:
     columns["selected"] = attribute.counts("selected", side).tolist()
     figures = {"effective_rows": attribute.values("effective rows")}
     if "positives" in attribute:
-        columns["positives"] = attribute.counts("positives").tolist()
+        counts = enumerate(attribute.counts("positives").tolist())
+        columns["positives"] = [None if g in attribute.withheld else n for g, n in counts]
         figures["base_rate"] = attribute.values("base_rate")
     figures |= {rate.key: attribute.values(rate, side) for rate in attribute.rates}
     if TRUE_POSITIVE in attribute:
         figures[FALSE_NEGATIVE.key] = 1 - attribute.values(TRUE_POSITIVE, side)
-    for key in ("smd", "scoring_rate", "log_loss"):
+    if SCORING in attribute:
+        figures[SCORING.key] = attribute.values(SCORING, side)
+    for key in ("smd", "log_loss"):
         if key in attribute:
             figures[key] = attribute.values(key, side)
     if "calibration" in attribute:
@@ -176,12 +179,13 @@ def _judgement(findings: Findings, judged: Judgement) -> dict[str, Any]:
         "kind": goal.kind,
         "rate": None if goal.is_loss else goal.rate.name,
         "attribute": None if goal.kind == "volume" else attribute.name,
-        "bound": None if goal.is_loss else goal.bound,
+        "bound": goal.bound if has_limit(goal) else None,
         "before": _estimate(judged.before),
         "after": trend and _estimate(trend.after),
         "change": trend and _estimate(trend.change),
         "outcome": judged.outcome,
         "reason": judged.reason,
         "holds": judged.holds,
+        "unjudged": [attribute.groups[each] for each in judged.unjudged],
         "rows_needed": {attribute.groups[each]: rows for each, rows in judged.rows_needed.items()},
     }

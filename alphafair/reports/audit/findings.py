@@ -10,7 +10,7 @@ from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
-from alphafair.statistics.estimates import Estimates, Measure
+from alphafair.statistics.estimates import FEWEST_SHOWN, Estimates, Measure
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import FEW_ROWS, Estimate
 from alphafair.statistics.verdict import Verdict
@@ -236,6 +236,8 @@ def named(names: Sequence[str], groups: Iterable[int]) -> str:
 def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
     if attribute.means[rate, "before"].defined[group]:
         return None
+    if group in attribute.withheld:
+        return f"fewer than {FEWEST_SHOWN} people"
     rows = attribute.table["rows", "before", group].value
     positives = attribute.table["positives", "before", group].value if rate.needs_labels else 0
     counted = {"all": rows, "positives": positives, "negatives": rows - positives}[rate.among]

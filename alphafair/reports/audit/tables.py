@@ -22,7 +22,7 @@ from alphafair.reports.audit.findings import (
 )
 from alphafair.reports.audit.story import contrasts, is_bounded
 from alphafair.reports.markup import UNDEFINED, TextTable, number, printable
-from alphafair.statistics.estimates import Estimates, Measure, Trend
+from alphafair.statistics.estimates import SCORING, Estimates, Measure, Trend
 from alphafair.statistics.means import CONFIDENCE
 
 _HOLDS = {True: "yes", False: "no", None: "unclear"}
@@ -231,7 +231,7 @@ def _scores(findings: Findings, attribute: Estimates) -> TextTable:
     rates = [rate for rate in attribute.rates if not rate.needs_labels and rate.quantity == "score"]
     columns = _rates(findings, attribute, rates) | {
         "standardised difference": _cells(attribute, "smd"),
-        "scoring rate": _cells(attribute, "scoring_rate"),
+        "scoring rate": _cells(attribute, SCORING),
         "its impact ratio": _cells(attribute, "scoring_ratio"),
     }
     side = "not above" if findings.adverse else "above"
