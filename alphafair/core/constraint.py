@@ -29,7 +29,7 @@ class Constraint:
     kind : {"gap", "ratio", "volume", "cvar", "calibration"}
         The highest group's rate minus the lowest's is at most ``bound``; the lowest over the
         highest is at least ``bound``; or the rate over all rows is ``bound``. The last two are
-        losses over all rows, with no bound. They are judged, but never solved or stored.
+        losses, which only an audit bounds. They are judged, but never solved or stored.
     attribute : int
         The position of the attribute among those of the fit. A volume has none.
     """
@@ -53,6 +53,7 @@ class Constraint:
         """By how much ``value`` breaks the bound: 0 if it keeps it, or is undefined."""
         beyond = {
             "gap": value - self.bound,
+            "calibration": value - self.bound,
             "ratio": self.bound - value,
             "volume": abs(value - self.bound) - VOLUME_SLACK,
         }[self.kind]

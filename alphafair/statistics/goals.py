@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
-from alphafair.core.constraint import ROUNDING, VOLUME_SLACK, Constraint, Kind
+from alphafair.core.constraint import VOLUME_SLACK, Constraint, Kind
 from alphafair.rates import SELECTION
 from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Side, Trend
 from alphafair.statistics.gaps import rows_to_confirm, rows_to_detect
@@ -251,7 +251,7 @@ def _calibration_limit(
     level = Estimate(level.value, max(level.low - extra, 0.0), min(level.high + extra, 1.0))
     if level.low > goal.bound:
         return Judgement(goal, "inconclusive", "above_tolerance", level, holds=False)
-    if level.value > goal.bound + ROUNDING:
+    if goal.excess(level.value):
         return Judgement(goal, "not_needed", "noise", level)
     holds = level.high <= goal.bound + SLACK or None
     return Judgement(goal, "not_needed", "within_tolerance", level, holds=holds)

@@ -29,7 +29,7 @@ def test_json_and_text_give_the_rates_that_pandas_does(tmp_path):
 
 
 def test_a_group_without_positives_has_no_rate_and_the_others_still_have_a_gap(tmp_path):
-    extra = pd.DataFrame({"score": [0.1, 0.6, 0.3], "y": 0, "sex": "X"})
+    extra = pd.DataFrame({"score": [0.1, 0.6, 0.3] * 2, "y": 0, "sex": "X"})
     found = audit(pd.concat([FRAME, extra]), tmp_path)
     assert found["groups"][2]["tpr"] is None
     assert found["groups"][2]["undefined"] == {"tpr": "no positive rows"}

@@ -99,8 +99,8 @@ def test_order_group_names_and_the_scale_of_weights_change_nothing(tmp_path):
         assert second["change"][name] == pytest.approx(change, abs=1e-7)
 
 
-def test_a_cell_of_three_rows_does_not_stop_the_others(tmp_path):
-    cell = pd.DataFrame({"score": [0.1, 0.6, 0.3], "y": [1, 1, 0], "sex": "X"})
+def test_a_cell_of_six_rows_does_not_stop_the_others(tmp_path):
+    cell = pd.DataFrame({"score": [0.1, 0.6, 0.3] * 2, "y": [1, 1, 0] * 2, "sex": "X"})
     lone = pd.DataFrame({"score": [0.4], "y": 0, "sex": "Y"})
     found = fit(pd.concat([FRAME, cell, lone]), tmp_path)
     assert (found["changed"], found["verdict"]) == (True, "improved")
@@ -167,7 +167,7 @@ def test_a_gap_that_the_repair_widens_is_named(tmp_path, tiny_group):
     """F's negatives score as M's do, so raising F's true-positive rate raises its false one."""
     frame = with_true_positive_rates((0.7, 0.7), (1_000, 1_000))
     frame["score"] -= 0.15 * ((frame.sex == "F") & (frame.y == 1))
-    cell = pd.DataFrame({"score": [0.9, 0.9], "y": 0, "sex": "X"})
+    cell = pd.DataFrame({"score": [0.9] * 5, "y": 0, "sex": "X"})
     found = fit(pd.concat([frame, cell] if tiny_group else [frame]), tmp_path)
     assert found["widened"] == ["fpr"]
     among = " among the groups with at least 30 negative rows" * tiny_group

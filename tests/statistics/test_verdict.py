@@ -43,7 +43,8 @@ def effects_of(verdict):
 @pytest.mark.parametrize(
     ("before", "after", "sizes", "outcome", "reason"),
     [
-        ((0.2, 0.6), (0.575, 0.6), (9_000, 9_000), "met", "at_tolerance"),
+        ((0.2, 0.6), (0.58, 0.6), (9_000, 9_000), "met", "at_tolerance"),
+        ((0.2, 0.6), (0.575, 0.6), (9_000, 9_000), "improved", "near_tolerance"),
         ((0.2, 0.6), (0.58, 0.6), (200, 200), "improved", "near_tolerance"),
         ((0.2, 0.6), (0.5, 0.6), (9_000, 9_000), "improved", "above_tolerance"),
         ((0.2, 0.6, 0.3), (0.6, 0.6, 0.3), (900, 900, 3), "improved", "large_groups_only"),
@@ -122,6 +123,7 @@ def test_rows_needed_follow_the_textbook_power_formula():
     ("after", "outcome", "holds"),
     [
         ((0.48, 0.6), "met", True),
+        ((0.476, 0.6), "improved", None),
         ((0.4, 0.6), "improved", False),
         ((0.2, 0.6), "worse", False),
     ],
@@ -136,6 +138,7 @@ def test_a_ratio_is_judged_upward(after, outcome, holds):
     ("second", "sizes", "outcomes", "overall"),
     [
         ((0.5, 0.519), (90_000, 90_000), ["met", "met"], "met"),
+        ((0.5, 0.523), (9_000, 9_000), ["met", "not_needed"], "improved"),
         ((0.5, 0.52), (50, 50), ["met", "not_needed"], "improved"),
         ((0.5, 0.7), (9_000, 9_000), ["met", "worse"], "worse"),
     ],
