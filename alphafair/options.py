@@ -7,6 +7,7 @@ imported, so that `--help` is quick.
 
 import inspect
 import math
+import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -18,6 +19,7 @@ from alphafair.errors import AlphaFairError
 
 METHODS = ("guarded", "conservative", "audacious")
 DEFAULT_THRESHOLD = 0.5
+OWN_SCALE = "score:"  # before a threshold
 MAX_ITERATIONS = 4_096
 MAX_TREES = 256
 
@@ -67,6 +69,16 @@ def one_of(*choices: str) -> Check:
 
 def _numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
+
+
+def _threshold(text: str) -> float | str:
+    return text if text.startswith(OWN_SCALE) else float(text)
+
+
+def _is_threshold(value: object) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(rf"{OWN_SCALE}-?\d*\.?\d+(e-?\d+)?", value) is not None
+    return FINITE.holds(value)
 
 
 FINITE = number("a number", math.isfinite)
@@ -122,13 +134,17 @@ class ColumnOptions(Section):
         "The scores' scale, if it is not 0,1. Write a negative one as --score-range=-1,1.",
         pair("two numbers with the lower one first, such as 0,100", lambda low, high: low < high),
     )
-    label: str | None = option(ANALYSES, "COL", "The true outcome, if it is known.")
+    label: str | None = option(ANALYSES, "COL", "The true outcome. A blank is one not yet known.")
     positive: object = option(
         (*ANALYSES, "AlphaTree"),
         "VALUE",
-        "The label that a high score predicts. 1, yes and true need no naming.",
+        "A label that a high score predicts. 1, yes and true need no naming.",
+        repeatable=True,
     )
     decision: str | None = option(AUDIT, "COL", "The decisions that were actually made.")
+    selected: object = option(
+        AUDIT, "VALUE", "A decision that selects. By default as --positive.", repeatable=True
+    )
     by: str | None = option(AUDIT, "COL", "Also give a result for each period. Dates go by month.")
     group: Names = option(
         ANALYSES,
@@ -155,7 +171,10 @@ class ColumnOptions(Section):
         repeatable=True,
     )
     weight: str | None = option(ANALYSES, "COL", "Survey weights.")
-    id: str | None = option(ANALYSES, "COL", "The column that marks the rows of one person.")
+    count: str | None = option(ANALYSES, "COL", "How many people each row stands for.")
+    id: str | None = option(
+        ANALYSES, "COL", "The column that marks one person's rows, or none. By default it is found."
+    )
     features: Names = option(
         REPAIRS,
         "A,B",
@@ -166,7 +185,7 @@ class ColumnOptions(Section):
     categorical: Any = option(
         (*REPAIRS, *CLASSES), "A,B", "Features whose numbers are codes.", repeatable=True
     )
-    drop_blanks: bool = flag(ANALYSES, "Leave out rows with a blank score, label, group or weight.")
+    drop_blanks: bool = flag(ANALYSES, "Leave out rows with a blank score, group or weight.")
     keep_unknown: bool = flag(
         ("audit", "apply"),
         "Leave unchanged the rows of groups that the wrapper does not know. `apply` does the same "
@@ -178,11 +197,12 @@ class ColumnOptions(Section):
 class DecisionOptions(Section):
     """Decisions"""
 
-    threshold: float | None = option(
+    threshold: float | str | None = option(
         (*ANALYSES, *CLASSES),
         "T",
-        "A score above this is a positive decision. By default the middle of the scale.",
-        FINITE,
+        "A score above this is a positive decision. By default the middle of the scale. "
+        "score:T is on the file's own scale, whatever T is.",
+        Check("a number, such as 0.5 or score:0.5", _is_threshold, _threshold),
     )
     select: float | None = option(
         (*ANALYSES, *CLASSES),

@@ -134,13 +134,14 @@ class ColumnRoles:
 
     score: str
     label: str | None = None
-    positive: str | None = None
+    positive: str | tuple[str, ...] | None = None
     weight: str | None = None
     score_range: tuple[float, float] | None = None
     id: str | None = None
     missing: tuple[str, ...] = ()
     reference: tuple[tuple[str, str], ...] = ()
     select: float | None = None
+    count: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

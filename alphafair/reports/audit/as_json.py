@@ -25,6 +25,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "warnings": list(map(str, findings.warnings)),
         "rows": findings.rows,
         "dropped": findings.dropped,
+        "without_outcome": findings.first.without_outcome,
         "threshold": findings.threshold,
         "at_threshold": findings.at_threshold,
         **_side(findings, "before"),

@@ -104,6 +104,13 @@ def about_the_rows(findings: Findings) -> str:
         # Otherwise the summary gives this threshold, as the old pass mark.
         threshold = score_text(findings.threshold, findings.score_range)
         sentences.append(f"People with a score above {threshold} are {findings.selected}.")
+    sentences += [
+        f"In the column {columns[role]}, these count as negative: {columns[f'negative {role}']}."
+        for role in ("decision", "label")
+        if f"negative {role}" in columns
+    ]
+    if blank := findings.first.without_outcome:
+        sentences.append(f"Figures that need outcomes leave out the {blank:,} without one.")
     if findings.adverse:
         sentences.append("To be flagged is bad for the person.")
     if scale := columns.get("score range"):
