@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import accumulate
 
+import numpy as np
+
+from alphafair.arrays import Floats
 from alphafair.core.correction import logit, sigmoid
 from alphafair.core.sample import MISSING
 from alphafair.core.tree import Correction, Path, Question, Tree
 from alphafair.data.features import Feature
 from alphafair.data.notation import date_text
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.markup import printable
+from alphafair.reports.markup import printable, quoted
 
 # What a leaf can do to scores, and what that means.
 EFFECTS = {
@@ -48,6 +51,8 @@ class Rule:
         The group's name, or `ALL_ROWS` in a tree with one root.
     conditions
         All of them hold. With none, the rule covers the whole group.
+    words
+        The conditions without symbols, for a person to read, and for any encoding to hold.
     rows
         The fitting rows that reached it, or 0 where that is unknown, as in a composed wrapper.
     """
@@ -56,6 +61,7 @@ class Rule:
     leaf: int
     group: str
     conditions: tuple[str, ...]
+    words: str
     rows: int
     correction: Correction
 
@@ -86,11 +92,18 @@ def root_names(wrapper: Wrapper, tree: Tree) -> dict[int, str]:
 def leaf_rules(wrapper: Wrapper) -> list[Rule]:
     """List the leaves tree by tree and group by group, in the order in which they are drawn."""
     return [
-        Rule(number, leaf, printable(group), when, int(tree.rows[leaf]), tree.correction(leaf))
+        Rule(
+            number,
+            leaf,
+            printable(group),
+            conditions(path, wrapper.features),
+            " and ".join(conditions(path, wrapper.features, plain=True)),
+            int(tree.rows[leaf]),
+            tree.correction(leaf),
+        )
         for number, tree in enumerate(wrapper.trees, 1)
         for root, group in root_names(wrapper, tree).items()
         for leaf, path in tree.paths(root)
-        for when in [conditions(path, wrapper.features)]
     ]
 
 
@@ -109,6 +122,15 @@ def proxy_rules(wrapper: Wrapper) -> list[tuple[str, str]]:
 def score_scale(wrapper: Wrapper) -> tuple[float, float]:
     """The scores in the user's file that stand for 0 and 1."""
     return (wrapper.columns and wrapper.columns.score_range) or (0.0, 1.0)
+
+
+def on_scale(scores: Floats, scale: tuple[float, float]) -> Floats:
+    """Scores from 0 to 1 on the file's scale, rounded so that an unchanged 612 is again 612."""
+    low, high = scale
+    if scale == (0, 1):
+        return scores
+    digits = 13 - math.ceil(math.log10(max(abs(low), abs(high))))
+    return np.round(low + scores * (high - low), digits)
 
 
 def deciding_score(correction: Correction, threshold: float) -> float | None:
@@ -193,42 +215,51 @@ def question_text(question: Question, features: Sequence[Feature], most: float =
     return _condition(features[question.feature], ((question, True),), most)
 
 
-def conditions(path: Path, features: Sequence[Feature]) -> tuple[str, ...]:
-    """Merge a path into one condition for each feature that it tests."""
-    tested = dict.fromkeys(question.feature for question, _ in path)
-    return tuple(
-        _condition(features[index], tuple(step for step in path if step[0].feature == index))
-        for index in tested
-    )
+def conditions(path: Path, features: Sequence[Feature], plain: bool = False) -> tuple[str, ...]:
+    """Merge a path into one condition for each feature that it tests. ``plain`` has no symbols."""
+    steps: dict[int, Path] = {}
+    for step in path:
+        steps[step[0].feature] = (*steps.get(step[0].feature, ()), step)
+    return tuple(_condition(features[index], own, plain=plain) for index, own in steps.items())
 
 
-def _condition(feature: Feature, path: Path, most: float = math.inf) -> str:
-    name = printable(feature.name)
+def _condition(feature: Feature, path: Path, most: float = math.inf, plain: bool = False) -> str:
+    # A spreadsheet would run a cell that starts with a name such as =A1 as a formula.
+    name = quoted(feature.name) if plain and not feature.name[:1].isalnum() else feature.name
+    name = printable(name)
     takes_missing = all(question.takes_missing == answer for question, answer in path)
     if feature.categories is None:
-        values = _interval(feature, name, path)
+        values = _interval(feature, name, path, plain)
     else:
-        values = _membership(feature.categories, name, path, most)
+        values = _membership(feature.categories, name, path, most, plain)
     if values is None:
         return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
     return f"{values} (or is missing)" if takes_missing else values
 
 
-def _interval(feature: Feature, name: str, path: Path) -> str | None:
+def _interval(feature: Feature, name: str, path: Path, plain: bool) -> str | None:
     """Word which numbers pass, or give None if none does."""
     low = max((question.cut for question, yes in path if yes), default=-math.inf)
     high = min((question.cut for question, yes in path if not yes), default=math.inf)
     if low >= high:
         return None
+    if (low, high) == (-math.inf, math.inf):
+        return f"{name} is not missing"
     write = date_text if feature.date else number_text
+    if plain:
+        words = ("after", "no later than") if feature.date else ("above", "at most")
+        ends = zip(words, (low, high), strict=True)
+        return f"{name} is " + " and ".join(f"{w} {write(x)}" for w, x in ends if math.isfinite(x))
     if high == math.inf:
-        return f"{name} is not missing" if low == -math.inf else f"{name} > {write(low)}"
+        return f"{name} > {write(low)}"
     if low == -math.inf:
         return f"{name} ≤ {write(high)}"
     return f"{write(low)} < {name} ≤ {write(high)}"
 
 
-def _membership(categories: Sequence[str], name: str, path: Path, most: float) -> str | None:
+def _membership(
+    categories: Sequence[str], name: str, path: Path, most: float, plain: bool
+) -> str | None:
     """Word which categories pass, or give None if none does."""
     required = [set(question.codes) for question, yes in path if yes]
     excluded = {code for question, yes in path if not yes for code in question.codes}
@@ -238,8 +269,9 @@ def _membership(categories: Sequence[str], name: str, path: Path, most: float) -
     if not labels:
         return None if required else f"{name} is not missing"
     if len(labels) == 1:
-        return f"{name} {'=' if required else '≠'} {labels[0]}"
-    quoted = [f'"{label}"' if "," in label else label for label in labels]
-    shown = max(1, sum(length <= most for length in accumulate(len(each) + 2 for each in quoted)))
-    rest = f" and {len(quoted) - shown:,} more" if shown < len(quoted) else ""
-    return f"{name} is {'one' if required else 'none'} of {{{', '.join(quoted[:shown])}{rest}}}"
+        equal, unequal = ("is", "is not") if plain else ("=", "≠")
+        return f"{name} {equal if required else unequal} {labels[0]}"
+    items = [f'"{label}"' if "," in label else label for label in labels]
+    shown = max(1, sum(length <= most for length in accumulate(len(each) + 2 for each in items)))
+    rest = f" and {len(items) - shown:,} more" if shown < len(items) else ""
+    return f"{name} is {'one' if required else 'none'} of {{{', '.join(items[:shown])}{rest}}}"
