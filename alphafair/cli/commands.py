@@ -20,12 +20,14 @@ if TYPE_CHECKING:
 
 LIMIT_BROKEN = 3
 _FILE_HELP = "CSV or TSV (also compressed), Parquet or xlsx"
+_VERBOSE_HELP = "Print every note and table, and not only the summary."
 _WRAPPER_HELP = "a wrapper from `fit`, a run or Python"
 
 
 def _audit_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Example: alphafair audit scores.csv --score score --label y --group age:25"
     _add_file(parser)
+    parser.add_argument("--verbose", action="store_true", help=_VERBOSE_HELP)
 
 
 def _audit(arguments: argparse.Namespace) -> int:
@@ -35,7 +37,7 @@ def _audit(arguments: argparse.Namespace) -> int:
         result, code = audit(arguments.file, **keywords_of(arguments)), 0
     except LimitBrokenError as broken:
         result, code = broken.result, LIMIT_BROKEN
-    _print_result(result, arguments.json, arguments.report)
+    _print_result(result, arguments, arguments.report)
     return code
 
 
@@ -46,13 +48,14 @@ def _fit_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--output", metavar="W.json", required=True, help="The wrapper's file.")
     _add_file(parser)
+    parser.add_argument("--verbose", action="store_true", help=_VERBOSE_HELP)
 
 
 def _fit(arguments: argparse.Namespace) -> int:
     from alphafair.workflow.repair import repair
 
     result = repair(arguments.file, output=arguments.output, **keywords_of(arguments))
-    _print_result(result, arguments.json, arguments.output, arguments.report)
+    _print_result(result, arguments, arguments.output, arguments.report)
     return 0
 
 
@@ -76,7 +79,7 @@ def _frontier(arguments: argparse.Namespace) -> int:
     folder = Path(arguments.output).expanduser()
     result = frontier(arguments.file, output=folder, **keywords_of(arguments))
     written = f"{folder / 'frontier.html'}, and beside it the table, the plot and the wrappers"
-    _print_result(result, arguments.json, written)
+    _print_result(result, arguments, written)
     return 0
 
 
@@ -268,12 +271,15 @@ def _add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="Print one JSON object, not text.")
 
 
-def _print_result(result: "AuditResult", as_json: bool, *written: str | None) -> None:
-    if as_json:
+def _print_result(
+    result: "AuditResult", arguments: argparse.Namespace, *written: str | None
+) -> None:
+    if arguments.json:
         print(json.dumps(result.to_dict(), indent=2, allow_nan=False))
     else:
         names = " and ".join(filter(None, written))
-        print(f"{result}\n\nWrote {names}." if names else result)
+        text = result.to_text(verbose=True) if vars(arguments).get("verbose") else str(result)
+        print(f"{text}\nWrote {names}." if names else text)
 
 
 def _parsed(check: Check, text: str) -> Any:

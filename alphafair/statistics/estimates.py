@@ -92,6 +92,7 @@ class Estimates:
     without_outcome : the rows with a blank label, which count only where no outcome is needed.
     withheld : the groups with fewer than `FEWEST_SHOWN` people.
     adverse : whether a positive decision is the bad one for the person.
+    default_cut : whether nobody gave a threshold, a share to select or the decisions.
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
     price : a false positive's share of the two errors' costs. At ½, the cost is the error.
@@ -108,6 +109,7 @@ class Estimates:
     without_outcome: int = 0
     withheld: tuple[int, ...] = ()
     adverse: bool = False
+    default_cut: bool = False
     candidates: tuple[int, ...] = ()
     beta: float = BETA
     price: float = 0.5

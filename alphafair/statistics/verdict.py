@@ -51,6 +51,9 @@ def find_side_effects(
     goals: Sequence[Constraint], attributes: Sequence[Estimates]
 ) -> tuple[SideEffect, ...]:
     """What a repair does that meeting its goals would hide."""
+    if attributes[0].default_cut and all(goal.is_loss for goal in goals):
+        # Probabilities were mended, and nobody decides at the middle of their scale.
+        return ()
     bounded = [goal for goal in goals if goal.kind in ("gap", "ratio")]
     effects = list(_overall_effects(attributes[0]))
     for attribute, found in enumerate(attributes):

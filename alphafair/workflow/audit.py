@@ -30,7 +30,7 @@ from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.verdict import Verdict, judge_limits, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.measuring import compare_rows, joining_repeats, measure_rows
+from alphafair.workflow.measuring import compare_rows, joining_repeats, measure_rows, stand_in
 from alphafair.workflow.result import AuditResult, collected_warnings
 
 
@@ -244,6 +244,7 @@ def _check_wrapper(
         fitted.criterion,
         verdict,
         price=findings.first.price,
+        stand_in=stand_in(inputs, wrapper, frame),
         notes=tuple(map(Note, _notes(wrapper, inputs, known))),
         cautions=_seen_before(fitted, findings.rows, verdict, drift) if wrapper.changed else (),
     )

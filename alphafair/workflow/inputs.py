@@ -47,7 +47,7 @@ class Inputs:
     roles
         The columns and options, as a wrapper remembers them.
     threshold
-        From 0 to 1, like the scores.
+        From 0 to 1, like the scores. With ``default_cut``, nobody chose it or gave decisions.
     dropped
         How many rows were left out for a blank.
     unknown
@@ -69,6 +69,7 @@ class Inputs:
     source: str
     roles: ColumnRoles
     threshold: float
+    default_cut: bool = False
     dropped: int = 0
     unknown: tuple[int, ...] = ()
     adverse: bool = False
@@ -131,6 +132,8 @@ def read_inputs(
         source=Path(table.path).name,
         roles=roles,
         threshold=threshold,
+        default_cut=threshold == DEFAULT_THRESHOLD
+        and all(each is None for each in (options.threshold, options.select, options.decision)),
         dropped=reader.blanks.count,
         unknown=columns.unknown,
         adverse=options.adverse or bool(wrapper and wrapper.fitted.adverse),

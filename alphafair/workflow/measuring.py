@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import pandas as pd
+
 from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
@@ -10,9 +12,11 @@ from alphafair.data.grouping import Grouping, reference_groups
 from alphafair.data.screening import repeated_people, warn_if_reversed
 from alphafair.errors import warn
 from alphafair.metrics import BETA
+from alphafair.model.wrapper import Wrapper
 from alphafair.rates import STANDARD_RATES
 from alphafair.reports.audit.findings import Findings
 from alphafair.statistics.estimates import compare, measure
+from alphafair.statistics.folds import group_from_leaves
 from alphafair.workflow.inputs import Inputs
 
 
@@ -56,7 +60,8 @@ def measure_rows(
             groups=grouping.names,
             unknown=unknown,
             adverse=inputs.adverse,
-            candidates=reference_groups(grouping, inputs.roles.reference),
+            default_cut=inputs.default_cut,
+            candidates=_candidates(inputs, grouping),
             beta=beta,
             price=inputs.threshold if price is None else price,
         )
@@ -81,6 +86,23 @@ def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> Findin
     """The findings, with the rows for the repaired scores added to each attribute's table."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
     return replace(findings, attributes=tuple(compare(*pair, repaired) for pair in pairs))
+
+
+def stand_in(inputs: Inputs, wrapper: Wrapper, features: pd.DataFrame) -> tuple[float, ...]:
+    """How well the rules of a blind wrapper tell each attribute's groups apart, as an AUC."""
+    if wrapper.grouping.columns or not wrapper.features:
+        return ()
+    leaves = wrapper.leaves(features, None)
+    return tuple(group_from_leaves(sample, leaves) for sample in samples_of(inputs))
+
+
+def _candidates(inputs: Inputs, grouping: Grouping) -> tuple[int, ...]:
+    """A reference for columns with tables of their own binds an intersection only if it is whole."""
+    named = {column for column, _ in inputs.roles.reference}
+    own = {_name(each) for each, _ in inputs.rows.attributes}
+    partial = any(column.name not in named for column in grouping.columns)
+    pairs = [pair for pair in inputs.roles.reference if not (partial and pair[0] in own)]
+    return reference_groups(grouping, pairs)
 
 
 def _name(grouping: Grouping) -> str:

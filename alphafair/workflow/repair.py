@@ -27,19 +27,24 @@ from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
 from alphafair.reports.audit.findings import Findings, RepairFindings
-from alphafair.reports.audit.repair_words import blind_note, reason_unchanged
+from alphafair.reports.audit.repair_words import reason_unchanged
 from alphafair.reports.wrapper.rules import ranking_note
 from alphafair.statistics.folds import (
     assign_folds,
     fold_count,
     folds_mislead,
-    group_from_leaves,
     has_large_ties,
 )
 from alphafair.statistics.goals import goals_of, short_of_bound
 from alphafair.statistics.verdict import judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs, read_inputs
-from alphafair.workflow.measuring import compare_rows, joining_repeats, measure_rows, samples_of
+from alphafair.workflow.measuring import (
+    compare_rows,
+    joining_repeats,
+    measure_rows,
+    samples_of,
+    stand_in,
+)
 from alphafair.workflow.result import RepairResult, collected_warnings
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
@@ -249,10 +254,6 @@ class Repairer:
 
     def _notes(self, wrapper: Wrapper) -> Iterator[Note]:
         """About a wrapper that is kept."""
-        if self.settings.blind and wrapper.features:
-            leaves = wrapper.leaves(self.inputs.rows.features, None)
-            areas = [group_from_leaves(sample, leaves) for sample in self._samples]
-            yield Note(blind_note(self.findings, areas))
         if note := ranking_note(wrapper):
             yield Note(note)
         if not self.features_named:
@@ -268,7 +269,8 @@ class Repairer:
         fitted = replace(found.wrapper.fitted, price=found.wrapper.fitted.price or self._price)
         wrapper = replace(found.wrapper, fitted=fitted, columns=self.inputs.roles)
         wrapper = with_snapshot(wrapper, self.inputs.rows)
-        return replace(findings, repair=replace(found, wrapper=wrapper))
+        areas = stand_in(self.inputs, wrapper, self.inputs.rows.features)
+        return replace(findings, repair=replace(found, wrapper=wrapper, stand_in=areas))
 
 
 def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -> Repairer:

@@ -87,8 +87,12 @@ class AuditResult:
 
         return findings_page(self._findings, owner, purpose)
 
+    def to_text(self, *, verbose: bool = False) -> str:
+        """What the command prints: one screen, or with ``verbose`` every note and table."""
+        return findings_text(self._findings, verbose)
+
     def __repr__(self) -> str:
-        return findings_text(self._findings)
+        return self.to_text()
 
     def _repr_html_(self) -> str:
         # In a frame, the page's styles and the notebook's leave each other alone.

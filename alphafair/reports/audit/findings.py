@@ -44,6 +44,7 @@ class RepairFindings:
     tied : whether many rows share one score, and the fitting rows miss a bound.
     own_rows : whether the folds' wrappers were so unlike the saved one that its own figures, on
         its fitting rows, stand in place of theirs.
+    stand_in : for blind rules, the AUC with which they tell each attribute's groups apart.
     """
 
     wrapper: Wrapper
@@ -56,6 +57,7 @@ class RepairFindings:
     price: float | None = None
     tied: bool = False
     own_rows: bool = False
+    stand_in: tuple[float, ...] = ()
 
     @property
     def changed(self) -> bool:

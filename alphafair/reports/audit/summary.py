@@ -201,7 +201,7 @@ def _columns(names: Sequence[str], word: str = "and") -> str:
     return joined(shown, word)
 
 
-def findings_text(findings: Findings) -> str:
+def findings_text(findings: Findings, verbose: bool) -> str:
     """The summary, and the tables that do not repeat it. The page has the rest."""
     summary = summarise(findings)
     width = max(map(len, summary.points)) + 2
