@@ -19,6 +19,7 @@ from alphafair.data.arguments import (
     Layout,
     as_frame,
     as_labels,
+    as_ranged_scores,
     as_scores,
     as_weights,
     find_attributes,
@@ -41,6 +42,9 @@ from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
+from alphafair.reader import WITH_REASONS
+from alphafair.reports.wrapper.reasons import Reasons
+from alphafair.reports.wrapper.rules import on_scale, score_scale
 
 _ROWS_WATCHED = 10_000  # enough new rows to notice a column that has changed
 
@@ -134,13 +138,16 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         scores: ArrayLike,
         sensitive_features: Any = None,
         allow_unknown_groups: bool = False,
+        original_scale: bool = False,
     ) -> Floats:
         """The fair scores, of shape (n,). Columns are matched by name.
 
         A group not seen in ``fit`` is an error, unless ``allow_unknown_groups`` leaves its
-        rows as they are.
+        rows as they are. A repair that was fitted with ``score_range`` takes ``scores`` on that
+        range, and gives the fair ones from 0 to 1 unless ``original_scale`` is set.
         """
-        return self._fair(X, scores, sensitive_features, allow_unknown_groups)
+        fair = self._fair(X, scores, sensitive_features, allow_unknown_groups)
+        return on_scale(fair, score_scale(self.wrapper_)) if original_scale else fair
 
     def fit_transform(
         self,
@@ -160,6 +167,16 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """The fair decisions: 1 where the fair probability is above the threshold, else 0."""
         return (self._fair(X, scores, sensitive_features) > self.threshold_).astype(np.int64)
 
+    def reasons(self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None) -> pd.DataFrame:
+        """``old_decision`` and ``reason_1`` to ``reason_4``, as `apply --reasons` writes them."""
+        check_is_fitted(self)
+        values = as_ranged_scores(scores, self.threshold_, score_scale(self.wrapper_))
+        leaves = self.wrapper_.leaves(*self._rows(X, len(values), sensitive_features))
+        words = (each.to_pandas() for each in Reasons(self.wrapper_).of(leaves))
+        old = (values > self.threshold_).astype(np.int64)
+        table = pd.DataFrame(dict(zip(WITH_REASONS, (old, *words), strict=True)))
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
     def apply(
         self, X: Any, *, sensitive_features: Any = None, allow_unknown_groups: bool = False
     ) -> Ints:
@@ -174,13 +191,19 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
 
     def inverse_transform(
-        self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None
+        self,
+        X: Any,
+        *,
+        scores: ArrayLike,
+        sensitive_features: Any = None,
+        original_scale: bool = False,
     ) -> Floats:
-        """From fair ``scores`` back to the black box's, as clipped."""
+        """From fair ``scores`` back to the black box's, as clipped. Both are on the same scale."""
         check_is_fitted(self)
-        values = as_scores(scores, self.threshold_)
+        scale = score_scale(self.wrapper_) if original_scale else (0.0, 1.0)
+        values = as_ranged_scores(scores, self.threshold_, scale)
         leaves = self.wrapper_.leaves(*self._rows(X, len(values), sensitive_features))
-        return invert(self.wrapper_.trees, leaves, values)
+        return on_scale(invert(self.wrapper_.trees, leaves, values), scale)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of the one column that ``transform`` gives, for ``set_output``."""
@@ -265,7 +288,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _fair(self, X: Any, scores: ArrayLike, given: Any, allow_unknown: bool = False) -> Floats:
         """As ``transform``, but an array whatever ``set_output`` says."""
         check_is_fitted(self)
-        values = as_scores(scores, self.threshold_)
+        values = as_ranged_scores(scores, self.threshold_, score_scale(self.wrapper_))
         frame, groups = self._rows(X, len(values), given, allow_unknown)
         return self.wrapper_.transform(frame, values, groups)
 

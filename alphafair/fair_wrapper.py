@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -99,6 +100,13 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, 1]
         decisions: Array = self.classes_[(fair > self.tree_.threshold_).astype(np.intp)]
         return decisions
+
+    def reasons(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
+        """Each row's old decision and reasons, as `AlphaTree.reasons` gives them."""
+        check_is_fitted(self, "tree_")
+        X = self._checked(X, reset=False)
+        features, scores = None if _is_text(X) else X, self._model_scores(X)
+        return self.tree_.reasons(features, scores=scores, sensitive_features=sensitive_features)
 
     def score(
         self,

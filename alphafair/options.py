@@ -335,6 +335,14 @@ class OutputOptions(Section):
     report: Any = option(("audit", "fit"), "OUT.html", "Also write a page for an auditor.")
     owner: str | None = option(ANALYSES, "NAME", "For the page: who answers for the scores.")
     purpose: str | None = option(ANALYSES, "TEXT", "For the page: what the scores are used for.")
+    reasons: bool = flag(
+        ("apply", "export"),
+        "Add old_decision, and reason_1 to reason_4: the lines that moved the person furthest "
+        "toward the unfavourable decision.",
+    )
+    original_scale: bool = flag(
+        ("apply", "export"), "Give fair_score on the scale of the file's scores, not from 0 to 1."
+    )
     prefix: str = option(("apply",), "TEXT", "Put this before the new columns' names.", default="")
 
     def require_page(self, page: object, how: str) -> None:

@@ -36,6 +36,8 @@ from alphafair.options import Names, Options
 ROLES = ("score", "decision", "label", "weight", "id", "by")
 # What `apply` adds to a file, after a prefix if one is given.
 NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
+REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")
+WITH_REASONS = ("old_decision", *REASON_COLUMNS)
 
 
 def with_remembered(options: Options, wrapper: Wrapper | None, *names: str) -> Options:
@@ -290,5 +292,5 @@ def _own_columns(table: Table) -> list[str]:
     prefixes = [
         key.removesuffix(first) for key in map(name_key, table.names) if key.endswith(first)
     ]
-    names = [prefix + name for prefix in prefixes for name in NEW_COLUMNS]
+    names = [prefix + name for prefix in prefixes for name in NEW_COLUMNS + WITH_REASONS]
     return [table.names[position] for name in names for position in table.matching(name)]

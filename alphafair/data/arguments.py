@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from alphafair.arrays import Bools, Floats
 from alphafair.data.features import Feature, require_few_features
 from alphafair.data.grouping import Attribute, GroupColumn, Grouping, find_groups, parse_group
+from alphafair.data.scores import check_scale
 from alphafair.data.spelling import describe_rows, require_columns
 from alphafair.data.values import numbers_of, read_feature, read_group, read_labels, read_weights
 from alphafair.errors import AlphaFairError, listing, warn
@@ -148,6 +149,25 @@ def as_scores(scores: Any, threshold: float) -> Floats:
             "Rescale them, as --score-range does for the commands."
         )
     return values
+
+
+def as_ranged_scores(scores: Any, threshold: float, scale: tuple[float, float]) -> Floats:
+    """Scores on the range that a wrapper remembers, mapped onto 0 to 1."""
+    low, high = scale
+    if scale == (0, 1):
+        return as_scores(scores, threshold)
+    values = numbers_of(_column(scores, "scores", None)).astype(np.float64)
+    _refuse_blanks("scores", np.isnan(values))
+    if not len(values) or 0 < values.min() <= values.max() < 1 <= low:
+        return values  # mapped already, since none could be on the range
+    if values.min() < low or values.max() > high:
+        raise AlphaFairError(
+            f"This repair takes scores from {low:g} to {high:g}, as at fitting, but these run "
+            f"from {values.min():g} to {values.max():g}."
+        )
+    mapped = (values - low) / (high - low)
+    check_scale(scale, False, mapped.max(), len(mapped), "Give them on that range.")
+    return mapped
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:

@@ -52,10 +52,13 @@ def _advice(values: Floats, scale: ScoreRange, pass_blanks: str) -> str:
     return f"{start}, if {code} means not scored, give {' '.join(options)}"
 
 
-def check_scale(score_range: ScoreRange | None, stated: bool, top: float, rows: int) -> None:
+def check_scale(
+    score_range: ScoreRange | None, stated: bool, top: float, rows: int, fix: str = ""
+) -> None:
     """Notice probabilities where a wider scale is expected.
 
     ``stated`` says that the range was given now, not remembered. ``top`` is the top mapped score.
+    ``fix`` takes the place of the advice on options.
     """
     low, high = score_range or (0.0, 1.0)
     if high < 10 or low + top * (high - low) > 1:
@@ -63,8 +66,9 @@ def check_scale(score_range: ScoreRange | None, stated: bool, top: float, rows: 
     fact = f"No score is above 1, yet their range is taken to be {low:g} to {high:g}."
     advice = "If they are probabilities, give --score-range 0,1"
     if not stated and rows >= _ROWS_THAT_SHOW_A_SCALE:
-        raise AlphaFairError(f"{fact} {advice}; if not, --score-range={low:g},{high:g}.")
-    warn(fact, f"{advice}.")
+        fix = fix or f"{advice}; if not, --score-range={low:g},{high:g}."
+        raise AlphaFairError(f"{fact} {fix}")
+    warn(fact, fix or f"{advice}.")
 
 
 def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:

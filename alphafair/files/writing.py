@@ -116,7 +116,8 @@ def _text_copy(
     elif ".csv" in suffixes and separator == "\t":
         separator = ","
     plain = source.encoding == "utf-8"  # as Arrow holds text
-    encoder = codecs.getincrementalencoder(source.encoding)()
+    # Only a reason can hold a letter that the input's encoding lacks.
+    encoder = codecs.getincrementalencoder(source.encoding)(errors="replace")
     try:
         "".join(added).encode(source.encoding)
     except UnicodeError as error:
@@ -136,7 +137,10 @@ def _text_copy(
     def write(rows: Chunk, new: Sequence[Any]) -> None:
         texts = [as_text(values) for values in new]
         if decimal_comma:
-            texts = [pc.replace_substring(text, ".", ",") for text in texts]
+            texts = [
+                pc.replace_substring(text, ".", ",") if pa.types.is_floating(values.type) else text
+                for text, values in zip(texts, new, strict=True)
+            ]
         write_lines([*(Cells(rows, position).text for position in kept), *texts])
 
     names = [*(source.header[position] for position in kept), *added]

@@ -20,7 +20,9 @@ from alphafair.files.writing import extended_copy
 from alphafair.model.new_rows import feature_cautions, watch_features
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
-from alphafair.reader import NEW_COLUMNS, Reader, open_data, with_remembered
+from alphafair.reader import NEW_COLUMNS, WITH_REASONS, Reader, open_data, with_remembered
+from alphafair.reports.wrapper.reasons import Reasons
+from alphafair.reports.wrapper.rules import on_scale
 
 
 class Scorer(Reader):
@@ -37,10 +39,14 @@ class Scorer(Reader):
     def write(self, output: Destination) -> tuple[int, int]:
         """Copy the file with the new columns. Give how many decisions rose, and fell."""
         wrapper, table, options = self.wrapper, self.table, self.options
-        names = [options.prefix + name for name in NEW_COLUMNS]
         leaf = pa.int64() if len(wrapper.trees) == 1 else pa.string()
-        added = dict(zip(names, (pa.float64(), pa.int64(), leaf), strict=True))
-        kept = _kept_positions(table, names, set(self.positions.values()))
+        types = dict(zip(NEW_COLUMNS, (pa.float64(), pa.int64(), leaf), strict=True))
+        if reasons := Reasons(wrapper) if options.reasons else None:
+            types |= dict.fromkeys(WITH_REASONS, pa.large_string()) | {WITH_REASONS[0]: pa.int64()}
+        added = {options.prefix + name: kind for name, kind in types.items()}
+        kept = _kept_positions(table, options, set(self.positions.values()))
+        scale = (options.original_scale and options.score_range) or (0.0, 1.0)
+        unexplained = 0
         raised, lowered, watches = 0, 0, watch_features(wrapper)
         decimal_comma = table.separator is not None and file_mark(table) == "comma"
         with (
@@ -56,10 +62,15 @@ class Scorer(Reader):
                 cautions = feature_cautions(wrapper, frame, watches)
                 # After a faulty row, the rest is only read so that the error can give a full count.
                 if options.keep_unknown or not (self.blanks.count or self.unknown):
-                    new = [
-                        pa.array(each, mask=np.isnan(fair)) for each in (fair, after.astype(int))
-                    ]
-                    write(rows, [*new, pa.array(wrapper.leaf_labels(leaves), leaf)])
+                    numbers = on_scale(fair, scale), after.astype(int), before.astype(int)
+                    *new, old = (pa.array(each, mask=np.isnan(fair)) for each in numbers)
+                    new.append(pa.array(wrapper.leaf_labels(leaves), leaf))
+                    if reasons:
+                        words = reasons.of(leaves)
+                        new += [old, *words]
+                        lost = (before != after) & (after == wrapper.fitted.adverse)
+                        unexplained += words[0].filter(lost).null_count
+                    write(rows, new)
                 progress.update(len(rows))
             if not options.keep_unknown:
                 self._refuse_unplaced(
@@ -68,6 +79,12 @@ class Scorer(Reader):
             self._check_scale()
         for caution in cautions:
             warn(caution)
+        if unexplained:
+            warn(
+                f"Rows that lose the favourable decision and have no reason: {unexplained:,}. What "
+                "moved them, such as their group's offset, is no line about a feature.",
+                "`alphafair explain --row` shows it.",
+            )
         if self.blanks.count:
             warn(f"Left unchanged, with leaf -1: {self.blanks.summary()}.")
         if self.unknown:
@@ -127,15 +144,20 @@ class Scorer(Reader):
             raise AlphaFairError(f"{self.wrapper.grouping.complaint(self.unknown, where)}\n{fix}")
 
 
-def _kept_positions(table: Table, added: list[str], needed: set[int]) -> list[int]:
+def _kept_positions(table: Table, options: Options, needed: set[int]) -> list[int]:
     """Keep every column, except the results of an earlier `apply`."""
+    usual, reasons = (
+        [options.prefix + name for name in names] for names in (NEW_COLUMNS, WITH_REASONS)
+    )
+    # Earlier reasons go too, or they would stand beside decisions that they do not explain.
+    added = usual + reasons if options.reasons or all(map(table.matching, reasons)) else usual
     clashes = {name: positions for name in added if (positions := table.matching(name))}
     replaced = {position for positions in clashes.values() for position in positions}
-    if clashes and (len(clashes) < len(added) or replaced & needed):
+    if clashes and (list(clashes) not in (usual, usual + reasons) or replaced & needed):
         raise AlphaFairError(
             f"{table.path} already has {listing(clashes)} among its columns. "
             "Name the new ones apart, for instance with --prefix new_."
         )
     if clashes:
-        warn(f"Replaced the earlier {listing(added)}.", "To keep both, give --prefix new_.")
+        warn(f"Replaced the earlier {listing(clashes)}.", "To keep both, give --prefix new_.")
     return [position for position in range(len(table.header)) if position not in replaced]

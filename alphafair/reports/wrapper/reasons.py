@@ -9,9 +9,9 @@ import pyarrow as pa
 from alphafair.arrays import Ints
 from alphafair.core.correction import logit
 from alphafair.model.wrapper import Wrapper
+from alphafair.reader import REASON_COLUMNS
 from alphafair.reports.wrapper.rules import ALL_ROWS, Rule, leaf_rules
 
-REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")
 _ROUNDING = 1e-9  # of a logit
 
 
