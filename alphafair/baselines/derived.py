@@ -166,6 +166,8 @@ class DerOdds:
             np.ones(len(curves)),
             bounds=[(0, None)] * sum(map(len, thresholds)) + [(None, None)] * 2,
         )
+        if not solution.success:
+            raise AlphaFairError(f"DerOdds's linear programme was not solved: {solution.message}")
         chances = np.split(solution.x, np.cumsum([len(each) for each in thresholds]))
 
         def predict(new: BaselineRows) -> Floats:

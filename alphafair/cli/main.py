@@ -67,13 +67,21 @@ def _messages_apart_from_output(
     return redirect_stdout(sys.stderr)
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM. It is no SystemExit, which would pass for a library's or a user's own exit."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
+
+
 @contextmanager
 def _cleaning_up_when_terminated() -> Iterator[None]:
     """Turn SIGTERM into an exception, so that unfinished files are removed as on Ctrl-C."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
     finally:
@@ -111,6 +119,15 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
+def _flush_output() -> None:
+    try:
+        print(end="", flush=True)
+    except OSError:
+        # Or Python would try again as it exits, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that lacks α or ≥ should still get the result.
@@ -119,14 +136,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), _cleaning_up_when_terminated():
             warnings.simplefilter("default", AlphaFairWarning)
             warnings.showwarning = _show_warning
-            return _dispatch(sys.argv[1:] if argv is None else argv)
+            try:
+                return _dispatch(sys.argv[1:] if argv is None else argv)
+            finally:
+                _flush_output()
     except BrokenPipeError:
-        # The reader left, as `| head` does; Python would complain again while flushing.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return 128 + 13  # the reader left, as `| head` does: the shell's code for SIGPIPE
     except (AlphaFairError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except _Terminated:
+        return 128 + signal.SIGTERM
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130

@@ -1,9 +1,11 @@
 """`alphafair run`: the paper's experiment, or a sweep of them."""
 
 import argparse
+import io
 import os
 import re
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -108,8 +110,10 @@ def main(arguments: argparse.Namespace) -> int:
     sources = (arguments.config_name, arguments.config_dir, arguments.config_path)
     app = App(arguments.overrides, arguments.multirun, *sources)
     if arguments.cfg or arguments.info or arguments.shell_completion or arguments.hydra_help:
-        with short_errors():
+        # Hydra prints by logging, which answers a closed pipe with a traceback for every line.
+        with short_errors(), redirect_stdout(io.StringIO()) as shown:
             _show(app, arguments)
+        print(shown.getvalue(), end="")
         return 0
     with app.planned() as plan:
         return _run_and_report(plan)

@@ -21,7 +21,7 @@ from alphafair.data.scores import selecting_threshold
 from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.blackbox import encoder_for
-from alphafair.experiment.memo import Memo
+from alphafair.experiment.memo import Memo, refusing_exits
 from alphafair.experiment.scoring import WRAPPER, Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
@@ -63,7 +63,8 @@ def run_fold(
     ):
         warnings.simplefilter("always", UserWarning)
         try:
-            result = _Recorder(spec, data, fold, memo).run()
+            with refusing_exits():
+                result = _Recorder(spec, data, fold, memo).run()
         except AlphaFairError as error:
             return fold, error
     result.warnings = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]

@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
 
@@ -157,30 +158,35 @@ def reason_to_redo(spec: Spec, provenance: dict[str, Any]) -> str:
     return ""
 
 
-def archive_other_release(folder: Path) -> Path | None:
-    """Zip the run that is here if another release made it, as this one may not repeat it."""
-    release = re.search(r'"alphafair": "([\w.+]+)"', _info(folder))
-    if not release or release[1] == versions()["alphafair"]:
-        return None
-    archive = folder / f"release-{release[1]}.zip"
-    with atomic_path(archive) as path, ZipFile(path, "w", strict_timestamps=False) as packed:
-        for name in [*checksums(folder), results.INFO_FILE]:
+def archive(folder: Path) -> Path:
+    """Zip the run that is here, since the data or the code that made it may be gone."""
+    names, release = checksums(folder), re.search(r'"alphafair": "([\w.+]+)"', _info(folder))
+    is_other = release and release[1] != versions()["alphafair"]
+    stem = f"release-{release[1]}" if release and is_other else f"earlier-{digest(names)[:8]}"
+    with (
+        atomic_path(folder / f"{stem}.zip") as path,
+        ZipFile(path, "w", ZIP_DEFLATED, strict_timestamps=False) as packed,
+    ):
+        for name in [*names, results.INFO_FILE]:
             packed.write(folder / name, name)
-    return archive
+    return folder / f"{stem}.zip"
 
 
 def receive(folder: Path, scratch: Path) -> None:
-    """Copy a finished run in. Cut short, this leaves a folder that reads as unfinished."""
-    info, stale = folder / results.INFO_FILE, _wrapper_files(folder)
+    """Copy a finished run in. Nothing there is replaced until every file has been written."""
+    stale = [folder / results.INFO_FILE, *_wrapper_files(folder)]
     # Unless the earlier run lists it, a file of this name is the user's.
     if _lists(folder, results.PREDICTIONS_FILE):
         stale.append(folder / results.PREDICTIONS_FILE)
-    for path in (info, *stale):
-        path.unlink(missing_ok=True)
-    # The config goes first: it is how a second attempt knows that the files are its own.
-    for name in dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE]):
-        with atomic_path(folder / name) as path:
+    # Should the renaming be cut short, the config tells a second attempt that the files are its
+    # own, and the lack of run.json that they are unfinished.
+    names = dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE])
+    with ExitStack() as renamed_in_reverse:
+        for name in reversed(names):
+            path = renamed_in_reverse.enter_context(atomic_path(folder / name))
             shutil.copyfile(scratch / name, path)
+        for path in stale:
+            path.unlink(missing_ok=True)
 
 
 def _info(folder: Path) -> str:

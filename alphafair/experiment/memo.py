@@ -7,6 +7,7 @@ import os
 import pickle
 import platform
 import sys
+import traceback
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -120,6 +121,19 @@ def importable_from(folders: Sequence[str]) -> Iterator[None]:
             if name.partition(".")[0] in own:
                 del sys.modules[name]
         sys.path[:] = [folder for folder in sys.path if folder not in added]
+
+
+@contextmanager
+def refusing_exits() -> Iterator[None]:
+    """A user's own code may not end the program, which could then pass for a success."""
+    try:
+        yield
+    except SystemExit as stop:
+        place = traceback.extract_tb(stop.__traceback__)[-1]
+        raise AlphaFairError(
+            f"{place.filename}, line {place.lineno}, called sys.exit({stop.code!r}) before the "
+            "run was done. Have it return, or raise an error."
+        ) from stop
 
 
 def _is_in(name: str, folders: Sequence[str]) -> bool:

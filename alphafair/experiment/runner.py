@@ -24,7 +24,7 @@ from alphafair.errors import AlphaFairError, warn
 from alphafair.experiment.engines import Engine, FoldMap
 from alphafair.experiment.fold import FoldResult, run_fold
 from alphafair.experiment.folder import (
-    archive_other_release,
+    archive,
     check_folder,
     checksums,
     reason_to_redo,
@@ -71,9 +71,8 @@ class Runner(ExitStack):
         if not spec.overwrite and (folder / results.INFO_FILE).exists():
             if not (reason := reason_to_redo(spec, provenance)):
                 return True
-            archive = archive_other_release(folder)
-            kept = f" The earlier one is kept there, in {archive.name}." if archive else ""
-            warn(f"Redoing the run in {folder}, as {reason}.{kept}")
+            kept = f"The earlier one is kept there, in {archive(folder).name}."
+            warn(f"Redoing the run in {folder}, as {reason}. {kept}")
         folds = self._folds(spec, data)
         info = _info(spec, provenance, folds)
         info["timings"]["elapsed"] = round(time.perf_counter() - start, 3)

@@ -21,7 +21,7 @@ from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.experiment.blackbox import model_inputs
-from alphafair.experiment.memo import Memo, versions
+from alphafair.experiment.memo import Memo, refusing_exits, versions
 from alphafair.experiment.spec import DataSource, Spec
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.settings import Settings
@@ -56,6 +56,7 @@ def _split(data: Dataset, spec: Spec, fold: int) -> Partition:
     return split_rows(rows, spec.folds, spec.seed, fold)
 
 
+@refusing_exits()
 def load_data(source: DataSource) -> Dataset:
     # First, so that a mistyped target is not found only after a download.
     targets = {

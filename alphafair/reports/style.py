@@ -4,6 +4,7 @@ Build figures as ``matplotlib.figure.Figure`` objects inside ``figure_style()``.
 uses pyplot, so no window opens and the caller's own backend and settings are left alone.
 """
 
+import io
 import os
 import warnings
 from collections.abc import Iterator
@@ -89,7 +90,9 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> Path:
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.filterwarnings("always", "Glyph")
-        figure.savefig(scratch, format=suffix[1:], metadata=_METADATA[suffix])
+        # In memory first, since matplotlib's PDF writer crashes when a write fails.
+        figure.savefig(drawn := io.BytesIO(), format=suffix[1:], metadata=_METADATA[suffix])
+        scratch.write_bytes(drawn.getvalue())
     others = [entry for entry in caught if not str(entry.message).startswith("Glyph")]
     if len(others) < len(caught):
         warn(f"The figure's font lacks some characters, which {Path(path).name} shows as boxes.")

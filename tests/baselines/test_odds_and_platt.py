@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from baseline_cases import averaging, fitted_output, simulate
@@ -5,6 +7,7 @@ from scipy.optimize import linprog
 from scipy.special import logit
 
 from alphafair.baselines import DerOdds, GroupPlatt
+from alphafair.errors import AlphaFairError
 
 
 @pytest.mark.parametrize(("seed", "tolerance"), [(0, 0.0), (1, 0.0), (2, 0.05), (3, 0.2)])
@@ -29,3 +32,10 @@ def test_platt_solves_each_groups_likelihood_equations():
     logits = logit(rows.scores.clip(1e-6, 1 - 1e-6))
     for term in (residuals, residuals * logits):
         assert averaging(rows, True) @ term == pytest.approx(0, abs=1e-5)
+
+
+def test_a_solver_that_fails_gives_no_predictor(monkeypatch):
+    stopping = partial(linprog, options={"maxiter": 0, "presolve": False})
+    monkeypatch.setattr("alphafair.baselines.derived.linprog", stopping)
+    with pytest.raises(AlphaFairError, match="was not solved"):
+        DerOdds().fit(*simulate(1, 200, 3))

@@ -23,6 +23,7 @@ from alphafair.experiment.config.overrides import literal, short_errors
 from alphafair.experiment.config.schema import absolute, build_spec
 from alphafair.experiment.engines import DaskEngine, LocalEngine
 from alphafair.experiment.folder import RUNS_FOLDER, RunFolders, check_folder, reason_to_redo
+from alphafair.experiment.memo import refusing_exits
 from alphafair.experiment.runner import Outcome, Runner, attempt
 from alphafair.experiment.spec import Spec
 
@@ -83,7 +84,8 @@ class Plan:
                 None if folder == "." else str(folder)
                 for folder in (hydra.sweep.dir, hydra.sweep.subdir)
             )
-        spec = build_spec(config, self._own_folders)
+        with refusing_exits():
+            spec = build_spec(config, self._own_folders)
         spec = replace(spec, changed=self._without_own_defaults(spec, composed))
         output = config.get("output")
         if output and root and Path(root).resolve() != Path(output).resolve():
