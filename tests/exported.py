@@ -3,13 +3,15 @@
 import itertools
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+from cards import capped_chain, scorecard
 from scored_files import ROLES, chain_wrapper, clerks_are_men, make_wrapper, small_wrapper
 
 from alphafair.cli.main import main
-from alphafair.core.tree import Node, Question, Tree, category_question
+from alphafair.core.tree import Cap, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.model.storage import load_wrapper, save_wrapper
@@ -53,6 +55,22 @@ def cases():
     )
     labels = (ODD, "New York", "1", "38", "-0.5", "Straße")
     spelled = [ODD, ODD.upper(), "new  york", "1", "1.00", "true", "038", "-.5x", "-0.50", "380"]
+    words = (
+        "night nurse",
+        "İzmir",
+        "izmir",
+        "ılık",
+        "ΝΟΣΟΚΌΜΟΣ",
+        "Belén",
+        "Belen",
+        "Nan",
+        "office",
+        "Медсестра",
+        "${env:x} 😀",
+    )
+    ways = (str, str.upper, str.lower, str.title, lambda word: normalize("NFD", word))
+    written = [way(word) for word in words for way in ways]
+    written += ["night\nnurse", "night \r\nnurse\t", "\xa0Belen", "ilik", "Bèlen", "Ofﬁce", "#REF!"]
     cuts = [20240131.0, 20240150.0, 20240229.093, 20235665.5]
     days = [
         "2024-01-31",
@@ -85,6 +103,19 @@ def cases():
             stumps([Feature(ODD, labels)], [category_question(0, [c, c - 1]) for c in range(6)]),
             grid(score=["0.4"], **{ODD: [*spelled, "STRASSE", "straße", "1.2.3", None]}),
         ),
+        "languages": (
+            stumps(
+                [Feature("job", words)], [category_question(0, [c]) for c in range(-1, len(words))]
+            ),
+            grid(score=["0.4"], job=written),
+        ),
+        "codes": (
+            stumps([Feature("job", ("10", "20"))], [category_question(0, [c]) for c in (-1, 0, 1)]),
+            grid(score=["0.4"], job=["10", "20.0", "10\t", "30", "100", "?", None]),
+        ),
+        "scorecard": (scorecard(), people),
+        "only help": (scorecard(Cap(0.1, 0.0)), people),
+        "capped chain": (capped_chain(), people),
         "dates": (
             stumps(
                 [Feature("day", date=True)], [Question(0, c, missing_yes=c % 2 > 0) for c in cuts]

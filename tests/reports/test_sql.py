@@ -1,12 +1,9 @@
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-import sqlglot
+from databases import ENGINES, require, run
 from exported import ADDED, applied, assert_same, cases, grid, stumps, typed
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,35 +14,25 @@ from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.model.storage import save_wrapper
-from alphafair.options import MAX_TREES
+from alphafair.options import MAX_TREES, Options
 from alphafair.reports.wrapper.sql import wrapper_sql
 
 CASES = cases()
-both_databases = pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+everywhere = pytest.mark.parametrize("dialect", ENGINES)
 
 
-def run(query, rows, dialect, table="scores"):
-    rows = rows.assign(row=range(len(rows)))
-    if dialect == "duckdb":
-        with duckdb.connect() as database:
-            found = database.register(table, rows).sql(query).df()
-    else:
-        with closing(sqlite3.connect(":memory:")) as database:
-            rows.to_sql(table, database, index=False)
-            found = pd.read_sql(query, database)
-    assert list(found.columns) == [*rows.columns, *ADDED]
-    return found
-
-
+@everywhere
 @pytest.mark.parametrize("name", CASES)
-def test_the_query_gives_what_apply_gives_on_text_and_on_typed_columns(name, tmp_path):
+def test_the_query_gives_what_apply_gives_on_text_and_on_typed_columns(name, dialect, tmp_path):
+    require(dialect)
     wrapper, rows = CASES[name]
     expected = applied(wrapper, rows, tmp_path)
     assert expected["leaf"].nunique() > 1
-    for dialect in ("duckdb", "sqlite"):
-        query = wrapper_sql(wrapper, dialect)
-        assert_same(run(query, rows, dialect), expected)
-        assert_same(run(query, typed(rows), dialect), expected)
+    query = wrapper_sql(wrapper, dialect)
+    for table in (rows, typed(rows)):
+        found = run(query, table, dialect)
+        assert list(found.columns) == [*rows.columns, "row", *ADDED]
+        assert_same(found, expected)
 
 
 questions = st.one_of(
@@ -86,8 +73,10 @@ def test_any_chains_query_gives_what_apply_gives(tmp_path_factory, chain):
         assert_same(run(wrapper_sql(wrapper, dialect), rows, dialect), expected)
 
 
-@pytest.mark.parametrize(("dialect", "length"), [("duckdb", 64), ("sqlite", MAX_TREES)])
-def test_a_long_chain_runs_and_its_query_grows_linearly(dialect, length, tmp_path):
+@everywhere
+def test_a_long_chain_runs_and_its_query_grows_linearly(dialect, tmp_path):
+    length = MAX_TREES if dialect in ("sqlite", "postgres", "mysql") else 64
+
     def chain(length):
         return stumps([Feature("x")], [Question(0, float(cut)) for cut in range(length)])
 
@@ -97,26 +86,61 @@ def test_a_long_chain_runs_and_its_query_grows_linearly(dialect, length, tmp_pat
     assert_same(run(query, rows, dialect), applied(longest, rows, tmp_path))
 
 
-@both_databases
+@everywhere
 def test_an_untouched_score_comes_back_exactly(dialect):
     rows = scored_frame().assign(sex="M", job="clerk", score=np.random.default_rng(0).random(60))
     found = run(wrapper_sql(chain_wrapper(), dialect), rows, dialect)
     assert (found["fair_score"] == found["score"]).all()
 
 
-@both_databases
+@everywhere
 def test_what_apply_would_refuse_gives_null_or_an_error(dialect):
     wrapper, _ = CASES["dates"]
-    rows = pd.DataFrame({"score": [1.5, 0.5], "day": ["2024-01-01", "01/02/2024"]})
+    days = ["01/02/2024", "0000-00-00", "2024-31-01", "2024-01-31 09:30 PM", "2024-01-31 9:30"]
+    rows = pd.DataFrame({"score": [1.5] + [0.5] * 5, "day": ["2024-01-01", *days]})
     assert run(wrapper_sql(wrapper, dialect), rows, dialect)[ADDED].isna().all(axis=None)
     query, rows = wrapper_sql(small_wrapper(), dialect), scored_frame()
-    if dialect == "sqlite":  # it would read the word as 0
-        assert run(query, rows.assign(age="old"), dialect)[ADDED].isna().all(axis=None)
-    with pytest.raises((duckdb.Error, pd.errors.DatabaseError), match="age"):
+    words = np.resize(["pending", "12 years", "0x1", "1_0", "1e", "+", "1,5", "5%"], len(rows))
+    for column in ("age", "score"):
+        assert run(query, rows.assign(**{column: words}), dialect)[ADDED].isna().all(axis=None)
+    with pytest.raises(Exception, match="age"):
         run(query, rows.drop(columns="age"), dialect)
 
 
-@both_databases
+@everywhere
+@pytest.mark.parametrize("stale", [ADDED, ["Fair_Decision"]])
+def test_an_earlier_result_is_never_taken_for_the_new_one(dialect, stale, tmp_path):
+    require(dialect)
+    wrapper, rows = small_wrapper(), scored_frame()
+    earlier = rows.assign(**dict.fromkeys(stale, 7.0))
+    if stale == ADDED or dialect not in ("postgres", "clickhouse"):  # where case tells names apart
+        with pytest.raises(Exception, match="(?i)ambiguous"):
+            run(wrapper_sql(wrapper, dialect), earlier, dialect)
+    found = run(wrapper_sql(wrapper, dialect, options=Options(prefix="new ")), earlier, dialect)
+    found = found.drop(columns=stale).rename(columns=lambda name: name.removeprefix("new "))
+    assert_same(found, applied(wrapper, rows, tmp_path))
+
+
+@everywhere
+def test_a_32_bit_number_is_read_as_it_is_written(dialect):
+    if dialect == "sqlite":
+        pytest.skip("SQLite has no such type")
+    wrapper = replace(stumps([Feature("x")], [Question(0, 0.3)]), threshold=0.3)
+    rows = pd.DataFrame({"score": [0.3], "x": [0.3]}, dtype="float32")
+    found = run(wrapper_sql(wrapper, dialect), rows, dialect)
+    assert found[ADDED].values.tolist() == [[0.3, 0, 2]]
+
+
+@everywhere
+def test_rare_spaces_give_the_right_leaf_or_null(dialect, tmp_path):
+    wrapper = stumps([Feature("job", ("night nurse",))], [category_question(0, [0])])
+    spaces = [*filter(str.isspace, map(chr, range(0x3001))), " " * 9]
+    rows = grid(score=["0.4"], job=[f"night{each}nurse{each}" for each in spaces])
+    leaves = run(wrapper_sql(wrapper, dialect), rows, dialect)["leaf"]
+    assert set(leaves.dropna() if dialect == "sqlite" else leaves) == {1}
+
+
+@everywhere
 @pytest.mark.parametrize("table", ["step_1", "my scores", 'a"b; DROP TABLE c'])
 def test_any_name_of_a_table_stays_a_name(dialect, table):
     assert (
@@ -135,11 +159,8 @@ def test_a_tree_fitted_in_python_is_exported():
 def test_the_command_prints_one_select_and_names_a_mistake(tmp_path, capsys):
     path = str(tmp_path / "w.json")
     save_wrapper(chain_wrapper(), path)
-    for dialect in ("postgres", "spark", "snowflake", "bigquery", "mysql"):
-        assert main(["export", path, "--dialect", dialect, "--table", "risk.people"]) == 0
-        text = capsys.readouterr().out
-        (query,) = sqlglot.parse(text, dialect)
-        assert query.named_selects[-3:] == ADDED
-        assert "FROM risk.people AS t" in text
-    assert main(["export", path, "--dialect", "excel"]) == 2
-    assert "choose from" in capsys.readouterr().err
+    assert main(["export", path, "--dialect", "PostgreSQL", "--table", "risk.people"]) == 0
+    assert capsys.readouterr().out == wrapper_sql(chain_wrapper(), "postgres", "risk.people") + "\n"
+    for dialect in ("excel", "trino", "oracle", "tsql", "dax", "prql", "tableau"):
+        assert main(["export", path, "--dialect", dialect]) == 2
+        assert "choose from" in capsys.readouterr().err

@@ -1,75 +1,56 @@
-"""A table's columns in SQL, read as `apply` reads a file's, whatever types the table gives them.
-
-All SQL here is in sqlglot's own dialect, and the user's table is called ``t``.
-"""
+"""A table's columns in SQL, read as `apply` reads a file's, whatever types the table gives them."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
-
-from sqlglot import exp
+from functools import cache
 
 from alphafair.data.notation import date_text
-from alphafair.data.spelling import BLANK, NO_VALUE, is_number, key_of, label_of
-from alphafair.reports.wrapper.rules import number_text
+from alphafair.data.spelling import is_number, key_of, label_of
+from alphafair.reports.wrapper.sql_steps import Steps, first, number
 
-# SQL has no portable regular expressions, so the blanks that tables hold are listed.
-_SPELLINGS = ("", "?", "NaN", "nan", "#N/A", "<NA>", "na", "n/a", "null", "none", "-", ".")
-_BLANKS = [text for text in _SPELLINGS if re.match(BLANK, text)]
-_NO_VALUES = [text.lower() for text in _SPELLINGS if re.match(NO_VALUE, text)]
+# Among numbers and dates, a rarer spelling of a blank makes the row NULL.
+_NO_VALUES = ("", "?", "nan", "#n/a", "<na>", "na", "n/a", "null", "none", "-", ".")
+_BLANKS = (
+    "",
+    "?",
+    "NaN",
+    "nan",
+    "<NA>",
+    "#N/A",
+    "#NV",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+)
 # A double tells apart all codes of up to this many digits.
 _EXACT_DIGITS = 15
-
-
-def number(value: float) -> str:
-    """A literal that is a double. Without an exponent, DuckDB and Spark would read a decimal."""
-    text = number_text(value)
-    return text if "e" in text else f"{text}e0"
-
-
-def _among(value: str, texts: Iterable[str]) -> str:
-    return f"{value} IN ({', '.join(exp.Literal.string(t).sql() for t in dict.fromkeys(texts))})"
+# SQLite cannot parse deeply nested calls.
+_REPLACEMENTS_IN_A_STEP = 10
 
 
 class SqlColumns:
-    """Gives a name to each reading of a column that a query asks for, and defines it once.
+    """Adds to ``steps`` each reading of a column that a query asks for, and gives its name.
 
-    Parameters
-    ----------
-    missing
-        Further spellings of a blank.
-    lenient_casts
-        Whether the database casts a word to the number 0, as SQLite does, and does not fail.
-
-    Attributes
-    ----------
-    definitions
-        The expression behind each name.
-    unreadable
-        Conditions that hold where `apply` would refuse a cell.
+    ``missing`` has further spellings of a blank. ``unreadable`` collects the conditions under
+    which `apply` would refuse a cell, or might read it in another way.
     """
 
-    def __init__(self, missing: Sequence[str], lenient_casts: bool) -> None:
-        self.definitions: dict[str, str] = {}
-        self.unreadable: list[str] = []
-        self._names: dict[tuple[str, str], str] = {}
-        self._missing = [label_of(text).lower() for text in missing]
-        self._lenient_casts = lenient_casts
+    def __init__(self, steps: Steps, missing: Sequence[str]) -> None:
+        self.steps, self.dialect = steps, steps.dialect
+        self.unreadable: dict[str, None] = {}
+        self._missing = [label_of(text).casefold() for text in missing]
+        self._names: dict[tuple[str, tuple[str, ...]], int] = {}
 
     def number(self, column: str) -> str:
         """The column as a double, or NULL where it is blank."""
-        cell, blank = _cell(column), self._no_value(column)
-        value = f"CASE WHEN NOT {blank} THEN CAST({cell} AS DOUBLE) END"
-        for text in filter(is_number, self._missing):
-            value = f"NULLIF({value}, {number(float(text))})"
-        wrong = f"NOT {blank} AND CAST({cell} AS DOUBLE) <> {cell}" if self._lenient_casts else None
-        return self._define(column, "number", value, wrong)
-
-    def date(self, column: str) -> str:
-        """The column as text such as 2024-01-31 09:30:00, which sorts as dates do, or NULL."""
-        text, blank = _text(column), self._no_value(column)
-        value = f"CASE WHEN NOT {blank} THEN REPLACE(SUBSTRING({text}, 1, 19), 'T', ' ') END"
-        return self._define(column, "date", value, f"NOT {blank} AND NOT {text} LIKE '____-__-__%'")
+        text = self._add(column, "text", self._untyped(column, f"LOWER({self._tidy(column)})"))
+        value = self._add(column, "number", self._parsed(column, text))
+        self.unreadable[f"{value} IS NULL AND {self._has_value(text)}"] = None
+        return self._without_missing(value)
 
     def is_after(self, column: str, cut: float) -> str:
         """Whether a date is after a tree's cut."""
@@ -77,63 +58,129 @@ class SqlColumns:
         time = "" if " " in moment else " 00:00:00"
         return f"{self.date(column)} > '{moment}{time}'"
 
-    def category(self, column: str, known: Collection[str]) -> str:
-        """The column in lower case, or NULL where it is blank. ``known`` labels are no blanks."""
-        text = _text(column)
-        blank = _among(text, [each for each in _BLANKS if each not in known])
-        if missing := [*self._missing, *(f"{each}.0" for each in self._missing if is_number(each))]:
-            blank = f"({blank} OR {_among(f'LOWER({text})', missing)})"
-        if any(" " in label for label in known):
-            text = f"REPLACE(REPLACE(REPLACE({text}, '\u00a0', ' '), '  ', ' '), '  ', ' ')"
-        return self._define(column, "text", f"CASE WHEN NOT {blank} THEN LOWER({text}) END")
+    def date(self, column: str) -> str:
+        """The column as text such as 2024-01-31 09:30:00, which sorts as dates do, or NULL."""
+        text = self._add(column, "written", f"LOWER({self._tidy(column)})")
+        is_date = (
+            f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%' AND {text} NOT LIKE '%m')"
+            f" AND SUBSTR({text}, 6, 2) BETWEEN '01' AND '12'"
+            f" AND SUBSTR({text}, 9, 2) BETWEEN '01' AND '31' AND {self._has_value(text)}"
+        )
+        moment = f"REPLACE(REPLACE(SUBSTR({text}, 1, 19), 't', ' '), 'z', '')"
+        value = self._add(column, "date", first((is_date, moment)))
+        self.unreadable[f"{value} IS NULL AND {self._has_value(text)}"] = None
+        return value
 
     def is_among(self, column: str, labels: Sequence[str], known: Collection[str]) -> str:
         """Whether the column has one of ``labels``, in any letter case or spelling of a number."""
-        keys = {label: key_of(label) for label in labels}
-        codes = [key for key in keys.values() if is_number(key) and len(key) <= _EXACT_DIGITS]
-        words = [form for label, key in keys.items() if key not in codes for form in _forms(label)]
-        tests = [_among(self.category(column, known), words)] if words else []
+        keys = [key_of(label) for label in labels]
+        codes = [number(float(key)) for key in keys if _is_code(key)]
+        words = [form for key in keys if not _is_code(key) for form in _forms(key)]
+        tests = [self._among(self._word(column, known), words)] if words else []
         if codes:
-            tests.append(f"{self._code(column)} IN ({', '.join(number(float(c)) for c in codes)})")
+            tests.append(f"{self._code(column, known)} IN ({', '.join(codes)})")
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
-    def _code(self, column: str) -> str:
+    def is_blank(self, column: str, known: Collection[str]) -> str:
+        """Whether a category is blank. The ``known`` labels are no blanks."""
+        blank = f"{self._word(column, known)} IS NULL"
+        return f"({blank} AND {self._code(column, known)} IS NULL)" if _all_codes(known) else blank
+
+    def _word(self, column: str, known: Collection[str]) -> str:
+        """A category in lower case, or NULL where it is blank, or is typed and among codes."""
+        value, letters = self._tidy(column), _letters(known)
+        raw = self.dialect.text.replace("@", self._cell(column))
+        for start in range(0, len(letters) or 1, _REPLACEMENTS_IN_A_STEP):
+            for pair in letters[start : start + _REPLACEMENTS_IN_A_STEP]:
+                value = f"REPLACE({value}, {', '.join(map(self.dialect.literal, pair))})"
+            if not start and self.dialect.is_plain:
+                value = first((self.dialect.is_plain.replace("@", raw), raw), ("", value))
+            if _all_codes(known):
+                value = self._untyped(column, value)
+            value = self._add(column, f"tidy{start or ''}", value, known)
+        if self.dialect.is_untidy:
+            self.unreadable[self.dialect.is_untidy.replace("@", value)] = None
+        filled = self._among(value, [each for each in _BLANKS if each not in known], "NOT IN")
+        if missing := [form for each in self._missing for form in _forms(each)]:
+            filled += f" AND {self._among(f'LOWER({value})', missing, 'NOT IN')}"
+        return self._add(column, "word", first((filled, f"LOWER({value})")), known)
+
+    def _code(self, column: str, known: Collection[str]) -> str:
         """A category as a number if it is one, since 1, 01, 1.0 and true are the same."""
-        text = _text(column)
-        digits_only = (
-            f"TRIM(LTRIM({text}, '+-'), '0123456789.') = '' AND TRIM({text}, '+-.') <> '' "
-            f"AND NOT {text} LIKE '%.%.%'"
+        word = self._word(column, known)
+        decimal = f" AND {word} NOT LIKE '%e%' AND REPLACE({word}, '-', '') NOT LIKE '.%'"
+        code = self._add(column, "code", self._parsed(column, word, decimal), known)
+        return self._without_missing(code)
+
+    def _parsed(self, column: str, text: str, also: str = "") -> str:
+        dialect, cell = self.dialect, self._cell(column)
+        typed = (dialect.is_typed.replace("@", cell), dialect.double.replace("@", cell))
+        return first(
+            *([typed] if dialect.is_typed else []),
+            (dialect.is_number.replace("@", text) + also, dialect.parsed.replace("@", text)),
+            (f"{text} = 'true'", "1"),
+            (f"{text} = 'false'", "0"),
         )
-        value = (
-            f"CASE WHEN LOWER({text}) = 'true' THEN 1 WHEN LOWER({text}) = 'false' THEN 0 "
-            f"WHEN {digits_only} THEN CAST({text} AS DOUBLE) END"
-        )
-        return self._define(column, "code", value)
 
-    def _no_value(self, column: str) -> str:
-        return _among(f"LOWER({_text(column)})", [*_NO_VALUES, *self._missing])
+    def _without_missing(self, value: str) -> str:
+        if codes := [number(float(text)) for text in self._missing if is_number(text)]:
+            given = first((f"{value} NOT IN ({', '.join(codes)})", value))
+            return self.steps.add(f"{value}_given", given)
+        return value
 
-    def _define(self, column: str, kind: str, value: str, wrong: str | None = None) -> str:
-        if (column, kind) not in self._names:
-            hint = re.sub("[^a-z0-9]+", "_", column.lower())[:24]
-            self._names[column, kind] = name = f"af_{len(self._names) + 1}_{hint}"
-            self.definitions[name] = value
-            self.unreadable += [wrong] if wrong else []
-        return self._names[column, kind]
+    def _has_value(self, text: str) -> str:
+        return self._among(text, [*_NO_VALUES, *self._missing], "NOT IN")
+
+    def _untyped(self, column: str, text: str) -> str:
+        """Making text of numbers would take most of the query's time."""
+        is_typed = self.dialect.is_typed.replace("@", self._cell(column))
+        return first((f"NOT {is_typed}", text)) if is_typed else text
+
+    def _tidy(self, column: str) -> str:
+        text = self.dialect.text.replace("@", self._cell(column))
+        return f"TRIM({self.dialect.spaced.replace('@', text)})"
+
+    def _cell(self, column: str) -> str:
+        # With the table's name, or SQLite would take an unknown column in quotes for a text.
+        return f"t.{self.dialect.identifier(column)}"
+
+    def _among(self, value: str, texts: Iterable[str], test: str = "IN") -> str:
+        return f"{value} {test} ({', '.join(map(self.dialect.literal, dict.fromkeys(texts)))})"
+
+    def _add(self, column: str, kind: str, value: str, known: Collection[str] = ()) -> str:
+        # A proxy and a tree may know different categories of one column.
+        position = self._names.setdefault((column, tuple(known)), len(self._names) + 1)
+        hint = re.sub("[^a-z0-9]+", "_", column.lower())[:24]
+        return self.steps.add(f"af_{position}_{hint}_{kind}", value)
 
 
-def _cell(column: str) -> str:
-    # With the table's name, or SQLite would take an unknown column in quotes for a text.
-    return f"t.{exp.to_identifier(column, quoted=True).sql()}"
+def _is_code(key: str) -> bool:
+    return is_number(key) and len(key) <= _EXACT_DIGITS
 
 
-def _text(column: str) -> str:
-    return f"TRIM(CAST({_cell(column)} AS TEXT))"
+def _all_codes(labels: Collection[str]) -> bool:
+    return all(_is_code(key_of(label)) for label in labels)
 
 
-def _forms(label: str) -> list[str]:
-    """What LOWER makes of a label's usual spellings. In some databases it changes only A to Z."""
-    cases = (label, label.lower(), label.upper(), label.title(), label.capitalize())
-    alike = [each for each in cases if key_of(each) == key_of(label)]
-    alike.append(unicodedata.normalize("NFD", label))
-    return [form for each in alike for form in (each.lower(), each.encode().lower().decode())]
+def _forms(key: str) -> list[str]:
+    """A key with its accents joined to their letters or apart, or a number with needless zeros."""
+    if is_number(key):
+        return [key, f"{key}0" if "." in key else f"{key}.0"]
+    return [key.lower(), *(unicodedata.normalize(form, key.lower()) for form in ("NFC", "NFD"))]
+
+
+def _letters(labels: Collection[str]) -> list[tuple[str, str]]:
+    """The letters beyond A to Z that could spell a label, each with its form in the label's key.
+
+    Every database has its own idea of their lower case, so the query spells it out.
+    """
+    keys = " ".join(form for label in labels for form in _forms(key_of(label)))
+    # Some databases lower İ to a plain i.
+    return [pair for pair in _foldings() if pair[1] in keys or (pair[0] == "İ" and "i" in keys)]
+
+
+@cache
+def _foldings() -> list[tuple[str, str]]:
+    letters = filter(str.isalpha, map(chr, range(128, 0x20000)))
+    pairs = ((letter, key_of(label_of(letter)).lower()) for letter in letters)
+    return [(letter, folded) for letter, folded in pairs if letter != folded]
