@@ -159,7 +159,7 @@ def _export_arguments(parser: argparse.ArgumentParser) -> None:
     query.add_argument(
         "--dialect",
         default="duckdb",
-        help="duckdb (the default), sqlite, postgres, spark, or another of sqlglot's",
+        help="duckdb (the default), sqlite, postgres, mysql, clickhouse or spark",
     )
     query.add_argument("--table", default="scores", help="the table or view (default: scores)")
 
@@ -168,11 +168,11 @@ def _export(arguments: argparse.Namespace) -> int:
     from alphafair.model.storage import load_wrapper
     from alphafair.reports.wrapper.sql import wrapper_sql
 
-    options = (arguments.dialect, arguments.table, arguments.score, arguments.score_range)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # In a narrower encoding, a category's letters would become escapes, and match no row.
         sys.stdout.reconfigure(encoding="utf-8")
-    print(wrapper_sql(load_wrapper(arguments.wrapper), *options))
+    wrapper = load_wrapper(arguments.wrapper)
+    print(wrapper_sql(wrapper, arguments.dialect, arguments.table, **keywords_of(arguments)))
     return 0
 
 

@@ -14,7 +14,7 @@ from alphafair.cli.main import main
 from alphafair.core.tree import Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.model.storage import save_wrapper
-from alphafair.options import MAX_TREES, Options
+from alphafair.options import MAX_TREES
 from alphafair.reports.wrapper.sql import wrapper_sql
 
 CASES = cases()
@@ -114,9 +114,9 @@ def test_an_earlier_result_is_never_taken_for_the_new_one(dialect, stale, tmp_pa
     wrapper, rows = small_wrapper(), scored_frame()
     earlier = rows.assign(**dict.fromkeys(stale, 7.0))
     if stale == ADDED or dialect not in ("postgres", "clickhouse"):  # where case tells names apart
-        with pytest.raises(Exception, match="(?i)ambiguous"):
+        with pytest.raises(Exception, match=r"(?i)ambiguous"):
             run(wrapper_sql(wrapper, dialect), earlier, dialect)
-    found = run(wrapper_sql(wrapper, dialect, options=Options(prefix="new ")), earlier, dialect)
+    found = run(wrapper_sql(wrapper, dialect, prefix="new "), earlier, dialect)
     found = found.drop(columns=stale).rename(columns=lambda name: name.removeprefix("new "))
     assert_same(found, applied(wrapper, rows, tmp_path))
 
@@ -129,6 +129,16 @@ def test_a_32_bit_number_is_read_as_it_is_written(dialect):
     rows = pd.DataFrame({"score": [0.3], "x": [0.3]}, dtype="float32")
     found = run(wrapper_sql(wrapper, dialect), rows, dialect)
     assert found[ADDED].values.tolist() == [[0.3, 0, 2]]
+
+
+@everywhere
+def test_a_number_at_a_cut_is_not_above_it(dialect, tmp_path):
+    cuts = np.random.default_rng(0).lognormal(0, 9, 24)
+    wrapper = stumps([Feature("x")], [Question(0, cut) for cut in cuts])
+    rows = grid(score=["0.4"], x=map(repr, np.r_[cuts, np.nextafter(cuts, np.inf)].tolist()))
+    expected = applied(wrapper, rows, tmp_path)
+    for table in (rows, typed(rows)):
+        assert_same(run(wrapper_sql(wrapper, dialect), table, dialect), expected)
 
 
 @everywhere

@@ -8,6 +8,7 @@ linear in the chain even where a database writes the steps into each other.
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 from alphafair.core.chain import runs
 from alphafair.core.sample import MISSING
@@ -29,13 +30,18 @@ _TREES_IN_A_STEP = 6
 
 
 def wrapper_sql(
-    wrapper: Wrapper, dialect: str = "duckdb", table: str = "scores", options: Options | None = None
+    wrapper: Wrapper,
+    dialect: str = "duckdb",
+    table: str = "scores",
+    score: str | None = None,
+    **keywords: Any,
 ) -> str:
     """Write a SELECT of a table's columns, and of those that `apply` adds under these options.
 
     The new ones are NULL for a row that `apply` would refuse, such as one of an unknown group.
     """
-    options, roles, steps = options or Options(), wrapper.columns, Steps(find_dialect(dialect))
+    options, roles = Options(score=score, **keywords), wrapper.columns
+    steps = Steps(find_dialect(dialect))
     columns = SqlColumns(steps, roles.missing if roles else ())
     raw = columns.number(options.score or (roles.score if roles else "score"))
     low, high = options.score_range or (roles and roles.score_range) or (0.0, 1.0)
@@ -60,7 +66,7 @@ def wrapper_sql(
         steps.dialect.column(options.prefix + name): first(("af_usable = 1", value))
         for name, value in results.items()
     }
-    return f"-- {steps.dialect.checked}\n{steps.query(table, named)}"
+    return f"-- {steps.dialect.checked}\n{steps.query(table, named)}{steps.dialect.settings}"
 
 
 def _decision(score: str, wrapper: Wrapper) -> str:

@@ -62,7 +62,8 @@ class SqlColumns:
         """The column as text such as 2024-01-31 09:30:00, which sorts as dates do, or NULL."""
         text = self._add(column, "written", f"LOWER({self._tidy(column)})")
         is_date = (
-            f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%' AND {text} NOT LIKE '%m')"
+            f"({text} LIKE '____-__-__' OR {text} LIKE '____-__-_____:__%')"
+            f" AND {text} NOT LIKE '%m'"  # 09:30 PM would pass for the morning
             f" AND SUBSTR({text}, 6, 2) BETWEEN '01' AND '12'"
             f" AND SUBSTR({text}, 9, 2) BETWEEN '01' AND '31' AND {self._has_value(text)}"
         )

@@ -59,6 +59,7 @@ class Dialect:
     is_typed: str = ""
     double: str = ""
     fence: str = ""
+    settings: str = ""
 
     def literal(self, text: str) -> str:
         quoted = exp.Literal.string(text).sql(self.name)
@@ -166,6 +167,8 @@ _DIALECTS = (
         spaced=f"replaceRegexpAll(@, '{_ESCAPED_SPACES}', ' ')",
         is_number=f"match(@, {_NUMBER})",
         parsed="toFloat64OrNull(@)",
+        # By default it rounds a number's last digit, and takes the first of two equal names.
+        settings="\nSETTINGS precise_float_parsing = 1, single_join_prefer_left_table = 0",
         steps="EXCEPT",
     ),
     Dialect(
