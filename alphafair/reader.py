@@ -12,13 +12,15 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from alphafair.arrays import Bools
+from alphafair.arrays import Bools, Floats
 from alphafair.data.features import require_few_features
 from alphafair.data.grouping import GroupColumn, parse_group
+from alphafair.data.people import expanded, read_counts
 from alphafair.data.scores import read_scores
 from alphafair.data.values import (
     Blanks,
     Values,
+    read_decisions,
     read_features,
     read_group,
     read_ids,
@@ -32,8 +34,8 @@ from alphafair.files.table import name_key
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Names, Options
 
-# The options that name a column which every row must fill.
-ROLES = ("score", "decision", "label", "weight", "id", "by")
+# The options that name a column which every row must fill, unless it is `Reader.optional`.
+ROLES = ("score", "label", "decision", "weight", "count", "id", "by")
 # What `apply` adds to a file, after a prefix if one is given.
 NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
 REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")
@@ -113,6 +115,8 @@ class Reader:
         If there is one, the columns that it needs are read too.
     pass_blanks
         The command's option for rows with a blank, which an error may recommend.
+    optional
+        The roles whose cells may be blank.
     """
 
     def __init__(
@@ -122,7 +126,9 @@ class Reader:
         attributes: Sequence[Sequence[GroupColumn]] = (),
         wrapper: Wrapper | None = None,
         pass_blanks: str = "--drop-blanks",
+        optional: Sequence[str] = (),
     ) -> None:
+        self.optional = optional
         self.table, self.options, self.attributes = table, options, attributes
         self.blanks = Blanks()
         self.roles = {role: name for role in ROLES if (name := getattr(options, role))}
@@ -135,10 +141,13 @@ class Reader:
         groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
         self._known = {label for grouping in groupings for key in grouping.keys for label in key}
         self._routing = _routing(wrapper)
+        # New rows need not have every value that a wrapper remembers.
+        typed = not (wrapper and wrapper.columns and wrapper.columns.positive == options.positive)
         self._readers: dict[str, Callable[[Cells], Values]] = {
             "score": partial(read_scores, score_range=options.score_range, pass_blanks=pass_blanks),
-            "decision": partial(read_labels, positive=options.positive, role="decision"),
-            "label": partial(read_labels, positive=options.positive),
+            "decision": partial(read_labels, positive=listed(options.selected), role="decision"),
+            "label": partial(read_labels, positive=listed(options.positive), strict=typed),
+            "count": read_counts,
             "weight": read_weights,
             "id": read_ids,
             "by": read_periods,
@@ -148,7 +157,9 @@ class Reader:
         """Read some rows. With ``keep_partly_known``, a group in one attribute is enough."""
         groups = [*self._routing, *(column for each in self.attributes for column in each)]
         names: dict[Any, str] = self.roles | {column: column.name for column in groups}
-        values = {key: self._column(key, cells[name]) for key, name in names.items()}
+        values: dict[str | GroupColumn, Any] = {}
+        for key, name in names.items():
+            values[key] = self._column(key, cells[name], values.get("label"))
         blank = {key: np.asarray(pd.isna(column)) for key, column in values.items()}
         unknown = [np.any([blank[column] for column in each], axis=0) for each in self.attributes]
         if keep_partly_known:
@@ -156,7 +167,8 @@ class Reader:
                 blank[column] = blank[column] & np.all(unknown, axis=0)
         by_name: dict[str, Bools] = {}
         for key, name in names.items():
-            by_name[name] = by_name.get(name, False) | blank[key]
+            if key not in self.optional:
+                by_name[name] = by_name.get(name, False) | blank[key]
         complete = ~self.blanks.find(cells, by_name)
         return Columns(cells, values, complete, tuple(int(each.sum()) for each in unknown))
 
@@ -167,7 +179,8 @@ class Reader:
 
         A row with a blank is an error that ends with ``refusal``. If that is None, it is dropped.
         """
-        columns = self.read(self.table.read([*self.positions, *features]), keep_partly_known)
+        cells, count = self.table.read([*self.positions, *features]), self.options.count
+        columns = self.read(expanded(cells, count) if count else cells, keep_partly_known)
         if not self.blanks.count:
             return columns
         if refusal:
@@ -186,7 +199,9 @@ class Reader:
                 "Give each its own column."
             )
 
-    def _column(self, key: str | GroupColumn, cells: Cells) -> Values:
+    def _column(self, key: str | GroupColumn, cells: Cells, labels: Floats | None) -> Values:
+        if key == "decision" and not listed(self.options.selected):
+            return read_decisions(cells, listed(self.options.positive), labels)
         if isinstance(key, GroupColumn):
             return read_group(cells, banded=bool(key.cuts), known=self._known)
         return self._readers[key](cells)
@@ -201,7 +216,7 @@ def listed(values: Any) -> list[Any]:
     """An option that can be repeated, as a list."""
     if values is None:
         return []
-    return [values] if np.isscalar(values) else list(values)
+    return list(values) if isinstance(values, Iterable) and not np.isscalar(values) else [values]
 
 
 def group_column(table: Table, text: str) -> GroupColumn:

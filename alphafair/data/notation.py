@@ -7,6 +7,7 @@ rest of the file, decides. The order of day and month is found from the column i
 A tree sees a date as the number yyyymmdd.hhmmss, which keeps its order and stays readable.
 """
 
+import re
 import time
 from bisect import bisect_right
 from datetime import datetime, timedelta
@@ -252,6 +253,18 @@ def _as_seconds(parts: pd.DataFrame, first_year: int) -> Floats:
     exists = (year > 0) & (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
     seconds = 86400 * days.astype(np.int64) + 3600 * hour + 60 * minute + second
     return np.where(exists, seconds, np.nan)
+
+
+def period_order(name: str) -> tuple[int, list[tuple[float, str]]]:
+    """A sort key for names such as March, Jan-24, Q1 2024 and Week 10: the year, then the rest."""
+    parts = re.findall(r"\d+|[^\W\d_]+", name.casefold())
+    months = [_MONTHS.index(part[:3]) + 1 for part in parts if part[:3] in _MONTHS]
+    numbers = [part for part in parts if part.isdecimal()]
+    years = [each for each in numbers if len(each) == 4]
+    if months and not years:
+        years = [each for each in numbers[-1:] if len(each) == 2]
+    rest = [(float(part), "") if part.isdecimal() else (np.inf, part) for part in parts]
+    return int(years[0]) if years else 0, [*((month, "") for month in months), *rest]
 
 
 def _whole_numbers(part: "pd.Series[str]") -> Ints:

@@ -9,12 +9,15 @@ from alphafair.data.spelling import label_of
 from alphafair.data.values import read_numbers
 from alphafair.errors import AlphaFairError, warn
 from alphafair.files import Cells
+from alphafair.options import OWN_SCALE
 
 ScoreRange = tuple[float, float]
 
 _USUAL_SCALES = ((0, 1), (-1, 1), (1, 5), (1, 10), (0, 10), (0, 100), (300, 850), (0, 1000))
 # With this many scores, and all in the lowest tenth of their range, the scale must have changed.
 _ROWS_THAT_SHOW_A_SCALE = 20
+# On a wide scale, a threshold under 1 is hardly meant as a score if only this share is below it.
+_FEW_BELOW = 0.05
 
 
 def read_raw_scores(column: Cells, score_range: ScoreRange) -> Floats:
@@ -71,19 +74,28 @@ def check_scale(
     warn(fact, fix or f"{advice}.")
 
 
-def scaled_threshold(given: float, score_range: ScoreRange | None) -> float:
-    """Take a threshold between 0 and 1 as a probability, and any other on the scores' scale."""
+def scaled_threshold(given: float | str, score_range: ScoreRange | None, scores: Floats) -> float:
+    """Take a plain threshold between 0 and 1 as a share of the range, and any other as a score.
+
+    ``scores`` are from 0 to 1, and show whether the first kind could be meant as a score too.
+    """
     low, high = score_range or (0.0, 1.0)
-    if 0 < given < 1:
-        if low < given < high < 10 and (low, high) != (0, 1):
-            own = low + given * (high - low)
-            warn(f"The threshold {given:g} is taken as a probability: a score of {own:g}.")
-        return given
-    if not low < given < high:
+    number = float(given.removeprefix(OWN_SCALE) if isinstance(given, str) else given)
+    as_score = (number - low) / (high - low)
+    if 0 < number < 1 and not isinstance(given, str):
+        plausible = high <= 10 or np.mean(scores <= as_score) > _FEW_BELOW
+        if 0 < as_score < 1 and not math.isclose(as_score, number) and plausible:
+            raise AlphaFairError(
+                f"On a scale from {low:g} to {high:g}, --threshold {number:g} is ambiguous. For "
+                f"that score, write --threshold {OWN_SCALE}{number:g}. For that share of the "
+                f"scale, write --threshold {OWN_SCALE}{low + number * (high - low):.10g}."
+            )
+        return number
+    if not low < number < high:
         raise AlphaFairError(
-            f"--threshold must lie between {low:g} and {high:g}, not at {given:g}."
+            f"--threshold must lie between {low:g} and {high:g}, not at {number:g}."
         )
-    return (given - low) / (high - low)
+    return as_score
 
 
 def selecting_threshold(share: float, scores: Floats, weights: Floats | None) -> float:

@@ -7,7 +7,8 @@ labels with the same *key* are the same value.
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from alphafair.files.table import Cells, matches
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}
+# A slip is this many times rarer than what was meant. Unless only its punctuation differs, it is
+# also in few rows, and shares most of its letters.
+_COMMONER, _MOST_SLIPS, _SIMILAR = 20, 5, 0.82
 _BLANKS = r"|\?|NaN|nan|<NA>|#(N/A|NV|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
 # What is blank in any column, and what is so only among numbers, dates and labels: as a name, NA
 # may be Namibia. Both patterns suit Python and Arrow, and apply to text without stray spaces.
@@ -47,6 +51,20 @@ def key_of(label: str) -> str:
 
 def is_number(label: str) -> bool:
     return _DECIMAL.fullmatch(label) is not None
+
+
+def likely_slips(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
+    """Each rare label that is nearly a common one, with that one. ``counts`` has their rows."""
+    for rare, rows in counts.items():
+        for common in (label for label in counts if counts[label] >= _COMMONER * rows):
+            letters = [re.sub(r"[\s.,;:'_-]", "", each.casefold()) for each in (rare, common)]
+            if re.search(r"\d", rare + common):
+                continue
+            if letters[0] == letters[1] or (
+                rows < _MOST_SLIPS and SequenceMatcher(None, *letters).ratio() > _SIMILAR
+            ):
+                yield rare, common
+                break
 
 
 def declared_blank(column: Cells, text: Any) -> Bools:

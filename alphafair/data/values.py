@@ -1,6 +1,6 @@
 """What a column's cells mean as a feature, a group, a label, a weight, an ID or a period."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from alphafair.arrays import Array, Bools, Floats
 from alphafair.data.notation import date_numbers, file_mark, parse_dates, parse_numbers
-from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of
+from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of, likely_slips
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files.opening import cells_of
 from alphafair.files.table import Cells, Chunk, matches
@@ -69,22 +69,23 @@ def read_categories(column: Cells) -> pd.Categorical:
     if matches(text, comma_decimal).any() and file_mark(column.table) == "comma":
         text = pc.replace_substring_regex(text, comma_decimal, r"\1.\2")
     named = pc.if_else(blank, None, text)
-    _warn_of_merged_codes(column, named.drop_null())
+    _refuse_two_spellings(column, named)
     return pd.Categorical(named.to_pandas().str.normalize("NFC")).take(codes)
 
 
-def _warn_of_merged_codes(column: Cells, text: Any) -> None:
+def _refuse_two_spellings(column: Cells, named: Any) -> None:
     """Codes match as numbers, since 1 often comes back as 1.0. Yet 038 and 38 may be two codes."""
-    if not matches(text, r"^(0\d+|\d+\.\d*[1-9]0+)$").any():
+    text = named.drop_null()
+    if not matches(text, r"^-?(0\d+(\.\d*)?|\d+\.(\d*0)?)$").any():
         return
-    spellings: dict[str, set[str]] = {}
-    for code in text.filter(matches(text, r"^\d+(\.\d*[1-9]\d*)?$")).to_pylist():
-        spellings.setdefault(label_of(code), set()).add(code)
-    if merged := sorted(" = ".join(sorted(same)) for same in spellings.values() if len(same) > 1):
-        warn(
-            f"In column {column.name!r}, codes that are the same number count as one: "
-            f"{listing(merged)}. To keep them apart, put a letter before each."
-        )
+    seen: dict[str, str] = {}
+    for code in text.filter(matches(text, r"^-?\d+(\.\d*)?$")).to_pylist():
+        if (other := seen.setdefault(label_of(code), code)).lstrip("-") != code.lstrip("-"):
+            column.refuse(
+                np.array(pc.fill_null(pc.equal(named, code), False))[column.distinct[1]],
+                f"and also {other!r}, which is the same number",
+                "If they are two codes, put a letter before each. If one, write it in one way.",
+            )
 
 
 def read_feature(column: Cells) -> Values:
@@ -148,11 +149,6 @@ def read_group(column: Cells, *, banded: bool, known: Collection[str] = ()) -> V
     return names
 
 
-# The pairs of labels that need no word on which is positive. True and false count as 1 and 0.
-_LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"})
-_POSITIVE_LABELS = {"1", "yes", "y", "t"}
-
-
 def read_weights(column: Cells) -> Floats:
     weights = read_numbers(column)
     if (faulty := (weights < 0) | np.isinf(weights)).any():
@@ -162,55 +158,92 @@ def read_weights(column: Cells) -> Floats:
     return weights
 
 
-def read_labels(column: Cells, positive: object = None, role: str = "label") -> Floats:
-    """Read labels as 1 for the positive value, 0 for the other, and NaN where blank."""
+# The pairs of labels that need no word on which is positive. True and false count as 1 and 0.
+_LABEL_PAIRS = ({"0", "1"}, {"-1", "1"}, {"no", "yes"}, {"n", "y"}, {"f", "t"})
+_POSITIVE_LABELS = {"1", "yes", "y", "t"}
+MAX_LABELS = 20
+_CLEAR = 3  # standard errors
+# For each role: the option that names its positive values, and what those are.
+_NAMING = {"label": ("positive", "a high score predicts"), "decision": ("selected", "selects")}
+
+
+def read_labels(
+    column: Cells, positive: Any = None, role: str = "label", *, strict: bool = True
+) -> Floats:
+    """Read labels as 1 for the ``positive`` value or values, 0 for any other, and NaN where blank.
+
+    Unless ``strict``, it is enough that the column has one of the positive values.
+    """
     text, codes = column.distinct
-    wanted = None if positive is None else _label_key(str(positive))
-    spellings = text.to_pylist()
+    named = () if positive is None else np.array(positive, dtype=object).ravel()
+    wanted = {_label_key(str(value)): str(value) for value in named}
+    spellings = np.array(text.to_pylist(), dtype=object)
     keys = np.array([_label_key(spelling) for spelling in spellings], dtype=object)
     # "None" is a fair name for an outcome, so words are only blank beside two other values.
-    blank = matches(text, NO_VALUE)
-    if wanted is not None and len(set(keys[~blank])) < 2:
-        blank &= (keys != "none") & (keys != wanted)
+    blank = matches(text, NO_VALUE) & ~np.isin(keys, list(wanted))
+    if wanted and len(set(keys[~blank])) < 2:
+        blank &= keys != "none"
     # Nor does --missing=-1, meant for the scores, take away one of the labels -1 and 1.
     if set(keys[~blank]) != {"-1", "1"}:
         blank |= declared_blank(column, text)
-    values = dict(zip(keys[~blank], np.array(spellings, dtype=object)[~blank], strict=True))
-    if role == "decision" and any(set(values) <= pair for pair in _LABEL_PAIRS):
-        wanted = None
-    shown = listing(sorted(values.values()))
-    if len(values) > 2:
-        counts = pd.Series(np.bincount(codes)[~blank]).groupby(keys[~blank]).sum()
-        odd = ~blank & ~pd.Series(keys).isin(counts.nlargest(2).index).to_numpy()
-        column.refuse(
-            odd[codes],
-            f"so it has {len(values):,} values: {shown}",
-            f"A {role} has two. Correct the others, or name another column.",
-        )
-    option = column.table.options.hint("positive", "VALUE")
-    if wanted is None and not any(set(values) <= pair for pair in _LABEL_PAIRS):
+    values = dict(zip(keys[~blank], spellings[~blank], strict=True))
+    counts = pd.Series(np.bincount(codes)[~blank]).groupby(keys[~blank]).sum()
+    shown, (option, meaning) = listing(sorted(values.values())), _NAMING[role]
+    naming = f"Name each that {meaning} with {column.table.options.hint(option, 'VALUE')}."
+    if len(values) > (MAX_LABELS if wanted else 2):
+        odd = ~blank & ~np.isin(keys, counts.nlargest(2).index)
+        fix = f"A {role} has at most {MAX_LABELS}." if len(values) > MAX_LABELS else naming
+        fault = f"so it has {len(values):,} values: {shown}"
+        column.refuse(odd[codes], fault, f"{fix} Or correct the others, or name another column.")
+    if not wanted and not any(set(values) <= pair for pair in _LABEL_PAIRS):
+        raise AlphaFairError(f"The {role}s in column {column.name!r} are {shown}. {naming}")
+    absent = [value for key, value in wanted.items() if key not in values]
+    if values and absent and (strict or len(absent) == len(wanted)):
         raise AlphaFairError(
-            f"The {role}s in column {column.name!r} are {shown}. "
-            f"Name the one that a high score predicts with {option}."
+            f"No {role} in column {column.name!r} is {absent[0]!r}: they are {shown}. {naming}"
         )
-    if wanted is not None and values and wanted not in values:
-        raise AlphaFairError(
-            f"No {role} in column {column.name!r} is {str(positive)!r}: they are {shown}. "
-            f"Name one of those with {option}."
-        )
-    positives = _POSITIVE_LABELS if wanted is None else {wanted}
-    labels: Floats = np.where(blank, np.nan, [key in positives for key in keys])[codes]
+    for slip, meant in likely_slips(dict(zip(counts.index, counts, strict=True))):
+        if len(values) > 2 and meant in wanted and slip not in wanted:
+            fault = f"which looks like a slip for {values[meant]!r}"
+            column.refuse((keys == slip)[codes], fault, f"Correct it. {naming}")
+    labels: Floats = np.where(blank, np.nan, np.isin(keys, list(wanted or _POSITIVE_LABELS)))[codes]
     return labels
 
 
+def read_decisions(column: Cells, positive: Sequence[object], labels: Floats | None) -> Floats:
+    """Read decisions that --selected says nothing of, by the values of --positive.
+
+    Beside ``labels``, --positive may be meant for those alone: "no" is the good value of
+    `defaulted` and of `refused`, but not of `approved`. Decisions go with outcomes, which tells.
+    """
+    if labels is None or np.isnan(labels).all() or not positive:
+        return read_labels(column, positive, "decision")
+    keys = {_label_key(text) for text in column.distinct[0].to_pylist()}
+    try:
+        evident = read_labels(column, role="decision")
+    except AlphaFairError:
+        return read_labels(column, positive, "decision")
+    if not (named := keys & {_label_key(str(value)) for value in positive}) - _POSITIVE_LABELS:
+        return evident
+    both = ~np.isnan(labels + evident)
+    agreement = (evident[both] - np.nanmean(evident)) * (labels[both] - labels[both].mean())
+    if abs(agreement.sum()) <= _CLEAR * np.sqrt(np.square(agreement).sum()):
+        raise AlphaFairError(
+            f"--positive {min(named)} may or may not be meant for the decisions in column "
+            f"{column.name!r} too. Name the decision that selects with --selected VALUE."
+        )
+    return evident if agreement.sum() > 0 else 1 - evident
+
+
 def label_spellings(column: Cells, labels: Floats) -> tuple[str, str]:
-    """How the negative and the positive label are first written, or "" for one that is absent."""
+    """The negative and the positive values as they are first written, with "or" between."""
     text, codes = column.distinct
-    negative, positive = (
-        label_of(text[codes[rows.argmax()]].as_py()) if rows.any() else ""
-        for rows in (labels == 0, labels == 1)
-    )
-    return negative, positive
+
+    def spelled(side: int) -> str:
+        found = [label_of(text[code].as_py()) for code in pd.unique(codes[labels == side])]
+        return " or ".join(sorted({_label_key(each): each for each in reversed(found)}.values()))
+
+    return spelled(0), spelled(1)
 
 
 def _label_key(text: str) -> str:

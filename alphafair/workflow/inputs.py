@@ -1,5 +1,6 @@
 """From a file or a frame, and the options that say what its columns mean, to scored rows."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,9 +13,12 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Ints
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
+from alphafair.data.notation import period_order
+from alphafair.data.people import find_key, weights_look_like_counts
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
-from alphafair.data.values import label_spellings
+from alphafair.data.spelling import is_number, likely_slips
+from alphafair.data.values import holds_numbers, label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
@@ -30,10 +34,16 @@ from alphafair.reader import (
     with_remembered,
 )
 
-_REMEMBERED = ("score", "score_range", "label", "positive", "weight", "id")
+_REMEMBERED = ("score", "score_range", "label", "positive", "weight", "count", "id")
 _BLANKS_REFUSED = "Fill them in, or leave such rows out with --drop-blanks."
 # A wrapper remembers these columns, but new rows may lack them.
-_OPTIONAL_ROLES = {"label": "what needs outcomes is left out", "id": "each row counts as a person"}
+_OPTIONAL_ROLES = {
+    "label": "what needs outcomes is left out",
+    "count": "each row counts once",
+    "id": "it cannot say who is who",
+}
+# What --id takes to say that every row is a different person.
+_NO_KEY = "none"
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,13 @@ class Inputs:
     wrapper_columns
         What the wrapper, if one was given, needs to place each row.
     label_values
-        The negative and the positive label as the data spells them, or "" for one that is absent.
+        The negative and the positive labels as the data spells them, or "" if there are none.
+    negatives
+        For the label and the decision, if an option chose among their values: the negative ones.
+    key
+        The column that was found to mark the rows of one person, if --id named none.
+    distinct
+        Whether the user has said that identical rows are different people.
     unread
         Reads the other columns when it is called, as codes that are equal where the cells are.
     """
@@ -79,6 +95,9 @@ class Inputs:
     periods: Attribute | None = None
     wrapper_columns: pd.DataFrame | None = None
     label_values: tuple[str, str] = ("", "")
+    negatives: tuple[tuple[str, str], ...] = ()
+    key: str | None = None
+    distinct: bool = False
     unread: Callable[[], dict[str, Ints]] = dict
 
 
@@ -99,34 +118,48 @@ def read_inputs(
     """
     given, options = options, with_remembered(options, wrapper, *_REMEMBERED)
     _require_named_columns(options, wrapper)
-    threshold = wrapper.threshold if wrapper else DEFAULT_THRESHOLD
-    if options.threshold is not None:
-        threshold = scaled_threshold(options.threshold, options.score_range)
-
     table = open_data(data, options, wrapper)
+    if distinct := options.id == _NO_KEY and not table.matching(_NO_KEY):
+        options = replace(options, id=None)
     options = _without_absent_columns(table, options, given)
     attributes = attribute_columns(table, options)
     if wrapper and not attributes:
         attributes = [grouping.columns for grouping in wrapper.attributes]
-    reader = Reader(table, options, attributes, wrapper)
+    reader = Reader(table, options, attributes, wrapper, optional=["label"])
     roles = _roles(options, wrapper, reader.groups)
     features = feature_names(reader)
     refusal = None if options.drop_blanks else _BLANKS_REFUSED
     columns = reader.read_all(features, refusal, keep_partly_known and options.drop_blanks)
 
     values, cells = columns.values, columns.cells
+    known = ~np.isnan(values["label"]) if options.label else None
+    if known is not None and not known.any():
+        warn(f"Column {options.label!r} is blank throughout, so what needs outcomes is left out.")
     rows = ScoredRows(
         features=columns.features(features, split_names(table, options.categorical)),
         scores=values["score" if options.score else "decision"],
-        labels=values["label"] == 1 if options.label else None,
+        labels=values["label"] == 1 if known is not None and known.any() else None,
         attributes=tuple(_attribute(columns.groups(each), each) for each in attributes),
         weights=values.get("weight"),
         ids=np.unique(values["id"], return_inverse=True)[1] if options.id else None,
+        known=None if known is None or known.all() else known,
     )
+    _check_weights(rows, options, wrapper)
+    key, taken = None, [*reader.named, *reader.groups, *listed(options.by)]
+    if not (options.id or options.count or distinct):
+        rows, key = _with_found_key(rows, table, taken, cells.rows)
     check_scale(roles.score_range, given.score_range is not None, rows.scores.max(), len(cells))
+    threshold = wrapper.threshold if wrapper else DEFAULT_THRESHOLD
+    if options.threshold is not None:
+        threshold = scaled_threshold(options.threshold, options.score_range, rows.scores)
     if options.select is not None:
         threshold = selecting_threshold(options.select, rows.scores, rows.weights)
-    spellings = label_spellings(cells[roles.label], values["label"]) if roles.label else ("", "")
+    spellings = {
+        role: label_spellings(cells[name], values[role])
+        for role in ("decision", "label")
+        if (name := getattr(options, role))
+    }
+    chosen = listed(options.positive) or listed(options.selected)
     return Inputs(
         rows,
         source=Path(table.path).name,
@@ -142,7 +175,10 @@ def read_inputs(
         decisions=values["decision"] == 1 if options.decision else None,
         periods=_periods(options.by, values["by"]) if options.by else None,
         wrapper_columns=columns.for_wrapper(wrapper) if wrapper else None,
-        label_values=spellings,
+        label_values=spellings.get("label", ("", "")),
+        negatives=tuple((role, no) for role, (no, _) in spellings.items() if chosen and no),
+        key=key,
+        distinct=distinct or bool(options.count),
         unread=partial(_other_columns, table, reader.named + reader.groups + features, cells.rows),
     )
 
@@ -157,6 +193,43 @@ def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
     for_scores = (options.threshold, options.select, options.score_range)
     if not options.score and any(value is not None for value in for_scores):
         raise AlphaFairError("--threshold, --select and --score-range need --score.")
+    if listed(options.selected) and not options.decision:
+        raise AlphaFairError("--selected names values of a decision. Add --decision.")
+    serves = options.label or (options.decision and not listed(options.selected))
+    if listed(options.positive) and not serves:
+        raise AlphaFairError("--positive names values of a label. Add --label, or leave it out.")
+
+
+def _check_weights(rows: ScoredRows, options: Options, wrapper: Wrapper | None) -> None:
+    """Taken as weights, thousands of people would be a few rows, and break no limit clearly."""
+    if options.count or not (options.weight and weights_look_like_counts(rows, options.weight)):
+        return
+    fact = f"Column {options.weight!r} looks like numbers of people, and not like survey weights."
+    advice = f"Give --count {options.weight} in place of --weight."
+    if wrapper or options.criterion is not None or options.min_ratio is not None:
+        raise AlphaFairError(f"{fact} {advice}")
+    warn(f"{fact} If so, the intervals are far too wide.", advice)
+
+
+def _with_found_key(
+    rows: ScoredRows, table: Table, taken: Sequence[str], row_numbers: Ints
+) -> tuple[ScoredRows, str | None]:
+    """Take a column that looks like a person's key as --id would, and give its name."""
+    if (key := find_key(table, taken, rows, row_numbers)) is None:
+        return rows, None
+    warn(
+        f"Column {key.column!r} looks like a person's key, so the {len(key.ids):,} rows count as "
+        f"{key.ids.max() + 1:,} people.",
+        f"Use --id to name the key, or --id {_NO_KEY} if every row is a different person.",
+    )
+    # A number such as an income may tell people apart, and still be a fair thing to test.
+    tested = [
+        name
+        for name, column in rows.features.items()
+        if table.matching(str(name)) != table.matching(key.column)
+        or (holds_numbers(column) and not key.named)
+    ]
+    return replace(rows, features=rows.features[tested], ids=key.ids), key.column
 
 
 def _without_absent_columns(table: Table, options: Options, given: Options) -> Options:
@@ -171,11 +244,12 @@ def _without_absent_columns(table: Table, options: Options, given: Options) -> O
 def _roles(options: Options, wrapper: Wrapper | None, groups: Sequence[str]) -> ColumnRoles:
     """The options that a wrapper which is fitted on these rows remembers."""
     stored = (wrapper and wrapper.columns) or ColumnRoles("")
-    scale = options.score_range
+    scale, positives = options.score_range, tuple(map(str, listed(options.positive)))
     return ColumnRoles(
         score=options.score or options.decision or "",
         label=options.label,
-        positive=None if options.positive is None else str(options.positive),
+        positive=positives[0] if len(positives) == 1 else positives or None,
+        count=options.count,
         weight=options.weight,
         score_range=None if scale is None else (float(scale[0]), float(scale[1])),
         id=options.id,
@@ -201,6 +275,16 @@ def _attribute(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute
         raise AlphaFairError(f"No row has a group in {listing(frame.columns)}.")
     groups = np.full(len(frame), UNKNOWN_GROUP, dtype=np.int16)
     grouping, groups[known] = find_groups(frame if known.all() else frame[known], columns)
+    sizes = np.bincount(groups[known]).tolist()
+    for place, column in enumerate(columns):
+        counts: Counter[str] = Counter()
+        for key, size in zip(grouping.keys, sizes, strict=True):
+            counts[key[place]] += size
+        for slip, meant in likely_slips(counts):
+            warn(
+                f"In column {column.name!r}, {slip!r} ({counts[slip]:,} of the rows) looks like a "
+                f"slip for {meant!r}. It is a group of its own until it is corrected."
+            )
     return Attribute(grouping, groups)
 
 
@@ -211,4 +295,9 @@ def _periods(name: str, values: pd.Categorical) -> Attribute:
             f"--by {name} makes {count:,} periods, and the limit is {MAX_GROUPS}. "
             "Name a column of dates, months or years."
         )
-    return periods
+    keys = periods.grouping.keys
+    if all(is_number(label) for (label,) in keys):
+        return periods
+    order = sorted(range(count), key=lambda period: period_order(keys[period][0]))
+    in_order = replace(periods.grouping, keys=tuple(keys[period] for period in order))
+    return Attribute(in_order, np.argsort(order)[periods.groups])

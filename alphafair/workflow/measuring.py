@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Floats
@@ -14,10 +15,15 @@ from alphafair.errors import warn
 from alphafair.metrics import BETA
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import STANDARD_RATES
+from alphafair.reader import listed
 from alphafair.reports.audit.findings import Findings
 from alphafair.statistics.estimates import compare, measure
 from alphafair.statistics.folds import group_from_leaves
+from alphafair.statistics.means import FEW_ROWS
 from alphafair.workflow.inputs import Inputs
+
+# Outcomes are lopsided if one decision has them at most this share as often as the other.
+_LOPSIDED = 0.5
 
 
 def samples_of(inputs: Inputs) -> list[Sample]:
@@ -29,12 +35,14 @@ def samples_of(inputs: Inputs) -> list[Sample]:
 def joining_repeats(inputs: Inputs) -> Inputs:
     """Count identical rows as one person, where they look like copies and no id says otherwise."""
     rows = inputs.rows
-    if rows.ids is not None or (ids := repeated_people(rows, inputs.unread)) is None:
+    if rows.ids is not None or inputs.distinct:
+        return inputs
+    if (ids := repeated_people(rows, inputs.unread)) is None:
         return inputs
     warn(
         f"Identical rows look like copies, so the {len(ids):,} rows count as {ids.max() + 1:,} "
         "people.",
-        "Use --id to say who is who.",
+        "Use --id to say who is who, or --id none if every row is a different person.",
     )
     return replace(inputs, rows=replace(rows, ids=ids))
 
@@ -49,6 +57,8 @@ def measure_rows(
     rows = inputs.rows
     if (seen := rows.with_outcomes()).labels is not None and inputs.scored:
         warn_if_reversed(seen.labels, seen.scores)
+    if side := lopsided_outcomes(inputs):
+        warn(side)
     rates = dict.fromkeys((*STANDARD_RATES, *(goal.rate for goal in goals)))
     attributes = tuple(
         measure(
@@ -82,6 +92,26 @@ def measure_rows(
     )
 
 
+def lopsided_outcomes(inputs: Inputs) -> str | None:
+    """Say so if outcomes are known far more often after one decision than after the other."""
+    rows = inputs.rows
+    if rows.known is None or rows.labels is None:
+        return None
+    decided = rows.scores > inputs.threshold if inputs.decisions is None else inputs.decisions
+    if min(sizes := np.bincount(decided, minlength=2)) < FEW_ROWS:
+        return None
+    shares = np.bincount(decided, rows.known) / sizes
+    if shares.min() > _LOPSIDED * shares.max():
+        return None
+    # The favourable decision comes second.
+    others, accepted = shares[::-1] if inputs.adverse else shares
+    mostly = "accepted" if accepted > others else "refused"
+    return (
+        f"The rates that need outcomes rest on mostly {mostly} people: outcomes are known for "
+        f"{accepted:.0%} of those accepted, and for {others:.0%} of the rest."
+    )
+
+
 def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> Findings:
     """The findings, with the rows for the repaired scores added to each attribute's table."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
@@ -97,7 +127,7 @@ def stand_in(inputs: Inputs, wrapper: Wrapper, features: pd.DataFrame) -> tuple[
 
 
 def _candidates(inputs: Inputs, grouping: Grouping) -> tuple[int, ...]:
-    """A reference for columns with tables of their own binds an intersection only if it is whole."""
+    """A reference for columns with tables of their own binds an intersection only if whole."""
     named = {column for column, _ in inputs.roles.reference}
     own = {_name(each) for each, _ in inputs.rows.attributes}
     partial = any(column.name not in named for column in grouping.columns)
@@ -116,9 +146,11 @@ def _columns(inputs: Inputs) -> dict[str, str]:
         "score range": roles.score_range and "{:g} to {:g}".format(*roles.score_range),
         "decision": inputs.decision,
         "label": roles.label,
-        "positive label": roles.positive,
+        "positive label": " or ".join(listed(roles.positive)),
+        **{f"negative {role}": values for role, values in inputs.negatives},
         "groups": ", ".join(_name(grouping) for grouping, _ in inputs.rows.attributes),
         "weight": roles.weight,
-        "id": roles.id,
+        "count": roles.count,
+        "id": roles.id or inputs.key,
     }
     return {role: name for role, name in columns.items() if name}

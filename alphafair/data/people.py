@@ -1,0 +1,145 @@
+"""How rows stand to people: a row that counts many, and a key that joins one person's rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from alphafair.arrays import Floats, Ints
+from alphafair.data.grouping import intersect
+from alphafair.data.rows import ScoredRows
+from alphafair.data.values import read_ids, read_numbers
+from alphafair.errors import AlphaFairError
+from alphafair.files import Cells, Chunk, Table
+from alphafair.files.table import matches
+
+MAX_PEOPLE = 5_000_000
+_COUNT_NAME = re.compile(
+    r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _]|head)?counts?"
+)
+# With fewer rows than this to a group, and scores that repeat, the rows are a table's cells.
+_MOST_CELLS = 30
+
+_KEY_NAME = re.compile(
+    r"(?i:(?<![a-z])(id|uuid|key|e-?mail|ssn|(person|customer|client|user|patient|applicant|"
+    r"candidate|employee|student|member|account)[ _]?(id|no|number)?$)(?![a-z]))|[a-z]I[dD]$"
+)
+_FEWEST_PEOPLE = 20
+# Ages and years of birth, which can go with both the group and the score, have fewer values.
+_FEWEST_UNNAMED = 120
+# A value in more of the rows than this, such as "unknown", is no one person's.
+_MOST_OF_ONE_KEY = 0.1
+# How often, at most, one person's rows differ in group, and by how much in score or outcome, as
+# shares of the same for strangers.
+_GROUPS_APART, _ROWS_APART = 0.2, 0.5
+# With fewer differences to expect among strangers, seeing none shows nothing.
+_FEWEST_DIFFERENCES = 5
+
+
+def read_counts(column: Cells) -> Floats:
+    counts = read_numbers(column)
+    if (faulty := (counts < 0) | (counts != np.floor(counts)) & ~np.isnan(counts)).any():
+        fix = "Counts are whole and not negative. For survey weights, use --weight."
+        column.refuse(faulty, "which cannot be a number of people", fix)
+    return counts
+
+
+def expanded(rows: Chunk, count: str) -> Chunk:
+    """A row for each person. A row with a blank count stays, to be refused or dropped."""
+    counts = read_counts(rows[count])
+    if not 0 < (total := np.nansum(counts)) <= MAX_PEOPLE:
+        raise AlphaFairError(
+            f"Column {count!r} counts {total:,.0f} people. --count takes from 1 to {MAX_PEOPLE:,}."
+        )
+    places = np.repeat(np.arange(len(rows)), np.nan_to_num(counts, nan=1).astype(np.intp))
+    return replace(
+        rows,
+        cells={position: cells.take(places) for position, cells in rows.cells.items()},
+        rows=rows.rows[places],
+        lines=None if rows.lines is None else rows.lines[places],
+    )
+
+
+def weights_look_like_counts(rows: ScoredRows, name: str) -> bool:
+    if rows.weights is None or (rows.weights % 1).any() or rows.weights.max() < 2:
+        return False
+    count, groups = len(rows.scores), max(len(by.keys) for by, _ in rows.attributes)
+    tabulated = count < _MOST_CELLS * groups and len(np.unique(rows.scores)) <= count / 2
+    return tabulated or _COUNT_NAME.fullmatch(name.strip()) is not None
+
+
+class Key(NamedTuple):
+    """A column, and each row's person. ``named``: its name says that it is a key."""
+
+    named: bool
+    column: str
+    ids: Ints
+
+
+def find_key(table: Table, taken: Sequence[str], rows: ScoredRows, numbers: Ints) -> Key | None:
+    """The column that best marks the rows of one person, which have these ``numbers`` in the table.
+
+    Rows that share a key share their group, which those of a branch or a job do not. Unless the
+    name says that it is a key, they must also be alike in score or in outcome.
+    """
+    keys = []
+    for column in _candidates(table, taken):
+        named = _KEY_NAME.search(column.name) is not None
+        with suppress(AlphaFairError):
+            ids = _people(read_ids(column)[numbers - 1], named)
+            if ids is not None and _is_one_person(rows, ids, named):
+                keys.append(Key(named, column.name, ids))
+    return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
+
+
+def _candidates(table: Table, taken: Sequence[str]) -> Iterator[Cells]:
+    """To save reading them, pass over columns whose first rows have fractions or mix few values."""
+    names = []
+    for name in table.other_names(taken):
+        # No option names these columns, so a fault in one must not stop the work.
+        with suppress(AlphaFairError):
+            text, codes = table.head[name].distinct
+            few = len(text) < min(_FEWEST_UNNAMED, len(codes)) / 3 and (np.diff(codes) < 0).any()
+            if _KEY_NAME.search(name) or not (few or matches(text, r"^-?\d+[.,]\d*[1-9]").any()):
+                names.append(name)
+    if names:
+        cells = table.read(names)
+        yield from (cells[name] for name in names)
+
+
+def _people(values: Floats, named: bool) -> Ints | None:
+    """Number the people, if some repeat. A row with no key is a person of its own."""
+    codes = pd.factorize(values)[0]
+    sizes = np.bincount(codes + 1)
+    alone = (codes < 0) | (sizes.take(codes + 1) > _MOST_OF_ONE_KEY * len(codes))
+    keyed = len(pd.unique(codes[~alone]))
+    if not (_FEWEST_PEOPLE if named else _FEWEST_UNNAMED) <= keyed < np.count_nonzero(~alone):
+        return None
+    ids: Ints = pd.factorize(np.where(alone, -1 - np.arange(len(codes)), values), sort=True)[0]
+    return ids
+
+
+def _is_one_person(rows: ScoredRows, ids: Ints, named: bool) -> bool:
+    """Compare each later row of a key with its first, and that with what strangers would give."""
+    first = np.empty(int(ids.max()) + 1, dtype=np.intp)
+    first[ids[::-1]] = np.arange(len(ids))[::-1]
+    later = np.flatnonzero(first.take(ids) != np.arange(len(ids)))
+    earlier = first.take(ids.take(later))
+    known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
+    groups = intersect(known, len(ids)).groups
+    sizes = np.bincount(groups)
+    expected = len(later) * (1 - np.square(sizes / len(ids)).sum())
+    differing = np.count_nonzero(groups.take(later) != groups.take(earlier))
+    if expected < _FEWEST_DIFFERENCES or differing > _GROUPS_APART * expected:
+        return False
+
+    def alike(values: Floats) -> bool:
+        spread = np.var(values - (np.bincount(groups, values) / sizes).take(groups))
+        apart = np.square(values.take(later) - values.take(earlier)).mean() / 2
+        return bool(apart < _ROWS_APART * spread)
+
+    return named or alike(rows.scores) or (rows.labels is not None and alike(1.0 * rows.labels))
