@@ -91,6 +91,7 @@ class Estimates:
     ungrouped : the rows that are in no group, and count only toward figures over all the rows.
     without_outcome : the rows with a blank label, which count only where no outcome is needed.
     withheld : the groups with fewer than `FEWEST_SHOWN` people.
+    lopsided : whether outcomes are known far more often after one decision than after the other.
     adverse : whether a positive decision is the bad one for the person.
     default_cut : whether nobody gave a threshold, a share to select or the decisions.
     candidates : the groups that fit the reference that the user named, if any.
@@ -107,6 +108,7 @@ class Estimates:
     unknown: int = 0
     ungrouped: int = 0
     without_outcome: int = 0
+    lopsided: bool = False
     withheld: tuple[int, ...] = ()
     adverse: bool = False
     default_cut: bool = False
@@ -247,9 +249,9 @@ def measure(
         The fields of `Estimates` that describe the attribute. Groups are numbered unless named.
     """
     found = Estimates(**{"groups": tuple(map(str, range(sample.n_groups))), **about})
-    labelled, (known, _) = sample.outcomes is not None, _in_groups(sample)
+    (seen, _), (known, _) = sample.with_outcomes(), _in_groups(sample)
     rates = [rate for rate in rates if scored or rate.quantity != "score"]
-    rates = [rate for rate in rates if labelled or not rate.needs_labels]
+    rates = [rate for rate in rates if seen.outcomes is not None or not rate.needs_labels]
     found.ungrouped = len(sample.groups) - len(known.groups)
     found.without_outcome = 0 if sample.known is None else int((~sample.known).sum())
     found.add("rows", "before", np.bincount(known.groups, minlength=known.n_groups))
@@ -259,7 +261,6 @@ def measure(
     for rows, rate in {rate.counted_rows: rate for rate in rates}.items():
         sizes = means_by_group(known, zeros, known.counted(rate)).size
         found.add(f"effective {rows}", "before", sizes)
-    seen, _ = sample.with_outcomes()
     if seen.outcomes is not None:
         grouped, _ = _in_groups(seen)
         found.add("positives", "before", _count(grouped, grouped.labels))
@@ -382,7 +383,7 @@ def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) ->
     excess = means_by_group(known, known.scores - known.labels, bounds=(-1.0, 1.0))
     found.means["excess", side], found.bins[side] = excess, calibration_bins(known)
     found.add("calibration", side, calibration_intervals(known, found.bins[side], excess))
-    observed, expected = found.means["base_rate", "before"], found.means[MEAN_SCORE, side]
+    observed, expected = found.means["base_rate", "before"], means_by_group(known, known.scores)
     found.add("observed_over_expected", side, observed_over_expected(observed, expected, excess))
 
 

@@ -76,7 +76,7 @@ def test_two_group_columns_are_not_joined_as_text(load):
     assert set(rows.rows.attributes[0].grouping.keys) == {("a,b", "c"), ("a", "b,c")}
 
 
-@pytest.mark.parametrize("column", ["score", "y", "sex"])
+@pytest.mark.parametrize("column", ["score", "sex"])
 def test_blanks_are_counted_or_dropped(load, column):
     frame = with_cells(column, {4: "", 9: "?"})
     with pytest.raises(AlphaFairError, match=rf"(?s)'{column}' .* row 5 .* 2 rows.*--drop-blanks"):
@@ -105,7 +105,7 @@ def test_a_score_range_maps_scores_and_a_threshold(load, sign):
         (with_cells("score", {2: "high"}), COLUMNS, {}, "'high' in row 3 .* not a number"),
         (with_cells("age", {2: -1}), COLUMNS + " --weight age", {}, "'-1' in row 3 .* weight"),
         (FRAME.assign(w=0), COLUMNS + " --weight w", {}, "Every weight"),
-        (FRAME.assign(y=""), COLUMNS + " --drop-blanks", {}, "No row .* is left"),
+        (FRAME.assign(sex=""), COLUMNS + " --drop-blanks", {}, "No row .* is left"),
         (FRAME, "--score score", {}, "--group"),
         (FRAME, COLUMNS + " --group Y", {}, "named twice"),
         (FRAME, COLUMNS + " --threshold 0.4 --select 0.2", {}, "one of the two"),

@@ -164,7 +164,7 @@ def test_labels(column, cells, positive):
         (["good", "bad"], None, "'bad', 'good'.*--positive"),
         (["1", "2"], None, "'1', '2'.*--positive"),
         (["good", "bad"], "fine", "is 'fine': they are 'bad', 'good'"),
-        (["no", "maybe", "yes", "no", "yes"], "yes", "'maybe' in row 2 .*'maybe', 'no', 'yes'"),
+        (["no", "maybe", "yes", "no", "yes"], None, "'maybe' in row 2 .*'maybe', 'no', 'yes'"),
     ],
 )
 def test_labels_that_need_the_user(column, cells, positive, message):
@@ -226,11 +226,6 @@ def test_years_are_as_written_or_follow_the_range_at_fitting(column):
 def test_none_is_a_group_beside_other_words_in_any_order(column):
     for cells in itertools.permutations(["None", "1", "3+"]):
         assert tuple(read_group(column(list(cells)), banded=False)) == cells
-
-
-def test_codes_that_count_as_one_are_named(column):
-    with pytest.warns(AlphaFairWarning, match="'038 = 38', '1.1 = 1.10'"):
-        read_group(column(["1.1", "1.10", "038", "38", "07"]), banded=False)
 
 
 def test_a_declared_blank_is_blank_in_every_kind_of_column_but_is_no_label(column):

@@ -240,6 +240,8 @@ def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
         return None
     if group in attribute.withheld:
         return f"fewer than {FEWEST_SHOWN} people"
+    if rate.needs_labels and attribute.without_outcome:
+        return f"no {rate.counted_rows} among those with an outcome"
     rows = attribute.table["rows", "before", group].value
     positives = attribute.table["positives", "before", group].value if rate.needs_labels else 0
     counted = {"all": rows, "positives": positives, "negatives": rows - positives}[rate.among]
