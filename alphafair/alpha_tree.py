@@ -24,9 +24,11 @@ from alphafair.data.arguments import (
     as_weights,
     find_attributes,
     has_names,
+    named_columns,
     typed_features,
     with_blanks,
 )
+from alphafair.data.eligibility import eligible_rows, refuse_protected_groups
 from alphafair.data.features import require_few_features
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
@@ -119,13 +121,18 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         source, attributes = find_attributes(frame, self.sensitive, self.each, sensitive_features)
         require_few_features(frame.shape[1])
         hidden = [column.name for each in attributes for column in each.grouping.columns]
-        features = typed_features(frame, self.categorical).drop(columns=hidden, errors="ignore")
+        protected = named_columns(frame, self.protected)
+        require_columns(frame, [name for name in protected if name not in hidden])
+        if not (settings.blind or settings.proxy):
+            refuse_protected_groups([name for name in protected if name in hidden], "blind=True")
+        features = typed_features(frame, self.categorical)
+        features = screen_features(features.drop(columns=hidden + protected, errors="ignore"))
         if labels is not None:
             warn_if_reversed(labels, values)
-        rows = ScoredRows(
-            screen_features(features, labels, values), values, labels, attributes, weights
-        )
+        rows = ScoredRows(features, values, labels, attributes, weights)
+        rows, _ = eligible_rows(rows, (), settings.blind, settings.proxy)
         wrapper = with_snapshot(fit_wrapper(rows, settings).wrapper, rows)
+        wrapper = replace(wrapper, fitted=replace(wrapper.fitted, protected=tuple(protected)))
         for note in wrapper.fitted.notes:
             warn(note)
         apart = () if sensitive_features is None else tuple(source.columns)

@@ -1,6 +1,6 @@
 """FairWrapper: a scikit-learn classifier made of a fitted model and an α-tree."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from copy import deepcopy
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from alphafair.alpha_tree import AlphaTree
-from alphafair.arrays import Array, Bools, Floats
+from alphafair.arrays import Array, Floats
 from alphafair.criteria import Criteria, parse_criteria
 from alphafair.errors import AlphaFairError, listing
 from alphafair.model.settings import Settings
@@ -28,7 +28,8 @@ from alphafair.options import DEFAULT_THRESHOLD, show_options, with_defaults
 class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A fairer classifier around a fitted binary ``model`` with ``predict_proba``.
 
-    The model is never refitted, and a clone shares it. Its second class is the positive one.
+    The model is never refitted, and a clone shares it. The positive class is ``positive``, or else
+    a tuned model's own ``pos_label``, or else the second.
     Prefer ``sensitive``, which names columns of X, to ``sensitive_features=``: cross-validation
     cannot pass the latter to ``predict``.
 
@@ -69,16 +70,19 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Fit the α-tree, on rows that the model was not trained on."""
+        self._keys = _shared_keys(X) if _is_documents(X) else None
         X = self._checked(X, reset=True)
         classes, labels = self._classes_and_labels(y)
+        self._side = self._positive_side(classes)
         scores = self._model_scores(X)
-        tree = AlphaTree(**self._tree_parameters()).set_output(transform="default")
+        tree = AlphaTree(**self._tree_parameters() | {"positive": None})
+        tree.set_output(transform="default")
         if self.threshold is None:
             tuned = None if self.select is not None else self._own_threshold(X, scores, classes)
             tree.set_params(threshold=DEFAULT_THRESHOLD if tuned is None else tuned)
         self.tree_ = tree.fit(
-            None if _is_text(X) else X,
-            labels,
+            self._for_tree(X),
+            None if labels is None else labels == classes[self._side],
             scores=scores,
             sensitive_features=sensitive_features,
             sample_weight=sample_weight,
@@ -91,14 +95,15 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "tree_")
         X = self._checked(X, reset=False)
         scores = self._model_scores(X)
-        features = None if _is_text(X) else X
-        fair = self.tree_.transform(features, scores=scores, sensitive_features=sensitive_features)
-        return np.column_stack([1 - fair, fair])
+        given = {"sensitive_features": sensitive_features}
+        fair = self.tree_.transform(self._for_tree(X), scores=scores, **given)
+        return np.column_stack([1 - fair, fair] if self._side else [fair, 1 - fair])
 
     def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
-        """The second class where its fair probability is above the threshold, else the first."""
-        fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, 1]
-        decisions: Array = self.classes_[(fair > self.tree_.threshold_).astype(np.intp)]
+        """The positive class where its fair probability is above the threshold, else the other."""
+        fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, self._side]
+        sides = np.where(fair > self.tree_.threshold_, self._side, 1 - self._side)
+        decisions: Array = self.classes_[sides]
         return decisions
 
     def reasons(self, X: Any, *, sensitive_features: Any = None) -> pd.DataFrame:
@@ -135,7 +140,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         return self
 
-    def _classes_and_labels(self, y: ArrayLike | None) -> tuple[Array, Bools | None]:
+    def _classes_and_labels(self, y: ArrayLike | None) -> tuple[Array, Array | None]:
         if y is None:
             criteria = parse_criteria(self.criterion, self.tolerance, self.min_ratio)
             if Settings(criteria).needs_labels:
@@ -154,14 +159,25 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise AlphaFairError(
                 f"y holds {listing(found)}, but the model's classes are {listing(classes)}."
             )
-        return classes, labels == classes[1]
+        return classes, labels
+
+    def _positive_side(self, classes: Array) -> int:
+        """The position of the positive class among ``classes``."""
+        positive = self.positive
+        if positive is None:
+            positive = _own_positive(_last_step(self.model))
+        if positive is not None and positive not in classes.tolist():
+            raise AlphaFairError(
+                f"positive is {positive!r}, but the model's classes are {listing(classes)}."
+            )
+        return 1 if positive is None else int(classes.tolist().index(positive))
 
     def _own_threshold(self, X: Any, scores: Floats, classes: Array) -> float | None:
         """The threshold on ``scores`` that gives a tuned model's own decisions."""
-        if (stated := _stated_threshold(self.model)) is None:
+        if (stated := _stated_threshold(_last_step(self.model))) is None:
             return None
         # The stated one may be for the other class, or on a decision function's scale.
-        positive = np.asarray(self.model.predict(self._for_model(X))) == classes[1]
+        positive = np.asarray(self.model.predict(self._for_model(X))) == classes[self._side]
         low, high = scores[~positive].max(initial=0.0), scores[positive].min(initial=1.0)
         # scikit-learn's decisions include the threshold itself, and ours do not.
         candidates = [np.nextafter(stated, 0), stated, 1 - stated, (low + high) / 2]
@@ -172,7 +188,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return found[0]
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
-        if _is_text(X):
+        if self._keys is not None:
             return X
         if not hasattr(X, "columns"):
             if isinstance(X, list) and np.asarray(X).dtype.kind == "U":
@@ -183,6 +199,11 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
         return X[[name for name in self.feature_names_in_ if name in X.columns]]
+
+    def _for_tree(self, X: Any) -> Any:
+        if self._keys is None:
+            return X
+        return [{key: row.get(key) for key in self._keys} for row in X] if self._keys else None
 
     def _for_model(self, X: Any) -> Any:
         """X without any sensitive column that the model has never seen."""
@@ -198,7 +219,9 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = np.asarray(self.model.predict_proba(self._for_model(X)))
         if scores.ndim == 2 and scores.shape[1] > 2:
             raise AlphaFairError(f"The model has {scores.shape[1]} classes; it must have two.")
-        return scores[:, -1] if scores.ndim == 2 else scores
+        if scores.shape[1:] == (2,):
+            return scores[:, self._side]
+        return scores.ravel() if self._side else 1 - scores.ravel()
 
     def _tree_parameters(self) -> dict[str, Any]:
         parameters: dict[str, Any] = self.get_params(deep=False)
@@ -227,21 +250,43 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
-def _is_text(X: Any) -> bool:
-    """Whether X is one document for each row. The model reads those, and the tree cannot."""
+def _is_documents(X: Any) -> bool:
+    """Whether each row is a text, a dict or some tokens, which are the model's to make sense of."""
     if hasattr(X, "columns") or issparse(X) or len(getattr(X, "shape", "n")) != 1:
         return False
-    return isinstance(X, Iterable) and isinstance(next(iter(X), None), str | bytes)
+    first = next(iter(X), None) if isinstance(X, Iterable) else None
+    if not isinstance(first, list | tuple | np.ndarray):
+        return isinstance(first, str | bytes | Mapping | Set)
+    # Rows of one length are a table, unless a column holds them.
+    return hasattr(X, "shape") or len(set(map(len, X))) > 1
+
+
+def _shared_keys(X: Any) -> list[Any]:
+    """The keys under which every dict has a single value. Texts and tokens have none."""
+    first = next(iter(X))
+    keys = first if isinstance(first, Mapping) else ()
+    return [key for key in keys if all(key in row and np.ndim(row[key]) == 0 for row in X)]
+
+
+def _last_step(model: Any) -> Any:
+    """The estimator that decides, within a pipeline, a search or a frozen model."""
+    if isinstance(model, Pipeline):
+        return _last_step(model[-1])
+    if isinstance(model, FrozenEstimator):
+        return _last_step(model.estimator)
+    return _last_step(model.best_estimator_) if hasattr(model, "best_estimator_") else model
 
 
 def _stated_threshold(model: Any) -> float | None:
-    """The threshold of a tuned model, also from within a pipeline, a search or a frozen model."""
     if isinstance(model, TunedThresholdClassifierCV):
         return float(model.best_threshold_)
-    if isinstance(model, FixedThresholdClassifier):
-        return None if model.threshold == "auto" else float(model.threshold)
-    if isinstance(model, Pipeline):
-        return _stated_threshold(model[-1])
-    if isinstance(model, FrozenEstimator):
-        return _stated_threshold(model.estimator)
-    return _stated_threshold(model.best_estimator_) if hasattr(model, "best_estimator_") else None
+    if isinstance(model, FixedThresholdClassifier) and model.threshold != "auto":
+        return float(model.threshold)
+    return None
+
+
+def _own_positive(model: Any) -> Any:
+    if isinstance(model, TunedThresholdClassifierCV):
+        # It takes the class from its scorer, and has no public attribute for it.
+        return model._curve_scorer._get_pos_label()
+    return model.pos_label if isinstance(model, FixedThresholdClassifier) else None

@@ -136,7 +136,7 @@ class ColumnOptions(Section):
     )
     label: str | None = option(ANALYSES, "COL", "The true outcome. A blank is one not yet known.")
     positive: object = option(
-        (*ANALYSES, "AlphaTree"),
+        (*ANALYSES, *CLASSES),
         "VALUE",
         "A label that a high score predicts. 1, yes and true need no naming.",
         repeatable=True,
@@ -178,10 +178,14 @@ class ColumnOptions(Section):
     features: Names = option(
         REPAIRS,
         "A,B",
-        "The columns that the rules may test, or all. By default each group gets one rule.",
+        "The columns that the rules may test. all takes those that are safe, and all,A adds one "
+        "that it leaves out. By default each group gets one rule.",
         repeatable=True,
     )
     ignore: Names = option(REPAIRS, "A,B", "Columns to leave out of the features.", repeatable=True)
+    protected: Any = option(
+        (*REPAIRS, *CLASSES), "A,B", "Columns that no rule may read.", repeatable=True
+    )
     categorical: Any = option(
         (*REPAIRS, *CLASSES), "A,B", "Features whose numbers are codes.", repeatable=True
     )

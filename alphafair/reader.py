@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats
+from alphafair.data.eligibility import refuse_protected_groups
 from alphafair.data.features import require_few_features
 from alphafair.data.grouping import GroupColumn, parse_group
 from alphafair.data.people import expanded, read_counts
@@ -276,19 +277,23 @@ def split_names(table: Table, typed: Names) -> list[str]:
 def feature_names(reader: Reader) -> list[str]:
     """The features. None is a column with another role, and "all" has no group column."""
     table, options = reader.table, reader.options
-    names, ignored = split_names(table, options.features), split_names(table, options.ignore)
+    typed, protected = split_names(table, options.features), split_names(table, options.protected)
+    names = [name for name in typed if name.casefold() != "all"]
+    ignored = [*split_names(table, options.ignore), *protected]
     table.locate(split_names(table, options.categorical))
     with_roles = reader.named + reader.groups
-    if [name.casefold() for name in names] == ["all"]:
-        names = table.other_names([*with_roles, *ignored])
-        if own := [name for name in _own_columns(table) if name in names]:
+    barred = with_roles if options.blind or options.proxy else reader.named
+    if protected and not (options.blind or options.proxy):
+        hidden = table.positions(protected)
+        read = [name for name in reader.groups if reader.positions[name] in hidden]
+        refuse_protected_groups(read, "--blind")
+    if names != typed:
+        others = table.other_names([*with_roles, *ignored, *names])
+        if own := [name for name in _own_columns(table) if name in others]:
             warn(f"The features leave out {listing(own)}, which alphafair itself wrote.")
-        names = [name for name in names if name not in own]
+        names += [name for name in others if name not in own]
         if not names:
             warn(f"{table.path} has no spare column, so there are no features.")
-        require_few_features(len(names))
-        return names
-    barred = with_roles if options.blind or options.proxy else reader.named
     require_few_features(len(names))
     left_out = table.positions(ignored)
     roles = {position: name for name, position in table.locate(with_roles).items()}
@@ -299,6 +304,11 @@ def feature_names(reader: Reader) -> list[str]:
         if position not in left_out:
             chosen.setdefault(position, roles.get(position, name))
     return list(chosen.values())
+
+
+def typed_names(typed: Names) -> list[str]:
+    """The names in an option such as "A,B", where no table is at hand to tell them apart."""
+    return [part.strip() for text in listed(typed) for part in text.split(",") if part.strip()]
 
 
 def _own_columns(table: Table) -> list[str]:

@@ -95,3 +95,15 @@ def by_hand(score, sex, age, job):
     else:
         leaf, odds = 5, 1 / np.clip(odds, 1 / np.e, np.e)
     return leaf, odds / (1 + odds)
+
+
+def staff(rows, seed):
+    """The score knows nothing of income and job, which matter, and is too low for group F."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame({"g": random.choice(["F", "M"], rows)})
+    frame["job"] = random.choice(["nurse", "cook", "driver", "clerk"], rows)
+    wealth, skill = random.normal(size=(2, rows))
+    frame["income"] = np.exp(11 + wealth / 2).round()
+    lift = wealth + frame.job.map({"nurse": 1.5, "cook": -1.5}).fillna(0)
+    frame["y"] = (random.logistic(size=rows) < skill + lift).astype(int)
+    return frame.assign(score=1 / (1 + np.exp((frame.g == "F") - skill)))

@@ -5,9 +5,11 @@ import sklearn
 from scipy.sparse import dok_array, issparse, lil_array
 from scipy.special import expit
 from sklearn.base import clone
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -181,3 +183,39 @@ def test_without_labels_a_share_is_selected_from_each_group(model):
     paid = wrapper.predict(WITH_SEX) == "paid"
     assert paid.mean() == pytest.approx(0.2, abs=0.0025)
     assert naive_gap("selection_rate", ROWS, paid) <= 0.02
+
+
+@pytest.mark.parametrize("kind", ["fixed", "tuned", "named"])
+def test_the_first_class_can_be_the_positive_one(kind):
+    random = np.random.default_rng(0)
+    group, ill = random.integers(2, size=3_000), random.random(3_000) < 0.3
+    X, y = (random.normal(size=3_000) + ill * (1 + group))[:, None], np.where(ill, "ill", "well")
+    model, keywords = LogisticRegression(), {}
+    if kind == "fixed":
+        model = FixedThresholdClassifier(model, threshold=0.3, pos_label="ill")
+    elif kind == "tuned":
+        model = TunedThresholdClassifierCV(
+            model, scoring=make_scorer(f1_score, pos_label="ill"), cv=2, thresholds=10
+        )
+    else:
+        keywords = {"positive": "ill"}
+    fair = FairWrapper(model.fit(X, y), criterion="eoo", **keywords)
+    found = fair.fit(X, y, sensitive_features=group).predict(X, sensitive_features=group) == "ill"
+    assert np.ptp([found[ill & (group == each)].mean() for each in (0, 1)]) <= 0.02
+    chances = fair.predict_proba(X, sensitive_features=group)[:, 0]
+    assert np.array_equal(chances > fair.tree_.threshold_, found)
+
+
+@pytest.mark.parametrize("kind", ["dicts", "tokens"])
+def test_a_pipeline_may_take_dicts_or_tokens(kind):
+    random = np.random.default_rng(0)
+    group, y = random.integers(2, size=(2, 600))
+    levels = random.poisson(2 + y * (2 + 2 * group))
+    X, reader = [["word"] * (1 + level) for level in levels], CountVectorizer(analyzer=list)
+    if kind == "dicts":
+        X, reader = [{"level": n, f"tag{n % 3}": 1} for n in levels], DictVectorizer()
+    model = make_pipeline(reader, LogisticRegression()).fit(X, y)
+    fair = FairWrapper(model, criterion="sp").fit(X, y, sensitive_features=group)
+    chances = fair.predict_proba(X, sensitive_features=group)
+    assert abs(chances[group == 0, 1].mean() - chances[group == 1, 1].mean()) <= 0.021
+    assert np.allclose(fair.predict_proba(X[:1], sensitive_features=group[:1]), chances[:1])

@@ -67,7 +67,7 @@ def has_names(table: Any) -> bool:
 
 def typed_features(frame: pd.DataFrame, categorical: ColumnChoice) -> pd.DataFrame:
     """Read the columns of text as a file's are read. Columns of numbers are left as they are."""
-    codes = _named_columns(frame, categorical)
+    codes = named_columns(frame, categorical)
     require_columns(frame, codes)
     typed = {name: frame[name].astype("category") for name in codes}
     for name, kind in frame.dtypes.items():
@@ -93,7 +93,7 @@ def with_blanks(
     return frame
 
 
-def _named_columns(frame: pd.DataFrame, columns: ColumnChoice) -> list[str]:
+def named_columns(frame: pd.DataFrame, columns: ColumnChoice) -> list[str]:
     """Names from a name, a position, a list of either, or a mask."""
     if columns is None:
         return []
@@ -119,7 +119,7 @@ def find_attributes(
             raise AlphaFairError("Give either sensitive or sensitive_features, not both.")
         frame = _sensitive_frame(sensitive_features, len(frame))
     together, apart = (
-        [parse_group(name, frame.columns) for name in _named_columns(frame, columns)]
+        [parse_group(name, frame.columns) for name in named_columns(frame, columns)]
         for columns in (sensitive, each)
     )
     names = [column.name for column in apart]

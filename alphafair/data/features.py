@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import Any, Literal
 
 import numpy as np
@@ -20,12 +21,15 @@ from alphafair.data.values import (
     read_dates,
     read_numbers,
 )
-from alphafair.errors import AlphaFairError, warn
+from alphafair.errors import AlphaFairError
 from alphafair.files import Cells
 from alphafair.files.opening import cells_of
 
 MAX_CATEGORIES = 10_000
 MAX_FEATURES = 2_000
+# A wrapper stores no value that only fewer people than this have.
+FEWEST_PEOPLE = 5
+_ROWS_FOR_RANGE = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Feature:
     name: str
     categories: tuple[str, ...] | None = None
     date: bool = False
-    range: tuple[float, float] | None = None  # the lowest and highest number at fitting
+    range: tuple[float, float] | None = None  # of the numbers at fitting, rounded
 
     @property
     def kind(self) -> Literal["number", "date", "category"]:
@@ -48,10 +52,10 @@ class Feature:
         if self.categories is not None:
             return read_categories(column)
         if self.range is None and pa.types.is_duration(column.array.type):
-            warn(
-                f"Column {self.name!r} holds durations, which are read as days. This wrapper dates "
-                "from format 1: if it was fitted on a Parquet file, its cuts are in that file's "
-                "unit, such as nanoseconds, and these results are wrong. If so, fit it again."
+            raise AlphaFairError(
+                f"Column {self.name!r} holds durations, and a wrapper of format 1 does not record "
+                "their unit. Fit it again, or save the column as numbers in the unit of the cuts "
+                "that `alphafair explain` shows."
             )
         return read_dates(column, self.range) if self.date else read_numbers(column)
 
@@ -80,7 +84,7 @@ def find_features(frame: pd.DataFrame) -> tuple[tuple[Feature, ...], list[Column
         if holds_numbers(values):
             numbers = numbers_of(values)
             date = values.dtype.kind == "M"
-            features.append(Feature(str(name), None, date, _finite_range(str(name), numbers)))
+            features.append(Feature(str(name), None, date, _range(str(name), numbers, date)))
             columns.append(Column(numbers))
         else:
             categories, codes = find_categories(values)
@@ -99,16 +103,22 @@ def find_categories(values: "pd.Series[Any]") -> tuple[tuple[str, ...], Ints]:
     return categories, codes
 
 
-def _finite_range(name: str, numbers: Array) -> tuple[float, float] | None:
-    if not len(numbers):
-        return None
-    low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
-    if np.isinf([low, high]).any():
+def _range(name: str, numbers: Array, date: bool) -> tuple[float, float] | None:
+    """Without the few most extreme values, and rounded outwards: to two digits, or to months."""
+    if (infinite := np.isinf(numbers)).any():
         raise AlphaFairError(
-            f"The feature {name!r} is infinite in {describe_rows(np.isinf(numbers))}. "
+            f"The feature {name!r} is infinite in {describe_rows(infinite)}. "
             "Give such cells a number, or leave them blank."
         )
-    return None if np.isnan(low) else (low, high)
+    filled = numbers[~np.isnan(numbers)] if numbers.dtype.kind == "f" else numbers
+    if not len(filled := np.sort(filled[:: max(len(filled) // _ROWS_FOR_RANGE, 1)])):
+        return None
+    inner = min(FEWEST_PEOPLE - 1, (len(filled) - 1) // 2)
+    low, high = float(filled[inner]), float(filled[-1 - inner])
+    if date:
+        return low // 100 * 100 + 1, high // 100 * 100 + 32
+    down, up = Context(2, ROUND_FLOOR), Context(2, ROUND_CEILING)
+    return float(down.create_decimal(str(low))), float(up.create_decimal(str(high)))
 
 
 def encode_features(frame: pd.DataFrame, features: Sequence[Feature]) -> list[Column]:

@@ -25,17 +25,15 @@ from alphafair.metrics import auc
 _MIN_ROWS = 50
 # So many evenly spaced rows are enough to clear a column, and nearly every column is cleared.
 _SAMPLE_ROWS = 2_000
-_ID_NAME = re.compile(r"(?i:(?<![a-z])(id|uuid|key|index|serialno)(?![a-z]))|[a-z]I[dD]$")
+ID_NAME = re.compile(r"(?i:(?<![a-z])(id|uuid|key|index|serialno)(?![a-z]))|[a-z]I[dD]$")
 # A column is suspect if its AUC is nearly 1, or is high and well above that of the scores.
 _PERFECT_AUC, _HIGH_AUC, _LEAD_OVER_SCORES = 0.99, 0.9, 0.05
 _ROWS_OF_EACH_LABEL = 10
 _MOST_CODES = 32
 
 
-def screen_features(
-    features: pd.DataFrame, labels: Array | None = None, scores: Floats | None = None
-) -> pd.DataFrame:
-    """Leave out IDs, refuse too many categories and, given labels, warn of `leak_cautions`."""
+def screen_features(features: pd.DataFrame, labels: Array | None = None) -> pd.DataFrame:
+    """Leave out IDs, refuse too many categories and, given labels, warn of `leaks`."""
     if len(features) < _MIN_ROWS:
         return features
     identifiers = []
@@ -47,36 +45,40 @@ def screen_features(
         elif not holds_numbers(column) and column.nunique() > MAX_CATEGORIES:
             find_categories(column)  # refuses now, with the count in all the rows
     features = features.drop(columns=identifiers) if identifiers else features
-    for caution in leak_cautions(features, labels, scores):
+    for caution in leaks(features, labels).values():
         warn(caution)
     return features
 
 
-def leak_cautions(
+def leaks(
     features: pd.DataFrame, labels: Array | None, scores: Floats | None = None
-) -> list[str]:
-    """A sentence for each feature that predicts the label so well that it may come after it."""
-    if labels is None or len(labels) < _MIN_ROWS or features.columns.empty:
-        return []
-    labels = np.asarray(labels, dtype=bool)
-    sides = [np.flatnonzero(labels == side) for side in (False, True)]
-    if not (fewer := min(map(len, sides))):
-        return []
+) -> dict[str, str]:
+    """A caution for each feature that predicts the label so well that it may come after it."""
+    if labels is None or len(labels) < _MIN_ROWS:
+        return {}
+    labels, level = np.asarray(labels, dtype=bool), _PERFECT_AUC
+    found = predictors(features, labels)
+    if found and scores is not None and np.bincount(labels).min() >= _ROWS_OF_EACH_LABEL:
+        level = min(level, max(_HIGH_AUC, auc(labels, scores) + _LEAD_OVER_SCORES))
+    return {
+        name: f"The feature {name!r} all but gives the label away (AUC {strength:.2f} on its own, "
+        "where 1 is a perfect ranking). Leave it out, unless it is known before the outcome."
+        for name, strength in found.items()
+        if strength > level
+    }
+
+
+def predictors(features: pd.DataFrame, marked: Bools) -> dict[str, float]:
+    """The AUC of each feature that, on its own, tells the ``marked`` rows well from the others."""
+    if features.columns.empty or marked.all() or not marked.any():
+        return {}
+    sides = [np.flatnonzero(marked == side) for side in (False, True)]
     sample = np.concatenate([rows[:: max(2 * len(rows) // _SAMPLE_ROWS, 1)] for rows in sides])
-    cautions = []
-    for name, column in features.items():
-        if _strength(column.iloc[sample], labels[sample]) < _HIGH_AUC - 0.05:
-            continue
-        level = _PERFECT_AUC
-        if scores is not None and fewer >= _ROWS_OF_EACH_LABEL:
-            level = min(level, max(_HIGH_AUC, auc(labels, scores) + _LEAD_OVER_SCORES))
-        if (strength := _strength(column, labels)) > level:
-            cautions.append(
-                f"The feature {name!r} all but gives the label away (AUC {strength:.2f} on its "
-                "own, where 1 is a perfect ranking). Leave it out, unless it is known before the "
-                "outcome."
-            )
-    return cautions
+    return {
+        str(name): _strength(column, marked)
+        for name, column in features.items()
+        if _strength(column.iloc[sample], marked[sample]) >= _HIGH_AUC - 0.1
+    }
 
 
 def warn_if_reversed(labels: Array, scores: Floats) -> None:
@@ -98,7 +100,7 @@ def _is_identifier(column: "pd.Series[Any]") -> bool:
     counts_up = float(numbers.max()) - float(numbers.min()) < 10 * len(numbers)
     if counts_up:
         return column.nunique() > 0.99 * len(column)
-    return bool(_ID_NAME.search(str(column.name))) and column.nunique() > 0.95 * len(column)
+    return bool(ID_NAME.search(str(column.name))) and column.nunique() > 0.95 * len(column)
 
 
 def _strength(column: "pd.Series[Any]", labels: Array) -> float:
@@ -109,10 +111,11 @@ def _strength(column: "pd.Series[Any]", labels: Array) -> float:
         ends = (-np.inf, np.inf) if np.isnan(numbers).any() else (0.0,)
         rankings += [np.nan_to_num(numbers, nan=end) for end in ends]
     codes = pd.factorize(column, use_na_sentinel=False)[0]
-    # Smaller categories would be pure by chance.
-    most = max(min(labels.sum(), len(labels) - labels.sum()) // _ROWS_OF_EACH_LABEL, 3)
-    if codes.max() < (min(most, _MOST_CODES) if rankings else most):
-        rankings.append((np.bincount(codes, labels) / np.bincount(codes))[codes])
+    if not rankings or codes.max() < _MOST_CODES:
+        # Small categories are pure by chance, so each half of the rows is ranked by the other.
+        cells = 2 * codes + np.random.default_rng(0).integers(2, size=len(codes))
+        sums, sizes = (np.bincount(cells, each, 2 * codes.max() + 2) for each in (labels, None))
+        rankings.append(((sums + labels.mean()) / (sizes + 1))[cells ^ 1])
     return max((abs(auc(labels, each) - 0.5) + 0.5 for each in rankings), default=0.5)
 
 

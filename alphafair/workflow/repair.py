@@ -18,14 +18,17 @@ from alphafair.core.constraint import Constraint, Criterion
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
-from alphafair.data.screening import fingerprints, leak_cautions, screen_features
+from alphafair.data.eligibility import eligible_rows
+from alphafair.data.screening import fingerprints, screen_features
 from alphafair.drift import with_snapshot
 from alphafair.errors import AlphaFairError, Note, warn
+from alphafair.files.table import name_key
 from alphafair.metrics import BETA
 from alphafair.model.fitting import Fitter, unchanged_wrapper
 from alphafair.model.settings import Settings
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
+from alphafair.reader import listed, typed_names
 from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.repair_words import reason_unchanged
 from alphafair.reports.wrapper.rules import ranking_note
@@ -122,6 +125,7 @@ class Repairer:
     settings: Settings
     leaks: tuple[Note, ...]
     features_named: bool
+    protected: tuple[str, ...]
 
     @cached_property
     def findings(self) -> Findings:
@@ -267,6 +271,7 @@ class Repairer:
     def _finished(self, findings: Findings, found: RepairFindings) -> Findings:
         """Add what the wrapper's file must remember: the price, the columns and the rows."""
         fitted = replace(found.wrapper.fitted, price=found.wrapper.fitted.price or self._price)
+        fitted = replace(fitted, protected=self.protected)
         wrapper = replace(found.wrapper, fitted=fitted, columns=self.inputs.roles)
         wrapper = with_snapshot(wrapper, self.inputs.rows)
         areas = stand_in(self.inputs, wrapper, self.inputs.rows.features)
@@ -287,9 +292,10 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
             )
     inputs = read_inputs(data, options)
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
-    leaks = tuple(map(Note, leak_cautions(rows.features, rows.labels, rows.scores)))
-    for caution in leaks:
-        warn(*caution)
     settings = replace(settings, threshold=inputs.threshold)
     inputs = joining_repeats(replace(inputs, rows=rows))
-    return Repairer(inputs, settings, leaks, bool(options.features))
+    named = set(map(name_key, [*listed(options.features), *typed_names(options.features)]))
+    unnamed = [name for name in rows.features if name_key(name) not in named]
+    rows, leaks = eligible_rows(inputs.rows, unnamed, settings.blind, settings.proxy)
+    protected = tuple(typed_names(options.protected))
+    return Repairer(replace(inputs, rows=rows), settings, leaks, bool(options.features), protected)

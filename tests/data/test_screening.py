@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from alphafair.data.screening import leak_cautions, screen_features
+from alphafair.data.screening import leaks, screen_features
 from alphafair.errors import AlphaFairError
 
 RANDOM = np.random.default_rng(0)
@@ -20,18 +20,17 @@ LEAKS = {
 @pytest.mark.parametrize("name", LEAKS)
 def test_a_column_that_gives_the_label_away_is_named(name):
     features = pd.DataFrame({"honest": SIGNAL, name: LEAKS[name]})
-    (caution,) = leak_cautions(features, LABELS, expit(SIGNAL))
-    assert repr(name) in caution
+    assert list(leaks(features, LABELS, expit(SIGNAL))) == [name]
 
 
 def test_a_strong_column_is_no_leak_beside_scores_as_strong():
     labels = SIGNAL + CHANCE > 0.5
-    assert not leak_cautions(pd.DataFrame({"x": SIGNAL}), labels, expit(SIGNAL))
+    assert not leaks(pd.DataFrame({"x": SIGNAL}), labels, expit(SIGNAL))
 
 
 def test_small_categories_that_are_pure_by_chance_are_no_leak():
     towns = pd.DataFrame({"town": (CHANCE * 500).astype(int).astype(str)})
-    assert not leak_cautions(towns, np.arange(6_000) < 12, expit(SIGNAL))
+    assert not leaks(towns, np.arange(6_000) < 12, expit(SIGNAL))
 
 
 def test_too_many_categories_are_counted_in_all_the_rows():
