@@ -110,7 +110,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each row's old decision and reasons, as `AlphaTree.reasons` gives them."""
         check_is_fitted(self, "tree_")
         X = self._checked(X, reset=False)
-        features, scores = None if _is_text(X) else X, self._model_scores(X)
+        features, scores = self._for_tree(X), self._model_scores(X)
         return self.tree_.reasons(features, scores=scores, sensitive_features=sensitive_features)
 
     def score(
