@@ -18,9 +18,7 @@ from alphafair.files import Cells, Chunk, Table
 from alphafair.files.table import matches
 
 MAX_PEOPLE = 5_000_000
-_COUNT_NAME = re.compile(
-    r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _]|head)?counts?"
-)
+_COUNT_NAME = re.compile(r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _]|head)?counts?")
 # With fewer rows than this to a group, and scores that repeat, the rows are a table's cells.
 _MOST_CELLS = 30
 
