@@ -8,7 +8,7 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.correction import is_identity, logit, sigmoid
 from alphafair.core.sample import UNSEEN, Column, blocks
-from alphafair.core.tree import Cap, Node, Path, Question, Tree
+from alphafair.core.tree import Cap, Correction, Node, Path, Question, Tree
 from alphafair.errors import AlphaFairError
 
 # The most leaf numbers that `transform` holds at once, however long the chain.
@@ -24,6 +24,18 @@ def runs(trees: Sequence[Tree]) -> list[tuple[Cap | None, list[int]]]:
 def points(trees: Sequence[Tree], leaves: Ints, positions: Sequence[int]) -> Floats:
     """Each row's sum of points in the trees at these positions."""
     return sum((trees[at].offset[leaves[:, at]] for at in positions), np.zeros(len(leaves)))
+
+
+def corrections(trees: Sequence[Tree], leaves: Sequence[int]) -> dict[int, Correction]:
+    """What one row's leaves do in turn, by tree. A capped run is one shift, at its first tree."""
+    steps = {}
+    for cap, positions in runs(trees):
+        if cap:
+            (move,) = cap.apply(points(trees, np.array([leaves]), positions))
+            steps[positions[0]] = Correction(1.0, float(move), -np.inf, np.inf)
+        else:
+            steps |= {at: trees[at].correction(leaves[at]) for at in positions}
+    return steps
 
 
 def route(trees: Sequence[Tree], columns: Sequence[Column], groups: Ints) -> Ints:

@@ -150,7 +150,7 @@ def test_the_worked_example_is_a_real_path_whose_decision_changes():
     example = worked_example(small_wrapper(roles=replace(ROLES, score_range=(300.0, 850.0))))
     assert "sex = F and age ≤ 30 and job = cook. A score of 680 " in example.sentence
     fair = by_hand(380 / 550, "F", 20, "cook")[1]
-    assert f"{fair:.4g}, and the decision changes from 1 to 0" in example.sentence
+    assert f"{300 + 550 * fair:.4g}, and the decision changes from 1 to 0" in example.sentence
     assert worked_example(make_wrapper([Node(1), Node(1)], [0, 1])) is None
 
 

@@ -16,6 +16,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
+from alphafair.core.chain import runs
 from alphafair.core.tree import Correction, Tree
 from alphafair.errors import AlphaFairError
 from alphafair.model.wrapper import Wrapper
@@ -248,6 +249,13 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
         "; ".join(f"{name}: {meaning}" for name, meaning in EFFECTS.items() if name in effects)
         + ".",
     ]
+    for cap, positions in runs(wrapper.trees):
+        if cap:
+            base, low, high = map(_decimals, cap)
+            notes.append(
+                f"The offsets of trees {positions[0] + 1} to {positions[-1] + 1} are first summed "
+                f"with {base}, and the sum is kept within [{low}, {high}]."
+            )
     bounds = {rule.correction[2:] for rule in rules}
     if clipped and len(bounds) == 1:
         notes.append("The logit is clipped to [{}, {}].".format(*map(_decimals, bounds.pop())))
@@ -265,7 +273,7 @@ def _notes(wrapper: Wrapper, rules: list[Rule]) -> list[str]:
 
 def _has_pass_marks(wrapper: Wrapper) -> bool:
     """Not in a chain, where no one leaf sets them, nor in the paper's own figures."""
-    return len(wrapper.trees) == 1 and wrapper.fitted.method == "guarded"
+    return len(wrapper.trees) == 1 and wrapper.fitted.method in ("guarded", "scorecard")
 
 
 def _mark(correction: Correction, wrapper: Wrapper) -> str:

@@ -28,7 +28,7 @@ EFFECTS = {
 }
 BRANCH_NOTE = (
     "A missing value meets only the conditions that say so. A category that was not seen in "
-    'fitting meets every "≠" and "is none of", and no "=" or "is one of".'
+    'fitting meets every "is not" (≠) and "is none of", and no other.'
 )
 ALL_ROWS = "all rows"
 # Multiplying the odds by more than this takes a score of 0.5 beyond 0.83.
@@ -182,6 +182,7 @@ def ranking_note(wrapper: Wrapper) -> str | None:
     names = [
         f"rule {leaf} of tree {number}" if chain else f"rule {leaf}"
         for number, tree in enumerate(wrapper.trees, 1)
+        if not (tree.cap and max(-tree.cap.low, tree.cap.high) <= math.log(LARGE_ODDS_FACTOR))
         for leaf in tree.leaves.tolist()
         if moves_far(tree.correction(leaf), wrapper)
     ]

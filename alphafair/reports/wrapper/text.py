@@ -1,19 +1,29 @@
-"""Explain a wrapper as text: all its rules, or one row's path with arithmetic to check by hand."""
+"""Explain a wrapper or one row as text: first the lines, then arithmetic to check by hand."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import groupby
 
 import numpy as np
 import pandas as pd
 
-from alphafair.core.chain import implied_answer
+from alphafair.core.chain import corrections, implied_answer
 from alphafair.core.correction import logit
 from alphafair.core.tree import Correction, Path, Tree
 from alphafair.data.features import Feature
-from alphafair.model.wrapper import Wrapper
-from alphafair.reports.markup import printable, wrap
+from alphafair.model.wrapper import ColumnRoles, Wrapper
+from alphafair.reports.markup import TextTable, printable, wrap
+from alphafair.reports.wrapper.arithmetic import calculations, formula_sentences, outcome_sentence
+from alphafair.reports.wrapper.card import (
+    ROUGH_SUMS,
+    bound_sentences,
+    card_tables,
+    how_to_read,
+    person_table,
+    points_text,
+)
+from alphafair.reports.wrapper.reasons import Reasons
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     BRANCH_NOTE,
@@ -25,7 +35,6 @@ from alphafair.reports.wrapper.rules import (
     effect_of,
     leaf_rules,
     moves_far,
-    number_text,
     outcome_text,
     pass_mark,
     proxy_rules,
@@ -37,23 +46,40 @@ from alphafair.reports.wrapper.rules import (
 
 def rules_text(wrapper: Wrapper) -> str:
     """Describe the whole wrapper for a terminal."""
-    lines = _introduction(wrapper)
-    for (number, group), members in groupby(leaf_rules(wrapper), lambda r: (r.tree, r.group)):
-        kind = "predicted group" if wrapper.proxy else "group"
-        heading = group if group == ALL_ROWS else f"{kind} {group}"
-        heading = f"tree {number}, {heading}" if len(wrapper.trees) > 1 else heading
-        lines += ["", heading[0].upper() + heading[1:]]
-        for rule in members:
-            lines += [f"  leaf {rule.leaf}: {rule.when}", f"      {_action(rule, wrapper)}"]
+    lines = [*map(wrap, _introduction(wrapper)), "", wrap(" ".join(how_to_read(wrapper)))]
+    for _, table in card_tables(wrapper):
+        lines += ["", *_table_lines(table)]
     if predictions := proxy_rules(wrapper):
         lines += ["", "The group is not read from the file, but predicted from these conditions."]
         for group, cases in groupby(predictions, lambda prediction: prediction[0]):
             lines += ["", f"Predicted as {group}", *(f"  {when}" for _, when in cases)]
     for note in (BRANCH_NOTE if wrapper.feature_columns else None, ranking_note(wrapper)):
         lines += ["", wrap(note)] if note else []
+    lines += ["", "The arithmetic", *(wrap(text, "  ") for text in formula_sentences(wrapper))]
+    for (number, group), members in groupby(leaf_rules(wrapper), lambda r: (r.tree, r.group)):
+        kind = "predicted group" if wrapper.proxy else "group"
+        heading = group if group == ALL_ROWS else f"{kind} {group}"
+        heading = f"tree {number}, {heading}" if len(wrapper.trees) > 1 else heading
+        heading = heading[0].upper() + heading[1:]
+        if wrapper.trees[number - 1].cap:
+            offsets = (f"{rule.leaf}: {rule.correction.offset:+.6g}" for rule in members)
+            lines += ["", heading, wrap("; ".join(offsets), "  offsets by line  ")]
+            continue
+        lines += ["", heading]
+        for rule in members:
+            lines += [f"  leaf {rule.leaf}: {rule.when}", f"      {_action(rule, wrapper)}"]
     if example := worked_example(wrapper):
         lines += ["", wrap(f"An example. {example.sentence}"), *_aligned(example.steps)]
     return "\n".join(lines)
+
+
+def _table_lines(table: TextTable) -> list[str]:
+    """The figures come first, since a condition can take several lines."""
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)][1:]
+    figures = ("  ".join(map(str.rjust, row[1:], widths)) for row in rows)
+    lines = (wrap(row[0], f"  {start}  ") for row, start in zip(rows, figures, strict=True))
+    return [table.caption, *lines]
 
 
 def _introduction(wrapper: Wrapper) -> list[str]:
@@ -73,41 +99,19 @@ def _introduction(wrapper: Wrapper) -> list[str]:
             f"It is blind: it was fitted for {', '.join(constrained)}, but neither reads nor "
             "predicts a group."
         )
-    lines += [f"Why fitting stopped: {fitted.stop_reason}", *fitted.notes, ""]
-    low, high = score_scale(wrapper)
-    if (low, high) != (0, 1):
-        lines.append(
-            f"Scores from {number_text(low)} to {number_text(high)} are first mapped onto 0 to 1. "
-            "The pass marks below are on the original scale."
-        )
-    if len(wrapper.trees) > 1:
-        lines += [
-            f"A row passes through {len(wrapper.trees)} trees in turn, and its pass mark depends "
-            "on its leaves in all of them.",
-            "It starts as logit(score), each leaf makes that α × logit + offset, and the last "
-            "is logit(fair_score).",
-        ]
-    else:
-        lines.append("In each leaf, logit(fair_score) = α × logit(score) + offset.")
-    lines.append(
-        f"fair_decision is 1 where fair_score is above {wrapper.threshold:g}. "
-        f"Without the wrapper, the pass mark is {pass_mark(Correction(), wrapper)}."
-    )
-    return [wrap(line) for line in lines]
+    return [*lines, f"Why fitting stopped: {fitted.stop_reason}", *fitted.notes]
 
 
 def _action(rule: Rule, wrapper: Wrapper) -> str:
-    """What a rule does. In a chain, its pass mark is the one it would set if it stood alone."""
-    correction, chain = rule.correction, len(wrapper.trees) > 1
+    """What a rule does. In a chain, no one rule sets a pass mark."""
+    correction = rule.correction
     parts = [f"{rule.rows:,} rows", rule.effect] if rule.rows else [rule.effect]
     if correction.changes:
         parts[-1] += f": α = {correction.alpha:.6g}, offset = {correction.offset:.6g}"
     if correction.clipped:
         parts.append(f"the logit is first clipped to [{correction.low:.6g}, {correction.high:.6g}]")
-    if not chain:
+    if len(wrapper.trees) == 1:
         parts.append(outcome_text(correction, wrapper))
-    elif correction.changes:
-        parts.append(f"on its own, {outcome_text(correction, wrapper)}")
     return "; ".join(parts)
 
 
@@ -131,7 +135,7 @@ def row_text(
     raw: float,
     scale: tuple[float, float] | None,
 ) -> str:
-    """Explain one row: its path through every tree, and the arithmetic of its fair score.
+    """Explain one row: its lines, its own pass mark, its reasons, and the arithmetic.
 
     Parameters
     ----------
@@ -142,7 +146,7 @@ def row_text(
     raw, scale
         The row's score in the file, and the scores there that stand for 0 and 1.
     """
-    lines = []
+    wrapper, lines = replace(wrapper, columns=ColumnRoles("score", score_range=scale)), []
     if proxy := wrapper.proxy:
         leaf = int(proxy.leaves(row)[0])
         group = int(proxy.group_of_node[leaf])
@@ -153,15 +157,28 @@ def row_text(
         if given := ", ".join(_cell(column.name, cells) for column in wrapper.grouping.columns):
             lines.append(printable(f"Group: {wrapper.grouping.names[group]}") + f"   ({given})")
     leaves = wrapper.leaves(row, np.array([group]))[0].tolist()
-    for number, (tree, leaf) in enumerate(zip(wrapper.trees, leaves, strict=True), 1):
+    whole = _whole_correction(wrapper, leaves)
+    if values := ", ".join(_cell(feature.name, cells) for feature in wrapper.features):
+        lines.append(wrap(values, "Values: "))
+    lines += ["", *_table_lines(person_table(wrapper, leaves)), ""]
+    if len(leaves) > 1:
+        lines.append(wrap(" ".join([ROUGH_SUMS, *bound_sentences(wrapper)])))
+    lines += [
+        f"Points in all: {points_text(whole, wrapper)}. "
+        f"Without the repair, the pass mark is {pass_mark(Correction(), wrapper)}.",
+        f"For rows on this path, {outcome_text(whole, wrapper)}.",
+        outcome_sentence(wrapper, leaves, raw),
+    ]
+    reasons = (words[0].as_py() for words in Reasons(wrapper).of(np.array([leaves])))
+    lines += [wrap(words, f"Reason {at}: ") for at, words in enumerate(reasons, 1) if words]
+    lines += ["", "The arithmetic"]
+    paths = [] if wrapper.is_scorecard else list(zip(wrapper.trees, leaves, strict=True))
+    for number, (tree, leaf) in enumerate(paths, 1):
         fitted = f", fitted on {tree.rows[leaf]:,} rows" if tree.rows[leaf] else ""
         answers = _answers(tree, group, leaf, wrapper.features, cells)
         end = f"Leaf {leaf} ({effect_of(tree.correction(leaf))}){fitted}."
         lines += [f"Tree {number}", *answers, f"  {end}"] if len(leaves) > 1 else [*answers, end]
-    lines += ["", *_aligned(_steps(wrapper, leaves, raw, scale or (0.0, 1.0)))]
-    whole = _whole_correction(wrapper, leaves)
-    if (scale or (0.0, 1.0)) == score_scale(wrapper):
-        lines += ["", f"For rows on this path, {outcome_text(whole, wrapper)}."]
+    lines += _aligned(calculations(wrapper, leaves, raw))
     if moves_far(whole, wrapper):
         lines.append(
             wrap(f"Over this path {MOVED_FAR}, so fair_score is a ranking and no probability.")
@@ -186,19 +203,12 @@ def worked_example(wrapper: Wrapper) -> Example | None:
     # The roundest number between the old pass mark and the new one.
     rounded = [round(sum(ends) / 2, digits) for digits in range(9)]
     raw = next((each for each in rounded if ends[0] < each < ends[1]), round(ends[1], 4))
-    score = (raw - low) / (high - low)
-    fair = float(wrapper.correct(np.array([leaves]), np.array([score]))[0])
     named = [printable(wrapper.grouping.names[group])] if wrapper.grouping.columns else []
     traits = [f"predicted {name}" if wrapper.proxy else name for name in named]
     traits += conditions(path, wrapper.features)
-    before, after = int(score > threshold), int(fair > threshold)
     who = f"a person for whom {' and '.join(traits)}" if traits else "anyone"
-    decision = f"stays {after}" if before == after else f"changes from {before} to {after}"
-    sentence = (
-        f"Take {who}. A score of {number_text(raw)} becomes a fair score of {fair:.4g}, "
-        f"and the decision {decision}."
-    )
-    return Example(sentence, _steps(wrapper, leaves, raw, (low, high)), who, whole)
+    sentence = f"Take {who}. {outcome_sentence(wrapper, leaves, raw)}"
+    return Example(sentence, calculations(wrapper, leaves, raw), who, whole)
 
 
 def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:
@@ -227,7 +237,7 @@ def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:
 
 
 def _whole_correction(wrapper: Wrapper, leaves: Sequence[int]) -> Correction:
-    return reduce(Correction.then, map(Tree.correction, wrapper.trees, leaves))
+    return reduce(Correction.then, corrections(wrapper.trees, leaves).values())
 
 
 def _answers(
@@ -244,59 +254,7 @@ def _cell(name: str, cells: Mapping[str, str]) -> str:
     return printable(f"{name} is {cells[name] or 'blank'}")
 
 
-def _steps(
-    wrapper: Wrapper, leaves: Sequence[int], raw: float, scale: tuple[float, float]
-) -> dict[str, str]:
-    """Each calculation on the way from a score in the file to the decision."""
-    score = (raw - scale[0]) / (scale[1] - scale[0])
-    fair = float(wrapper.correct(np.array([leaves]), np.array([score]))[0])
-    steps = {"score": number_text(raw)}
-    if scale != (0, 1):
-        low, high = scale
-        minus_low = f"{'+' if low < 0 else '-'} {number_text(abs(low))}"
-        mapping = f"({number_text(raw)} {minus_low}) / ({number_text(high)} {minus_low})"
-        steps["score"] = f"{mapping} = {_figure(score)}"
-    steps |= _arithmetic(list(map(Tree.correction, wrapper.trees, leaves)), score, fair)
-    # Rounding must not hide which side of the threshold the score is on.
-    write = number_text if _figure(fair) == _figure(wrapper.threshold) else _figure
-    above = fair > wrapper.threshold
-    steps["fair_decision"] = (
-        f"{int(above)}, as {write(fair)} is {'above' if above else 'not above'} "
-        f"{write(wrapper.threshold)} (the score alone gives {int(score > wrapper.threshold)})"
-    )
-    return steps
-
-
-def _arithmetic(corrections: Sequence[Correction], score: float, fair: float) -> dict[str, str]:
-    chain = len(corrections) > 1
-    if not any(each.changes for each in corrections):
-        reason = "these leaves change" if chain else "this leaf changes"
-        return {"fair_score": f"{_figure(fair)}, as {reason} nothing"}
-    value = float(logit(score))
-    steps = {"logit": f"ln({_figure(score)} / {_figure(1 - score)}) = {_figure(value)}"}
-    for number, each in enumerate(corrections, 1):
-        if not each.changes:
-            continue
-        clipped = min(max(value, each.low), each.high)
-        if each.clipped or clipped != value:
-            steps[f"clipped for tree {number}" if chain else "clipped logit"] = (
-                f"{_figure(value)} kept within [{_figure(each.low)}, {_figure(each.high)}] "
-                f"= {_figure(clipped)}"
-            )
-        value = each.apply(value)
-        steps[f"after tree {number}" if chain else "fair logit"] = (
-            f"α × logit + offset = {_figure(each.alpha)} × {_figure(clipped)} "
-            f"{'-' if each.offset < 0 else '+'} {_figure(abs(each.offset))} = {_figure(value)}"
-        )
-    steps["fair_score"] = f"1 / (1 + exp({_figure(-value)})) = {_figure(fair)}"
-    return steps
-
-
 def _aligned(steps: Mapping[str, str]) -> list[str]:
     """Give a line for each step, with the equals signs below each other."""
     width = max(map(len, steps))
     return [f"  {name:<{width}} = {step}" for name, step in steps.items()]
-
-
-def _figure(value: float) -> str:
-    return f"{value + 0.0:.6g}"

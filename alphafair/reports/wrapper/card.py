@@ -1,0 +1,147 @@
+"""A wrapper as a scorecard: conditions, points on the scale of the user's scores, and people."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from alphafair.core.chain import runs
+from alphafair.core.correction import logit
+from alphafair.core.tree import Correction
+from alphafair.model.wrapper import Wrapper
+from alphafair.reports.markup import TextTable, percent, series
+from alphafair.reports.wrapper.reasons import reason_lines
+from alphafair.reports.wrapper.rules import (
+    ALL_ROWS,
+    Rule,
+    constant_decision,
+    deciding_score,
+    leaf_rules,
+    pass_mark,
+    score_scale,
+)
+
+ROUGH_SUMS = "Points add up only roughly, since the scale is compressed toward its ends."
+_LEAST_SLOPE = 1e-6
+
+
+def points_text(correction: Correction, wrapper: Wrapper) -> str:
+    """What a correction is worth: how far it lowers the pass mark, on the file's scale."""
+    if (mark := deciding_score(correction, wrapper.threshold)) is None:
+        return f"always {constant_decision(correction, wrapper.threshold)}"
+    if correction.alpha < 0:
+        return "reversed"
+    low, high = score_scale(wrapper)
+    # Three digits of the threshold's distance from the nearer end of the scale.
+    distance = min(wrapper.threshold, 1 - wrapper.threshold) * (high - low)
+    digits = max(2 - math.floor(math.log10(distance)), 0)
+    points = round((wrapper.threshold - mark) * (high - low), digits)
+    return f"{points:+.{digits}f}" if points else "0"
+
+
+def line_points(rule: Rule, wrapper: Wrapper) -> str:
+    """What a line is worth on its own."""
+    if wrapper.trees[rule.tree - 1].cap:
+        return _capped_points(rule.correction.offset, rule.tree - 1, wrapper)
+    return points_text(rule.correction, wrapper)
+
+
+def _capped_points(offset: float, position: int, wrapper: Wrapper) -> str:
+    """An offset counts for more of the score where the trees before it have flattened that."""
+    slope = math.prod(tree.alpha[tree.leaves].mean() for tree in wrapper.trees[:position])
+    return points_text(Correction(offset=offset / max(slope, _LEAST_SLOPE)), wrapper)
+
+
+def how_to_read(wrapper: Wrapper) -> list[str]:
+    fitted, old = wrapper.fitted, pass_mark(Correction(), wrapper)
+    sentences = [
+        f"Without the repair, the decision is 1 for a score above {old}: the pass mark.",
+        "A line's points are on the scale of the scores: on its own, it lowers the pass mark by "
+        f"that much. So a plus counts {'against' if fitted.adverse else 'for'} the person.",
+    ]
+    if len(wrapper.trees) == 1:
+        return [*sentences, "Each person meets exactly one line."]
+    each = "for each feature" if wrapper.is_scorecard else "in each tree"
+    return [
+        *sentences,
+        f"Each person meets one line {each}, and their own pass mark depends on all of them.",
+        ROUGH_SUMS,
+        *bound_sentences(wrapper),
+    ]
+
+
+def bound_sentences(wrapper: Wrapper) -> Iterator[str]:
+    for cap, (first, *_) in runs(wrapper.trees):
+        if cap and math.isfinite(cap.low + cap.high):
+            low, high = (_capped_points(end, first, wrapper) for end in (cap.low, cap.high))
+            yield f"All the features together are worth from {low} to {high} points, and no more."
+
+
+def offsets_sentences(wrapper: Wrapper) -> Iterator[str]:
+    """Each group's offset, largest first, where the first tree reads the group and nothing else."""
+    first = wrapper.trees[0]
+    if len(first.roots) > 1 and not first.questions:
+        rules = [rule for rule in leaf_rules(wrapper) if rule.tree == 1]
+        start = float(logit(wrapper.threshold))
+        rules.sort(key=lambda rule: -abs(rule.correction.apply(start) - start))
+        worth = series([f"{line_points(rule, wrapper)} for {rule.group}" for rule in rules])
+        yield f"In points of the score, the group alone is worth {worth}."
+
+
+def harshest_sentences(wrapper: Wrapper) -> Iterator[str]:
+    """The line that moves its people furthest toward the unfavourable decision, if any does."""
+    for rule, _ in reason_lines(wrapper)[:1]:
+        group = "" if rule.group == ALL_ROWS else f"{rule.group} and "
+        share = rule.rows / wrapper.fitted.rows
+        people = f", for {percent(share)} of people" if rule.rows else ""
+        points = line_points(rule, wrapper)
+        worth = f"{points} points" if points[-1].isdigit() and " " not in points else points
+        yield f"The harshest line is where {group}{rule.words}: {worth}{people}."
+
+
+def card_tables(wrapper: Wrapper) -> list[tuple[str, TextTable]]:
+    """Every line, in tables that each come with the name of their group."""
+    rules = leaf_rules(wrapper)
+    if wrapper.is_scorecard:
+        # Numbers read upward, and the "no" side of a cut is the lower.
+        order = {at: -1 if tree.cap else 1 for at, tree in enumerate(wrapper.trees, 1)}
+        by_tree = groupby(rules, lambda rule: rule.tree)
+        rules = [rule for tree, lines in by_tree for rule in list(lines)[:: order[tree]]]
+    based: set[int] = set()
+    return [
+        (group, _table(title, list(members), wrapper, based))
+        for (title, group), members in groupby(rules, lambda rule: _heading(rule, wrapper))
+    ]
+
+
+def _table(title: str, rules: Sequence[Rule], wrapper: Wrapper, based: set[int]) -> TextTable:
+    """A capped run's base stands before its first line. ``based`` has the runs that are done."""
+    bases = {positions[0] + 1: cap.base for cap, positions in runs(wrapper.trees) if cap}
+    rows = []
+    for rule in rules:
+        if rule.tree in bases.keys() - based:
+            based.add(rule.tree)
+            base = _capped_points(bases[rule.tree], rule.tree - 1, wrapper)
+            rows.append(["everybody starts from", base, "", ""])
+        when = rule.words or ("everybody" if rule.group == ALL_ROWS else rule.group)
+        people = f"{rule.rows:,}" if rule.rows else "–"
+        rows.append([when, line_points(rule, wrapper), people, str(rule.leaf)])
+    return TextTable(title, ["when", "points", "people", "line"], rows)
+
+
+def _heading(rule: Rule, wrapper: Wrapper) -> tuple[str, str]:
+    """The title of a line's table, and the group that the table is about."""
+    tree = wrapper.trees[rule.tree - 1]
+    if not tree.questions:
+        group = "predicted group" if wrapper.proxy else "group"
+        return f"Points for the {group}" if len(tree.roots) > 1 else "Points for all", ALL_ROWS
+    if wrapper.is_scorecard:
+        return "Points for features, the same for every group", ALL_ROWS
+    people = f"People {'predicted to have' if wrapper.proxy else 'with'} {rule.group}"
+    people = "Everybody" if rule.group == ALL_ROWS else people
+    return f"Tree {rule.tree}. {people}" if len(wrapper.trees) > 1 else people, rule.group
+
+
+def person_table(wrapper: Wrapper, leaves: Sequence[int]) -> TextTable:
+    """The lines that one person meets."""
+    met = [rule for rule in leaf_rules(wrapper) if leaves[rule.tree - 1] == rule.leaf]
+    return _table("This person's lines", met, wrapper, set())
