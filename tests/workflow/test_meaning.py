@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 import alphafair
 from alphafair import AlphaFairError
-from tests.audited_files import run, run_json, saved
+from audited_files import run, run_json, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning")
 
