@@ -1,6 +1,6 @@
 """Check what `fit` does and says, on made-up files whose truth is known.
 
-    python scripts/simulate_repairs.py [--rounds 24] [--seed 0]
+    python scripts/simulate_repairs.py [--rounds 24] [--seed 0] [--reading]
 
 A round has a file of every kind: six kinds of score, a rare or a common outcome, and people who
 appear once or several times. A file has 1,500 to 8,000 people, in two or three groups. The truth
@@ -56,6 +56,8 @@ RESCALINGS: dict[str, Callable[[Any], Any]] = {
     "odds times 10": lambda scores: expit(logit(scores) + np.log(10)),
     "cubed": lambda scores: scores**3,
 }
+
+WITHOUT_OUTCOMES = ("rows", "selection_rate", "impact_ratio", "mean_score", "scoring_ratio")
 
 # A question, and its answer for one file.
 Trial = tuple[str, float]
@@ -179,19 +181,51 @@ def null_trials(world: World, job: dict[str, Any], repeated: bool) -> Iterator[T
             yield f"4. the same for coarse copies with no --id, in a file of {name}", changed
 
 
-def simulate(rounds: int, seed: int) -> Iterator[dict[str, Any]]:
+def reading_trials(
+    world: World, job: dict[str, Any], random: np.random.Generator, repeated: bool
+) -> Iterator[Trial]:
+    """On a file with no gap: outcomes that are missing, or people whom only a key joins."""
+    file = world.file
+    if repeated:
+        # A fifth of the rows get another score, and all get other noise, so that none is a copy.
+        rescored = random.random(len(file)) < 0.2
+        scores = np.where(rescored, random.permutation(file["score"]), file["score"])
+        file = file.assign(score=scores, noise=random.normal(size=len(file)))
+        changed = world.repair(job, file, id=None).to_dict()["changed"]
+        yield "5. with no gap, and a key but no --id, scores change", changed
+        return
+
+    def figures(rows: pd.DataFrame) -> list[Any]:
+        groups = alphafair.audit(rows, **world.options).to_dict()["groups"]
+        return [group[key] for group in groups for key in WITHOUT_OUTCOMES]
+
+    whole = figures(file)
+    known = {
+        "at random": random.random(len(file)) < 0.5,
+        "by decision": world.unit_scores(file) > world.threshold,
+        "by date": np.arange(len(file)) < len(file) / 2,
+    }
+    for how, rows in known.items():
+        same = figures(file.assign(y=file["y"].astype(float).where(rows))) == whole
+        yield f"6. outcomes missing {how}: the figures that need none are the same", same
+
+
+def simulate(rounds: int, seed: int, reading: bool = False) -> Iterator[dict[str, Any]]:
     """Each trial, with the kind of file that it was made on."""
     kinds = list(product(SCORES, OUTCOMES, (False, True)))
     for index, (kind, outcome, repeated) in enumerate(kinds * rounds):
         random, job = np.random.default_rng([seed, index]), JOBS[index % len(JOBS)]
         with warnings.catch_warnings(action="ignore", category=alphafair.AlphaFairWarning):
-            world = draw_world(random, kind, outcome, repeated=repeated, gap=True)
-            trials = list(verdict_trials(world, job))
-            if job["criterion"] in ("selection_rate", "eoo") and index % 5 < 2:
-                trials += rescaling_trials(world, job, str(random.choice(list(RESCALINGS))))
-            for each in [job, JOBS[index % 7], *LOSS_JOBS * (kind == "calibrated")]:
-                fair = draw_world(random, kind, outcome, repeated=repeated, gap=False)
-                trials += null_trials(fair, each, repeated)
+            world = draw_world(random, kind, outcome, repeated=repeated, gap=not reading)
+            if reading:
+                trials = list(reading_trials(world, job, random, repeated))
+            else:
+                trials = list(verdict_trials(world, job))
+                if job["criterion"] in ("selection_rate", "eoo") and index % 5 < 2:
+                    trials += rescaling_trials(world, job, str(random.choice(list(RESCALINGS))))
+                for each in [job, JOBS[index % 7], *LOSS_JOBS * (kind == "calibrated")]:
+                    fair = draw_world(random, kind, outcome, repeated=repeated, gap=False)
+                    trials += null_trials(fair, each, repeated)
         about = {"score": kind, "outcome": outcome, "people": "repeated" if repeated else "once"}
         for question, answer in trials:
             yield about | {"file": index, "question": question, "answer": float(answer)}
@@ -203,6 +237,8 @@ def report(trials: pd.DataFrame) -> str:
     table = pd.concat([answers.mean().rename("all"), *parts], axis="columns")
     means = table.map("{:.1%}".format, na_action="ignore").assign(fits=answers.size())
     spread = answers.quantile(np.array([0.5, 0.95, 1.0])).unstack().filter(like="3.", axis="index")
+    if spread.empty:
+        return means.to_string()
     return f"{means.to_string()}\n\nQuantiles:\n{spread.map('{:.1%}'.format).to_string()}"
 
 
@@ -210,8 +246,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=24, help="of 24 kinds of file")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--reading", action="store_true", help="try blank labels and keys instead")
     arguments = parser.parse_args()
-    print(report(pd.DataFrame(simulate(arguments.rounds, arguments.seed))))
+    print(report(pd.DataFrame(simulate(arguments.rounds, arguments.seed, arguments.reading))))
 
 
 if __name__ == "__main__":
