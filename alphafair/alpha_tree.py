@@ -38,7 +38,7 @@ from alphafair.drift import with_snapshot
 from alphafair.errors import AlphaFairError, warn
 from alphafair.model.composition import compose
 from alphafair.model.fitting import fit_wrapper
-from alphafair.model.new_rows import feature_cautions
+from alphafair.model.new_rows import Watch
 from alphafair.model.record import fitted_keywords
 from alphafair.model.settings import Settings
 from alphafair.model.storage import load_wrapper, save_wrapper
@@ -146,14 +146,16 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sensitive_features: Any = None,
         allow_unknown_groups: bool = False,
         original_scale: bool = False,
+        accept_changes: bool = False,
     ) -> Floats:
         """The fair scores, of shape (n,). Columns are matched by name.
 
         A group not seen in ``fit`` is an error, unless ``allow_unknown_groups`` leaves its
         rows as they are. A repair that was fitted with ``score_range`` takes ``scores`` on that
-        range, and gives the fair ones from 0 to 1 unless ``original_scale`` is set.
+        range, and gives the fair ones from 0 to 1 unless ``original_scale`` is set. A tested
+        column that seems blank, recoded or in another unit is an error, unless ``accept_changes``.
         """
-        fair = self._fair(X, scores, sensitive_features, allow_unknown_groups)
+        fair = self._fair(X, scores, sensitive_features, allow_unknown_groups, accept_changes)
         return on_scale(fair, score_scale(self.wrapper_)) if original_scale else fair
 
     def fit_transform(
@@ -168,11 +170,19 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """``fit``, and then the fair scores of the same rows."""
         given = {"scores": scores, "sensitive_features": sensitive_features}
         self.fit(X, y, sample_weight=sample_weight, **given)
-        return self._fair(X, scores, sensitive_features)
+        return self._fair(X, scores, sensitive_features, accept=True)
 
-    def predict(self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None) -> Ints:
+    def predict(
+        self,
+        X: Any,
+        *,
+        scores: ArrayLike,
+        sensitive_features: Any = None,
+        accept_changes: bool = False,
+    ) -> Ints:
         """The fair decisions: 1 where the fair probability is above the threshold, else 0."""
-        return (self._fair(X, scores, sensitive_features) > self.threshold_).astype(np.int64)
+        fair = self._fair(X, scores, sensitive_features, accept=accept_changes)
+        return (fair > self.threshold_).astype(np.int64)
 
     def reasons(self, X: Any, *, scores: ArrayLike, sensitive_features: Any = None) -> pd.DataFrame:
         """``old_decision`` and ``reason_1`` to ``reason_4``, as `apply --reasons` writes them."""
@@ -292,15 +302,22 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 self.feature_names_in_ = np.array(layout.columns, dtype=object)
         return self
 
-    def _fair(self, X: Any, scores: ArrayLike, given: Any, allow_unknown: bool = False) -> Floats:
+    def _fair(
+        self,
+        X: Any,
+        scores: ArrayLike,
+        given: Any,
+        allow_unknown: bool = False,
+        accept: bool = False,
+    ) -> Floats:
         """As ``transform``, but an array whatever ``set_output`` says."""
         check_is_fitted(self)
         values = as_ranged_scores(scores, self.threshold_, score_scale(self.wrapper_))
-        frame, groups = self._rows(X, len(values), given, allow_unknown)
+        frame, groups = self._rows(X, len(values), given, allow_unknown, accept)
         return self.wrapper_.transform(frame, values, groups)
 
     def _rows(
-        self, X: Any, n_rows: int, given: Any, allow_unknown: bool = False
+        self, X: Any, n_rows: int, given: Any, allow_unknown: bool = False, accept: bool = True
     ) -> tuple[pd.DataFrame, Ints | None]:
         """The features, and the groups if the wrapper reads them."""
         wrapper, frame = self.wrapper_, self._layout.features(X, n_rows)
@@ -309,8 +326,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             frame = with_blanks(frame, wrapper.all_features, wrapper.columns.missing)
         if n_rows > 1:  # a single row cannot show a change, and scoring it must stay quick
             sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
-            for caution in feature_cautions(wrapper, sample):
-                warn(caution)
+            Watch(wrapper).add(sample).report(accept, "accept_changes=True")
         if wrapper.proxy or not wrapper.grouping.columns:
             return frame, None
         source = self._layout.sensitive(frame, given, wrapper.grouping)

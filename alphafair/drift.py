@@ -8,6 +8,7 @@ import numpy as np
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.data.rows import ScoredRows
+from alphafair.model.new_rows import profile_of
 from alphafair.model.wrapper import Figure, FigureKind, Snapshot, Wrapper
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
@@ -47,7 +48,10 @@ def with_snapshot(wrapper: Wrapper, rows: ScoredRows) -> Wrapper:
         rows = replace(rows, features=rows.features[list(wrapper.feature_columns)])
         rows = rows.take(chosen if counted is None else counted[chosen])
     figures = describe(wrapper, rows, rows.groups_in(wrapper.grouping))
-    return replace(wrapper, snapshot=Snapshot(tuple(figures)))
+    columns = {
+        each.name: profile_of(each, rows.features[each.name]) for each in wrapper.all_features
+    }
+    return replace(wrapper, snapshot=Snapshot(tuple(figures), tuple(columns.values())))
 
 
 def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator[Figure]:

@@ -90,18 +90,23 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_ = classes
         return self
 
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> Floats:
+    def predict_proba(
+        self, X: Any, *, sensitive_features: Any = None, accept_changes: bool = False
+    ) -> Floats:
         """The fair probabilities of ``classes_``, of shape (n, 2)."""
         check_is_fitted(self, "tree_")
         X = self._checked(X, reset=False)
         scores = self._model_scores(X)
-        given = {"sensitive_features": sensitive_features}
+        given = {"sensitive_features": sensitive_features, "accept_changes": accept_changes}
         fair = self.tree_.transform(self._for_tree(X), scores=scores, **given)
         return np.column_stack([1 - fair, fair] if self._side else [fair, 1 - fair])
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> Array:
+    def predict(
+        self, X: Any, *, sensitive_features: Any = None, accept_changes: bool = False
+    ) -> Array:
         """The positive class where its fair probability is above the threshold, else the other."""
-        fair = self.predict_proba(X, sensitive_features=sensitive_features)[:, self._side]
+        given = {"sensitive_features": sensitive_features, "accept_changes": accept_changes}
+        fair = self.predict_proba(X, **given)[:, self._side]
         sides = np.where(fair > self.tree_.threshold_, self._side, 1 - self._side)
         decisions: Array = self.classes_[sides]
         return decisions

@@ -190,6 +190,9 @@ class ColumnOptions(Section):
         (*REPAIRS, *CLASSES), "A,B", "Features whose numbers are codes.", repeatable=True
     )
     drop_blanks: bool = flag(ANALYSES, "Leave out rows with a blank score, group or weight.")
+    accept_changes: bool = flag(
+        ("apply",), "Score the rows although a column that the rules test seems broken."
+    )
     keep_unknown: bool = flag(
         ("audit", "apply"),
         "Leave unchanged the rows of groups that the wrapper does not know. `apply` does the same "

@@ -1,7 +1,7 @@
 """CSV and TSV, a block of whole rows at a time.
 
-Arrow parses a block in which each line is one full row. The standard library's slower `csv` parses
-the others, since it takes rows of any width and says on which line each one starts.
+Arrow parses the lines that are one full row each. The standard library's slower `csv` parses the
+others, since it takes rows of any width and says on which line each one starts.
 """
 
 import csv
@@ -9,7 +9,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice, tee
 from typing import IO, Any
 
@@ -57,7 +57,8 @@ def open_delimited(
     file.refuse_open_quote(line, start)
     file.padded = line.count(file.separator) == line.count(file.separator + " ") > 0
     file.header = next(csv.reader([line], delimiter=file.separator, skipinitialspace=file.padded))
-    return Table(path, file.header, file.batches, options, file.separator, file.encoding)
+    text = file.separator, file.encoding
+    return Table(path, file.header, file.batches, options, *text, required=file.required)
 
 
 def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
@@ -83,12 +84,27 @@ def _find_header(top: list[str], wanted: Collection[str]) -> tuple[str, int, int
     declared = re.match(r'[^\w\r\n]*sep=([^"\r\n])[^\w\r\n]*[\r\n]', text, re.IGNORECASE)
     found = {}
     for separator in declared[1] if declared else [s for s in SEPARATORS if s in text] or ",":
-        reader = csv.reader(top or [""], delimiter=separator, skipinitialspace=True)
+        lines = list(top) or [""]
+        # A title's stray quote must not swallow the header. The header's own is refused later.
+        while (stray := _open_quote("".join(lines), separator)) is not None:
+            lines[stray] = lines[stray].replace('"', "")
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
         *rank, index = find_header(rows, wanted)
         found[separator] = rank, (0, *ends)[index], ends[index]
     best = max(found, key=lambda separator: found[separator][0])
     return best, *found[best][1:]
+
+
+def _open_quote(text: str, separator: str) -> int | None:
+    """The first line, counting from 0, with a quote that is not closed at the end of its cell."""
+    edge = re.escape(separator) + "\r\n"
+    # A cell that starts with a quote. Group 1 is the closing quote, if it ends the cell.
+    quoted = rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?'
+    for cell in re.finditer(quoted, text + "\n") if '"' in text else ():
+        if not cell[1] and re.search("[\r\n]", cell[0]):
+            return len(re.findall(r"\r\n?|\n", text[: cell.start()]))
+    return None
 
 
 @dataclass
@@ -101,6 +117,7 @@ class _TextFile:
     padded: bool = False  # a space follows each separator
     lines_above: int = 0  # up to the end of the header
     header: Sequence[str] = ()
+    required: set[int] = field(default_factory=set)  # the table's own
     warned_of_short_rows: bool = False
 
     @contextmanager
@@ -131,43 +148,60 @@ class _TextFile:
             size = BLOCK_CHARACTERS // 16  # at first, since many a reader wants only the top
             while block := stream.read(size) + stream.readline():
                 size = BLOCK_CHARACTERS
-                if (cells := self._regular_rows(block, positions)) is None:
+                if (cells := self._regular_rows(block, positions, done)) is None:
                     cells, lines, done = self._irregular_rows(block, stream, done)
                     yield without_empty_rows(cells, lines, positions)
                     continue
                 lines = done + 1 + np.arange(len(cells[0]))
-                done += len(lines)
                 if empty_rows(cells).any():  # only all of a row's cells can tell that it is empty
-                    yield without_empty_rows(self._parse(block), lines, positions)
+                    cells = self._parse(block, range(len(self.header)), done)
+                    yield without_empty_rows(cells, lines, positions)
                 else:
                     yield cells, lines
+                done += len(lines)
 
-    def _regular_rows(self, block: str, positions: Sequence[int]) -> list[Any] | None:
-        """The columns at ``positions``, or None unless each line is one plain, full row."""
+    def _regular_rows(self, block: str, positions: Sequence[int], done: int) -> list[Any] | None:
+        """The columns at ``positions``, or None unless each line is one plain row."""
         if self.padded or not self.separator.isascii():
             return None
         open_quote = rf'(^|[\x{{{ord(self.separator):x}}}\r\n]) *"([^"]|"")*([\r\n]|$)'
         if '"' in block and matches(pa.array([block]), open_quote)[0]:
             return None
-        try:
-            return self._parse(block, positions)
-        except pa.ArrowInvalid:  # a row has too few or too many cells
-            return None
+        return self._parse(block, positions, done)
 
-    def _parse(self, block: str, positions: Sequence[int] = ()) -> list[Any]:
-        """Arrow arrays of text: those at ``positions``, or else all."""
+    def _parse(self, block: str, positions: Sequence[int], done: int) -> list[Any]:
+        """Arrow arrays of text, for a block that follows ``done`` lines."""
         names, data = list(map(str, range(len(self.header)))), block.encode()
+        odd: dict[int, str] = {}  # the lines with too few or too many cells
+
+        def set_aside(row: Any) -> str:
+            odd[row.number] = row.text
+            return "skip"
+
         parsed = pa.csv.read_csv(
             pa.BufferReader(data),
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+            pa.csv.ParseOptions(
+                delimiter=self.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
             pa.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 include_columns=list(map(str, positions)),
                 check_utf8=False,
             ),
         )
-        return [column.chunk(0) for column in parsed.combine_chunks().columns]
+        columns = [column.combine_chunks() for column in parsed.columns]
+        if not odd:
+            return columns
+        split = csv.reader(odd.values(), delimiter=self.separator)
+        rows = [self._fitted(row, done + line) for line, row in zip(odd, split, strict=True)]
+        earlier = np.arange(len(rows))
+        places = np.array(list(odd)) - 1 - earlier
+        order = np.insert(np.arange(len(parsed)), places, len(parsed) + earlier)
+        return [
+            pa.concat_arrays([column, pa.array([row[at] for row in rows], pa.string())]).take(order)
+            for at, column in zip(positions, columns, strict=True)
+        ]
 
     def _irregular_rows(self, block: str, stream: IO[str], done: int) -> tuple[Any, Ints, int]:
         """All the columns, each row's line, and the number of lines that are done after them.
@@ -192,16 +226,11 @@ class _TextFile:
 
     def refuse_open_quote(self, text: str, lines_before: int) -> None:
         """Both parsers would take all the rows after a stray quote for one cell, in silence."""
-        edge = re.escape(self.separator) + "\r\n"
-        # A cell that starts with a quote. Group 1 is the closing quote, if it ends the cell.
-        quoted = rf'(?<![^{edge}]) *+"(?:[^"]++|"")*+("(?![^{edge} ]))?'
-        for cell in re.finditer(quoted, text + "\n"):
-            if not cell[1] and re.search("[\r\n]", cell[0]):
-                line = lines_before + len(re.split(r"\r\n?|\n", text[: cell.start()]))
-                raise AlphaFairError(
-                    f"A quote in line {line} of {self.path} is not closed at the end of its cell. "
-                    'Close it, and write a quote inside a cell as "".'
-                )
+        if (stray := _open_quote(text, self.separator)) is not None:
+            raise AlphaFairError(
+                f"A quote in line {lines_before + stray + 1} of {self.path} is not closed at the "
+                'end of its cell. Close it, and write a quote inside a cell as "".'
+            )
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         """Give a row with too few or too many cells the header's width."""
@@ -217,6 +246,11 @@ class _TextFile:
             )
         if found < width and self.options.full_rows:
             raise AlphaFairError(f"{shape}. The file may have been cut short: get it again.")
+        if absent := [self.header[place] for place in sorted(self.required) if place >= found]:
+            raise AlphaFairError(
+                f"{shape}, so it lacks {listing(absent)}, which the rules test. The file may have "
+                "been cut short: get it again or, if those cells are blank, give --accept-changes."
+            )
         if "".join(self.header[found:]).strip() and not self.warned_of_short_rows:
             self.warned_of_short_rows = True
             warn(f"{shape}. The last cells of such lines are read as blank.")

@@ -58,6 +58,10 @@ class Table:
     separator: str | None = None  # delimited text only
     encoding: str = "utf-8"
     schema: Any = None  # Parquet only
+    # The columns that a short line must reach, where a blank in their place would mislead.
+    required: set[int] = field(default_factory=set)
+    # For some columns, why they cannot be used.
+    faults: dict[int, str] = field(default_factory=dict)
     # What has been learnt of how numbers and dates are written, so that all chunks read alike.
     notations: dict[tuple[str, int], str | None] = field(default_factory=dict)
     _copied: set[int] = field(default_factory=set)  # columns that others of their name repeat
@@ -97,7 +101,12 @@ class Table:
                     f"Columns {numbers} of {self.path} are both named {name!r}, and "
                     "differ. Rename one."
                 )
+        self.refuse_faults(positions[0] for positions in found.values())
         return {name: positions[0] for name, positions in found.items()}
+
+    def refuse_faults(self, positions: Iterable[int]) -> None:
+        if faulty := self.faults.keys() & set(positions):
+            raise AlphaFairError(self.faults[min(faulty)])
 
     def _identical(self, positions: Sequence[int]) -> bool:
         if positions[0] not in self._copied:

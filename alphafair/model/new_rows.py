@@ -1,114 +1,230 @@
-"""Notice the columns of new rows that have changed since a wrapper was fitted."""
+"""Notice the tested columns that are broken in new rows, or have shifted, since fitting.
 
-from dataclasses import dataclass
-from typing import Any
+A batch may be any slice of the population, so a column counts as broken only if it holds what
+hardly any fitting row did. A mere change of mix is at most a shift.
+"""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from alphafair.data.features import Feature
+from alphafair.data.features import FEWEST_PEOPLE, Feature
 from alphafair.data.notation import date_text
-from alphafair.data.spelling import is_number, key_of
-from alphafair.data.values import holds_numbers
-from alphafair.errors import listing
-from alphafair.model.wrapper import Wrapper
+from alphafair.data.spelling import find_labels, is_number, key_of
+from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.model.wrapper import Profile, Wrapper
 
-# If at least this many rows are expected to have a tested category, its absence is no accident.
-_MIN_EXPECTED_ROWS = 8
-# The rows needed to judge that most values have left the old range, and that the maximum fell.
-_MIN_ROWS_FOR_RANGE = 20
-_MIN_ROWS_FOR_MAXIMUM = 200
-# Values this many times above or below all those at fitting suggest another unit.
-_FAR = 10
-# The maximum of a long-tailed column varies a lot, so it must fall by a larger factor.
-_FAR_BELOW_MAXIMUM = 50
+_MOST_KNOWN = 500
+# Fewer rows than this prove no column broken, and fewer than the second show no shift.
+_FEWEST_ODD, _FEWEST_FOR_SHIFT = 3, 20
+# A number is odd this many times beyond the range at fitting, or below its small values.
+_BEYOND_RANGE, _BELOW_SMALL = 3, 5
+_SHIFT_FACTOR = 1.5
+# Where more of the fitting rows were blank, or of rare categories, a batch may be just those.
+_SELDOM_BLANK, _SELDOM_RARE = 0.1, 0.01
 
 
-def feature_cautions(
-    wrapper: Wrapper, frame: pd.DataFrame, watches: "list[FeatureWatch] | None" = None
-) -> list[str]:
-    """A sentence for each tested column that is now blank, recoded or on another scale.
-
-    For rows that arrive in chunks, pass the same ``watches`` with each: the answer covers them all.
-    """
-    watches = watches or watch_features(wrapper)
-    for watch in watches:
-        watch.add(frame[watch.feature.name])
-    return list(dict.fromkeys(filter(None, (watch.caution() for watch in watches))))
+class Change(NamedTuple):
+    text: str
+    broken: bool
 
 
-def watch_features(wrapper: Wrapper) -> "list[FeatureWatch]":
-    watches = {feature: FeatureWatch(feature) for feature in wrapper.all_features}
-    proxy = [(wrapper.proxy.tree, wrapper.proxy.features)] if wrapper.proxy else []
-    for tree, features in [*((tree, wrapper.features) for tree in wrapper.trees), *proxy]:
-        for node, question in tree.questions.items():
-            if question.codes and min(question.codes) >= 0:
-                watch = watches[features[question.feature]]
-                share = tree.rows[tree.yes[node]] / max(wrapper.fitted.rows, 1)
-                watch.share_at_fitting = max(watch.share_at_fitting, share)
-    return list(watches.values())
+def profile_of(feature: Feature, values: "pd.Series[Any]") -> Profile:
+    """What to remember of a column's fitting rows."""
+    blank = _short(values.isna().mean())
+    if feature.categories is not None:
+        counts = _category_counts(values, feature)
+        common = sorted((-count, _checksum(label)) for label, count in counts.items())
+        shares = tuple(
+            (checksum, float(f"{-count / counts.total():.4g}"))
+            for count, checksum in common[:_MOST_KNOWN]
+            if -count >= FEWEST_PEOPLE
+        )
+        return Profile(feature.name, blank, shares)
+    sizes = np.abs(feature.encode(values).values, dtype=np.float64)
+    if feature.date or len(sizes := sizes[sizes > 0]) < _FEWEST_FOR_SHIFT:
+        return Profile(feature.name, blank)
+    small, typical = np.quantile(sizes, 0.05), np.exp(np.log(sizes).mean())
+    return Profile(feature.name, blank, (), _short(small), _short(typical))
+
+
+class Watch:
+    """What the tested columns have held, over any number of chunks of new rows."""
+
+    def __init__(self, wrapper: Wrapper) -> None:
+        profiles = (
+            {each.name: each for each in wrapper.snapshot.columns} if wrapper.snapshot else {}
+        )
+        self._columns = [
+            (_Numbers if each.categories is None else _Categories)(each, profiles.get(each.name))
+            for each in wrapper.all_features
+        ]
+
+    def add(self, frame: pd.DataFrame) -> "Watch":
+        for column in self._columns:
+            values = frame[column.feature.name]
+            column.rows += len(values)
+            if filled := int(values.count()):
+                column.filled += filled
+                column.add(values)
+        return self
+
+    def changes(self) -> list[Change]:
+        found = (change for each in self._columns for change in (each.blanks(), each.change()))
+        return list(dict.fromkeys(filter(None, found)))
+
+    def report(self, accept: bool, option: str) -> None:
+        """Refuse a broken column unless the user would ``accept`` it, and warn of the rest."""
+        changes = self.changes()
+        if not accept and (broken := [each.text for each in changes if each.broken]):
+            fix = f"The rules would misread this. Mend it or, if it is right, give {option}."
+            raise AlphaFairError("\n".join([*broken, fix]))
+        for change in changes:
+            warn(change.text)
+
+
+def feature_cautions(wrapper: Wrapper, frame: pd.DataFrame) -> list[str]:
+    return [change.text for change in Watch(wrapper).add(frame).changes()]
 
 
 @dataclass
-class FeatureWatch:
-    """What one feature has held in the new rows so far."""
-
+class _Column:
     feature: Feature
-    share_at_fitting: float = 0.0  # at least this share of rows had a tested category
+    profile: Profile | None  # None for a wrapper from a run, or from before format 3
     rows: int = 0
     filled: int = 0
-    familiar: int = 0  # a tested category, or a number within the range at fitting
-    far: int = 0
-    low: float = np.inf
-    high: float = -np.inf
-    numbers_for_words: bool = False
+
+    def blanks(self) -> Change | None:
+        blank, then = self.rows - self.filled, self.profile.blank if self.profile else 0.0
+        usual = then + 3 * np.sqrt(then / max(self.rows, 1)) + 0.2 if self.profile else 0.95
+        if blank < 2 or (self.filled and blank <= usual * self.rows):
+            return None
+        text = f"Column {self.feature.name!r} is blank in {blank:,} of {self.rows:,} rows"
+        text += f", against {then:.0%} at fitting." if self.profile else "."
+        least = (0.5 if then < _SELDOM_RARE else 0.9) * self.rows
+        return Change(text, then < _SELDOM_BLANK and blank > max(least, _FEWEST_ODD - 1))
+
+
+@dataclass
+class _Categories(_Column):
+    tested: set[str] = field(default_factory=set)  # the keys of those that some row has
+    strange: Counter[str] = field(default_factory=Counter)  # a few values unknown at fitting
+    unknown: int = 0
+    words: bool = False
 
     def add(self, values: "pd.Series[Any]") -> None:
-        feature, filled = self.feature, int(values.count())
-        self.rows += len(values)
-        self.filled += filled
-        if feature.categories and filled and not self.familiar:
-            self.familiar = int(np.sum(feature.encode(values).values >= 0))
-            words = not any(is_number(key_of(label)) for label in feature.categories)
-            self.numbers_for_words = words and holds_numbers(values)
-        elif feature.range and filled:
-            numbers, (low, high) = feature.encode(values).values, feature.range
-            self.low = float(np.fmin(self.low, np.fmin.reduce(numbers)))
-            self.high = float(np.fmax(self.high, np.fmax.reduce(numbers)))
-            self.familiar += int(np.count_nonzero((numbers >= low) & (numbers <= high)))
-            top = _FAR * max(-low, high)
-            self.far += int(np.count_nonzero((numbers > top) | (numbers < -top)))
+        counts = _category_counts(values, self.feature)
+        tested = set(map(key_of, self.feature.categories or ()))
+        known = {*dict(self.profile.categories if self.profile else ()), *map(_checksum, tested)}
+        self.tested |= tested & set(map(key_of, counts))
+        self.words = self.words or not all(is_number(key_of(label)) for label in counts)
+        strange = Counter({name: n for name, n in counts.items() if _checksum(name) not in known})
+        self.unknown += strange.total()
+        self.strange = Counter(dict((self.strange + strange).most_common(_FEWEST_FOR_SHIFT)))
 
-    def caution(self) -> str | None:
-        feature = self.feature
-        if not self.filled:
-            blank = f"No row has a value in {feature.name!r}, so all took the branch for blanks."
-            return blank if self.rows > 1 else None
-        missed = self.share_at_fitting * self.rows >= _MIN_EXPECTED_ROWS
-        if feature.categories and not self.familiar and (missed or self.numbers_for_words):
-            return (
-                f"No row has {listing(feature.categories)} in {feature.name!r}, which the "
-                "wrapper tests for. Check that the column is coded as it was at fitting."
-            )
-        if feature.range and self.low <= self.high and self._moved(*feature.range):
-            show = date_text if feature.date else "{:.8g}".format
-            now, then = (
-                " to ".join(map(show, ends)) for ends in ((self.low, self.high), feature.range)
-            )
-            fix = "Check that its unit is the same."
-            if feature.date:
-                fix = "Rules on it may no longer suit."
-            return f"Column {feature.name!r} runs from {now}, far from {then} at fitting. {fix}"
-        return None
+    def change(self) -> Change | None:
+        name, tested = self.feature.name, self.feature.categories or ()
+        if not self.unknown:
+            return None
+        lost = [label for label in tested if key_of(label) not in self.tested]
+        text = f"Column {name!r} holds {listing(sorted(self.strange), 3)}"
+        text += f", and never {listing(lost, 3)}, which the rules test." if lost else "."
+        text += " Check that it is coded as it was at fitting."
+        enough, share = self.unknown >= _FEWEST_ODD, self.unknown / self.filled
+        if self.profile is None:  # so any untested category looks unknown
+            recoded = not self.words and not any(is_number(key_of(label)) for label in tested)
+            missed = not self.tested and self.filled >= 2 * _FEWEST_FOR_SHIFT
+            return Change(text, recoded and enough) if tested and (recoded or missed) else None
+        shares = dict(self.profile.categories)
+        rare = max(1 - sum(shares.values()), 0.0)
+        lost_share = sum(shares.get(_checksum(label), 0.0) for label in lost)
+        if rare < _SELDOM_RARE:
+            replaced = share > max(lost_share / 3, 20 * rare)
+            broken = replaced and (lost_share * self.filled >= 5 or share == 1) and bool(lost)
+        else:
+            broken = share == 1 and rare < 0.5 and len(self.strange) == _FEWEST_FOR_SHIFT
+        notable = self.unknown > (0.1 + 2 * rare) * self.filled + 10 * rare
+        return Change(text, broken and enough) if notable or (broken and enough) else None
 
-    def _moved(self, low: float, high: float) -> bool:
-        top = max(-self.low, self.high)
-        return (
-            (self.filled >= _MIN_ROWS_FOR_RANGE and self.familiar < self.filled / 2)
-            or self.far > self.filled / 100
-            or 0 < top < low / _FAR
-            or (
-                self.filled >= _MIN_ROWS_FOR_MAXIMUM
-                and 0 < top < max(-low, high) / _FAR_BELOW_MAXIMUM
-            )
+
+@dataclass
+class _Numbers(_Column):
+    low: float = np.inf
+    high: float = -np.inf
+    within: int = 0  # of the range at fitting
+    sized: int = 0  # the numbers that are not zero, which are all that a unit changes
+    huge: int = 0
+    tiny: int = 0
+    logs: float = 0.0
+    squared_logs: float = 0.0
+
+    def add(self, values: "pd.Series[Any]") -> None:
+        if self.feature.range is None:
+            return
+        numbers, (low, high) = self.feature.encode(values).values, self.feature.range
+        self.low = float(np.fmin(self.low, np.fmin.reduce(numbers)))
+        self.high = float(np.fmax(self.high, np.fmax.reduce(numbers)))
+        self.within += int(np.count_nonzero((numbers >= low) & (numbers <= high)))
+        if self.feature.date:
+            return
+        sizes = np.abs(numbers, dtype=np.float64)
+        logs = np.log(sizes := sizes[(sizes > 0) & (sizes < np.inf)])
+        small = (self.profile and self.profile.small) or 0.0
+        self.sized += len(sizes)
+        self.huge += int(np.count_nonzero(sizes > _BEYOND_RANGE * max(-low, high)))
+        self.tiny += int(np.count_nonzero(sizes < max(low / _BEYOND_RANGE, small / _BELOW_SMALL)))
+        self.logs += float(logs.sum())
+        self.squared_logs += float(np.square(logs).sum())
+
+    def change(self) -> Change | None:
+        feature, odd = self.feature, max(self.huge, self.tiny)
+        if feature.range is None or self.low > self.high:
+            return None
+        broken = odd >= _FEWEST_ODD and odd >= 0.4 * self.sized + 1.5
+        some = self.huge >= 0.01 * self.sized + 0.99 or self.tiny >= 0.1 * self.sized + 0.9
+        left = self.filled >= _FEWEST_FOR_SHIFT and self.within < self.filled / 2
+        if not (broken or some or left or self._shifted(max(map(abs, feature.range)))):
+            return None
+        show = date_text if feature.date else "{:.8g}".format
+        now, then = (
+            " to ".join(map(show, ends)) for ends in ((self.low, self.high), feature.range)
         )
+        text = f"Column {feature.name!r} runs from {now}, against about {then} at fitting."
+        if self.sized and self.profile and self.profile.typical:
+            factor = _short(np.exp(self.logs / self.sized) / self.profile.typical)
+            text += f" Its typical value is {factor:,g} times what it was."
+        fix = (
+            "Rules on it may no longer suit."
+            if feature.date
+            else "Check that its unit is the same."
+        )
+        return Change(f"{text} {fix}", broken)
+
+    def _shifted(self, top: float) -> bool:
+        if self.sized < _FEWEST_FOR_SHIFT:
+            return False
+        if not (self.profile and self.profile.typical):
+            # The maximum of a long-tailed column varies a lot, so it must fall far.
+            return self.sized >= 200 and max(-self.low, self.high) < top / 50
+        mean = self.logs / self.sized
+        noise = 3 * np.sqrt(max(self.squared_logs / self.sized - mean**2, 0) / self.sized)
+        return bool(abs(mean - np.log(self.profile.typical)) > np.log(_SHIFT_FACTOR) + noise)
+
+
+def _category_counts(values: "pd.Series[Any]", feature: Feature) -> Counter[str]:
+    labels, codes = find_labels(values, feature.categories or ())
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    return Counter(dict(zip(labels, counts.tolist(), strict=True)))
+
+
+def _checksum(label: str) -> int:
+    """Stands for a category, so that a wrapper spells out only those that its rules test."""
+    return zlib.crc32(key_of(label).encode())
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.2g}")

@@ -53,10 +53,30 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """What a tested column held at fitting.
+
+    Attributes
+    ----------
+    categories
+        A checksum of each common one, and its share of the filled cells.
+    small, typical
+        The 5th percentile and the geometric mean of the numbers' sizes, without the zeros.
+    """
+
+    name: str
+    blank: Share
+    categories: tuple[tuple[int, Share], ...] = ()
+    small: Annotated[float, Meta(ge=0)] = 0.0
+    typical: Annotated[float, Meta(ge=0)] = 0.0
+
+
+@dataclass(frozen=True)
 class Snapshot:
     """What a wrapper remembers of its fitting rows, so that an audit can tell what has changed."""
 
     figures: tuple[Figure, ...] = ()
+    columns: tuple[Profile, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from alphafair.data.scores import check_scale, read_raw_scores
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk, Table
 from alphafair.files.writing import extended_copy
-from alphafair.model.new_rows import feature_cautions, watch_features
+from alphafair.model.new_rows import Watch
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
 from alphafair.reader import NEW_COLUMNS, WITH_REASONS, Reader, open_data, with_remembered
@@ -33,6 +33,8 @@ class Scorer(Reader):
         options = with_remembered(options, wrapper, "score", "score_range")
         options = replace(options, score=options.score or "score")
         super().__init__(open_data(path, options, wrapper), options, (), wrapper, "--keep-unknown")
+        if not options.accept_changes:
+            self.table.required.update(self.positions[name] for name in wrapper.feature_columns)
         self.unknown: Counter[str] = Counter()
         self.rows, self._top_score, self._first_unknown = 0, 0.0, ""
 
@@ -47,7 +49,7 @@ class Scorer(Reader):
         kept = _kept_positions(table, options, set(self.positions.values()))
         scale = (options.original_scale and options.score_range) or (0.0, 1.0)
         unexplained = 0
-        raised, lowered, watches = 0, 0, watch_features(wrapper)
+        raised, lowered, watch = 0, 0, Watch(wrapper)
         decimal_comma = table.separator is not None and file_mark(table) == "comma"
         with (
             extended_copy(output, table, kept, added, decimal_comma) as write,
@@ -59,7 +61,7 @@ class Scorer(Reader):
                 before, after = scores > wrapper.threshold, fair > wrapper.threshold
                 raised += int(np.sum(after & ~before))
                 lowered += int(np.sum(before & ~after))
-                cautions = feature_cautions(wrapper, frame, watches)
+                watch.add(frame)
                 # After a faulty row, the rest is only read so that the error can give a full count.
                 if options.keep_unknown or not (self.blanks.count or self.unknown):
                     numbers = on_scale(fair, scale), after.astype(int), before.astype(int)
@@ -77,8 +79,7 @@ class Scorer(Reader):
                     "Correct them, or pass them on unchanged with --keep-unknown."
                 )
             self._check_scale()
-        for caution in cautions:
-            warn(caution)
+            watch.report(options.accept_changes, "--accept-changes")
         if unexplained:
             warn(
                 f"Rows that lose the favourable decision and have no reason: {unexplained:,}. What "

@@ -18,6 +18,7 @@ from scored_files import (
     make_wrapper,
     scored_frame,
     small_wrapper,
+    staff,
 )
 
 from alphafair import AlphaTree
@@ -148,16 +149,20 @@ def test_missing_is_not_zero_and_a_new_category_takes_the_no_branch(results):
     assert results(frame)["leaf"].tolist() == [4, 2, 2, 5, 5]
 
 
-def test_a_feature_without_any_value_is_pointed_out(run, capsys):
-    assert run(FRAME.assign(job="")) == 0
-    assert "warning: No row has a value in 'job'" in capsys.readouterr().err
+def test_a_wrapper_with_no_record_of_its_rows_refuses_a_blank_or_recoded_column(run):
+    assert run(FRAME.assign(job="")) == run(FRAME.assign(job=FRAME["job"].factorize()[0])) == 2
+    assert run(FRAME.assign(job="pilot")) == 0
 
 
-def test_a_recoded_feature_is_pointed_out_but_not_a_few_rows_without_it(run, tiny_chunks, capsys):
-    assert run(FRAME) == run(FRAME[:5].assign(job="pilot")) == 0
-    assert not capsys.readouterr().err
-    assert run(FRAME.assign(job=FRAME["job"].factorize()[0])) == 0
-    assert "warning: No row has 'cook' in 'job'" in capsys.readouterr().err
+def test_a_line_that_lacks_a_tested_cell_is_refused(run, capsys):
+    text = FRAME.assign(note="x").to_csv(index=False).encode()
+    assert run(text + b"0.5,1,20,F,cook") == 0
+    assert run(text + b"0.5,1,20,F") == 2
+    assert (
+        "Line 62 of in has 4 cells but the header has 6, so it lacks 'job'"
+        in capsys.readouterr().err
+    )
+    assert run(text + b"0.5,1,20,F", "--accept-changes") == 0
 
 
 def test_scores_of_zero_and_one_give_finite_results(results):
@@ -303,19 +308,45 @@ def test_a_workbooks_long_numbers_keep_their_digits(run):
     assert pd.read_csv("out.csv", dtype=str)["amount"].tolist() == ["1.5", "123456789012"]
 
 
-@pytest.mark.parametrize("factor", [1000, 0.001])
-@pytest.mark.parametrize("lowest", [0, 18])
-def test_a_feature_on_another_scale_is_pointed_out(run, tiny_chunks, capsys, factor, lowest):
-    frame = scored_frame(300).assign(age=np.linspace(lowest, 70, 300).round())
-    frame["y"], frame["score"] = frame.age > 40, 0.5
-    tree = AlphaTree().fit(frame[["age"]], frame.y ^ (frame.index % 4 == 0), scores=frame.score)
-    assert run(frame[::3], wrapper=tree.wrapper_) == 0
+NEW_STAFF = staff(400, 1)
+BROKEN = {
+    "thousands": NEW_STAFF.assign(income=NEW_STAFF.income / 1000),
+    "cents": NEW_STAFF.assign(income=NEW_STAFF.income * 100),
+    "monthly": NEW_STAFF.assign(income=NEW_STAFF.income / 12),
+    "blank": NEW_STAFF.assign(income=NEW_STAFF.income[:1]),
+    "recoded": NEW_STAFF.assign(job=NEW_STAFF.job.factorize()[0]),
+    "renamed": NEW_STAFF.replace({"job": {"nurse": "RN"}}),
+}
+
+
+@pytest.fixture(scope="module")
+def staff_tree():
+    old = staff(2_000, 0)
+    old.loc[::20, "income"] = 0  # so that the range alone cannot show a smaller unit
+    return AlphaTree("eoo", sensitive="g").fit(old[["g", "job", "income"]], old.y, scores=old.score)
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_a_broken_column_is_refused_unless_accepted(run, tiny_chunks, capsys, staff_tree, kind):
+    frame = BROKEN[kind]
+    assert run(frame, wrapper=staff_tree.wrapper_) == 2
+    assert "--accept-changes" in capsys.readouterr().err
+    assert sorted(path.name for path in Path().iterdir()) == ["in", "w.json"]
+    assert run(frame, "--accept-changes", wrapper=staff_tree.wrapper_) == 0
+    with pytest.raises(AlphaFairError, match="accept_changes=True"):
+        staff_tree.predict(frame, scores=frame.score)
+    with pytest.warns(AlphaFairWarning):
+        fair = staff_tree.transform(frame, scores=frame.score, accept_changes=True)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["fair_score"], fair)
+
+
+def test_a_slice_passes_and_a_shift_is_only_pointed_out(run, capsys, staff_tree):
+    nurses = NEW_STAFF.job == "nurse"
+    for frame in (NEW_STAFF, NEW_STAFF[:1], NEW_STAFF[nurses], NEW_STAFF[~nurses]):
+        assert run(frame, wrapper=staff_tree.wrapper_) == 0
     assert not capsys.readouterr().err
-    moved = frame.assign(age=frame.age * factor)
-    assert run(moved, wrapper=tree.wrapper_) == 0
-    assert f"far from {lowest} to 70 at fitting" in capsys.readouterr().err
-    with pytest.warns(AlphaFairWarning, match="'age' runs from"):
-        tree.transform(moved, scores=frame.score)
+    assert run(NEW_STAFF.assign(income=NEW_STAFF.income / 2), wrapper=staff_tree.wrapper_) == 0
+    assert "warning: Column 'income'" in capsys.readouterr().err
 
 
 def test_a_remembered_blank_holds_in_files_and_frames(results):

@@ -13,7 +13,7 @@ from synthetic import fit, make_rows, output
 
 from alphafair.cli.main import main
 from alphafair.criteria import EqualOpportunity, StatisticalParity
-from alphafair.errors import AlphaFairError, AlphaFairWarning
+from alphafair.errors import AlphaFairError
 from alphafair.model.file_schema import FORMAT_VERSION, WrapperFile
 from alphafair.model.storage import (
     MAX_FILE_BYTES,
@@ -215,10 +215,10 @@ def test_any_changed_bytes_are_refused_or_harmless(start, length, replacement):
     assert refused_or_usable(SAMPLE[:start] + replacement + SAMPLE[start + length :])
 
 
-def test_format_1_warns_that_its_cuts_may_not_be_in_days(tmp_path, capsys):
+def test_format_1_refuses_durations_as_its_cuts_may_not_be_in_days(tmp_path, capsys):
     people = PEOPLE.assign(hours=pd.to_timedelta(PEOPLE.hours, unit="D"))
     wrapper = loads(SAMPLE, "sample")
-    with pytest.warns(AlphaFairWarning, match="'hours' holds durations"):
+    with pytest.raises(AlphaFairError, match="'hours' holds durations"):
         wrapper.leaves(people, wrapper.grouping.encode(people))
     people.assign(score=0.5).to_parquet(tmp_path / "in.parquet")
     files = [SAMPLES / "wrapper_v1.json", tmp_path / "in.parquet", "--output", tmp_path / "out.csv"]
