@@ -71,7 +71,7 @@ def parse_criteria(
     if min_ratio is not None and ImpactRatio.name not in items:
         raise AlphaFairError("min_ratio is for the criterion impact_ratio. Leave it out.")
     gaps = [item for item in items if isinstance(item, str) and issubclass(CRITERIA[item], Gap)]
-    options = {name: [value] for name, value in _tolerances(tolerance, gaps, names).items()}
+    options = {name: [value] for name, value in tolerances_of(tolerance, gaps, names).items()}
     if min_ratio is not None:
         options[ImpactRatio.name] = [min_ratio]
     return tuple(
@@ -79,7 +79,7 @@ def parse_criteria(
     )
 
 
-def _tolerances(tolerance: Any, gaps: list[str], names: list[str]) -> dict[str, float]:
+def tolerances_of(tolerance: Any, gaps: list[str], names: list[str]) -> dict[str, float]:
     if tolerance is None:
         return {}
     if not gaps:

@@ -122,14 +122,15 @@ def to_terminal(table: TextTable) -> str:
 
 def wrap(text: str, bullet: str = "", width: int = TERMINAL_WIDTH) -> str:
     """A paragraph that breaks between words only, and hangs from ``bullet``."""
+    # A group's name, such as "age < 25", stays on one line. Printable text has no NUL of its own.
     return textwrap.fill(
-        printable(text),
+        re.sub(" ([=<≤≥]) ", "\0\\1\0", printable(text)),
         width,
         initial_indent=bullet,
         subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
-    )
+    ).replace("\0", " ")
 
 
 def printable(text: str) -> str:
@@ -158,11 +159,13 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def number(value: float, *, signed: bool = False) -> str:
+def number(value: float, *, signed: bool = False, limit: float = 0.0) -> str:
+    """To three decimals, or as many more as show on which side of a ``limit`` it lies."""
     if math.isnan(value):
         return UNDEFINED
-    # A limit just off 0 decides a verdict, so it must not be shown as 0.
-    digits = 4 if 0 < abs(value) < 0.0005 else 3
+    digits, most = 3, 8 if limit else 4
+    while digits < most and abs(value - limit) > 1e-9 and round(value, digits) == limit:
+        digits += 1
     return f"{value:{'+' if signed and value else ''}z.{digits}f}"
 
 
@@ -170,8 +173,17 @@ def percent(share: float, digits: int = 0, unit: str = "%") -> str:
     """Below 10% and above 90%, where a point matters more, it has at least one decimal."""
     if math.isnan(share):
         return UNDEFINED
-    near_an_end = 0 < min(share, 1 - share) < 0.095
-    return f"{100 * share:.{max(digits, int(near_an_end))}f}{unit}"
+    return f"{100 * share:.{max(digits, int(_near_an_end(share)))}f}{unit}"
+
+
+def percents(*shares: float) -> list[str]:
+    """Shares that a sentence compares, all to the same decimal."""
+    blurred = len({round(each, 2) for each in shares}) < len({round(each, 3) for each in shares})
+    return [percent(each, int(blurred or any(map(_near_an_end, shares)))) for each in shares]
+
+
+def _near_an_end(share: float) -> bool:
+    return 0 < round(min(share, 1 - share), 9) < 0.1
 
 
 def sentence(text: str) -> str:

@@ -186,6 +186,13 @@ class Estimates:
         rest = self._effective_rows(measure).round(6) >= FEW_ROWS
         return rest if self.small(measure).any() and rest.sum() > 1 else None
 
+    def sizeable(self) -> Bools:
+        """The groups that count for the four-fifths rule: all but tiny ones, if any is left."""
+        rows = self.counts()
+        rest = (rows > 0) & ~self.small()
+        rest |= rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
+        return rest if rest.any() else np.ones_like(rest)
+
     def _effective_rows(self, measure: Measure) -> Floats:
         rows = measure.counted_rows if isinstance(measure, Rate) else "rows"
         return self.values(f"effective {rows}")
@@ -350,9 +357,7 @@ def _add_side(
 def _add_ratios(found: Estimates, name: str, side: Side, means: Means) -> int:
     """Return the reference: the most favoured candidate, or group, that is large enough."""
     groups = np.array(found.candidates or range(len(found.groups)))
-    rows = found.counts()
-    sizeable = rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
-    for preferred in (means.defined, sizeable | ~found.small()):
+    for preferred in (means.defined, found.sizeable()):
         if preferred[groups].any():
             groups = groups[preferred[groups]]
     favourable = means.complement() if found.adverse else means

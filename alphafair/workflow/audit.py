@@ -16,7 +16,15 @@ import pandas as pd
 from alphafair.arrays import Ints
 from alphafair.atomic import refuse_overwrite
 from alphafair.core.constraint import ROUNDING, Constraint
-from alphafair.criteria import Criteria, ImpactRatio, Tolerances, parse_criteria
+from alphafair.criteria import (
+    Calibration,
+    Criteria,
+    Gap,
+    ImpactRatio,
+    Tolerances,
+    parse_criteria,
+    tolerances_of,
+)
 from alphafair.data.grouping import UNKNOWN_GROUP, reference_groups
 from alphafair.drift import MOST_ROWS, Shift, describe, find_shifts
 from alphafair.errors import AlphaFairError, AlphaFairWarning, Note, listing, warn
@@ -25,13 +33,37 @@ from alphafair.model.new_rows import feature_cautions
 from alphafair.model.storage import dumps, loads, read_wrapper_file
 from alphafair.model.wrapper import FitRecord, Wrapper
 from alphafair.options import Options, show_options, with_defaults
+from alphafair.rates import SELECTION
 from alphafair.reports.audit.findings import CheckedWrapper, Findings, RepairFindings
-from alphafair.reports.audit.summary import summarise
-from alphafair.statistics.goals import goals_of
+from alphafair.reports.audit.verdict_words import headline
+from alphafair.statistics.estimates import AT_MEDIAN
+from alphafair.statistics.goals import CALIBRATED, goals_of
 from alphafair.statistics.verdict import Verdict, judge_limits, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs, read_inputs
 from alphafair.workflow.measuring import compare_rows, joining_repeats, measure_rows, stand_in
 from alphafair.workflow.result import AuditResult, collected_warnings
+
+_PARTS = [
+    "jan",
+    "feb",
+    "mar",
+    "apr",
+    "may",
+    "jun",
+    "jul",
+    "aug",
+    "sep",
+    "oct",
+    "nov",
+    "dec",
+    "q1",
+    "q2",
+    "q3",
+    "q4",
+]
+_NAMED_PERIOD = re.compile(
+    rf"(?P<before>\d*)\W*(?P<part>{'|'.join(_PARTS)})[a-z]*\W*(?P<after>\d*)", re.IGNORECASE
+)
 
 
 class LimitBrokenError(AlphaFairError):
@@ -92,7 +124,7 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
     if report is not None:
         result.save_report(report, owner=options.owner, purpose=options.purpose)
     if options.strict and result.holds is False:
-        error = LimitBrokenError(summarise(findings).headline)
+        error = LimitBrokenError(headline(findings))
         error.result = result
         raise error
     return result
@@ -102,6 +134,8 @@ show_options("audit", audit)
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:
+    if any(each.is_loss for each in limits) and (inputs.rows.labels is None or not inputs.scored):
+        raise AlphaFairError("A limit on calibration needs outcomes and scores: --label, --score.")
     for rate in (each.rate for each in limits):
         if rate.needs_labels and inputs.rows.labels is None:
             raise AlphaFairError(f"A limit on the {rate.title} needs outcomes. Add --label.")
@@ -109,6 +143,9 @@ def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findin
             raise AlphaFairError(f"A limit on the {rate.title} needs scores. Add --score.")
     goals = goals_of((), limits, len(inputs.rows.attributes)) if limits else ()
     findings = measure_rows(inputs, goals)
+    if findings.by_median:
+        # Nobody chose the threshold, so a limit must not pass on the strength of it alone.
+        goals += tuple(replace(x, rate=AT_MEDIAN[x.rate]) for x in goals if x.rate in AT_MEDIAN)
     verdict = judge_limits(goals, findings.attributes, periods) if goals else None
     return replace(findings, limits=verdict)
 
@@ -124,7 +161,7 @@ def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
             "days. To go by month, save that column as dates."
         )
     decisions, columns = inputs.decisions, inputs.wrapper_columns
-    for period, (name,) in enumerate(grouping.keys):
+    for period, name in _in_order([name for (name,) in grouping.keys]):
         chosen = np.flatnonzero(periods == period)
         rows = inputs.rows.take(chosen)
         if rows.weights is None or rows.weights.any():
@@ -137,6 +174,17 @@ def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
                 wrapper_columns=None if columns is None else columns.iloc[chosen],
             )
             yield name, part
+
+
+def _in_order(names: Sequence[str]) -> list[tuple[int, str]]:
+    """Number the periods. If all are such as "March", "Mar-24" or "Q1 2024", go by the calendar."""
+    found = [_NAMED_PERIOD.fullmatch(name) for name in names]
+    times = [
+        (int(x["before"] or x["after"] or 0), _PARTS.index(x["part"].lower())) for x in found if x
+    ]
+    if len(times) < len(names):
+        return list(enumerate(names))
+    return sorted(enumerate(names), key=lambda pair: times[pair[0]])
 
 
 def _open_wrapper(given: object) -> tuple[Wrapper, CheckedWrapper]:
@@ -162,6 +210,8 @@ def _find_limits(
         raise AlphaFairError("--tolerance limits a gap. Say which, as in --criterion eoo.")
     if criterion is None and min_ratio is None:
         return []
+    if criterion is not None and Calibration() in parse_criteria(criterion):
+        return _with_calibration(criterion, tolerance, min_ratio, adverse)
     limits: list[Constraint] = []
     for each in parse_criteria(criterion or ImpactRatio.name, tolerance, min_ratio):
         if not (constraints := each.constraints(True, adverse)):
@@ -171,6 +221,24 @@ def _find_limits(
             )
         limits += constraints
     return limits
+
+
+def _with_calibration(
+    criterion: Criteria, tolerance: Tolerances, min_ratio: float | None, adverse: bool
+) -> list[Constraint]:
+    """A fit lowers the calibration error without a limit. Here it takes a tolerance, like a gap."""
+    named, objects = (
+        parse_criteria(criterion),
+        criterion if isinstance(criterion, list | tuple) else [],
+    )
+    others = [each if each in objects else each.name for each in named if each != Calibration()]
+    gaps = [
+        x.name for x in named if x == Calibration() or (isinstance(x, Gap) and x not in objects)
+    ]
+    bounds = tolerances_of(tolerance, gaps, gaps)
+    (gap,) = _find_limits("eoo", bounds.pop(Calibration.name, CALIBRATED), None, adverse)
+    rest = _find_limits(others or None, list(bounds.values()) or None, min_ratio, adverse)
+    return [Constraint(SELECTION, gap.bound, "calibration"), *rest]
 
 
 def _with_limits(

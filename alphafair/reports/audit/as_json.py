@@ -118,9 +118,14 @@ def _drift(findings: Findings) -> dict[str, Any]:
     """``drift`` has the changes, and ``then_and_now`` every figure that was compared."""
     if findings.drift is None:
         return {"drift": None, "then_and_now": None}
-    changes = [{**asdict(each), "text": shift_sentence(each)} for each in findings.drifted]
+    parts: list[tuple[str | None, Findings]] = [(None, findings), *findings.periods]
+    changes = [
+        {**asdict(each), "text": shift_sentence(each), "period": name}
+        for name, part in parts
+        for each in part.drifted
+    ]
     column = {"kind": "column", "subject": None, "then": None, "now": None, "changed": True}
-    changes += [{**column, "text": text} for text in findings.changed_columns]
+    changes += [{**column, "text": text, "period": None} for text in findings.changed_columns]
     return {"drift": changes, "then_and_now": list(map(asdict, findings.drift))}
 
 

@@ -10,17 +10,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alphafair.rates import NON_SELECTION, Rate
-from alphafair.reports.audit.findings import Findings, group_labels, marked
-from alphafair.reports.audit.story import contrasts, figure, is_share, measure_title
+from alphafair.criteria.gaps import FOUR_FIFTHS
+from alphafair.rates import Rate
+from alphafair.reports.audit.audit_words import favoured_share
+from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels
+from alphafair.reports.audit.story import contrasts, is_share, measure_title
 from alphafair.reports.audit.tables import period_series
-from alphafair.reports.markup import number, printable
+from alphafair.reports.markup import number, percents, printable
 from alphafair.statistics.estimates import Estimates, Measure
 from alphafair.statistics.means import Estimate
 
 # A bin with fewer rows would show only noise.
 FEWEST_IN_BIN = 10
-_MOST_GROUPS_AT_THE_TOP = 8
 _LINES = "The thin lines are 95% intervals."
 
 
@@ -31,7 +32,8 @@ class BarRow:
     label: str
     marks: list[Estimate]
     texts: list[str]
-    few: bool
+    few: bool = False
+    flagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,49 +41,52 @@ class BarChart:
     title: str
     ticks: list[tuple[float, str]]
     rows: list[BarRow]
-    limit: float | None
+    limit: tuple[float, str] | None
     note: str
 
 
 def opening_chart(findings: Findings) -> BarChart | None:
-    """The summary's first comparison. Of many groups, it has those at the two ends."""
+    """An audit's impact ratios, or else the summary's first comparison."""
+    if not findings.repair and not findings.judges_probabilities:
+        return _ratio_chart(findings)
     if not (told := contrasts(findings)):
         return None
     attribute, measure = told[0].attribute, told[0].measure
-    values = attribute.values(measure)
-    if len(values) <= _MOST_GROUPS_AT_THE_TOP:
-        return _group_chart(findings, attribute, measure, range(len(values)))
-    large = attribute.large(measure)
+    values, large = attribute.values(measure), attribute.large(measure)
     shown = np.flatnonzero(np.isfinite(values) if large is None else large)
     shown = shown[np.argsort(values[shown], kind="stable")]
-    half = _MOST_GROUPS_AT_THE_TOP // 2
+    half = MOST_AT_THE_TOP // 2
     ends = list(dict.fromkeys([*shown[:half].tolist(), *shown[-half:].tolist()]))
-    which = "groups" if large is None else "groups that are large enough to judge"
-    note = f" Shown are {len(ends)} of the {len(shown)} {which}, from both ends."
-    return _group_chart(findings, attribute, measure, ends, note)
+    note = f" Shown are {len(ends)} of the {len(values)} groups: tiny ones and the middle give way."
+    return _group_chart(findings, attribute, measure, ends, note if len(ends) < len(values) else "")
 
 
-def rate_charts(findings: Findings) -> list[BarChart]:
-    """Every rate of every attribute, but for the one that the opening chart shows in full."""
-    charts = [
-        _group_chart(findings, attribute, rate, range(len(attribute.groups)))
-        for attribute in findings.attributes
-        for rate in attribute.rates
-        if rate != NON_SELECTION
-    ]
-    top = opening_chart(findings)
-    return [
-        each
-        for each in charts
-        if not top or (each.title, len(each.rows)) != (top.title, len(top.rows))
-    ]
+def _ratio_chart(findings: Findings) -> BarChart | None:
+    rows = []
+    for attribute, group in findings.lowest_ratios():
+        ratio, small = attribute.by_group(findings.ratio)[group], attribute.small()[group]
+        text = number(ratio.value, limit=FOUR_FIFTHS)
+        below = attribute.below_four_fifths(ratio=findings.ratio)[group]
+        rows.append(BarRow(group_labels(attribute)[group], [ratio], [text], small, below))
+    if len(rows) < 2:
+        return None
+    note, groups = _LINES, sum(len(each.groups) for each in findings.attributes)
+    if len(rows) < groups:
+        note += f" Shown are the lowest {len(rows)} of the {groups} groups, without tiny ones."
+    if any(row.few for row in rows):
+        note += f" {findings.few_note}"
+    title = f"The {favoured_share(findings)}, over that of the reference group"
+    # A small group's interval can run far above 1, and would squeeze the rest.
+    return bar_chart(title, rows, note, FOUR_FIFTHS, top=max(1.0, rows[-1].marks[0].value))
 
 
 def calibration_charts(findings: Findings) -> list[tuple[str, list[list[list[float]]]]]:
     """Each group's label, and for each side the points of its curve."""
     charts = []
     for attribute in findings.attributes:
-        for group, label in enumerate(group_labels(attribute) if attribute.bins else ()):
+        for group, label in enumerate(
+            group_labels(attribute) if attribute.bins and findings.probabilities else ()
+        ):
             curves = []
             for side in attribute.sides:
                 scores, outcomes, _, rows = attribute.bins[side][:, group]
@@ -92,11 +97,16 @@ def calibration_charts(findings: Findings) -> list[tuple[str, list[list[list[flo
 
 
 def bar_chart(
-    title: str, rows: Sequence[BarRow], note: str, limit: float | None = None, share: bool = False
+    title: str,
+    rows: Sequence[BarRow],
+    note: str,
+    limit: float | None = None,
+    share: bool = False,
+    top: float = 0.0,
 ) -> BarChart:
     """Put the rows on an axis from 0 to a round number that holds them all."""
     ends = [mark.high for row in rows for mark in row.marks if mark.defined]
-    top = max([*ends, limit or 0.0, 0.005])
+    top = top or max([*ends, limit or 0.0, 0.005])
     power = 10.0 ** math.floor(math.log10(top / 4))
     step = next(size * power for size in (1, 2, 2.5, 5, 10) if top <= 4.000001 * size * power)
     count = math.ceil(round(top / step, 6))
@@ -112,7 +122,9 @@ def bar_chart(
         (place(at), f"{100 * at:g}%" if share else f"{at:g}")
         for at in (index * step for index in range(count + 1))
     ]
-    return BarChart(title, ticks, placed, None if limit is None else place(limit), note)
+    return BarChart(
+        title, ticks, placed, None if limit is None else (place(limit), f"{limit:g}"), note
+    )
 
 
 def _group_chart(
@@ -131,7 +143,8 @@ def _group_chart(
     rows = []
     for group in groups:
         marks = [each[group] for each in series]
-        texts = [figure(measure, mark.value) for mark in marks]
+        values = [mark.value for mark in marks]
+        texts = percents(*values) if is_share(measure) else list(map(number, values))
         rows.append(BarRow(labels[group], marks, texts, bool(small[group])))
     if any(row.few for row in rows):
         note = f"{note} {findings.few_note}"
@@ -145,12 +158,10 @@ def period_charts(findings: Findings) -> list[BarChart]:
     charts = []
     for series in period_series(findings):
         rows = []
-        for (name, _), trend, few in zip(findings.periods, series.trends, series.few, strict=True):
+        for (name, _), trend in zip(findings.periods, series.trends, strict=True):
             marks = list(trend[: len(findings.first.sides)])
-            texts = [number(mark.value) for mark in marks]
-            rows.append(BarRow(marked(printable(name), few), marks, texts, few))
+            texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
+            rows.append(BarRow(printable(name), marks, texts))
         note = f"The thin lines are {100 * series.confidence:.3g}% intervals."
-        if any(series.few):
-            note += f" {findings.few_note}"
         charts.append(bar_chart(series.title, rows, note, series.limit))
     return charts

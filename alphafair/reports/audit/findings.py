@@ -4,30 +4,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from alphafair.core.constraint import Constraint
 from alphafair.drift import Shift
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
-from alphafair.statistics.estimates import FEWEST_SHOWN, Estimates, Measure
+from alphafair.statistics.estimates import AT_MEDIAN, FEWEST_SHOWN, Estimates, Measure, Trend
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import FEW_ROWS, Estimate
 from alphafair.statistics.verdict import Verdict
 
-MOST_GROUPS_IN_A_SENTENCE = 2
 FEW = "*"
-# Headlines are written for a gap, which should fall. A ratio should rise, and takes these words.
-_FOR_A_RATIO = {
-    "above": "below",
-    "below": "above",
-    "down": "up",
-    "lower": "higher",
-    "lowers": "raises",
-    "narrows": "raises",
-    "raises": "lowers",
-    "smaller": "higher",
-}
+MOST_AT_THE_TOP = 8
 
 
 @dataclass(frozen=True)
@@ -140,6 +131,48 @@ class Findings:
         return [shift for shift in self.drift or () if shift.changed]
 
     @property
+    def drifted_periods(self) -> list[tuple[str, "Findings"]]:
+        return [(name, each) for name, each in self.periods if each.drifted]
+
+    @property
+    def by_median(self) -> bool:
+        """With no threshold, decision or outcome, groups are compared at the median score."""
+        return self.first.default_cut and "label" not in self.columns and not self.repair
+
+    @property
+    def ratio(self) -> str:
+        """The measure that leads an audit."""
+        return "scoring_ratio" if self.by_median else "impact_ratio"
+
+    @property
+    def judges_probabilities(self) -> bool:
+        return any(each.goal.is_loss for each in self.judgements)
+
+    @property
+    def decides(self) -> bool:
+        """False for a repair of probabilities for which nobody gave a threshold."""
+        return not (self.repair and self.first.default_cut and self.judges_probabilities)
+
+    @property
+    def probabilities(self) -> bool:
+        """Points on a scale of their own, such as a credit bureau's, claim to be no chances."""
+        return self.score_range in (None, (0, 1), (0, 100)) or self.judges_probabilities
+
+    def lowest_ratios(self) -> list[tuple[Estimates, int]]:
+        """The attributes' groups together, worst first, without tiny ones."""
+        found = [
+            (each.values(self.ratio)[group], each, group)
+            for each in self.attributes
+            for group in np.flatnonzero(each.sizeable() & np.isfinite(each.values(self.ratio)))
+        ]
+        found.sort(key=lambda entry: entry[0])
+        return [(each, int(group)) for _, each, group in found[:MOST_AT_THE_TOP]]
+
+    def in_file(self, score: float) -> float:
+        low, high = self.score_range or (0.0, 1.0)
+        return low + score * (high - low)
+
+    @property
     def verdict(self) -> Verdict | None:
         """On the repair, or else on any limits."""
         return self.repair.verdict if self.repair else self.limits
@@ -191,21 +224,29 @@ class Findings:
             f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
         )
 
-    def goal_terms(self, goal: Constraint) -> dict[str, str]:
-        """What fills a headline: the goal's ``subject``, ``limit`` and words of direction."""
-        which = self.by(self.attributes[goal.attribute])
-        terms = {word: word for word in ("limit", *_FOR_A_RATIO)}
-        if goal.is_loss:
-            subjects = {
-                "cvar": "worst-served groups' log-loss",
-                "calibration": "worst group's calibration error",
-            }
-            return terms | {"subject": subjects[goal.kind] + which}
-        if goal.kind == "ratio":
-            return terms | _FOR_A_RATIO | {"subject": f"lowest impact ratio{which}"}
+    def subject(self, goal: Constraint) -> str:
+        """The figure that a goal is about, in words."""
+        ratio = "scoring ratio" if goal.rate in AT_MEDIAN.values() else "impact ratio"
+        subjects = {
+            "cvar": "worst-served groups' log-loss",
+            "calibration": "worst group's calibration error",
+            "ratio": f"lowest {ratio}",
+            "gap": f"gap in {self.rate_title(goal.rate)}",
+        }
         if goal.kind == "volume":
-            return terms | {"subject": f"share {self.selected}", "limit": "target"}
-        return terms | {"subject": f"gap in {self.rate_title(goal.rate)}{which}"}
+            return f"share {self.selected}"
+        return subjects[goal.kind] + self.by(self.attributes[goal.attribute])
+
+    def among_large(self, judged: Judgement) -> Trend | None:
+        """A gap or a ratio without the tiny groups, unless it is they that break the limit."""
+        goal = judged.goal
+        if goal.kind not in ("gap", "ratio") or not judged.before.defined or not self.verdict:
+            return None
+        attribute, confidence = self.attributes[goal.attribute], self.verdict.confidence
+        trend = attribute.trend_without_small(goal.rate, goal.kind, confidence)
+        if trend and judged.holds is False and not goal.excess(trend.after.value):
+            return None
+        return trend
 
 
 def interval(estimate: Estimate, *, signed: bool = False) -> str:
@@ -214,10 +255,11 @@ def interval(estimate: Estimate, *, signed: bool = False) -> str:
     return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
 
 
-def with_interval(estimate: Estimate, *, signed: bool = False) -> str:
+def with_interval(estimate: Estimate, *, signed: bool = False, limit: float = 0.0) -> str:
     if not estimate.defined:
         return UNDEFINED
-    return f"{number(estimate.value, signed=signed)} ({interval(estimate, signed=signed)})"
+    value = number(estimate.value, signed=signed, limit=limit)
+    return f"{value} ({interval(estimate, signed=signed)})"
 
 
 def group_labels(attribute: Estimates, measure: Measure = SELECTION) -> list[str]:

@@ -13,11 +13,11 @@ from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.repair_words import (
     cautions,
-    fit_headline,
     price_clause,
     reads_sentence,
 )
 from alphafair.reports.audit.summary import about_the_rows
+from alphafair.reports.audit.verdict_words import fit_headline
 from alphafair.reports.markup import TextTable, joined, number, percent, plural, to_terminal, wrap
 from alphafair.statistics.gaps import lowest_ratio
 from alphafair.statistics.means import NO_CHANGE, worst

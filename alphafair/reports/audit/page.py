@@ -36,7 +36,9 @@ from alphafair.reports.audit.menu import (
     menu_sentences,
     menu_table,
 )
-from alphafair.reports.audit.summary import Summary, about_the_rows, decided, summarise
+from alphafair.reports.audit.repair_words import cautions
+from alphafair.reports.audit.summary import CAUTIONS, about_the_rows, decided, summarise
+from alphafair.reports.audit.verdict_words import beyond_a_limit
 from alphafair.reports.markup import TextTable
 from alphafair.reports.style import BLUE, GREY, VERMILION, figure_style
 from alphafair.reports.wrapper import rules
@@ -65,20 +67,15 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
         repair=repair,
         compared=findings.first.moved,
         summary=summary,
-        tone=_tone(findings, summary),
+        cautions_title=CAUTIONS,
+        cautions=dict.fromkeys([*findings.warnings, *summary.points.get(CAUTIONS, ())]),
+        tone=_tone(findings),
         about=about_the_rows(findings),
         terms=_terms(findings),
         opening_chart=charts.opening_chart(findings),
         period_charts=charts.period_charts(findings),
-        period_tables=tables.period_tables(findings),
-        gap_tables=tables.gap_tables(findings) + tables.overall_tables(findings),
-        drift_tables=tables.drift_tables(findings),
-        group_tables=tables.group_tables(findings),
-        rate_charts=charts.rate_charts(findings),
+        tables=tables.appendix(findings),
         calibration_charts=charts.calibration_charts(findings),
-        calibration_tables=[
-            tables.calibration_table(findings, each) for each in findings.attributes if each.bins
-        ],
         fewest_in_bin=charts.FEWEST_IN_BIN,
         wrapper=wrapper,
         tree=wrapper and _tree(findings, wrapper),
@@ -87,12 +84,16 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
     )
 
 
-def _tone(findings: Findings, summary: Summary) -> str:
+def _tone(findings: Findings) -> str:
     """Only a result that holds, with nothing said against it, has the colour of a pass."""
     if findings.holds is False:
         return "fail"
-    drifted = any(each.drifted for each in (findings, *dict(findings.periods).values()))
-    if summary.cautions or findings.warnings or drifted:
+    parts = (findings, *dict(findings.periods).values())
+    if (
+        cautions(findings)
+        or findings.warnings
+        or any(x.drifted or beyond_a_limit(x) for x in parts)
+    ):
         return "caution"
     return "pass" if findings.holds else "plain"
 
@@ -238,6 +239,7 @@ def _render(
         keep_trailing_newline=True,
     )
     environment.filters["isolated"] = _isolated
+    environment.globals["flags"] = tables.FLAGS
     date = datetime.date.today().isoformat()
     stamp = {"Source": source, "Date": date, "Owner": owner, "Purpose": purpose}
     return environment.get_template(template).render(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
+from alphafair.core.constraint import Constraint
 from alphafair.rates import (
     FALSE_POSITIVE,
     MEAN_SCORE,
@@ -14,12 +16,12 @@ from alphafair.rates import (
     Rate,
 )
 from alphafair.reports.audit.findings import Findings
-from alphafair.reports.markup import joined, percent, printable, sentence
-from alphafair.statistics.estimates import Estimates, Measure, Side
-from alphafair.statistics.means import FEW_ROWS
+from alphafair.reports.markup import joined, percents, printable, sentence, series
+from alphafair.statistics.estimates import NON_SCORING, SCORING, Estimates, Measure, Side
+from alphafair.statistics.means import CONFIDENCE, FEW_ROWS, joint_confidence
 
+_SELECTING: dict[Measure, Measure] = {NON_SELECTION: SELECTION, NON_SCORING: SCORING}
 _MOST_CONTRASTS = 4
-# The measure of each group that stands behind a goal of this kind.
 _LOSSES = {"cvar": "log_loss", "calibration": "calibration"}
 
 
@@ -41,22 +43,35 @@ def contrasts(findings: Findings) -> list[Contrast]:
     """Those that a repair or a limit is about, or else an audit's main ones."""
     asked: dict[tuple[int, Measure], None] = {}
     for goal in (each.goal for each in findings.judgements if each.goal.kind != "volume"):
-        measure = _LOSSES[goal.kind] if goal.is_loss else goal.rate
-        asked[goal.attribute, SELECTION if measure == NON_SELECTION else measure] = None
+        asked[goal.attribute, measure_of(goal)] = None
     found = [
         contrast
         for index, measure in asked
-        if (contrast := _contrast(findings.attributes[index], measure))
+        if (contrast := contrast_in(findings.attributes[index], measure))
     ]
     found = [each for each in found if each.clear is not False] or found
-    found.sort(key=_width, reverse=True)
+    broken = {measure_of(each.goal) for each in findings.judgements if each.holds is False}
+    found.sort(key=lambda x: (x.measure not in broken, x.measure != SCORING, -_width(x)))
     if not found:
         found = [each for by in findings.attributes for each in _main_contrasts(findings, by)]
-        found.sort(key=lambda each: (not each.clear, each.measure != SELECTION, -_width(each)))
+        found.sort(
+            key=lambda each: (
+                not each.clear,
+                each.measure not in _SELECTING.values(),
+                -_width(each),
+            )
+        )
     return found[:_MOST_CONTRASTS]
 
 
-def _contrast(attribute: Estimates, measure: Measure, side: Side = "before") -> Contrast | None:
+def measure_of(goal: Constraint) -> Measure:
+    """The figure of each group that stands behind a goal."""
+    return _LOSSES.get(goal.kind) or _SELECTING.get(goal.rate, goal.rate)
+
+
+def contrast_in(
+    attribute: Estimates, measure: Measure, side: Side = "before", confidence: float = CONFIDENCE
+) -> Contrast | None:
     """None where fewer than two groups have the measure."""
     values, large = attribute.values(measure, side), attribute.large(measure)
     if np.isfinite(values).sum() < 2:
@@ -65,19 +80,11 @@ def _contrast(attribute: Estimates, measure: Measure, side: Side = "before") -> 
         values = np.where(large, values, np.nan)
     clear, harm = None, 1
     if isinstance(measure, Rate):
-        clear = attribute.disparity(measure, side, groups=large).low > 0
+        clear = attribute.disparity(measure, side, "gap", confidence, large).low > 0
         harm = measure.harm(attribute.adverse)
     order = np.argsort(-harm * values, kind="stable")
     order = order[np.isfinite(values[order])]
     return Contrast(attribute, measure, int(order[0]), int(order[-1]), clear)
-
-
-def is_told(told: Sequence[Contrast], attribute: Estimates, rate: Rate, group: int) -> bool:
-    """Whether these comparisons already give that group's rate."""
-    return any(
-        each.attribute is attribute and each.measure == rate and group in (each.worse, each.better)
-        for each in told
-    )
 
 
 def is_bounded(findings: Findings, attribute: Estimates, rate: Rate) -> bool:
@@ -90,17 +97,18 @@ def is_bounded(findings: Findings, attribute: Estimates, rate: Rate) -> bool:
 
 def _main_contrasts(findings: Findings, attribute: Estimates) -> list[Contrast]:
     """Who is selected, and the other decisions that clearly differ; failing those, the scores."""
+    if findings.by_median:
+        return list(filter(None, [contrast_in(attribute, SCORING)]))
     rates = [rate for rate in attribute.rates if rate.quantity in ("decision", "score")]
-    found = [each for rate in rates if (each := _contrast(attribute, rate))]
+    found = [each for rate in rates if (each := contrast_in(attribute, rate))]
     decided = [each for each in found if each.clear and each.measure != MEAN_SCORE]
     others = [each for each in decided or found if each.clear and each.measure != SELECTION]
     selection = [each for each in found if each.measure == SELECTION]
     return selection + (others if len(findings.attributes) == 1 or not decided else [])
 
 
-def _width(contrast: Contrast) -> float:
-    """How far apart the two groups are, under the original scores."""
-    values = contrast.attribute.values(contrast.measure)
+def _width(contrast: Contrast, side: Side = "before") -> float:
+    values = contrast.attribute.values(contrast.measure, side)
     return abs(float(values[contrast.worse] - values[contrast.better]))
 
 
@@ -132,43 +140,64 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
         values = each.attribute.values(each.measure, "after")
         text = _comparison(findings, each, "after")
         yield sentence(f"{where}, {text}" if each is told[0] else text)
-        widest = _contrast(each.attribute, each.measure, "after") or each
+        widest = contrast_in(each.attribute, each.measure, "after") or each
         widths = [abs(values[pair.worse] - values[pair.better]) for pair in (each, widest)]
         if widths[1] > widths[0] + _VISIBLE_CHANGE:
             names = []
             for group in (widest.worse, widest.better):
                 names.append(printable(each.attribute.groups[group]))
                 if group not in (each.worse, each.better):
-                    names[-1] += f" (at {figure(each.measure, values[group])})"
+                    names[-1] += f" (at {figures(findings, each.measure, values[group])[0]})"
             yield f"The widest gap is now that between {joined(names)}."
 
 
-def who_pays(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
-    """The group whose decisions worsen most, among people with either outcome if that is known."""
+def who_pays(findings: Findings) -> Iterator[str]:
+    """The group whose decisions worsen most: for each kind of error, if both are made equal."""
     rates = [FALSE_POSITIVE, TRUE_POSITIVE] if "error" in findings.first else [SELECTION]
-    largest, text = _VISIBLE_CHANGE, None
-    for attribute in findings.attributes:
-        # `repair_words` names every group that loses by equal error rates.
-        if len(rates) > 1 and all(is_bounded(findings, attribute, rate) for rate in rates):
+    losses: dict[Rate, tuple[float, str]] = {}
+    for attribute, rate in product(findings.attributes, rates):
+        sign = rate.harm(findings.adverse)
+        was, now = attribute.values(rate), attribute.values(rate, "after")
+        harm = np.where(attribute.small(rate), 0, np.nan_to_num(sign * (now - was)))
+        if harm[group := int(harm.argmax())] > losses.get(rate, (_VISIBLE_CHANGE,))[0]:
+            old, new = percents(was[group], now[group])
+            text = (
+                f"{_people(findings, rate)} with {printable(attribute.groups[group])} are "
+                f"{findings.selected} {new} of the time, {'up' if sign > 0 else 'down'} from {old}"
+            )
+            losses[rate] = harm[group], sentence(text)
+    both = all(is_bounded(findings, findings.first, rate) for rate in rates)
+    yield from (text for _, text in sorted(losses.values(), reverse=True)[: 2 if both else 1])
+
+
+def worst_period(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
+    """The period in which two groups lie furthest apart, beyond chance."""
+    rated = [each for each in told if isinstance(each.measure, Rate)]
+    confidence, found = joint_confidence(len(findings.periods) * len(rated)), []
+    for (name, part), each in product(findings.periods, rated):
+        attribute = part.attributes[findings.attributes.index(each.attribute)]
+        if each.measure not in attribute:
             continue
-        for rate in rates:
-            sign = rate.harm(findings.adverse)
-            was, now = attribute.values(rate), attribute.values(rate, "after")
-            harm = np.where(attribute.small(rate), 0, np.nan_to_num(sign * (now - was)))
-            harm[[is_told(told, attribute, rate, group) for group in range(len(harm))]] = 0
-            if harm[group := int(harm.argmax())] > largest:
-                largest = harm[group]
-                text = (
-                    f"{_people(findings, rate)} with {printable(attribute.groups[group])} are "
-                    f"{findings.selected} {percent(now[group])} of the time, "
-                    f"{'up' if sign > 0 else 'down'} from {percent(was[group])}"
-                )
-    if text:
-        yield sentence(text)
+        side = attribute.sides[-1]
+        if (pair := contrast_in(attribute, each.measure, side, confidence)) and pair.clear:
+            found.append((_width(pair, side), printable(name), _comparison(part, pair, side)))
+    if found:
+        _, widest, text = max(found)
+        yield f"The widest gap is in {widest}: {text}."
+        others = [name for name in dict.fromkeys(name for _, name, _ in found) if name != widest]
+        if others and not findings.judgements:
+            yield f"The groups also differ in {series(others)}."
+    elif findings.periods and rated and not findings.judgements:
+        yield "In no single period do these groups differ by more than chance."
 
 
-def figure(measure: Measure, value: float) -> str:
-    return percent(value) if is_share(measure) or np.isnan(value) else f"{value:.2f}"
+def figures(findings: Findings, measure: Measure, *values: float) -> list[str]:
+    """Shares in percent, and scores on the file's own scale."""
+    if is_share(measure):
+        return percents(*values)
+    if isinstance(measure, Rate) and findings.score_range:
+        return [f"{findings.in_file(value):.4g}" for value in values]
+    return [f"{value:.2f}" for value in values]
 
 
 def is_share(measure: Measure) -> bool:
@@ -195,13 +224,13 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
         worse += " (very few)"
     if small[contrast.better]:
         rest += " (very few)"
-    first, second = (figure(measure, values[g]) for g in (contrast.worse, contrast.better))
+    first, second = figures(findings, measure, values[contrast.worse], values[contrast.better])
     if not isinstance(measure, Rate):
         what = "log-loss (a penalty for being sure and wrong)" if side == "before" else "log-loss"
         if measure == "calibration":
             what = f"mean distance from the true chance of {findings.outcome(True)}"
-            first = percent(values[contrast.worse], unit=" percentage points")
-            second = percent(values[contrast.better], unit="")
+            first = first.replace("%", " percentage points")
+            second = second.removesuffix("%")
         return (
             f"for people with {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
             f"{first}, against {second} for {rest}"
@@ -220,6 +249,8 @@ def _people(findings: Findings, rate: Rate) -> str:
 
 
 def _done(findings: Findings, rate: Rate) -> str:
+    if rate == SCORING:
+        return "above the median score"
     if rate.quantity == "mistake":
         return "misjudged"
     return f"not {findings.selected}" if rate.quantity == "no_decision" else findings.selected

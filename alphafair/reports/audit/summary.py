@@ -1,92 +1,105 @@
-"""The words that open the terminal's output, the page and the JSON, put together in one place."""
+"""The one list of sentences that the terminal, the page and the JSON all show."""
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from alphafair.core.correction import logit
 from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.audit import audit_words, repair_words, story, tables
+from alphafair.reports.audit import audit_words, repair_words, story, tables, verdict_words
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
-from alphafair.reports.markup import joined, plural, printable, to_terminal, wrap
+from alphafair.reports.markup import joined, plural, quoted, to_terminal, wrap
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     deciding_score,
     leaf_rules,
     pass_mark,
     score_scale,
-    score_text,
 )
 from alphafair.reports.wrapper.text import worked_example
 
+CAUTIONS = "Cautions"
+_SCREEN_LINES = 28
+_MOST_CONTRASTS = 2
+
 
 class Summary(NamedTuple):
-    """``points`` has the headline and the story in the order of reading, each under its title."""
+    """``points`` are the first screen, each under its title. The headline is the first of them.
 
-    headline: str
-    points: dict[str, list[str]]
-    cautions: list[Note]
+    ``notes`` follow as far as there is room, and ``details`` are for a statistician.
+    """
+
+    points: dict[str, list[Note]]
     notes: list[Note]
+    details: list[Note]
 
     @property
     def sentences(self) -> list[str]:
-        """All of it, with the headline and the cautions first."""
-        told = (text for texts in self.points.values() for text in texts if text != self.headline)
-        return [self.headline, *map(str, self.cautions), *told, *map(str, self.notes)]
+        return [str(note) for note in chain(*self.points.values(), self.notes, self.details)]
 
 
 def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
-    if repair is None:
-        headline = audit_words.audit_headline(findings)
-        notes = list(map(Note, audit_words.audit_sentences(findings)))
-    else:
-        write = repair_words.fit_headline if repair.folds else audit_words.check_headline
-        headline, notes = write(findings, repair), list(repair_words.repair_notes(findings, repair))
-    differ = any(each.clear is not False for each in told)
+    main, differ = told[:_MOST_CONTRASTS], any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
-    prices = list(repair_words.price_sentences(findings))
-    # The share selected, and that of wrong decisions. The cost and the AUC are for specialists.
-    plain_prices = prices[: 2 if "error" in findings.first else 1]
-    judged = findings.limits or (repair and not repair.folds)
-    verdict = "Verdict" if repair or findings.limits else "Finding"
-    points = {
-        # Whoever reads a check, or an audit against limits, wants to know first if it passed.
-        verdict: [headline] if judged or audit_words.same_decision(findings) else [],
-        "What changed": audit_words.drift_sentences(findings),
-        "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, told),
-        "Impact ratios": [] if repair else _main_impacts(findings),
+    price = [*story.who_pays(findings), repair_words.price_sentence(findings)] if repair else []
+    verdict = [verdict_words.headline(findings), *verdict_words.further_verdicts(findings)]
+    points: dict[str, Iterable[str | Note]] = {
+        "Verdict" if findings.verdict else "Finding": verdict,
+        "What changed": audit_words.what_changed(findings),
+        "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, main),
+        "Four fifths": [] if repair else audit_words.impact_sentences(findings),
         "What was done": _done(findings),
-        "How it stands": story.how_it_stands(findings, told),
-        "The price": [*story.who_pays(findings, told), *plain_prices] if applied else [],
-        "By period": audit_words.period_sentences(findings),
+        "How it stands": story.how_it_stands(findings, main),
+        "The price": price if applied and findings.decides else [],
+        "By period": chain(
+            audit_words.period_sentences(findings), story.worst_period(findings, told)
+        ),
+        CAUTIONS: [*cautions(findings), *([repair_words.LEGAL] if applied else [])],
     }
-    shown = {title: texts for title, each in points.items() if (texts := list(each))}
-    rest = [*prices, *audit_words.row_sentences(findings), *audit_words.check_sentences(findings)]
-    said = {text for texts in shown.values() for text in texts}
-    notes = [note for note in (*notes, *map(Note, rest)) if note.fact not in said]
-    return Summary(headline, shown | {verdict: [headline]}, cautions(findings), notes)
+    shown = {title: notes for title, each in points.items() if (notes := _notes(each))}
+    rest = (
+        repair_words.repair_notes(findings, repair) if repair else audit_words.audit_notes(findings)
+    )
+    further = told[_MOST_CONTRASTS:]
+    details = [
+        *story.who_was_worse_off(findings, further),
+        *story.how_it_stands(findings, further),
+        *audit_words.drift_sentences(findings),
+        *(
+            [*price, *repair_words.cost_sentences(findings, repair)]
+            if repair and findings.decides
+            else []
+        ),
+    ]
+    said = set(chain(*shown.values()))
+    notes = _notes(chain(audit_words.row_sentences(findings), rest))
+    return Summary(shown, notes, [note for note in _notes(details) if note not in said])
 
 
-def _main_impacts(findings: Findings) -> Iterator[str]:
-    """Each attribute's first sentence, which is about the groups large enough to judge."""
-    for attribute in findings.attributes:
-        yield from islice(audit_words.impact_sentences(findings, attribute), 1)
+def _notes(texts: Iterable[str | Note]) -> list[Note]:
+    return [each if isinstance(each, Note) else Note(each) for each in texts]
 
 
-def _done(findings: Findings) -> Iterator[str]:
+def _done(findings: Findings) -> Iterator[str | Note]:
     """Said once for the whole file, and not for each period of a check."""
     if not (repair := findings.repair) or not (repair.folds or findings.checked):
         return
-    if repair.changed:
-        yield from what_was_done(repair.wrapper, findings.adverse)
-    elif findings.first.moved:
-        yield "A repair was tried, and not kept."
+    wrapper = repair.wrapper
+    if not repair.changed:
+        yield repair_words.unchanged_note(findings, repair)
+        return
+    if findings.decides:
+        yield from what_was_done(wrapper, findings.adverse)
+    else:
+        yield f"The repair rescales the scores, by {_columns(wrapper.required_columns)}."
+    if not wrapper.grouping.columns and any(each.columns for each in wrapper.attributes):
+        yield repair_words.blind_sentence(findings, repair)
 
 
 def about_the_rows(findings: Findings) -> str:
@@ -99,11 +112,16 @@ def about_the_rows(findings: Findings) -> str:
     rows = plural("weighted row" if "weight" in columns else "row", findings.rows)
     sentences = [f"From {findings.source}: {findings.rows:,} {rows}{dropped} in {joined(groups)}."]
     if "decision" in columns:
-        sentences.append(f"The column {columns['decision']} says who was {findings.selected}.")
+        sentences.append(
+            f"The column {quoted(columns['decision'])} says who was {findings.selected}."
+        )
+    elif not findings.decides:
+        sentences.append("No threshold was given.")
     elif not (wrapper and wrapper.changed and wrapper.threshold == findings.threshold):
         # Otherwise the summary gives this threshold, as the old pass mark.
-        threshold = score_text(findings.threshold, findings.score_range)
-        sentences.append(f"People with a score above {threshold} are {findings.selected}.")
+        threshold = f"{findings.in_file(findings.threshold):g}"
+        given = "No threshold was given, so people" if findings.by_median else "People"
+        sentences.append(f"{given} with a score above {threshold} are {findings.selected}.")
     sentences += [
         f"In the column {columns[role]}, these count as negative: {columns[f'negative {role}']}."
         for role in ("decision", "label")
@@ -113,8 +131,6 @@ def about_the_rows(findings: Findings) -> str:
         sentences.append(f"Figures that need outcomes leave out the {blank:,} without one.")
     if findings.adverse:
         sentences.append("To be flagged is bad for the person.")
-    if scale := columns.get("score range"):
-        sentences.append(f"Mean scores are mapped from {scale} onto 0 to 1.")
     return " ".join([*sentences, audit_words.wrapper_sentence(findings)]).rstrip()
 
 
@@ -153,9 +169,6 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
         else:
             move = _move(wrapper, [example.correction])
             yield f"It now depends on {columns}. For example, for {example.who}, it {move}."
-    constrained = [column.name for each in wrapper.attributes for column in each.columns]
-    if constrained and not groups:
-        yield f"The repair is blind: it neither reads nor predicts {_columns(constrained, 'or')}."
     if any(rule.correction.alpha < 0 for rule in rules):
         yield "Some rules reverse the scores, so that there a low score counts as a high one."
 
@@ -194,34 +207,34 @@ def _mark_text(wrapper: Wrapper, score: float) -> str:
     return f"{low + score * (high - low):z.{max(1 - math.floor(math.log10(distance)), 0)}f}"
 
 
-def _columns(names: Sequence[str], word: str = "and") -> str:
-    shown = list(map(printable, dict.fromkeys(names))) or ["the score"]
+def _columns(names: Sequence[str]) -> str:
+    shown = list(map(quoted, dict.fromkeys(names))) or ["the score"]
     if len(shown) > _MOST_COLUMNS + 1:
         shown[_MOST_COLUMNS:] = [f"{len(shown) - _MOST_COLUMNS} other columns"]
-    return joined(shown, word)
+    return joined(shown)
 
 
 def findings_text(findings: Findings, verbose: bool) -> str:
-    """The summary, and the tables that do not repeat it. The page has the rest."""
+    """The first screen, and then all the rest, or whatever of it fits on that screen."""
     summary = summarise(findings)
     width = max(map(len, summary.points)) + 2
     points = [
         wrap(text, ("" if index else f"{title}:").ljust(width))
-        for title, texts in summary.points.items()
-        for index, text in enumerate(texts)
+        for title, notes in summary.points.items()
+        for index, text in enumerate(map(str, notes) if title == CAUTIONS else [_paragraph(notes)])
     ]
-    rest = [*(f"Caution: {text}" for text in summary.cautions), *map(str, summary.notes)]
-    shown = [*tables.gap_tables(findings), *tables.period_tables(findings)]
-    if findings.first.moved:
-        shown += tables.rate_tables(findings)
-    else:
-        shown += tables.group_tables(findings)
-    if findings.repair is None:
-        shown += tables.overall_tables(findings)
-    blocks = [
-        wrap(about_the_rows(findings)),
-        "\n".join(points),
-        "\n".join(wrap(text, "- ") for text in rest),
-        *map(to_terminal, shown),
-    ]
-    return "\n\n".join(filter(None, blocks))
+    text = "\n".join([wrap(about_the_rows(findings)), "", *points, ""])
+    notes = summary.notes + summary.details if verbose else summary.notes
+    shown = [*tables.period_tables(findings), *tables.ratio_tables(findings)]
+    if verbose:
+        shown = [each for part in tables.appendix(findings).values() for each in part]
+    blocks = [wrap(str(note), "- ") for note in notes] + [f"\n{to_terminal(x)}" for x in shown]
+    for block in blocks:
+        if verbose or len(f"{text}\n{block}".splitlines()) < _SCREEN_LINES:
+            text += f"\n{block}"
+    text = text.replace("\n\n\n", "\n\n").rstrip()
+    return text if verbose else f"{text}\n\nAdd --verbose for every note and table."
+
+
+def _paragraph(notes: Sequence[Note]) -> str:
+    return " ".join(map(str, notes))

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.arrays import Bools
+from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.audit_words import shift_label
 from alphafair.reports.audit.findings import (
     FEW,
-    MOST_GROUPS_IN_A_SENTENCE,
     Findings,
     group_labels,
     interval,
@@ -20,24 +20,52 @@ from alphafair.reports.audit.findings import (
     why_undefined,
     with_interval,
 )
-from alphafair.reports.audit.story import contrasts, is_bounded
+from alphafair.reports.audit.story import contrast_in, contrasts, is_bounded, measure_of
 from alphafair.reports.markup import UNDEFINED, TextTable, number, printable
-from alphafair.statistics.estimates import SCORING, Estimates, Measure, Trend
+from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend
+from alphafair.statistics.goals import has_limit
 from alphafair.statistics.means import CONFIDENCE
+from alphafair.statistics.means import UNDEFINED as NO_ESTIMATE
 
-_HOLDS = {True: "yes", False: "no", None: "unclear"}
-_BOUND_SIGNS = {"gap": "≤ ", "ratio": "≥ ", "volume": ""}
+# A cell in capitals is a flag, which the page also colours.
+FLAGS = _BELOW, _BROKEN, _CHANGED = "BELOW", "NO", "CHANGED"
+_HOLDS = {True: "yes", False: _BROKEN, None: "unclear"}
+_BOUND_SIGNS = {"gap": "≤ ", "calibration": "≤ ", "ratio": "≥ ", "volume": ""}
 _WITHOUT_SMALL = "  the same, without tiny groups"
 Columns = dict[str, list[str]]
 
 
-def gap_tables(findings: Findings) -> list[TextTable]:
-    """Each figure stands once: what is judged in a table of its own, and then the other gaps."""
-    tables = [_goal_table(findings), _other_gaps(findings), _rows_needed(findings)]
-    return [table for table in tables if table.rows]
+def appendix(findings: Findings) -> dict[str, list[TextTable]]:
+    """Every table, by its section. Each figure stands once."""
+    calibrated = [each for each in findings.attributes if each.bins and findings.probabilities]
+    sections = {
+        "periods": period_tables(findings),
+        "gaps": [_goal_table(findings), _other_gaps(findings), _overall(findings)],
+        "drift": [_drift(findings)],
+        "groups": _group_tables(findings),
+        "calibration": [_calibration(findings, each) for each in calibrated],
+    }
+    return {name: [each for each in tables if each.rows] for name, tables in sections.items()}
 
 
-def overall_tables(findings: Findings) -> list[TextTable]:
+def ratio_tables(findings: Findings) -> list[TextTable]:
+    """What an audit's chart shows, for a terminal."""
+    rows = [
+        [
+            group_labels(each)[group],
+            f"{each.counts()[group]:,}",
+            with_interval(each.by_group(findings.ratio)[group], limit=FOUR_FIFTHS),
+            _flags(each, findings.ratio)[group],
+        ]
+        for each, group in findings.lowest_ratios()
+    ]
+    title = f"The {favoured_share(findings)}, over the reference group's, lowest first"
+    header = ["group", "rows", "ratio (95% interval)", "0.8"]
+    table = TextTable(title, header, rows, notes=_with_few_note(findings, rows))
+    return [] if findings.repair or len(rows) < 2 else [table]
+
+
+def _overall(findings: Findings) -> TextTable:
     first = findings.first
     judged = {each.goal.kind for each in findings.judgements}
     titles = {
@@ -58,21 +86,25 @@ def overall_tables(findings: Findings) -> list[TextTable]:
     if "auc" in first and not first.moved:
         area = number(first.overall("auc").value)
         notes = [f"AUC {area}: a coin gives 0.5, and a perfect ranking 1."]
-    return [_table(findings, "Over all rows", lines, notes)] if lines else []
+    return _table(findings, "Over all rows", lines, notes)
 
 
-def drift_tables(findings: Findings) -> list[TextTable]:
-    few = findings.few_names
+def _drift(findings: Findings) -> TextTable:
+    few, parts = findings.few_names, [("all rows", findings), *findings.periods]
     rows = [
         [
             marked(shift_label(shift), printable(shift.subject or "") in few),
-            *(number(shift.then), number(shift.now), _HOLDS[shift.changed]),
+            *(printable(name), number(shift.then), number(shift.now)),
         ]
-        for shift in sorted(findings.drift or (), key=lambda shift: not shift.changed)
+        for name, part in parts
+        for shift in part.drifted
     ]
-    header, notes = ["figure", "at fitting", "now", "changed"], _with_few_note(findings, rows)
-    notes.append("A change counts if it is beyond chance, and large enough to matter.")
-    return [TextTable("The rows of the fit, and these", header, rows, notes=notes)] if rows else []
+    notes = _with_few_note(findings, rows)
+    notes.append(
+        f"Of the {len(findings.drift or ())} figures that were compared, these changed beyond "
+        "chance, and by enough to matter."
+    )
+    return TextTable("What has changed", ["figure", "in", "at fitting", "now"], rows, 2, notes)
 
 
 def _goal_table(findings: Findings) -> TextTable:
@@ -80,15 +112,14 @@ def _goal_table(findings: Findings) -> TextTable:
         return TextTable("", [], [])
     rows, notes = [], []
     for judged in (each for each in verdict.judgements if each.reason != "no_labels"):
-        goal, subject = judged.goal, findings.goal_terms(judged.goal)["subject"]
+        goal, subject = judged.goal, findings.subject(judged.goal)
         if goal.kind in ("gap", "ratio"):
             subject = marked(subject, findings.attributes[goal.attribute].small(goal.rate).any())
-        limit = "none" if goal.is_loss else f"{_BOUND_SIGNS[goal.kind]}{goal.bound:.4g}"
-        rows.append(
-            [subject, limit, *_figure_cells(findings, judged.figures), _HOLDS[judged.holds]]
-        )
-        if findings.first.moved and judged.among_large:
-            rows.append([_WITHOUT_SMALL, "", *_figure_cells(findings, judged.among_large), ""])
+        limit = f"{_BOUND_SIGNS[goal.kind]}{goal.bound:.4g}" if has_limit(goal) else "none"
+        cells = _figure_cells(findings, judged.figures, goal.bound)
+        rows.append([subject, limit, *cells, _HOLDS[judged.holds]])
+        if large := findings.among_large(judged):
+            rows.append([_WITHOUT_SMALL, "", *_figure_cells(findings, large, goal.bound), ""])
     if verdict.confidence != CONFIDENCE:
         notes.append("These intervals are wider than 95% ones, so that all hold together.")
     header = ["measure", "limit", *_figure_headings(findings, verdict.confidence), "holds"]
@@ -109,22 +140,9 @@ def _other_gaps(findings: Findings) -> TextTable:
             if not attribute.gap(rate).defined:
                 notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
     title = f"{'Other gaps' if findings.judgements else 'Gaps'}: highest group minus lowest"
+    if scale := findings.columns.get("score range"):
+        notes.append(f"In the tables, scores are mapped from {scale} onto 0 to 1.")
     return _table(findings, title, lines, list(dict.fromkeys(notes)))
-
-
-def _rows_needed(findings: Findings) -> TextTable:
-    rows = []
-    verdict = findings.verdict
-    if verdict and len(verdict.lead.rows_needed) > MOST_GROUPS_IN_A_SENTENCE:
-        attribute = findings.attributes[verdict.lead.goal.attribute]
-        labels = group_labels(attribute)
-        rows = [
-            [labels[group], f"{attribute.counts()[group]:,}", f"{count:,}"]
-            for group, count in verdict.lead.rows_needed.items()
-        ]
-    return TextTable(
-        "Rows needed", ["group", "now", "needed, about"], rows, notes=_with_few_note(findings, rows)
-    )
 
 
 def _table(
@@ -148,14 +166,15 @@ def _figure_headings(findings: Findings, confidence: float) -> list[str]:
     return ["value", level]
 
 
-def _figure_cells(findings: Findings, trend: Trend) -> list[str]:
+def _figure_cells(findings: Findings, trend: Trend, limit: float = 0.0) -> list[str]:
     before, after, change = trend
+    was = number(before.value, limit=limit)
     if not findings.first.moved:
-        return [number(before.value), interval(before)]
-    return [number(before.value), with_interval(after), with_interval(change, signed=True)]
+        return [was, interval(before)]
+    return [was, with_interval(after, limit=limit), with_interval(change, signed=True)]
 
 
-def group_tables(findings: Findings) -> list[TextTable]:
+def _group_tables(findings: Findings) -> list[TextTable]:
     """Decisions and impact ratios, then outcomes, then scores, as far as the rows give them."""
     tables = []
     for attribute in findings.attributes:
@@ -169,16 +188,7 @@ def group_tables(findings: Findings) -> list[TextTable]:
     return tables
 
 
-def rate_tables(findings: Findings) -> list[TextTable]:
-    """The decisions changed, and each group's rates where the summary names only some groups."""
-    return [_turned(findings, each) for each in findings.attributes] + [
-        _group_table(findings, attribute, "Groups", _rates(findings, attribute, attribute.rates))
-        for attribute in findings.attributes
-        if len(attribute.groups) > 2 or len(findings.attributes) > len(contrasts(findings))
-    ]
-
-
-def calibration_table(findings: Findings, attribute: Estimates) -> TextTable:
+def _calibration(findings: Findings, attribute: Estimates) -> TextTable:
     columns = {
         "observed over expected": _cells(attribute, "observed_over_expected", intervals=True),
         "calibration error": _cells(attribute, "calibration", intervals=True),
@@ -204,11 +214,7 @@ def _decisions(findings: Findings, attribute: Estimates) -> TextTable:
     columns["95% interval after" if attribute.moved else "95% interval"] = [
         "reference" if group == now else interval(ratio) for group, ratio in enumerate(ratios)
     ]
-    flags = np.where([attribute.below_four_fifths(side) for side in sides], "yes", "no")
-    columns["below four fifths"] = [
-        " → ".join(flag) if ratio.defined else UNDEFINED
-        for flag, ratio in zip(flags.T, ratios, strict=True)
-    ]
+    columns["four fifths"] = _flags(attribute, "impact_ratio")
     share = "share not flagged" if findings.adverse else "selection rate"
     notes = [f"The impact ratio is a group's {share} over the reference group's."]
     if was != now:
@@ -216,6 +222,11 @@ def _decisions(findings: Findings, attribute: Estimates) -> TextTable:
     if attribute.unknown:
         notes.append(f"Category unknown, and so in none of these groups: {attribute.unknown:,}.")
     return _group_table(findings, attribute, "Decisions", columns, notes)
+
+
+def _flags(attribute: Estimates, ratio: str) -> list[str]:
+    below = np.transpose([attribute.below_four_fifths(side, ratio) for side in attribute.sides])
+    return [_BELOW if each[-1] else "was below" if each[0] else "" for each in below]
 
 
 def _outcomes(findings: Findings, attribute: Estimates) -> TextTable:
@@ -232,13 +243,13 @@ def _scores(findings: Findings, attribute: Estimates) -> TextTable:
     columns = _rates(findings, attribute, rates) | {
         "standardised difference": _cells(attribute, "smd"),
         "scoring rate": _cells(attribute, SCORING),
-        "its impact ratio": _cells(attribute, "scoring_ratio"),
+        "scoring ratio": _cells(attribute, "scoring_ratio"),
+        "four fifths": _flags(attribute, "scoring_ratio"),
     }
-    side = "not above" if findings.adverse else "above"
-    reference = named(
-        attribute.groups, [attribute.references["scoring_ratio", attribute.sides[-1]]]
-    )
-    note = f"That ratio sets the share {side} the median against that of {reference}."
+    side, words = attribute.sides[-1], "not above" if findings.adverse else "above"
+    reference = named(attribute.groups, [attribute.references["scoring_ratio", side]])
+    median = findings.in_file(attribute.overall("median", side).value)
+    note = f"The ratio sets the share {words} the median, {median:g}, against that of {reference}."
     return _group_table(findings, attribute, "Scores", columns, [note])
 
 
@@ -270,7 +281,7 @@ def _rates(findings: Findings, attribute: Estimates, rates: Iterable[Rate]) -> C
 def _undefined(attribute: Estimates) -> Iterator[str]:
     for rate in (rate for rate in attribute.rates if rate.among != "all"):
         reasons: dict[str, list[int]] = {}
-        for group in range(len(attribute.groups)):
+        for group in sorted(set(range(len(attribute.groups))) - set(attribute.withheld)):
             if reason := why_undefined(attribute, rate, group):
                 reasons.setdefault(reason, []).append(group)
         for reason, groups in reasons.items():
@@ -283,7 +294,8 @@ def _undefined(attribute: Estimates) -> Iterator[str]:
 def _cells(attribute: Estimates, measure: Measure, intervals: bool = False) -> list[str]:
     """With ``intervals``, the last side's figure has its interval."""
     sides = [attribute.by_group(measure, side) for side in attribute.sides]
-    texts = [[number(each.value) for each in side] for side in sides]
+    limit = FOUR_FIFTHS if measure in ("impact_ratio", "scoring_ratio") else 0.0
+    texts = [[number(each.value, limit=limit) for each in side] for side in sides]
     if intervals:
         texts[-1] = list(map(with_interval, sides[-1]))
     return [" → ".join(each) for each in zip(*texts, strict=True)]
@@ -301,9 +313,12 @@ def _group_table(
     notes: Sequence[str] = (),
 ) -> TextTable:
     rows = list(zip(group_labels(attribute), *columns.values(), strict=True))
+    rows = [rows[group] for group in np.argsort(attribute.values(findings.ratio), kind="stable")]
     cells = "".join(cell for column in columns.values() for cell in column)
     if attribute.small().any() or FEW in cells:
         notes = [findings.few_note, *notes]
+    if attribute.withheld and UNDEFINED in cells:
+        notes = [*notes, f"A group of fewer than {FEWEST_SHOWN} shows only its decisions."]
     title += findings.by(attribute) + (": before → after" if "→" in cells else "")
     return TextTable(title, ["group", *columns], rows, notes=list(notes))
 
@@ -312,57 +327,73 @@ class PeriodSeries(NamedTuple):
     """Each list has an entry for each period. ``holds`` is None where nothing is judged."""
 
     title: str
+    attribute: int
+    measure: Measure
     trends: list[Trend]
-    few: list[bool]
     confidence: float = CONFIDENCE
     limit: float | None = None
     holds: list[bool | None] | None = None
 
 
 def period_tables(findings: Findings) -> list[TextTable]:
-    tables = []
+    tables, periods = [], [part for _, part in findings.periods]
     for series in period_series(findings):
-        columns = {"holds": [_HOLDS[each] for each in series.holds]} if series.holds else {}
-        if findings.drift is not None:
-            columns["rows changed"] = [_HOLDS[bool(each.drifted)] for _, each in findings.periods]
-        lines = zip(findings.periods, series.trends, series.few, *columns.values(), strict=True)
-        rows = [
-            [
-                marked(printable(name), few),
-                f"{part.rows:,}",
-                *_figure_cells(findings, trend)[:2],
-                *rest,
-            ]
-            for (name, part), trend, few, *rest in lines
-        ]
-        headings = _figure_headings(findings, series.confidence)[:2]
-        header = [printable(findings.period_column or ""), "rows", *headings, *columns]
-        notes = [findings.few_note] if any(series.few) else []
-        tables.append(TextTable(series.title, header, rows, notes=notes))
+        parts = [part.attributes[series.attribute] for part in periods]
+        columns = {"worst off": [_worst_off(each, series.measure) for each in parts]}
+        columns["rows"] = [f"{part.rows:,}" for part in periods]
+        cells = [_figure_cells(findings, each, series.limit or 0.0) for each in series.trends]
+        for place, heading in enumerate(_figure_headings(findings, series.confidence)[:2]):
+            columns[heading] = [each[place] for each in cells]
+        if series.holds:
+            columns["holds"] = [_HOLDS[each] for each in series.holds]
+        if findings.drifted_periods:
+            columns["since fitting"] = [_CHANGED if part.drifted else "" for part in periods]
+        names = [printable(name) for name, _ in findings.periods]
+        rows = list(zip(names, *columns.values(), strict=True))
+        header = [printable(findings.period_column or ""), *columns]
+        tables.append(TextTable(series.title, header, rows, 2))
     return tables
 
 
+def _worst_off(attribute: Estimates, measure: Measure) -> str:
+    pair = contrast_in(attribute, measure, attribute.sides[-1])
+    if pair is None:
+        return UNDEFINED
+    values = attribute.values(measure, attribute.sides[-1])
+    equal = values[pair.worse] == values[pair.better]
+    return "nobody" if equal else group_labels(attribute, measure)[pair.worse]
+
+
 def period_series(findings: Findings) -> Iterator[PeriodSeries]:
+    """Tiny groups are left out, as a few people could make any period look the worst."""
     if not (periods := [period for _, period in findings.periods]):
         return
     judged = [(i, each.goal) for i, each in enumerate(findings.judgements) if each.before.defined]
     for index, goal in judged:
-        found = [period.judgements[index] for period in periods]
-        subject = findings.goal_terms(goal)["subject"]
+        found = [(period, period.judgements[index]) for period in periods]
+        large = [period.among_large(each) for period, each in found]
+        subject = findings.subject(goal)
         yield PeriodSeries(
-            subject[0].upper() + subject[1:],
-            [each.figures for each in found],
-            [bool(each.attributes[goal.attribute].small(goal.rate).any()) for each in periods],
+            _series_title(subject[0].upper() + subject[1:], large),
+            goal.attribute,
+            measure_of(goal),
+            [trend or each.figures for trend, (_, each) in zip(large, found, strict=True)],
             periods[0].verdict.confidence if periods[0].verdict else CONFIDENCE,
-            None if goal.is_loss else goal.bound,
-            [each.holds for each in found],
+            goal.bound if has_limit(goal) else None,
+            [each.holds for _, each in found],
         )
     for contrast in () if judged else contrasts(findings):
         if isinstance(rate := contrast.measure, Rate):
             index = findings.attributes.index(contrast.attribute)
             parts = [period.attributes[index] for period in periods]
-            yield PeriodSeries(
-                f"Gap in {findings.rate_title(rate)}{findings.by(contrast.attribute)}",
-                [each.trend(rate) for each in parts],
-                [bool(each.small(rate).any()) for each in parts],
-            )
+            large = [each.trend_without_small(rate) if rate in each else None for each in parts]
+            title = f"Gap in {findings.rate_title(rate)}{findings.by(contrast.attribute)}"
+            trends = [
+                trend or (each.trend(rate) if rate in each else Trend(*[NO_ESTIMATE] * 3))
+                for trend, each in zip(large, parts, strict=True)
+            ]
+            yield PeriodSeries(_series_title(title, large), index, rate, trends)
+
+
+def _series_title(title: str, large: Sequence[Trend | None]) -> str:
+    return f"{title}, without tiny groups" if any(large) else title
