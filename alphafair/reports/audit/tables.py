@@ -8,7 +8,7 @@ import numpy as np
 from alphafair.arrays import Bools
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
-from alphafair.reports.audit.audit_words import shift_label
+from alphafair.reports.audit.audit_words import favoured_share, shift_label
 from alphafair.reports.audit.findings import (
     FEW,
     Findings,
