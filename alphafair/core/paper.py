@@ -118,7 +118,7 @@ class TopDown:
         self.logits = np.clip(logit(sample.scores), -clip, clip)
         # Groups share no rows, so one pair of arrays holds the edges for every group's target.
         self.edges = np.empty((2, len(self.logits)))
-        counted = criterion.rate.counted(sample.labels) if criterion.rate else None
+        counted = sample.counted(criterion.rate) if criterion.rate else None
         members = rows_by_group(sample.groups, sample.n_groups, counted)
         self.nodes = [Node(len(rows), low=-clip, high=clip) for rows in members]
         self.open = [[self._leaf(group, rows)] for group, rows in enumerate(members)]
@@ -220,7 +220,8 @@ class TopDown:
         sample, rate, value_sum = self.sample, self.criterion.rate, 0.0
         for block in blocks(len(rows)):
             part = rows[block]
-            logits, labels = self.nodes[node].alpha * self.logits.take(part), sample.labels[part]
+            logits = self.nodes[node].alpha * self.logits.take(part)
+            labels = sample.labels[part] if rate is None or rate.needs_labels else np.zeros(0)
             if rate is None:
                 values = softplus(logits) - logits * labels
             else:

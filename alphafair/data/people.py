@@ -24,7 +24,7 @@ _MOST_CELLS = 30
 
 _KEY_NAME = re.compile(
     r"(?i:(?<![a-z])(id|uuid|key|e-?mail|ssn|(person|customer|client|user|patient|applicant|"
-    r"candidate|employee|student|member|account)[ _]?(id|no|number)?$)(?![a-z]))|[a-z]I[dD]$"
+    r"candidate|employee|student|member|account)[ _]?(id|no|number|ref|code)?$)(?![a-z]))|[a-z]I[dD]$"
 )
 _FEWEST_PEOPLE = 20
 # Ages and years of birth, which can go with both the group and the score, have fewer values.
@@ -70,6 +70,12 @@ def weights_look_like_counts(rows: ScoredRows, name: str) -> bool:
     return tabulated or _COUNT_NAME.fullmatch(name.strip()) is not None
 
 
+def person_numbers(keys: Floats) -> Ints:
+    """Codes from 0 for what `read_ids` gives. A row with a blank is a person of its own."""
+    filled = np.where(np.isnan(keys), -1 - np.arange(len(keys)), keys)
+    return np.unique(filled, return_inverse=True)[1]
+
+
 class Key(NamedTuple):
     """A column, and each row's person. ``named``: its name says that it is a key."""
 
@@ -88,8 +94,9 @@ def find_key(table: Table, taken: Sequence[str], rows: ScoredRows, numbers: Ints
     for column in _candidates(table, taken):
         named = _KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
+            text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
             ids = _people(read_ids(column)[numbers - 1], named)
-            if ids is not None and _is_one_person(rows, ids, named):
+            if ids is not None and _is_one_person(rows, ids, named, text):
                 keys.append(Key(named, column.name, ids))
     return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
 
@@ -110,18 +117,17 @@ def _candidates(table: Table, taken: Sequence[str]) -> Iterator[Cells]:
 
 
 def _people(values: Floats, named: bool) -> Ints | None:
-    """Number the people, if some repeat. A row with no key is a person of its own."""
+    """Number the people, if there are enough of them and some repeat."""
     codes = pd.factorize(values)[0]
     sizes = np.bincount(codes + 1)
     alone = (codes < 0) | (sizes.take(codes + 1) > _MOST_OF_ONE_KEY * len(codes))
     keyed = len(pd.unique(codes[~alone]))
     if not (_FEWEST_PEOPLE if named else _FEWEST_UNNAMED) <= keyed < np.count_nonzero(~alone):
         return None
-    ids: Ints = pd.factorize(np.where(alone, -1 - np.arange(len(codes)), values), sort=True)[0]
-    return ids
+    return person_numbers(np.where(alone, np.nan, values))
 
 
-def _is_one_person(rows: ScoredRows, ids: Ints, named: bool) -> bool:
+def _is_one_person(rows: ScoredRows, ids: Ints, named: bool, text: bool) -> bool:
     """Compare each later row of a key with its first, and that with what strangers would give."""
     first = np.empty(int(ids.max()) + 1, dtype=np.intp)
     first[ids[::-1]] = np.arange(len(ids))[::-1]
@@ -140,4 +146,9 @@ def _is_one_person(rows: ScoredRows, ids: Ints, named: bool) -> bool:
         apart = np.square(values.take(later) - values.take(earlier)).mean() / 2
         return bool(apart < _ROWS_APART * spread)
 
-    return named or alike(rows.scores) or (rows.labels is not None and alike(1.0 * rows.labels))
+    if named:
+        return True
+    # Among exact copies, an income repeats as a key does. Copies have a test of their own.
+    if not text and np.array_equal(rows.scores.take(later), rows.scores.take(earlier)):
+        return False
+    return alike(rows.scores) or (rows.labels is not None and alike(1.0 * rows.labels))

@@ -14,7 +14,7 @@ import pandas as pd
 from alphafair.arrays import Bools, Ints
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
 from alphafair.data.notation import period_order
-from alphafair.data.people import find_key, weights_look_like_counts
+from alphafair.data.people import find_key, person_numbers, weights_look_like_counts
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
 from alphafair.data.spelling import is_number, likely_slips
@@ -125,7 +125,7 @@ def read_inputs(
     attributes = attribute_columns(table, options)
     if wrapper and not attributes:
         attributes = [grouping.columns for grouping in wrapper.attributes]
-    reader = Reader(table, options, attributes, wrapper, optional=["label"])
+    reader = Reader(table, options, attributes, wrapper, optional=["label", "id"])
     roles = _roles(options, wrapper, reader.groups)
     features = feature_names(reader)
     refusal = None if options.drop_blanks else _BLANKS_REFUSED
@@ -133,18 +133,27 @@ def read_inputs(
 
     values, cells = columns.values, columns.cells
     known = ~np.isnan(values["label"]) if options.label else None
-    if known is not None and not known.any():
-        warn(f"Column {options.label!r} is blank throughout, so what needs outcomes is left out.")
+    if known is not None and not known.all() and len(np.unique(values["label"][known])) < 2:
+        warn(
+            f"Column {options.label!r} is blank in {np.count_nonzero(~known):,} rows, and has no "
+            "two different outcomes. A blank is taken for an outcome that is not known.",
+            "If it means no, fill it in.",
+        )
+    if options.decision and options.score in reader.blanks.columns and _has_limits(options):
+        raise AlphaFairError(
+            "A limit must count every decision, even for people with a blank score. "
+            "Leave out --score."
+        )
     rows = ScoredRows(
         features=columns.features(features, split_names(table, options.categorical)),
         scores=values["score" if options.score else "decision"],
         labels=values["label"] == 1 if known is not None and known.any() else None,
         attributes=tuple(_attribute(columns.groups(each), each) for each in attributes),
         weights=values.get("weight"),
-        ids=np.unique(values["id"], return_inverse=True)[1] if options.id else None,
+        ids=person_numbers(values["id"]) if options.id else None,
         known=None if known is None or known.all() else known,
     )
-    _check_weights(rows, options, wrapper)
+    _check_weights(rows, options)
     key, taken = None, [*reader.named, *reader.groups, *listed(options.by)]
     if not (options.id or options.count or distinct):
         rows, key = _with_found_key(rows, table, taken, cells.rows)
@@ -178,7 +187,7 @@ def read_inputs(
         label_values=spellings.get("label", ("", "")),
         negatives=tuple((role, no) for role, (no, _) in spellings.items() if chosen and no),
         key=key,
-        distinct=distinct or bool(options.count),
+        distinct=distinct,
         unread=partial(_other_columns, table, reader.named + reader.groups + features, cells.rows),
     )
 
@@ -200,13 +209,17 @@ def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
         raise AlphaFairError("--positive names values of a label. Add --label, or leave it out.")
 
 
-def _check_weights(rows: ScoredRows, options: Options, wrapper: Wrapper | None) -> None:
+def _has_limits(options: Options) -> bool:
+    return any(each is not None for each in (options.criterion, options.min_ratio, options.wrapper))
+
+
+def _check_weights(rows: ScoredRows, options: Options) -> None:
     """Taken as weights, thousands of people would be a few rows, and break no limit clearly."""
     if options.count or not (options.weight and weights_look_like_counts(rows, options.weight)):
         return
     fact = f"Column {options.weight!r} looks like numbers of people, and not like survey weights."
     advice = f"Give --count {options.weight} in place of --weight."
-    if wrapper or options.criterion is not None or options.min_ratio is not None:
+    if _has_limits(options):
         raise AlphaFairError(f"{fact} {advice}")
     warn(f"{fact} If so, the intervals are far too wide.", advice)
 

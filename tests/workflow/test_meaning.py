@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from audited_files import run, run_json, saved
 from scipy.special import expit, logit
 
 import alphafair
 from alphafair import AlphaFairError
-from audited_files import run, run_json, saved
 
 pytestmark = pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning")
 
@@ -80,6 +80,15 @@ def test_a_loss_is_fitted_on_the_rows_with_an_outcome(criterion):
     assert np.allclose(*fair) and not np.allclose(fair[0], frame.score)
 
 
+def test_the_papers_parity_counts_rows_without_an_outcome():
+    whole, options = people(), {"criterion": "sp", "method": "conservative", "force": True}
+    fair = [
+        alphafair.repair(rows, **COLUMNS, **options).tree.transform(whole, scores=whole.score)
+        for rows in (whole, blanked(whole, "by decision"))
+    ]
+    assert np.array_equal(*fair)
+
+
 def test_months_without_outcomes_are_checked_and_come_in_order(tmp_path):
     tree = alphafair.repair(people(seed=2), **COLUMNS, criterion="selection_rate").tree
     frame = blanked(people(), "by date")
@@ -132,6 +141,11 @@ def test_a_fit_on_counts_equals_that_on_the_expanded_rows():
         for rows, count in ((table, "count"), (whole, None))
     )
     assert one == other and one["changed"]
+
+
+def test_an_audit_of_counts_equals_that_of_the_expanded_rows():
+    table = people(300).assign(n=np.arange(300) % 4, income=range(1_000, 1_300))
+    assert audited(table, count="n") == audited(table.loc[table.index.repeat(table.n)])
 
 
 @pytest.mark.parametrize("count", [-1, 2.5, 10**12, np.inf, None])
@@ -225,9 +239,21 @@ def test_a_key_is_used_as_id_would_be(key):
     assert repr(key) in str(found["warnings"])
 
 
-def test_repeated_people_with_no_gap_are_seldom_repaired():
-    fits = [alphafair.repair(visits(seed), **COLUMNS, criterion="eoo") for seed in range(20)]
-    assert sum(each.to_dict()["changed"] for each in fits) <= 1
+def test_repeated_people_with_no_gap_seldom_call_for_a_repair():
+    broken = [audited(visits(seed), criterion="eoo")["holds"] is False for seed in range(100)]
+    assert sum(broken) <= 5
+
+
+def test_a_row_with_a_blank_id_is_a_person_of_its_own():
+    frame = people(200).assign(who=None)
+    assert audited(frame, id="who")["gaps"] == audited(frame)["gaps"]
+
+
+def test_a_limit_on_decisions_never_leaves_out_the_unscored():
+    frame = people().assign(hired=lambda rows: rows.score > 0.5)
+    frame["score"] = frame.score.where(frame.hired)
+    with pytest.raises(AlphaFairError, match="Leave out --score"):
+        audited(frame, decision="hired", min_ratio=0.8, drop_blanks=True)
 
 
 def test_columns_that_many_people_share_are_no_key():
