@@ -30,6 +30,7 @@ Reason = Literal[
     "nothing_found",  # not_needed for a loss; inconclusive for a constraint
     "undefined",  # inconclusive: fewer than two groups have the rate
     "no_labels",  # inconclusive: it needs outcomes, and the rows have none
+    "lopsided",  # inconclusive: it needs outcomes, which one of the decisions seldom has
     "at_tolerance",  # met
     "near_tolerance",  # improved: the interval holds the tolerance, but met is not shown
     "above_tolerance",  # improved
@@ -118,6 +119,10 @@ def _for_every_group(judged: Judgement, found: Estimates) -> Judgement:
     goal = judged.goal
     if goal.kind == "volume" or not has_limit(goal) or not judged.before.defined:
         return judged
+    if found.lopsided and goal.rate.needs_labels and judged.holds is not False:
+        # Among the accepted alone, every group's true-positive rate is 1.
+        unproved = replace(judged, outcome="inconclusive", reason="lopsided")
+        return replace(unproved, rows_needed={}, holds=None)
     lacking = found.small() if goal.is_loss else np.isnan(found.values(goal.rate))
     unjudged = tuple(np.flatnonzero(lacking & (found.values("effective rows") > 0)).tolist())
     holds = None if unjudged and judged.holds else judged.holds

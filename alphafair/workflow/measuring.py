@@ -57,8 +57,8 @@ def measure_rows(
     rows = inputs.rows
     if (seen := rows.with_outcomes()).labels is not None and inputs.scored:
         warn_if_reversed(seen.labels, seen.scores)
-    if side := lopsided_outcomes(inputs):
-        warn(side)
+    if lopsided := _lopsided_outcomes(inputs):
+        warn(lopsided)
     rates = dict.fromkeys((*STANDARD_RATES, *(goal.rate for goal in goals)))
     attributes = tuple(
         measure(
@@ -69,6 +69,7 @@ def measure_rows(
             name=_name(grouping),
             groups=grouping.names,
             unknown=unknown,
+            lopsided=bool(lopsided),
             adverse=inputs.adverse,
             default_cut=inputs.default_cut,
             candidates=_candidates(inputs, grouping),
@@ -92,7 +93,7 @@ def measure_rows(
     )
 
 
-def lopsided_outcomes(inputs: Inputs) -> str | None:
+def _lopsided_outcomes(inputs: Inputs) -> str | None:
     """Say so if outcomes are known far more often after one decision than after the other."""
     rows = inputs.rows
     if rows.known is None or rows.labels is None:

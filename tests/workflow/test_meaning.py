@@ -58,6 +58,13 @@ def test_each_figure_uses_all_the_rows_that_can_give_it(how):
     assert ("mostly accepted" in str(found["warnings"])) == (how == "by decision")
 
 
+def test_outcomes_of_the_accepted_alone_cannot_show_that_a_limit_is_kept():
+    frame = people()
+    found = audited(frame.assign(y=frame.y.where(frame.score > 0.5)), criterion="eoo")
+    assert found["gaps"]["eoo"]["value"] == 0 and found["holds"] is None
+    assert audited(frame, criterion="eoo")["holds"] is False
+
+
 @pytest.mark.parametrize("features", [None, "month"])
 @pytest.mark.parametrize("criterion", ["selection_rate", "eoo", "equalized_odds"])
 def test_a_fit_meets_each_limit_on_the_rows_that_count_for_it(criterion, features):

@@ -26,6 +26,11 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "rows": findings.rows,
         "dropped": findings.dropped,
         "without_outcome": findings.first.without_outcome,
+        **{
+            f"negative_{role}s": findings.columns[f"negative {role}"]
+            for role in ("label", "decision")
+            if f"negative {role}" in findings.columns
+        },
         "threshold": findings.threshold,
         "at_threshold": findings.at_threshold,
         **_side(findings, "before"),
