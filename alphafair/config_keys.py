@@ -36,6 +36,11 @@ def packaged(group: str) -> dict[str, Config]:
     return dict(sorted(found.items()))
 
 
+def wrapper_of(config: Config) -> str | None:
+    """The method's name, or None for a run of baselines alone."""
+    return None if config["wrapper"]["name"] == "none" else str(config["wrapper"]["name"])
+
+
 def defaults_for(config: Config) -> Config:
     """The defaults of a config's choices, by dotted key. A user's own choice has none."""
     return dict(_defaults(*(config[group]["name"] for group in CHOICES)))
@@ -57,7 +62,7 @@ def identity(config: Config) -> Config:
     """What tells a config from any other, by dotted key.
 
     Settings at their defaults are left out, so that a run stays the same run when a later release
-    adds a key. The black box's stay, since without one its class would use another default.
+    adds a key. The estimator's stay, since without one its class would use another default.
     """
     usual = defaults_for(config)
     return {
@@ -65,4 +70,10 @@ def identity(config: Config) -> Config:
         for key, value in flattened(config).items()
         if not (key.startswith("baselines.") and key.endswith(".criteria"))
         and (key.startswith("blackbox.") or key.endswith(".name") or usual.get(key, ...) != value)
+        and (key, value) != ("blackbox.sees_group", True)
     }
+
+
+def install_command(extra: str) -> str:
+    """By path, since no package index has alphafair."""
+    return f"pip install '.[{extra}]' in alphafair's folder"

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from alphafair.config_keys import flattened
+from alphafair.config_keys import flattened, wrapper_of
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.metrics import MEASURED_RATES
 
@@ -21,6 +21,7 @@ CONFIG_FILE = "config.yaml"
 METRICS_FILE = "metrics.csv"
 SUMMARY_FILE = "summary.csv"
 GROUPS_FILE = "groups.csv"
+TIMINGS_FILE = "timings.csv"
 PREDICTIONS_FILE = "predictions.parquet"
 WRAPPERS_FOLDER = "wrappers"
 FIGURE_FILES = ("figure.pdf", "figure.png")
@@ -59,6 +60,12 @@ GROUPS_COLUMNS = (
     *("method", "fold", "group", "rows"),
     *("log_loss", "error", "tpr", "fpr", "selection_rate", "mean_score"),
 )
+TIMINGS_COLUMNS = (
+    *("method", "fold", "fit_seconds", "predict_seconds"),
+    *("size", "reads_group", "tolerance"),
+)
+# Older folders lack these files.
+LATER_TABLES = {GROUPS_FILE: GROUPS_COLUMNS, TIMINGS_FILE: TIMINGS_COLUMNS}
 
 _TEXT_COLUMNS = ("dataset", "blackbox", "criterion", "method", "split", "group", "step", "shift")
 # A spreadsheet would run a cell that starts so; the apostrophe is here to keep escaping reversible.
@@ -138,6 +145,8 @@ class Run:
         A row for each method, on the test rows at its last iteration.
     groups
         The same for each method, fold and group. Empty if the folder has no groups.csv.
+    timings
+        A row for each fitted method and fold. Empty if the folder has no timings.csv.
     """
 
     folder: Path
@@ -146,6 +155,12 @@ class Run:
     metrics: pd.DataFrame
     summary: pd.DataFrame
     groups: pd.DataFrame = field(default_factory=pd.DataFrame)
+    timings: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def wrapper(self) -> str | None:
+        """The wrapper's name, or None if only baselines ran."""
+        return wrapper_of(self.config)
 
     @property
     def measure(self) -> str:
@@ -183,21 +198,22 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
         config = read_config(path)
         msgspec.convert(info, _Info)
         msgspec.convert(config, _Config)
-        methods = {*metrics["method"], CLIPPED, UNCLIPPED, config["wrapper"]["name"]}
+        methods = {*metrics["method"], CLIPPED, UNCLIPPED, wrapper_of(config) or CLIPPED}
         if not methods == set(metrics["method"]) == set(summary["method"]):
             raise ValueError(f"{METRICS_FILE} and {SUMMARY_FILE} do not list the run's methods")
         if len(summary) > len(methods):
             raise ValueError(f"{SUMMARY_FILE} lists a method twice")
         tables = {METRICS_FILE: metrics, SUMMARY_FILE: summary}
-        # In a folder that does not list it, a file of this name is the user's.
-        if GROUPS_FILE in info.get("files", {}):
-            tables[GROUPS_FILE] = _read_table(path / GROUPS_FILE, GROUPS_COLUMNS, GROUPS_COLUMNS)
+        # In a folder that does not list it, a file of such a name is the user's.
+        for name in LATER_TABLES.keys() & info.get("files", {}):
+            tables[name] = _read_table(path / name, LATER_TABLES[name], LATER_TABLES[name])
         for name in tables:
             content, recorded = (path / name).read_bytes(), info.get("files", {}).get(name)
             # git may have given the file Windows's line ends.
             if recorded not in (None, *map(checksum, (content, content.replace(b"\r\n", b"\n")))):
                 raise ValueError(f"{name} has changed since {INFO_FILE} recorded its checksum")
-        return Run(path, config, info, *tables.values())
+        later = (tables.get(name, pd.DataFrame()) for name in LATER_TABLES)
+        return Run(path, config, info, metrics, summary, *later)
     except AlphaFairError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
@@ -291,7 +307,9 @@ def table_text(table: pd.DataFrame) -> str:
 def _read_table(path: Path, required: tuple[str, ...], columns: tuple[str, ...]) -> pd.DataFrame:
     kinds = dict.fromkeys(columns, "float64")
     kinds |= dict.fromkeys(_TEXT_COLUMNS, "str")
-    kinds |= dict.fromkeys(("fold", "folds", "iteration", "rows"), "int64")
+    kinds |= dict.fromkeys(("fold", "folds", "iteration", "rows"), "int64") | {
+        "reads_group": "bool"
+    }
     table = pd.read_csv(path, dtype=kinds, keep_default_na=False, na_values=[""])
     if missing := [name for name in required if name not in table]:
         raise ValueError(f"{path.name} lacks the columns {listing(missing, 3)}")
@@ -299,5 +317,6 @@ def _read_table(path: Path, required: tuple[str, ...], columns: tuple[str, ...])
         if name in table:
             table[name] = table[name].str.removeprefix("'")
     # Older folders hold an AUC for randomised methods, which are those without a log-loss.
-    table.loc[table["log_loss"].isna(), table.columns.isin(["auc", "auc_std"])] = float("nan")
+    if "auc" in table:
+        table.loc[table["log_loss"].isna(), table.columns.isin(["auc", "auc_std"])] = float("nan")
     return table.reindex(columns=list(dict.fromkeys([*columns, *table])))

@@ -1,9 +1,10 @@
 """The methods that a run compares the wrapper with. See docs/reference/baselines.md."""
 
-from alphafair.baselines.contract import Baseline, BaselineRows, Predictor
+from alphafair.baselines.contract import Baseline, BaselineRows, Fitted, Predictor
 from alphafair.baselines.curves import OST, RTO, GroupPlatt
 from alphafair.baselines.derived import DerEOO, DerOdds, DerSP
 from alphafair.baselines.incvar import InCVaR
+from alphafair.baselines.linearpost import LinearPost
 
 __all__ = [
     "OST",
@@ -13,7 +14,9 @@ __all__ = [
     "DerEOO",
     "DerOdds",
     "DerSP",
+    "Fitted",
     "GroupPlatt",
     "InCVaR",
+    "LinearPost",
     "Predictor",
 ]

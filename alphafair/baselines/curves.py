@@ -9,7 +9,14 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from alphafair.arrays import Floats, Ints
-from alphafair.baselines.contract import BaselineRows, Predictor, require_positive, require_share
+from alphafair.baselines.contract import (
+    BaselineRows,
+    Fitted,
+    Predictor,
+    distance_for_gap,
+    require_positive,
+    require_share,
+)
 from alphafair.errors import AlphaFairError
 
 _MARGIN = 1e-6  # keeps scores off 0 and 1, where logits and the cross-entropy's slope are infinite
@@ -22,11 +29,12 @@ class OST:
     """The optimised score transformation of Wei, Ramamurthy and Calmon (2020).
 
     It moves scores as little as it can, by cross-entropy, while each group's mean score stays
-    within ``tolerance`` of the overall mean, so the gap can reach twice that. The answer has one
-    multiplier μ per group, found from the dual.
+    within ``tolerance`` of the overall mean, so the gap can reach twice that. With ``of_gap``, the
+    tolerance bounds the gap itself. The answer has one multiplier μ per group, found from the dual.
     """
 
     tolerance: float = 0.01
+    of_gap: bool = False
 
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = False
@@ -36,12 +44,15 @@ class OST:
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         multipliers = self._multipliers(rows)
-        return lambda new: _transform(_inside(new.scores), multipliers[new.groups])
+        return Fitted(
+            lambda new: _transform(_inside(new.scores), multipliers[new.groups]), rows.n_groups
+        )
 
     def _multipliers(self, rows: BaselineRows) -> Floats:
         scores, groups = _inside(rows.scores), rows.groups
         sizes = np.array([len(member) for member in rows.members()])
         shares = sizes / len(scores)
+        allowed = distance_for_gap(self.tolerance, sizes) if self.of_gap else self.tolerance
         # In these units the dual curves about equally for small and large groups.
         unit = np.sqrt(shares)
 
@@ -57,7 +68,7 @@ class OST:
             of_row = multipliers(parts)[groups]
             moved = np.clip(_transform(scores, of_row), 1e-15, 1 - 1e-15)
             fit = scores * np.log(moved) + (1 - scores) * np.log1p(-moved) - of_row * moved
-            slope, cost = -unit * excess(moved), self.tolerance * np.tile(unit, 2)
+            slope, cost = -unit * excess(moved), allowed * np.tile(unit, 2)
             return fit.mean() + cost @ parts, cost + np.r_[slope, -slope]
 
         parts = np.zeros(2 * rows.n_groups)
@@ -72,7 +83,7 @@ class OST:
                 options={"ftol": 1e-15, "gtol": 1e-9, "maxls": 100, "maxiter": 2000},
             ).x
             found = multipliers(parts)
-            missed = np.abs(excess(_transform(scores, found[groups]))).max() - self.tolerance
+            missed = np.abs(excess(_transform(scores, found[groups]))).max() - allowed
             if missed < _SLACK:
                 return found
         raise AlphaFairError(f"OST's solver stopped {missed:.2g} short of its tolerance.")
@@ -119,7 +130,7 @@ class RTO:
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         rho = float(rows.scores.mean()) if self.rho is None else self.rho
         starts = np.array([self._start(rows.scores[member], rho) for member in rows.members()])
-        return lambda new: self._ramp(new.scores, starts[new.groups])
+        return Fitted(lambda new: self._ramp(new.scores, starts[new.groups]), rows.n_groups)
 
     def _ramp(self, scores: Floats, start: float | Floats) -> Floats:
         return np.clip((2 * scores - 1 - start) / self.gamma, 0.0, 1.0)
@@ -163,7 +174,10 @@ class GroupPlatt:
             model.fit(logits[at, None], labels[at])
             lines.append((model.coef_.item(), model.intercept_.item()))
         slopes, offsets = np.array(lines).T
-        return lambda new: expit(slopes[new.groups] * _logits(new) + offsets[new.groups])
+        return Fitted(
+            lambda new: expit(slopes[new.groups] * _logits(new) + offsets[new.groups]),
+            2 * rows.n_groups,
+        )
 
 
 def _logits(rows: BaselineRows) -> Floats:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.optimize import isotonic_regression, linprog
 
 from alphafair.arrays import Floats, Ints
-from alphafair.baselines.contract import BaselineRows, Predictor, require_share
+from alphafair.baselines.contract import BaselineRows, Fitted, Predictor, require_share
 from alphafair.errors import AlphaFairError, require_choice
 
 
@@ -56,7 +56,7 @@ class _Derived:
             seen = np.where(flipped[groups], 1 - seen, seen)
             return np.where(seen > strict[groups], 1.0, share[groups] * (seen > lenient[groups]))
 
-        return predict
+        return Fitted(predict, 2 * rows.n_groups)
 
     def _seen(self, scores: Floats) -> Floats:
         return (scores > 0.5).astype(np.float64) if self.version == "hard" else scores
@@ -177,7 +177,7 @@ class DerOdds:
                 output[at] = (new.scores[at, None] > cuts[used]) @ shares[used]
             return output.clip(0, 1)
 
-        return predict
+        return Fitted(predict, int(np.count_nonzero(solution.x[:-2] > 0)))
 
 
 def _roc_hull(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:

@@ -4,7 +4,7 @@ It is an in-processing method, so it reads the features and ignores the black bo
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.linalg import solve
@@ -12,7 +12,13 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from alphafair.arrays import Floats, Ints
-from alphafair.baselines.contract import BaselineRows, Predictor, require_positive, require_share
+from alphafair.baselines.contract import (
+    BaselineRows,
+    Fitted,
+    Predictor,
+    require_positive,
+    require_share,
+)
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.metrics import cvar
 
@@ -20,6 +26,8 @@ MAX_COLUMNS = 2_000  # each step factors a matrix of this many rows and columns
 _MAX_STEPS = 200
 _NEGLIGIBLE_GAIN = 1e-12
 _SLACK = 1e-5
+_PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5)
+_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,14 @@ class InCVaR:
     """Logistic regression on standardised features, with the penalty (l2/2)·‖w‖².
 
     In the CVaR, a group counts by its share of the rows (``empirical``) or all count ``equal``.
+    With ``l2="auto"``, the penalty has the least CVaR in cross-validation on the fitting rows.
+    A ``blind`` model does not have the group among its features.
     """
 
     beta: float = 0.9
-    l2: float = 1e-4
+    l2: float | Literal["auto"] = 1e-4
     group_weights: str = "empirical"
+    blind: bool = False
 
     randomised: ClassVar[bool] = False
     uses_features: ClassVar[bool] = True
@@ -41,8 +52,13 @@ class InCVaR:
         require_share("incvar.beta", self.beta)
         if self.beta == 1:
             raise AlphaFairError("incvar.beta cannot be 1; give a number from 0 to below 1.")
-        require_positive("incvar.l2", self.l2)
+        if self.l2 != "auto":
+            require_positive("incvar.l2", self.l2)
         require_choice("incvar.group_weights", self.group_weights, ("empirical", "equal"))
+
+    @property
+    def reads_group(self) -> bool:
+        return not self.blind
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         features, members = _features(rows), rows.members()
@@ -62,16 +78,33 @@ class InCVaR:
         sizes = np.array([len(member) for member in members], dtype=np.float64)
         counted = sizes if self.group_weights == "empirical" else np.ones_like(sizes)
         signed = [design(features[at]) * (2.0 * labels[at, None] - 1) for at in members]
-        weights = self._solve(signed, counted / counted.sum())
-        return lambda new: np.asarray(expit(design(_features(new)) @ weights))
+        shares = counted / counted.sum()
+        l2 = self._chosen_penalty(signed, shares) if self.l2 == "auto" else self.l2
+        weights = self._solve(signed, shares, l2)
+        return Fitted(lambda new: expit(design(_features(new)) @ weights), len(weights))
 
-    def _solve(self, signed: list[Floats], shares: Floats) -> Floats:
+    def _chosen_penalty(self, signed: list[Floats], shares: Floats) -> float:
+        if min(map(len, signed)) < _FOLDS:
+            raise AlphaFairError(f"To choose l2, InCVaR needs {_FOLDS} rows in every group.")
+        random = np.random.default_rng(0)
+        folds = [(rows, random.permutation(len(rows)) % _FOLDS) for rows in signed]
+
+        def held_out_cvar(l2: float) -> float:
+            losses = np.zeros(len(signed))
+            for fold in range(_FOLDS):
+                weights = self._solve([rows[at != fold] for rows, at in folds], shares, l2)
+                losses += _losses([rows[at == fold] for rows, at in folds], weights) / _FOLDS
+            return cvar(losses, shares, self.beta)
+
+        return min(_PENALTIES, key=held_out_cvar)
+
+    def _solve(self, signed: list[Floats], shares: Floats, l2: float) -> Floats:
         """Sequential quadratic programming: Newton's method with the CVaR's kinks kept exact.
 
         ``signed`` holds each group's rows, with the intercept last and negatives negated.
         The CVaR is the largest mix q·L of the groups' losses, with q ≤ shares/(1 − β).
         """
-        penalty = np.r_[np.full(signed[0].shape[1] - 1, self.l2), 0.0]
+        penalty = np.r_[np.full(signed[0].shape[1] - 1, l2), 0.0]
 
         def objective(weights: Floats, losses: Floats | None = None) -> float:
             losses = _losses(signed, weights) if losses is None else losses

@@ -17,12 +17,14 @@ if TYPE_CHECKING:
 
 _KEYS = """\
 main keys (the default comes first):
-  dataset              acs_sample, acs, adult, bank, german, file
+  dataset              acs_sample, acs, adult, bank, compas, german, file
   dataset.path         a local copy; dataset=file also needs dataset.label and dataset.groups
-  dataset.age_cuts     [25], [25,50], ...
+  dataset.groups       such as [age], [sex], [race] or [sex,age:25,50]
+  dataset.rows         all; or the size of a sample
   dataset.shift_to     other years, states or files to score as well, such as [2016,2017]
-  blackbox             rf, mlp, hgb
-  wrapper              audacious, conservative, guarded
+  blackbox             rf, mlp, hgb, linear, lightgbm; given, with dataset.score=COLUMN
+  blackbox.sees_group  true
+  wrapper              audacious, conservative, guarded, none
   wrapper.iterations   32
   wrapper.proxy        false; true uses predicted groups
   wrapper.blind        guarded: false; true reads no group
@@ -30,7 +32,7 @@ main keys (the default comes first):
   criterion            cvar, eoo, sp; with guarded also selection_rate, fpr, equalized_odds,
                        impact_ratio, calibration
   criterion.tolerance  the gap allowed
-  baselines            auto, none, all
+  baselines            auto, none, all; modern adds newer methods, all at one tolerance
   folds, seed, n_jobs  5, 1, all cores
   engine               local, dask
   output               the run's folder, or the one that holds a sweep's runs

@@ -17,7 +17,15 @@ from alphafair.arrays import Array
 from alphafair.atomic import atomic_path
 from alphafair.data.values import Blanks, read_labels, read_numbers
 from alphafair.datasets.census_codes import SUCCESSORS, in_words
-from alphafair.datasets.dataset import BUNDLED, Dataset, age_bands, local_title, make_dataset
+from alphafair.datasets.dataset import (
+    AGE_CUTS,
+    BUNDLED,
+    Dataset,
+    group_columns,
+    local_title,
+    make_dataset,
+    with_four_races,
+)
 from alphafair.datasets.download import cached_download, local_file, open_member, unpacked
 from alphafair.errors import AlphaFairError, require_choice, warn
 from alphafair.files import Chunk, ReadOptions, Table, open_table
@@ -26,6 +34,7 @@ URL = "https://www2.census.gov/programs-surveys/acs/data/pums/{year}/1-Year/csv_
 _PAPERS_STATE, _PAPERS_YEAR = "CA", 2015
 _STATES = sorted({*state_list, "DC"})  # the Census publishes DC, which folktables leaves out
 _FIRST_YEAR = 2014
+_RACES = ("White", "Black", "Asian")
 
 
 def load_acs(
@@ -34,7 +43,8 @@ def load_acs(
     state: str = _PAPERS_STATE,
     year: int = _PAPERS_YEAR,
     path: str | Path | None = None,
-    age_cuts: Sequence[float] = (25,),
+    groups: Sequence[str] = ("age",),
+    age_cuts: Sequence[float] = AGE_CUTS,
 ) -> Dataset:
     """One state and year of the American Community Survey.
 
@@ -48,13 +58,13 @@ def load_acs(
         A two-letter code, and a year from 2014.
     path : path, optional
         A raw person file or an extract of one, used in place of ``state`` and ``year``.
-    age_cuts : sequence of float
-        The ages at which a new group begins.
+    groups, age_cuts
+        The sensitive columns, such as ``["sex", "age"]``, and the ages at which a band begins.
     """
     task, state = task.lower(), state.upper()
     require_choice("dataset.task", task, tuple(TASKS))
     require_choice("dataset.state", state, _STATES)
-    groups = age_bands(age_cuts)
+    columns = group_columns(groups, age_cuts)
     subject = f"ACS {task.replace('_', ' ').title()}"
     title = f"{subject}, {state} {year}"
     if path is not None:
@@ -75,7 +85,11 @@ def load_acs(
         codes, labels = _read_once(file, member, task)
     # The paper's code takes the relationship for a number.
     features = in_words(codes, keep_numeric=["RELP"] if task == "income" else [])
-    return make_dataset("acs", title, features, labels, groups)
+    asked = {column.name for column in columns}
+    features = features.rename(
+        columns={old: new for old, new in _PLAIN_NAMES.items() if new in asked}
+    )
+    return make_dataset("acs", title, with_four_races(features, columns, _RACES), labels, columns)
 
 
 def _read_once(archive: Path, member: str, task: str) -> tuple[pd.DataFrame, Array]:
@@ -232,15 +246,18 @@ def acs_sample_table(year: int = 2015) -> pd.DataFrame:
     return table.rename(columns=_PLAIN_NAMES)
 
 
-def load_acs_sample(*, year: int = 2015, age_cuts: Sequence[float] = (25,)) -> Dataset:
+def load_acs_sample(
+    *, year: int = 2015, groups: Sequence[str] = ("age",), age_cuts: Sequence[float] = AGE_CUTS
+) -> Dataset:
     """15,000 people of 16 and over in Massachusetts. The label says who is employed."""
-    table = acs_sample_table(year)
+    columns = group_columns(groups, age_cuts)
+    table = with_four_races(acs_sample_table(year), columns, _RACES)
     return make_dataset(
         "acs_sample",
         f"ACS Employment, Massachusetts {year}, bundled sample",
         table.drop(columns=["employed", "score"]),
         table["employed"].to_numpy(),
-        age_bands(age_cuts),
+        columns,
     )
 
 

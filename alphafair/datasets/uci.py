@@ -14,23 +14,35 @@ import pandas as pd
 from alphafair.arrays import Ints
 from alphafair.data.grouping import GroupColumn
 from alphafair.data.values import read_categories, read_labels, read_numbers
-from alphafair.datasets.dataset import BUNDLED, Dataset, age_bands, local_title, make_dataset
+from alphafair.datasets.dataset import (
+    AGE_CUTS,
+    BUNDLED,
+    Dataset,
+    group_columns,
+    local_title,
+    make_dataset,
+    with_four_races,
+)
 from alphafair.datasets.download import cached_download, local_file, open_member, unpacked
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.files import ReadOptions, open_table
 
 
-def load_adult() -> Dataset:
+def load_adult(
+    *, groups: Sequence[str] = ("sex",), age_cuts: Sequence[float] = AGE_CUTS
+) -> Dataset:
     """48,842 people. The label says who earns more than $50,000.
 
-    The groups are the sexes. Bands of age would not do: only 93 people under 25 earn that much.
+    The default groups are the sexes, since only 93 people under 25 earn that much.
     """
     rows = pd.read_csv(BUNDLED / "adult.csv.gz")
     # fnlwgt is the survey's weight, which says nothing about the person.
     table = rows.drop(columns=["fnlwgt", "income"]).replace("?", "unknown")
     table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
     labels = (rows["income"] == ">50K").to_numpy()
-    return make_dataset("adult", "Adult", table, labels, [GroupColumn("sex")])
+    columns = group_columns(groups, age_cuts)
+    table = with_four_races(table, columns, ("White", "Black", "Asian-Pac-Islander"))
+    return make_dataset("adult", "Adult", table, labels, columns)
 
 
 _GERMAN_ROWS = 1_000
@@ -59,27 +71,32 @@ _GERMAN_COLUMNS = {
     "credit": "label",
 }
 _GERMAN_LABELS = {"good": 1, "bad": 2}
+_GERMAN_WOMEN = ("A92", "A95")  # codes of personal_status
 _MAX_GERMAN_BYTES = 2**20  # the published file has 79,793
 
 
 def load_german(
-    *, path: str | Path | None = None, age_cuts: Sequence[float] = (25,), positive: str = "good"
+    *,
+    path: str | Path | None = None,
+    groups: Sequence[str] = ("age",),
+    age_cuts: Sequence[float] = AGE_CUTS,
+    positive: str = "good",
 ) -> Dataset:
     """1,000 applications for credit. ``positive`` says whether label 1 is good or bad credit."""
     positive = str(positive).lower()
     require_choice("dataset.positive", positive, tuple(_GERMAN_LABELS))
-    groups = age_bands(age_cuts)
+    columns = group_columns(groups, age_cuts)
     rows = _read_german(BUNDLED / "german.data" if path is None else local_file(path))
     # Personal status includes sex, and the paper's code leaves both out.
     table = rows.drop(columns=["personal_status", "credit"])
     categorical = [name for name in table.columns if _GERMAN_COLUMNS[name] == "code"]
     title = "German Credit" if positive == "good" else "German Credit (1 = bad)"
-    return make_dataset(
-        "german",
-        title if path is None else local_title(title, path),
-        *prepare(table, rows["credit"] == _GERMAN_LABELS[positive], categorical),
-        groups,
-    )
+    title = title if path is None else local_title(title, path)
+    table, labels = prepare(table, rows["credit"] == _GERMAN_LABELS[positive], categorical)
+    if GroupColumn("sex") in columns:
+        is_woman = rows["personal_status"].isin(_GERMAN_WOMEN)
+        table = table.assign(sex=pd.Categorical(np.where(is_woman, "female", "male")))
+    return make_dataset("german", title, table, labels, columns)
 
 
 def _read_german(file: Path) -> pd.DataFrame:
@@ -127,9 +144,14 @@ _BANK_COLUMNS = ["age", *_CLIENT, *_CALL, *_CAMPAIGN, "poutcome", *_ECONOMY]
 _CATEGORICAL = [*_CLIENT, *_CALL, "poutcome"]
 
 
-def load_bank(*, path: str | Path | None = None, age_cuts: Sequence[float] = (25,)) -> Dataset:
+def load_bank(
+    *,
+    path: str | Path | None = None,
+    groups: Sequence[str] = ("age",),
+    age_cuts: Sequence[float] = AGE_CUTS,
+) -> Dataset:
     """The 30,488 calls with nothing unknown, downloaded once or from the zip or CSV at ``path``."""
-    groups = age_bands(age_cuts)
+    columns = group_columns(groups, age_cuts)
     title = "Bank Marketing"
     if path is None:
         file = cached_download(BANK_URL, "bank-additional.zip", _check_archive)
@@ -150,7 +172,7 @@ def load_bank(*, path: str | Path | None = None, age_cuts: Sequence[float] = (25
             "Get it again, or use dataset=file for an edited table."
         )
     prepared = prepare(complete[_BANK_COLUMNS], complete["y"] == 1, _CATEGORICAL)
-    return make_dataset("bank", title, *prepared, groups)
+    return make_dataset("bank", title, *prepared, columns)
 
 
 def fingerprint(rows: pd.DataFrame) -> str:

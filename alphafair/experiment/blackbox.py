@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from alphafair.arrays import Ints
+from alphafair.data.grouping import Grouping
 from alphafair.data.notation import date_numbers
 from alphafair.errors import AlphaFairError
 
@@ -22,10 +23,15 @@ MAX_INDICATORS = 100
 
 @dataclass(frozen=True)
 class BlackBox:
-    """An unfitted scikit-learn classifier, Platt-calibrated unless ``calibration_folds`` is 0."""
+    """An unfitted scikit-learn classifier, Platt-calibrated unless ``calibration_folds`` is 0.
+
+    With ``by_name`` it gets a frame of the dataset's own columns, and not a matrix of numbers.
+    """
 
     estimator: BaseEstimator
-    calibration_folds: int
+    calibration_folds: int = 0
+    sees_group: bool = True
+    by_name: bool = False
 
     def __post_init__(self) -> None:
         if self.calibration_folds == 1 or self.calibration_folds < 0:
@@ -33,6 +39,16 @@ class BlackBox:
                 f"blackbox.calibration_folds cannot be {self.calibration_folds}; "
                 "give 2 or more, or 0 for no calibration."
             )
+
+    def inputs(self, features: pd.DataFrame, groups: Ints, grouping: Grouping) -> pd.DataFrame:
+        """What it is shown of some rows."""
+        if not self.by_name:
+            return model_inputs(features, groups if self.sees_group else None, len(grouping.keys))
+        names = [column.name for column in grouping.columns]
+        keys = pd.DataFrame(grouping.keys, columns=names, dtype="category")
+        return (
+            features.join(keys.iloc[groups].reset_index(drop=True)) if self.sees_group else features
+        )
 
     def train(self, inputs: pd.DataFrame, labels: Ints, seed: int) -> Pipeline:
         rarer, needed = np.bincount(labels, minlength=2).min(), max(self.calibration_folds, 2)
@@ -42,24 +58,27 @@ class BlackBox:
                 f"needs {needed}. Use more rows."
             )
         model = clone(self.estimator)
-        if model.get_params().get("random_state", 0) is None:
-            model.set_params(random_state=seed)
+        unset = [key for key, value in model.get_params().items() if value is None]
+        model.set_params(**{key: seed for key in unset if key.split("__")[-1] == "random_state"})
         if self.calibration_folds:
             # Shuffled: on a file in date order, as Bank is, calibration can reverse the scores.
             folds = StratifiedKFold(self.calibration_folds, shuffle=True, random_state=seed)
             model = CalibratedClassifierCV(model, method="sigmoid", cv=folds)
+        encoder = "passthrough" if self.by_name else encoder_for(inputs)
         try:
-            return make_pipeline(encoder_for(inputs), model).fit(inputs, labels)
+            return make_pipeline(encoder, model).fit(inputs, labels)
         except ValueError as error:
             cause = str(error).strip().partition("\n")[0]
             raise AlphaFairError(f"The black box could not be trained: {cause}") from error
 
 
-def model_inputs(features: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
-    """The features and the group, under names that cannot clash."""
+def model_inputs(features: pd.DataFrame, groups: Ints | None, n_groups: int) -> pd.DataFrame:
+    """The features and any group, under names that cannot clash."""
     inputs = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis="columns")
     dates = inputs.select_dtypes("datetime")
     inputs = inputs.assign(**{str(name): date_numbers(dates[name]) for name in dates})
+    if groups is None:
+        return inputs
     # Two groups are one column, as in the authors' code: a forest would draw two twice as often.
     return inputs.assign(group=groups if n_groups <= 2 else pd.Categorical(groups))
 

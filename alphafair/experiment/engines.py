@@ -12,6 +12,7 @@ from typing import Any
 import joblib
 
 from alphafair.cache import cache_folder
+from alphafair.config_keys import install_command
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.memo import versions
 
@@ -53,7 +54,7 @@ class DaskEngine:
 
     def __post_init__(self) -> None:
         if find_spec("distributed") is None:
-            raise AlphaFairError("engine=dask needs Dask: pip install 'alphafair[dask]'.")
+            raise AlphaFairError(f"engine=dask needs Dask: {install_command('dask')}.")
 
     def cache(self) -> Path | None:
         # Another machine may have no such folder.

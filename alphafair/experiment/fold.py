@@ -4,8 +4,8 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import joblib
@@ -13,16 +13,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from alphafair.arrays import Floats, Ints
-from alphafair.baselines import BaselineRows
+from alphafair.arrays import Floats
 from alphafair.core.correction import clip_scores
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
 from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError
-from alphafair.experiment.blackbox import encoder_for
+from alphafair.experiment.contest import Answer, answer_of, reads_group
 from alphafair.experiment.memo import Memo, refusing_exits
-from alphafair.experiment.scoring import WRAPPER, Part, ScoredFold, groups_of, labels_of
+from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.model.fitting import Fit, fit_wrapper
@@ -34,14 +33,15 @@ from alphafair.results import CLIPPED, UNCLIPPED
 class FoldResult:
     """What one fold adds to a run's files.
 
-    ``test`` has its rows of predictions.parquet, ``records`` those of metrics.csv, and ``facts``
-    its entry in run.json.
+    ``test`` has its rows of predictions.parquet, ``records`` those of metrics.csv, ``timings``
+    those of timings.csv, and ``facts`` its entry in run.json.
     """
 
     fold: int
     threshold: float
     test: pd.DataFrame
     records: list[dict[str, Any]] = field(default_factory=list)
+    timings: list[tuple[object, ...]] = field(default_factory=list)
     wrapper_json: str = ""
     facts: dict[str, Any] = field(default_factory=dict)
     skips: dict[str, str] = field(default_factory=dict)
@@ -102,7 +102,9 @@ class _Recorder:
     def run(self) -> FoldResult:
         self._log_method(CLIPPED, self.clipped)
         self._log_method(UNCLIPPED, [part.scores for part in self.scored.parts.values()])
-        self._run_wrapper()
+        self.result.facts = self._facts()
+        if self.spec.wrapper:
+            self._run_wrapper()
         with self._timed("baselines"):
             for name in self.spec.baselines:
                 self._run_baseline(name)
@@ -110,24 +112,41 @@ class _Recorder:
 
     def _run_wrapper(self) -> None:
         proxy = self.scored.proxy_for(self.settings)
+        start, test, blind = time.process_time(), self.scored.test, self.settings.blind
         with self._timed("growing"):
             fit = fit_wrapper(self.scored.wrapper, self.settings, proxy=proxy, staged=True)
+        fitted, wrapper = time.process_time(), fit.wrapper
+        wrapper.transform(test.features, test.scores, None if blind else groups_of(test))
+        size = sum(len(tree.leaves) for tree in wrapper.trees)
+        cost = Answer([], fitted - start, time.process_time() - fitted, size)
+        self._log_cost(self.settings.method, cost, not blind, self.settings.tolerance)
         with self._timed("logging"):
             for (part, rows), reference in zip(
                 self.scored.parts.items(), self.clipped, strict=True
             ):
                 self._log_iterations(fit, part, rows, reference)
-        self.result.wrapper_json, self.result.facts = dumps(fit.wrapper), self._facts(fit)
+        self.result.wrapper_json = dumps(wrapper)
+        self.result.facts |= {
+            "iterations": len(fit.steps),
+            "stop_reason": wrapper.fitted.stop_reason,
+            "tolerance_met": wrapper.fitted.tolerance_met,
+            "notes": list(wrapper.fitted.notes),
+        }
 
     def _run_baseline(self, name: str) -> None:
-        try:
-            outputs = _baseline_outputs(name, self.spec, self.scored)
-        except BrokenContractError:
-            raise
-        except AlphaFairError as reason:
-            self.result.skips[name] = str(reason)
-        else:
-            self._log_method(name, outputs, name in self.spec.randomised)
+        answer, baseline = answer_of(name, self.spec, self.scored), self.spec.baselines[name]
+        if isinstance(answer, str):
+            self.result.skips[name] = answer
+            return
+        self._log_method(name, answer.outputs, name in self.spec.randomised)
+        self._log_cost(name, answer, reads_group(baseline), getattr(baseline, "tolerance", None))
+
+    def _log_cost(self, method: str, answer: Answer, reads: bool, tolerance: object) -> None:
+        seconds = round(answer.fit_seconds, 4), round(answer.predict_seconds, 4)
+        reads = reads and not self.settings.proxy
+        gap = tolerance if isinstance(tolerance, Real) else None
+        row = (method, self.result.fold, *seconds, answer.size, reads, gap)
+        self.result.timings.append(row)
 
     def _log_method(self, method: str, outputs: list[Floats], randomised: bool = False) -> None:
         parts = self.scored.parts.items()
@@ -171,18 +190,19 @@ class _Recorder:
         if split == "test":
             self.result.test[method] = output
 
-    def _facts(self, fit: Fit) -> dict[str, Any]:
-        scored, rows, fitted = self.scored, self.scored.wrapper, fit.wrapper.fitted
-        proxy, test = fit.wrapper.proxy, scored.test
+    def _facts(self) -> dict[str, Any]:
+        """The fold's entry in run.json, before any wrapper is fitted."""
+        scored, rows, test = self.scored, self.scored.wrapper, self.scored.test
+        proxy = scored.proxy_for(self.settings) if self.spec.wrapper else scored.proxy
         guessed_right = proxy and float(np.mean(proxy.predict(test.features) == groups_of(test)))
         positives = groups_of(rows)[labels_of(rows) == 1]
         return {
             "fold": self.result.fold,
-            "iterations": len(fit.steps),
-            "stop_reason": fitted.stop_reason,
-            "tolerance_met": fitted.tolerance_met,
+            "iterations": 0,
+            "stop_reason": "",
+            "tolerance_met": None,
             "threshold": self.settings.threshold,
-            "notes": list(fitted.notes),
+            "notes": [],
             "rows": {name: len(part) for name, part in vars(scored.split).items()},
             "group_rows": np.bincount(groups_of(rows), minlength=self.scored.n_groups).tolist(),
             "group_positives": np.bincount(positives, minlength=self.scored.n_groups).tolist(),
@@ -194,95 +214,3 @@ class _Recorder:
         start = time.perf_counter()
         yield
         self.result.seconds[step] = time.perf_counter() - start
-
-
-# An output may pass 0 or 1 by this much, as rounding makes it do.
-_ROUNDING = 1e-9
-
-
-class BrokenContractError(AlphaFairError):
-    """A method gave what no method may. Unlike its declining to fit, this fails the run."""
-
-
-def _baseline_outputs(name: str, spec: Spec, fold: ScoredFold) -> list[Floats]:
-    """A baseline's output on each of ``fold.parts``, computed once for any number of runs."""
-    code = spec.code.get(f"baselines.{name}")
-    key = (name, spec.config["baselines"][name], code, fold.shift_identities)
-    clip = spec.settings.effective_clip if spec.config["baselines"]["clipped"] else None
-    # A copy, or what a method keeps from one fold would reach the next, whose test rows it saw.
-    baseline = deepcopy(spec.baselines[name])
-    replaces = getattr(baseline, "replaces_blackbox", False)
-
-    def fit_and_predict() -> list[Floats]:
-        rows, labels, asked = (
-            _unscored_rows(fold) if replaces else _scored_rows(fold, clip, baseline.uses_features)
-        )
-        predict: object = baseline.fit(rows, labels)
-        if not callable(predict):
-            raise BrokenContractError(
-                f"baselines.{name}: fit must return a function from rows to outputs, "
-                f"not {type(predict).__name__}."
-            )
-        return [_checked(name, predict(part), len(part.groups)) for part in asked]
-
-    memo = fold.rows_memo.given(*key) if replaces else fold.scores_memo.given(*key, clip)
-    return memo.remember("baselines", fit_and_predict, renew=spec.overwrite and code is not None)
-
-
-# The rows that a baseline is fitted on, their labels, and each of the parts that it is asked about.
-Shown = tuple[BaselineRows, Ints, Iterator[BaselineRows]]
-
-
-def _scored_rows(fold: ScoredFold, clip: float | None, with_features: bool) -> Shown:
-    """A post-processor gets the wrapper's rows, and knows of the groups what the wrapper knows."""
-    # A proxy may never guess some group, and the baseline need not hear of one that has no rows.
-    present = np.unique(fold.known_groups[WRAPPER])
-    encoder = None
-    if with_features:
-        inputs = fold.inputs(WRAPPER).drop(columns="group")
-        encoder = encoder_for(inputs).fit(inputs)
-
-    def shown(part: Part) -> BaselineRows:
-        scores, known = fold.parts[part].scores, fold.known_groups[part]
-        if (unseen := np.setdiff1d(known, present)).size:
-            raise AlphaFairError(
-                f"The wrapper's rows have none of {fold.data.grouping.names[unseen[0]]}."
-            )
-        # A copy, so that a method that works in place changes no other's scores.
-        scores = scores.copy() if clip is None else clip_scores(scores, clip)
-        features = None
-        if encoder is not None:
-            features = encoder.transform(fold.inputs(part).drop(columns="group"))
-        return BaselineRows(scores, np.searchsorted(present, known), len(present), features)
-
-    return shown(WRAPPER), labels_of(fold.wrapper), map(shown, fold.parts)
-
-
-def _unscored_rows(fold: ScoredFold) -> Shown:
-    """A method that stands in for black box and wrapper gets the rows of both."""
-    training = np.union1d(fold.split.blackbox, fold.split.wrapper)
-    inputs = fold.training_inputs(training)
-    encoder = encoder_for(inputs).fit(inputs)
-
-    def shown(inputs: pd.DataFrame, groups: Ints) -> BaselineRows:
-        no_scores = np.full(len(groups), np.nan)
-        return BaselineRows(no_scores, groups.copy(), fold.n_groups, encoder.transform(inputs))
-
-    asked = (shown(fold.inputs(part), fold.known_groups[part]) for part in fold.parts)
-    return shown(inputs, fold.data.groups[training]), fold.data.labels[training], asked
-
-
-def _checked(name: str, output: object, rows: int) -> Floats:
-    wanted = f"baselines.{name} must give a number from 0 to 1 for each row, but gave"
-    try:
-        values = np.array(output, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise BrokenContractError(f"{wanted} a {type(output).__name__} of other things.") from error
-    if values.shape != (rows,):
-        given = "None" if output is None else f"the shape {values.shape}"
-        raise BrokenContractError(f"{wanted} {given} for {rows:,} rows.")
-    if missing := np.count_nonzero(np.isnan(values)):
-        raise BrokenContractError(f"{wanted} NaN for {missing:,} of {rows:,} rows.")
-    if values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING:
-        raise BrokenContractError(f"{wanted} values from {values.min():g} to {values.max():g}.")
-    return values.clip(0, 1)

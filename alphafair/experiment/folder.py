@@ -25,7 +25,7 @@ _OWN_NAMES = (
     results.CONFIG_FILE,
     results.METRICS_FILE,
     results.SUMMARY_FILE,
-    results.GROUPS_FILE,
+    *results.LATER_TABLES,
     results.WRAPPERS_FOLDER,
     results.INFO_FILE,
     *results.FIGURE_FILES,
@@ -119,9 +119,9 @@ def check_folder(spec: Spec) -> None:
             )
     saved, own = saved_identity(folder), identity(spec.config)
     if saved == own:
-        # The files are this run's own, but for a groups.csv beside a run that wrote none.
-        is_users = _lists(folder, results.METRICS_FILE) and not _lists(folder, results.GROUPS_FILE)
-        taken = [path for path in taken if is_users and path.name == results.GROUPS_FILE]
+        # The files are this run's own, but for one beside an older run that wrote none.
+        later = results.LATER_TABLES if _lists(folder, results.METRICS_FILE) else {}
+        taken = [path for path in taken if path.name in later and not _lists(folder, path.name)]
     if not taken or spec.overwrite:
         return
     if saved and saved != own:

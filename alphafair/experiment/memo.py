@@ -9,11 +9,11 @@ import platform
 import sys
 import traceback
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -142,10 +142,13 @@ def _is_in(name: str, folders: Sequence[str]) -> bool:
     return any(str(Path(place).parent) in folders for place in places)
 
 
-def code_digests(config: dict[str, Any], folders: tuple[str, ...]) -> dict[str, str]:
+def code_digests(
+    config: dict[str, Any], baselines: Mapping[str, object], folders: tuple[str, ...]
+) -> dict[str, str]:
     """A digest of the user's code, for each section of a config that names some.
 
-    A dataset's code is left out, since the checksum of its rows says more.
+    A dataset's code is left out, since the checksum of its rows says more. A baseline's
+    ``library`` adds its version, so that a run is redone once a missing one is installed.
     """
     sections = {key: config[key] for key in ("blackbox", "criterion")}
     sections |= {f"baselines.{name}": entry for name, entry in config["baselines"].items()}
@@ -153,6 +156,9 @@ def code_digests(config: dict[str, Any], folders: tuple[str, ...]) -> dict[str, 
         key: "".join(_package_digest(package, folders) for package in _packages_in(section))
         for key, section in sections.items()
     }
+    for name, baseline in baselines.items():
+        if package := getattr(baseline, "library", "").partition(".")[0]:
+            digests[f"baselines.{name}"] += "".join(d.version for d in distributions(name=package))
     return {key: text for key, text in digests.items() if text}
 
 

@@ -144,11 +144,14 @@ def _write(folder: Path, spec: Spec, folds: list[FoldResult], info: dict[str, An
         results.METRICS_FILE: metrics,
         results.SUMMARY_FILE: _summary_table(spec, folds, metrics, predictions),
         results.GROUPS_FILE: pd.concat(table for f in folds for table in _group_tables(spec, f)),
+        results.TIMINGS_FILE: pd.DataFrame(
+            [row for fold in folds for row in fold.timings], columns=results.TIMINGS_COLUMNS
+        ).astype({"size": "Int64"}),
     }
     for name, table in tables.items():
         write_text(folder / name, results.table_text(table))
     write_text(folder / results.CONFIG_FILE, msgspec.yaml.encode(spec.config).decode())
-    for fold in folds:
+    for fold in folds if spec.wrapper else ():
         write_text(results.wrapper_path(folder, fold.fold), fold.wrapper_json)
     if spec.save_predictions:
         predictions.sort_values("row").to_parquet(folder / results.PREDICTIONS_FILE, index=False)

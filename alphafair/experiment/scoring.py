@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 from itertools import islice
 from pathlib import PurePath
 from typing import Any
@@ -20,7 +20,7 @@ from alphafair.data.spelling import label_of, match_labels
 from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.experiment.blackbox import model_inputs
+from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.memo import Memo, refusing_exits, versions
 from alphafair.experiment.spec import DataSource, Spec
 from alphafair.model.proxy import Proxy, fit_proxy
@@ -53,7 +53,10 @@ def _split(data: Dataset, spec: Spec, fold: int) -> Partition:
         raise AlphaFairError(
             f"{data.title} has {rows:,} rows, and a run with folds={spec.folds} needs {needed:,}."
         )
-    return split_rows(rows, spec.folds, spec.seed, fold)
+    split = split_rows(rows, spec.folds, spec.seed, fold)
+    if spec.blackbox is None:
+        return Partition(split.blackbox[:0], np.union1d(split.blackbox, split.wrapper), split.test)
+    return split
 
 
 @refusing_exits()
@@ -77,7 +80,7 @@ def load_data(source: DataSource) -> Dataset:
             shifts[name] = _aligned(source.loader(**arguments), dataset)
         except AlphaFairError as error:
             raise AlphaFairError(f"Cannot shift to {name}: {error}") from error
-    return replace(dataset, shifts=shifts)
+    return replace(dataset, shifts=shifts).sample(source.rows)
 
 
 def _shift_names(targets: tuple[str | int, ...]) -> dict[str, str | int]:
@@ -128,7 +131,10 @@ def _respelled(column: "pd.Series[Any]", known: pd.Index) -> pd.Categorical:
 
 def _row_hashes(table: Dataset) -> Ints:
     rows = table.features.reset_index(drop=True)
-    whole = pd.concat([rows, pd.Series(table.labels), pd.Series(table.groups)], axis="columns")
+    roles = [
+        pd.Series(each) for each in (table.labels, table.groups, table.scores) if each is not None
+    ]
+    whole = pd.concat([rows, *roles], axis="columns")
     return np.sort(pd.util.hash_pandas_object(whole, index=False).to_numpy())
 
 
@@ -164,15 +170,21 @@ class ScoredFold:
     """
 
     def __init__(self, spec: Spec, data: Dataset, fold: int, memo: Memo) -> None:
+        if (spec.blackbox is None) == (data.scores is None):
+            raise AlphaFairError(
+                "blackbox=given and dataset.score go together, with dataset=file. Give both, or "
+                "train a black box and name the column of scores in dataset.ignore."
+            )
         self.data, self.title = data, data.title
         self.n_groups = len(data.grouping.names)
         self.split = _split(data, spec, fold)
         self.training_seconds = 0.0
         self._spec = spec
+        self._model: Pipeline | None = None
         self.rows_memo = memo.given(data.identity, spec.folds, spec.seed, fold, spec.settings.proxy)
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"], spec.code.get("blackbox"))
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
-        self._proxy = self.proxy_for(Settings((CVaR(),), method="audacious", seed=spec.seed))
+        self.proxy = self.proxy_for(Settings((CVaR(),), method="audacious", seed=spec.seed))
         self.parts: dict[Part, ScoredRows] = {}
         self.known_groups: dict[Part, Ints] = {}
         self.wrapper = self._add(WRAPPER, data, self.split.wrapper)
@@ -189,45 +201,42 @@ class ScoredFold:
             return None
 
         def fit() -> Proxy:
-            rows = self.split.blackbox
+            rows = self.split.blackbox if self._spec.blackbox else self.split.wrapper
             features = self.data.features_at(rows)
             return fit_proxy(features, self.data.groups[rows], self.data.grouping, settings)
 
         return self.rows_memo.given(settings.guarded).remember("proxies", fit)
 
-    def inputs(self, part: Part) -> pd.DataFrame:
-        """What the black box sees of a part."""
-        return model_inputs(self.parts[part].features, self.known_groups[part], self.n_groups)
-
-    def training_inputs(self, rows: Ints) -> pd.DataFrame:
+    def known_at(self, rows: Ints) -> tuple[pd.DataFrame, Ints]:
+        """Some training rows' features, and what is known of their groups."""
         features = self.data.features_at(rows)
-        known = self._known_groups(features, self.data.groups[rows])
-        return model_inputs(features, known, self.n_groups)
+        return features, self._known_groups(features, self.data.groups[rows])
 
     def _known_groups(self, features: pd.DataFrame, groups: Ints) -> Ints:
-        return groups if self._proxy is None else self._proxy.predict(features)
+        return groups if self.proxy is None else self.proxy.predict(features)
 
-    def _train(self) -> Pipeline:
+    def _train(self, blackbox: BlackBox) -> Pipeline:
         start, rows = time.perf_counter(), self.split.blackbox
-        inputs = self.training_inputs(rows)
-        model = self._spec.blackbox.train(inputs, self.data.labels[rows], self._spec.seed)
+        inputs = blackbox.inputs(*self.known_at(rows), self.data.grouping)
+        model = blackbox.train(inputs, self.data.labels[rows], self._spec.seed)
         self.training_seconds = time.perf_counter() - start
         return model
 
-    @cached_property
-    def _model(self) -> Pipeline:
-        return self.scores_memo.remember("blackboxes", self._train)
+    def _predict(self, blackbox: BlackBox, features: pd.DataFrame, known: Ints) -> Floats:
+        if self._model is None:
+            self._model = self.scores_memo.remember("blackboxes", partial(self._train, blackbox))
+        chances = self._model.predict_proba(blackbox.inputs(features, known, self.data.grouping))
+        return np.array(chances[:, 1], dtype=np.float64)
 
     def _add(self, part: Part, table: Dataset, rows: Ints) -> ScoredRows:
         features, groups = table.features_at(rows), table.groups[rows]
         self.known_groups[part] = known = self._known_groups(features, groups)
-
-        def predict() -> Floats:
-            chances = self._model.predict_proba(model_inputs(features, known, self.n_groups))
-            return np.array(chances[:, 1], dtype=np.float64)
-
-        memo = self.scores_memo.given(table.identity, part == WRAPPER)
-        scores, labels = memo.remember("scores", predict), table.labels[rows] == 1
+        if blackbox := self._spec.blackbox:
+            memo = self.scores_memo.given(table.identity, part == WRAPPER)
+            scores = memo.remember("scores", partial(self._predict, blackbox, features, known))
+        else:
+            scores = np.asarray(table.scores)[rows]
+        labels = table.labels[rows] == 1
         self.parts[part] = ScoredRows(
             features, scores, labels, (Attribute(self.data.grouping, groups),)
         )

@@ -50,7 +50,8 @@ class _Task:
         os.environ.update(variables)
         spec = pickle.loads(pickled)
         # The user may have edited their code while the job was in the queue.
-        outcome = attempt(replace(spec, code=code_digests(spec.config, spec.own_folders)))
+        code = code_digests(spec.config, spec.baselines, spec.own_folders)
+        outcome = attempt(replace(spec, code=code))
         if outcome.failure:
             print(outcome.failure, file=sys.stderr)  # noqa: T201
             # After submitit has saved the outcome, so that Slurm records a failure too.

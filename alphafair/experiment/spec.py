@@ -6,6 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from alphafair.baselines import Baseline
+from alphafair.config_keys import wrapper_of
 from alphafair.datasets import Dataset
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.experiment.engines import Engine
@@ -23,6 +24,7 @@ class DataSource:
     loader: Callable[..., Dataset]
     arguments: dict[str, Any]
     shift_to: tuple[str | int, ...] = ()
+    rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Spec:
     ----------
     config
         The same in plain values.
+    blackbox
+        None where the data comes with its scores.
     changed
         Those of its values that are not defaults, by dotted key.
     code
@@ -45,7 +49,7 @@ class Spec:
 
     config: dict[str, Any]
     source: DataSource
-    blackbox: BlackBox
+    blackbox: BlackBox | None
     settings: Settings
     baselines: dict[str, Baseline]
     engine: Engine
@@ -65,9 +69,13 @@ class Spec:
         return self.settings.seed
 
     @property
+    def wrapper(self) -> str | None:
+        return wrapper_of(self.config)
+
+    @property
     def methods(self) -> list[str]:
         """All that the run measures, in the order of its tables."""
-        return [CLIPPED, UNCLIPPED, self.settings.method, *self.baselines]
+        return [CLIPPED, UNCLIPPED, *filter(None, [self.wrapper]), *self.baselines]
 
     @property
     def randomised(self) -> list[str]:

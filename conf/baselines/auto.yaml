@@ -5,8 +5,9 @@ incvar:
   _target_: alphafair.baselines.InCVaR
   criteria: [cvar]
   beta: ${oc.select:criterion.beta,0.9}
-  l2: 1.0e-4
+  l2: 1.0e-4  # or auto
   group_weights: empirical
+  blind: false
 
 dereoo:
   _target_: alphafair.baselines.DerEOO
@@ -23,7 +24,8 @@ dersp:
 ost:
   _target_: alphafair.baselines.OST
   criteria: [sp]
-  tolerance: 0.01
+  tolerance: 0.01  # from the overall mean
+  of_gap: false
 
 rto:
   _target_: alphafair.baselines.RTO
@@ -40,3 +42,44 @@ derodds:
 platt:
   _target_: alphafair.baselines.GroupPlatt
   criteria: [calibration]
+
+# The rest run with baselines=modern, or by name. null is the run's own value.
+linearpost:
+  _target_: alphafair.baselines.LinearPost
+  criteria: []
+  criterion: null
+  tolerance: null
+  blind: null
+
+reject_option:
+  _target_: alphafair.experiment.peers.RejectOption
+  criteria: []
+  criterion: null
+  tolerance: null
+
+calibrated_odds:
+  _target_: alphafair.experiment.peers.CalibratedOdds
+  criteria: []
+  criterion: null
+
+fairlearn_threshold:
+  _target_: alphafair.experiment.peers.FairlearnThreshold
+  criteria: []
+  criterion: null
+  tolerance: null
+
+fairlearn_reduction:
+  _target_: alphafair.experiment.peers.FairlearnReduction
+  criteria: []
+  criterion: null
+  tolerance: null
+  blind: null
+  max_leaves: 33
+  max_iter: 50
+
+oxonfair:
+  _target_: alphafair.experiment.peers.OxonFair
+  criteria: []
+  criterion: null
+  tolerance: null
+  blind: null

@@ -1,6 +1,7 @@
 # The network of the authors' code.
 name: mlp
 _target_: sklearn.neural_network.MLPClassifier
+sees_group: true
 calibration_folds: 5
 hidden_layer_sizes: [100]
 max_iter: 300

@@ -5,6 +5,9 @@ path: ???
 label: ???
 groups: ???  # such as [sex,age:25,50]
 positive: null
+score: null  # a column of existing scores, for blackbox=given
+score_range: null  # their scale, if it is not [0,1]
+rows: null  # all; or the size of a sample
 categorical: []
 ignore: []
 # These four are worked out from the file where it shows them.

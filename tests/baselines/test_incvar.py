@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
-from alphafair.baselines import InCVaR, incvar
+from alphafair.baselines import BaselineRows, InCVaR, incvar
 from alphafair.errors import AlphaFairError
 
 
@@ -87,3 +88,16 @@ def test_declines_what_it_cannot_fit(monkeypatch):
     monkeypatch.setattr(incvar, "MAX_COLUMNS", 2)
     with pytest.raises(AlphaFairError, match="at most 2 columns"):
         InCVaR().fit(*simulate(1, 20, 2))
+
+
+def test_the_chosen_penalty_beats_a_weak_one_on_new_rows():
+    rows, labels = simulate(2, 2150, 2)
+    wide = np.c_[rows.features, np.random.default_rng(0).normal(size=(2150, 60))]
+    few, new = (
+        BaselineRows(rows.scores[at], rows.groups[at], 2, wide[at])
+        for at in (slice(150), slice(150, None))
+    )
+    chosen, weak = (
+        log_loss(labels[150:], InCVaR(l2=l2).fit(few, labels[:150])(new)) for l2 in ("auto", 1e-4)
+    )
+    assert chosen < 0.8 * weak

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from alphafair.datasets import acs, uci
+from alphafair.datasets import acs, compas, uci
 
 
 class Publisher(BaseHTTPRequestHandler):
@@ -48,6 +48,7 @@ def publisher(monkeypatch, tmp_path):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(acs, "URL", server.url + "/{year}/csv_p{state}.zip")
     monkeypatch.setattr(uci, "BANK_URL", server.url + "/bank+marketing.zip")
+    monkeypatch.setattr(compas, "URL", server.url + "/compas.csv")
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     yield server
     server.closing.set()

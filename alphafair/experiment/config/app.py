@@ -49,7 +49,11 @@ class App:
         if config_dir is not None:
             if not Path(config_dir).is_dir():
                 raise AlphaFairError(f"Additional config directory '{config_dir}' not found")
-            search_path.prepend("command-line", f"file://{config_dir}", SearchPathQuery("schema"))
+            # First, so that a preset which a release adds hides no file of the user's. Another
+            # program's config.yaml must not become the main config, though.
+            behind = (Path(config_dir) / "config.yaml").exists()
+            anchor = SearchPathQuery("schema" if behind else "main")
+            search_path.prepend("command-line", f"file://{config_dir}", anchor)
         self.loader = ConfigLoaderImpl(search_path)
         self.hydra = Hydra("alphafair", self.loader)
 

@@ -13,7 +13,7 @@ from typing import Any, get_type_hints
 import msgspec
 from hydra.utils import get_object
 
-from alphafair.config_keys import NOT_SETTINGS, Config
+from alphafair.config_keys import NOT_SETTINGS, Config, install_command
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.config.overrides import unknown_key
 
@@ -28,6 +28,8 @@ def find_target(name: object, key: str) -> Callable[..., Any]:
         found: object = get_object(str(name))
     except (ImportError, ValueError) as error:
         cause = error.__cause__ or error
+        if isinstance(cause, ModuleNotFoundError) and cause.name == "lightgbm":
+            raise AlphaFairError(f"{key} needs LightGBM: {install_command('compare')}.") from error
         if isinstance(cause, ModuleNotFoundError) and f"{name}.".startswith(f"{cause.name}."):
             raise AlphaFairError(
                 f"{wrong}: there is no {cause.name} in the current folder, in the config folder "

@@ -15,12 +15,12 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from alphafair.config_keys import CHOICES, NOT_SETTINGS, packaged
+from alphafair.config_keys import CHOICES, NOT_SETTINGS, install_command, packaged
 from alphafair.errors import AlphaFairError
 
-_TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.positive", "dataset.sheet")
+_TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.score", "dataset.positive", "dataset.sheet")
 _TEXT_LIST_KEYS = ("dataset.groups", "dataset.categorical", "dataset.ignore", "dataset.shift_to")
-_LIST_KEYS = (*_TEXT_LIST_KEYS, "dataset.age_cuts")
+_LIST_KEYS = (*_TEXT_LIST_KEYS, "dataset.age_cuts", "dataset.score_range")
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ITEM = re.compile(rf"\s*(?:(?P<quoted>{_QUOTED})\s*(?![^,\]])|(?P<bare>[^,\[\]]+))")
@@ -44,6 +44,8 @@ def protect(override: str, sweep: bool) -> str:
     if group in CHOICES and setting == "name":
         # It would relabel the results and change nothing else.
         raise AlphaFairError(f"{name} is only a label. Choose with {group}=NAME.")
+    if name == "baselines.select" and re.search(r"\bmodern\b", value):
+        raise AlphaFairError("Give baselines=modern, which also sets every method's tolerance.")
     if name == "hydra/sweeper":
         raise AlphaFairError(f"{override} is not supported. Sweep with -m KEY=A,B,C.")
     if value == "null" or key.startswith("~"):
@@ -122,7 +124,7 @@ def _unknown_choice(error: MissingConfigException) -> str:
     message = f"{group} cannot be {name!r}"
     message += f"; choose from {', '.join(error.options)}." if error.options else "."
     if extra := _EXTRAS.get(name.partition("_")[0]):
-        message += f" This one needs pip install 'alphafair[{extra}]'."
+        message += f" This one needs {install_command(extra)}."
     if group == "baselines":
         message += " Name single ones as in baselines.select=[ost,rto]."
     return message if extra else f"{message} For a config of your own, add --config-dir DIR."

@@ -1,5 +1,6 @@
 """From a composed config to a spec, checking every value before any work starts."""
 
+import inspect
 import math
 import os
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import joblib
 import msgspec
 
 from alphafair.baselines import Baseline
-from alphafair.config_keys import CHOICES, Config, defaults_for, flattened
+from alphafair.config_keys import CHOICES, Config, defaults_for, flattened, packaged
 from alphafair.criteria import Criterion, Gap
 from alphafair.errors import AlphaFairError, require_choice
 from alphafair.experiment.blackbox import BlackBox
@@ -23,6 +24,7 @@ from alphafair.experiment.config.arguments import (
 )
 from alphafair.experiment.config.overrides import unknown_key
 from alphafair.experiment.memo import code_digests
+from alphafair.experiment.scoring import MIN_ROWS
 from alphafair.experiment.spec import DataSource, Spec, aimed_column
 from alphafair.model.settings import Settings
 from alphafair.options import METHODS
@@ -34,9 +36,9 @@ MAX_FOLDS = 1000
 MAX_WORKERS = 1024
 
 # Left to the loaders, which say more than a type can.
-_TEXT_ARGUMENTS = ("path", "label", "positive", "groups", "categorical", "ignore")
+_TEXT_ARGUMENTS = ("path", "label", "score", "positive", "groups", "categorical", "ignore")
 _LISTS = ("age_cuts", "shift_to", "groups", "categorical", "ignore")
-_NAMED_SETS = ("auto", "all", "none")
+_NAMED_SETS = ("auto", "modern", "all", "none")
 # Other methods and the columns of predictions.parquet have these.
 _TAKEN_NAMES = (CLIPPED, UNCLIPPED, "wrapper", "row", "fold", "label", "group")
 _BASELINE_ATTRIBUTES = {
@@ -103,8 +105,8 @@ def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
         settings,
         baselines,
         built({**config["engine"], "workers": workers}, "engine")[0],
-        changed=_changed(plain, settings),
-        code=code_digests(plain, own_folders),
+        changed=_changed(plain, settings, config["baselines"]),
+        code=code_digests(plain, baselines, own_folders),
         own_folders=own_folders,
         save_predictions=top.save_predictions,
         overwrite=top.overwrite,
@@ -114,7 +116,9 @@ def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
 def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings, Config]:
     """``Settings`` checks the values, as it does for the commands and the classes."""
     method, values = section["name"], {k: v for k, v in section.items() if k != "name"}
-    fixed = {"criteria": (criterion,), "method": method, "seed": seed, "random_state": None}
+    # Without a wrapper, the settings still hold the criterion, at guarded's tolerance.
+    fitted = "guarded" if method == "none" else method
+    fixed = {"criteria": (criterion,), "method": fitted, "seed": seed, "random_state": None}
     arguments_for(Settings, values, "wrapper.", given=fixed, unchecked=values)
     try:
         settings = Settings(**fixed, **values)
@@ -134,7 +138,7 @@ def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings
     return settings, {"name": method, **values, **implied}
 
 
-def _changed(config: Config, settings: Settings) -> Config:
+def _changed(config: Config, settings: Settings, baselines: Config) -> Config:
     """The values that are not the defaults of the chosen dataset, black box and so on."""
     usual = defaults_for(config)
     # These defaults depend on other settings.
@@ -143,6 +147,12 @@ def _changed(config: Config, settings: Settings) -> Config:
     if isinstance(criterion := settings.criteria[0], Gap) and not usual.get("criterion.tolerance"):
         default = replace(criterion, tolerance=None)
         usual["criterion.tolerance"] = default.allowed_gap(settings.guarded)
+    if baselines.get("select") == "modern":
+        usual["baselines.ost.of_gap"] = True
+    # A value that only follows the run's is no change of its own.
+    for key, value in flattened(baselines, "baselines.").items():
+        if value is None and key.rpartition(".")[2] in _of_the_run(settings):
+            usual[key] = flattened(config).get(key)
     labels = (".name", "._target_")
     return {
         key: value
@@ -169,8 +179,11 @@ def _source(section: Config) -> tuple[DataSource, Config]:
             raise AlphaFairError(f"dataset.path: there is no file {str(values['path'])!r}.")
         values["path"] = str(path)
     loader = find_target(section.get("_target_"), "dataset")
+    # A user's own loader may have an argument of this name, and then gets it.
+    size = None if "rows" in inspect.signature(loader).parameters else values.pop("rows", None)
+    size = converted(size, Annotated[int, msgspec.Meta(ge=MIN_ROWS)] | None, "dataset.rows")
     arguments = arguments_for(loader, values, "dataset.", unchecked=_TEXT_ARGUMENTS)
-    source = DataSource(section["name"], loader, arguments, tuple(dict.fromkeys(shift_to)))
+    source = DataSource(section["name"], loader, arguments, tuple(dict.fromkeys(shift_to)), size)
     return source, {**section, **arguments, "shift_to": source.shift_to}
 
 
@@ -191,19 +204,22 @@ def _criterion(section: Config) -> tuple[Criterion, Config]:
     return criterion, config
 
 
-def _blackbox(section: Config) -> BlackBox:
+def _blackbox(section: Config) -> BlackBox | None:
+    if section == packaged("blackbox")["given"]:
+        return None
     values = dict(section)
-    folds = converted(values.pop("calibration_folds", 0), int, "blackbox.calibration_folds")
+    kinds = {"calibration_folds": int, "sees_group": bool, "by_name": bool}
+    ours = {k: converted(values.pop(k), kinds[k], f"blackbox.{k}") for k in kinds if k in values}
     estimator = built(values, "blackbox", typed=False)[0]
     if missing := [name for name in ("fit", "get_params") if not hasattr(estimator, name)]:
         raise AlphaFairError(
             f"blackbox: {type(estimator).__name__} has no {missing[0]}. "
             "A black box must be a scikit-learn classifier."
         )
-    if not hasattr(estimator, "predict_proba") and not folds:
+    if not hasattr(estimator, "predict_proba") and not ours.get("calibration_folds"):
         raise AlphaFairError("This black box gives no probabilities. Set calibration_folds to 5.")
     _check_parameters(estimator)
-    return BlackBox(estimator, folds)
+    return BlackBox(estimator, **ours)
 
 
 def _check_parameters(estimator: Any) -> None:
@@ -215,6 +231,16 @@ def _check_parameters(estimator: Any) -> None:
             raise AlphaFairError(f"blackbox: {error}") from error
 
 
+def _of_the_run(settings: Settings) -> Config:
+    """What null stands for, under these keys of a baseline."""
+    return {
+        "criterion": aimed_column(settings),
+        "tolerance": settings.tolerance or 0.0,
+        "blind": settings.blind,
+        "seed": settings.seed,
+    }
+
+
 def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline], Config]:
     offered = {name: entry for name, entry in section.items() if isinstance(entry, dict)}
     if unknown := section.keys() - {"select", "clipped", *offered}:
@@ -222,10 +248,14 @@ def _baselines(section: Config, settings: Settings) -> tuple[dict[str, Baseline]
         raise AlphaFairError(unknown_key(f"baselines.{min(unknown)}", choices))
     if taken := offered.keys() & {*_TAKEN_NAMES, *METHODS, *_NAMED_SETS}:
         raise AlphaFairError(f"A baseline cannot be named {min(taken)}. Give yours another name.")
-    made = {name: built(entry, f"baselines.{name}") for name, entry in offered.items()}
+    shared, made = _of_the_run(settings), {}
+    for name, entry in offered.items():
+        filled = {key: shared.get(key) if value is None else value for key, value in entry.items()}
+        made[name] = built(filled, f"baselines.{name}")
     select, measure = section.get("select", "auto"), aimed_column(settings)
     auto = [name for name, entry in offered.items() if measure in entry.get("criteria", [measure])]
-    named_sets = dict(zip(_NAMED_SETS, (auto, list(offered), []), strict=True))
+    every = [name for name, entry in offered.items() if entry.get("criteria") != []]
+    named_sets = dict(zip(_NAMED_SETS, (auto, auto, every, []), strict=True))
     asked = []
     for name in select if isinstance(select, list) else [select]:
         require_choice("baselines.select", name, [*named_sets, *offered])

@@ -25,6 +25,7 @@ from typing import Any
 
 import pandas as pd
 
+from alphafair.config_keys import defaults_for
 from alphafair.errors import listing, warn
 from alphafair.reports.experiment import names
 from alphafair.reports.experiment.names import (
@@ -40,6 +41,7 @@ from alphafair.results import CLIPPED, UNCLIPPED, Run, metrics_of
 
 # The columns that are the same in all rows of one method in one config.
 _LABELS = ["comparison", "source", "seeds", "wrapper", "place", "randomised", "distinct"]
+_SAID_IN_WORDS = ("dataset.age_cuts", "dataset.rows")
 
 
 def results_frame(runs: Sequence[Run]) -> pd.DataFrame:
@@ -150,7 +152,7 @@ def describe_setting(rows: pd.DataFrame) -> str:
     shown = f"Groups: {', '.join(groups)}" if len(groups) <= 4 else f"{len(groups)} groups"
     if settings(run)[PROXY]:
         shown += " (predicted from the features; measured on the true groups)"
-    unusual = spell(_study_changes(run, skip=("dataset.age_cuts", "folds", PROXY)))
+    unusual = spell(_study_changes(run, skip=(*_SAID_IN_WORDS, "folds", PROXY)))
     return (
         f"{run.info['data']['rows']:,} rows, {run.config['folds']} folds, {describe_seeds(rows)}. "
         f"Black box: {names.BLACK_BOXES.get(black_box, black_box)}. {shown}."
@@ -167,7 +169,9 @@ def describe_seeds(rows: pd.DataFrame) -> str:
 
 def study_identity(run: Run) -> dict[str, Any]:
     """What all runs of a study have in common."""
-    shared = {key: value for key, value in settings(run).items() if not is_method_key(key)}
+    # An older folder lacks the newer keys.
+    values = defaults_for(run.config) | settings(run)
+    shared = {key: value for key, value in values.items() if not is_method_key(key)}
     return shared | {"data": run.info["data"], "shifts": run.info["shifts"]}
 
 

@@ -43,7 +43,14 @@ CRITERIA = {
     "fpr": rates.FALSE_POSITIVE.title.capitalize(),
     "equalized_odds": "Equalised odds",
 }
-BLACK_BOXES = {"rf": "random forest", "mlp": "MLP", "hgb": "gradient boosting"}
+BLACK_BOXES = {
+    "rf": "random forest",
+    "mlp": "MLP",
+    "hgb": "gradient boosting",
+    "linear": "logistic regression",
+    "lightgbm": "LightGBM",
+    "given": "the given scores",
+}
 # Each pair is one gap, in decisions and in scores. To close one is not to close the other.
 _PAIRS = ((rates.TRUE_POSITIVE, rates.POSITIVES_SCORE), (rates.SELECTION, rates.MEAN_SCORE))
 COUNTERPARTS = {a.name: b.name for pair in _PAIRS for a, b in (pair, pair[::-1])}
@@ -170,6 +177,12 @@ _BASELINE_MARKERS = {
     "rto": "P",
     "derodds": "X",
     "platt": "<",
+    "linearpost": "H",
+    "reject_option": "x",
+    "calibrated_odds": "4",
+    "fairlearn_threshold": "8",
+    "fairlearn_reduction": "|",
+    "oxonfair": "_",
 }
 # The lengths have no common factor, so that many baselines go by before a line repeats.
 _COLOURS = (style.PURPLE, style.BLUE, style.GREEN, style.ORANGE)
@@ -212,7 +225,7 @@ class Look:
             for run in sorted(runs, key=lambda run: rank(criterion_name(run), CRITERIA))
             for method in run.summary["method"]
         }
-        wrappers = {wrapper_name(run) for run in runs}
+        wrappers = {run.wrapper for run in runs if run.wrapper}
         baselines = [m for m in self._method_labels if m not in (*wrappers, *_BLACK_BOX_LINES)]
         self._lines = _BLACK_BOX_LINES | _baseline_lines(baselines)
         for wrapper in wrappers:

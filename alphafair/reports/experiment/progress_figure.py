@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from alphafair.reports.experiment import frame, names, sheet
+from alphafair.reports.experiment.frontier import frontier_figure
 from alphafair.reports.experiment.names import Look
 from alphafair.reports.style import GREY, INK, figure_style, save_for_paper
 from alphafair.results import Run
@@ -183,6 +184,9 @@ def _note(rows: pd.DataFrame, look: Look) -> str:
 def draw_run(run: Run) -> list[Path]:
     """Write figure.pdf and figure.png into the run's folder."""
     rows, look = frame.results_frame([run]).query("shift == ''"), Look([run])
-    columns = [(heading_of(rows, look), rows)]
-    figure = progress_figure(run.info["data"]["title"], frame.describe_setting(rows), columns, look)
+    title, setting = run.info["data"]["title"], frame.describe_setting(rows)
+    if run.wrapper:
+        figure = progress_figure(title, setting, [(heading_of(rows, look), rows)], look)
+    else:
+        figure = frontier_figure(title, setting, rows, look)
     return save_for_paper(figure, run.folder, "figure")

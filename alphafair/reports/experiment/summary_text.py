@@ -29,12 +29,10 @@ def describe(run: Run) -> str:
     rows = frame.results_frame([run])
     summaries = frame.split_by(frame.summarise(rows).set_index("method"), "shift")
     summary = summaries[""]
-    remarks = [
-        *_outcome(run, rows, summary),
-        *_groups(run),
-        *_shifts(run, summaries),
-        *_endings(run),
-    ]
+    remarks = [*_contest_notes(run), *_skips(run)]
+    if run.wrapper:
+        own = [*_outcome(run, rows, summary), *_groups(run), *_shifts(run, summaries)]
+        remarks = [*own, *_endings(run), *remarks]
     warnings = [f"Warning: {text}" for text in harms(run)]
     return "\n".join([to_terminal(_table(run, rows, summary)), "", *remarks, *warnings])
 
@@ -57,6 +55,8 @@ def _is_clipped(run: Run) -> bool:
 
 def harms(run: Run) -> list[str]:
     """Say so if the wrapper clearly made its own criterion worse, or cost much accuracy."""
+    if not run.wrapper:
+        return []
     rows, summary = frame.results_frame([run]), run.summary.set_index("method")
     name, measure = wrapper_name(run), measure_of(run)
     column, label = _headline(run, measure)
@@ -172,14 +172,15 @@ def _shifts(run: Run, summaries: dict[str, pd.DataFrame]) -> list[str]:
     return lines
 
 
+def _tally(run: Run, texts: Iterable[str]) -> list[tuple[str, str]]:
+    counts = Counter(text.rstrip(".") for text in texts).items()
+    return [(text, f"in {count} of {run.config['folds']} folds") for text, count in counts]
+
+
 def _endings(run: Run) -> list[str]:
     folds = run.info["folds"]
-
-    def tally(texts: list[str]) -> list[tuple[str, str]]:
-        counts = Counter(text.rstrip(".") for text in texts).items()
-        return [(text, f"in {count} of {len(folds)} folds") for text, count in counts]
-
-    lines = [f"Growth ended {n}: {why}." for why, n in tally([f["stop_reason"] for f in folds])]
+    reasons = _tally(run, (fold["stop_reason"] for fold in folds))
+    lines = [f"Growth ended {n}: {why}." for why, n in reasons]
     if missed := sum(fold["tolerance_met"] is False for fold in folds):
         lines.append(
             f"The tolerance was not met on the fitting rows in {missed} of {len(folds)} folds."
@@ -193,8 +194,30 @@ def _endings(run: Run) -> list[str]:
     for notes in alike.values():
         example = ", as in the first of them" if len(set(notes)) > 1 else ""
         lines.append(f"Note, in {len(notes)} of {len(folds)} folds{example}: {notes[0]}")
-    skips = [f"{skip['method']}: {skip['reason']}" for skip in run.info["skips"]]
-    return lines + [f"Skipped {n}, {why}." for why, n in tally(skips)]
+    return lines
+
+
+def _skips(run: Run) -> list[str]:
+    skips = (f"{skip['method']}: {skip['reason']}" for skip in run.info["skips"])
+    return [f"Skipped {n}, {why}." for why, n in _tally(run, skips)]
+
+
+def _contest_notes(run: Run) -> list[str]:
+    """Name the methods whose task differs from the run's."""
+    if run.timings.empty:
+        return []
+    methods, notes = run.timings.drop_duplicates("method").set_index("method"), []
+    readers = list(methods.index[methods["reads_group"]])
+    if run.config["blackbox"].get("sees_group", "_target_" in run.config["blackbox"]):
+        readers.insert(0, "the black box")
+    if readers and run.config["wrapper"].get("blind"):
+        notes.append(f"The run is blind, but these read the group: {', '.join(readers)}.")
+    asked = run.config["criterion"].get("tolerance")
+    if asked is not None and run.config["baselines"]["select"] == "modern":
+        for method, own in methods["tolerance"][methods["tolerance"] != asked].items():
+            has = "no tolerance" if pd.isna(own) else f"a tolerance of {own:g}"
+            notes.append(f"Unlike the others, {method} has {has}.")
+    return notes
 
 
 _SWEEP_CAPTION = "Test rows. Each method's cell is its measure, then its error."
@@ -242,4 +265,5 @@ def _sweep_notes(run: Run) -> list[str]:
     notes = [f"{skip['method']} was skipped: {skip['reason']}" for skip in run.info["skips"]]
     if any(fold["tolerance_met"] is False for fold in run.info["folds"]):
         notes.append("the wrapper missed its tolerance on the fitting rows of some fold.")
+    notes += [note[0].lower() + note[1:] for note in _contest_notes(run)]
     return list(dict.fromkeys(notes))

@@ -1,0 +1,2 @@
+# Nothing is trained: the scores are the column that dataset.score names.
+name: given
