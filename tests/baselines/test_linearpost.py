@@ -50,7 +50,8 @@ def test_the_prices_reach_the_optimum_of_the_primal(criterion, blind, decimals):
     predict = LinearPost(criterion, 0.02, blind).fit(rows, labels)
     found = predict(replace(rows, groups=rows.groups * 0) if blind else rows)
     # The programme parts tied rows by one draw of the noise, and the predictor by its mean.
-    slack = 0.03 if decimals == 1 else 0.005
+    # Under equalised odds a whole group can tie.
+    slack = 0.03 if decimals == 1 or criterion == "equalized_odds" else 0.005
     assert abs(gaps @ found).max() <= 0.02 + slack
     assert costs @ found / 4000 == pytest.approx(best.fun / 4000, abs=slack / 5)
 

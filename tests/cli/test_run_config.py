@@ -34,7 +34,7 @@ MISTAKES = {
     "criterion=eoo criterion.target=up": "pushup_blackbox",
     "criterion=fpr": "guarded",
     "baselines.rto.gamma=0": "gamma cannot be 0",
-    "baselines.select=[rot]": "choose from auto, all, none, incvar",
+    "baselines.select=[rot]": "choose from auto, modern, all, none, incvar",
     "dataset.year=2001": "2015",
     "dataset=file": "needs dataset.groups=... dataset.label=... dataset.path=...",
     "dataset=german dataset.path=absent.data": "no file 'absent.data'",
@@ -156,5 +156,8 @@ def test_the_manual_has_every_key():
     for path in set(root.glob("conf/*/*.yaml")) - set(root.glob("conf/experiment/*")):
         group = path.parent.name
         keys |= {f"{group}.{key}" for key in flattened(yaml.safe_load(path.read_bytes()))}
+    # One sentence covers the keys by which the newer baselines follow the run.
+    auto = flattened(yaml.safe_load((root / "conf/baselines/auto.yaml").read_bytes()), "baselines.")
+    keys -= {key for key, value in auto.items() if value is None and not key.endswith("rho")}
     internal = ("name", "_target_", "criteria", "defaults")
     assert [key for key in keys if not key.endswith(internal) and f"`{key}`" not in manual] == []

@@ -139,7 +139,7 @@ def _misplaced(typed: str, absent: str, section: "dict[str, object]") -> str:
     if own in ("", "dataset", "wrapper", "criterion") and setting not in _NEVER_SUGGESTED:
         for group in sorted(CHOICES, key=lambda group: group != own):
             owners = [name for name, settings in packaged(group).items() if setting in settings]
-            in_all = len(owners) == len(packaged(group))
+            in_all = packaged(group).keys() <= {*owners, "none", "given"}
             needs = "" if in_all else f" with {group}={' or '.join(owners)}"
             if owners and group != own:
                 return f"There is no key {typed}. Did you mean {group}.{setting}{needs}?"
