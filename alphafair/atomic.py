@@ -3,10 +3,11 @@
 import errno
 import os
 import shutil
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from alphafair.errors import AlphaFairError
@@ -14,6 +15,7 @@ from alphafair.errors import AlphaFairError
 Destination = str | os.PathLike[str]
 
 _STDOUT = 1
+_SCRATCH = ".alphafair-partial-"
 _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
@@ -62,26 +64,60 @@ def _replacing(destination: Destination) -> Iterator[Path]:
     target = Path(destination).expanduser().resolve()
     if target.is_dir():
         raise AlphaFairError(f"Cannot write {destination}: it is a folder. Name a file.")
-    scratch = target.with_name(f".{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()
-    except OSError as error:
-        raise AlphaFairError(f"Cannot write {destination}: {error.strerror}.") from error
-    try:
+    with ExitStack() as stack:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            scratch = stack.enter_context(_scratch(target.parent, target, 0o666))
+        except OSError as error:
+            raise AlphaFairError(f"Cannot write {destination}: {error.strerror}.") from error
         if target.exists():
             shutil.copymode(target, scratch)
         yield scratch
         scratch.replace(target)
+
+
+@contextmanager
+def _scratch(folder: Path, target: Path, mode: int) -> Iterator[Path]:
+    """A new hidden file, which is locked while it is in use, and removed afterwards."""
+    scratch = folder / f"{_SCRATCH}{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}"
+    try:
+        scratch.touch(mode, exist_ok=False)
+        with ExitStack() as held:
+            with suppress(OSError):  # where files cannot be locked, none is taken for abandoned
+                held.enter_context(_locked(scratch))
+            yield scratch
     finally:
         scratch.unlink(missing_ok=True)
 
 
 @contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    if sys.platform == "win32":  # where a file that is being written cannot be removed anyway
+        yield
+    else:
+        import fcntl
+
+        with path.open("rb+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+
+
+def remove_abandoned(destination: Destination) -> None:
+    """Remove the partial copies that killed programs have left where this one's will be."""
+    folder = Path(destination).expanduser().resolve().parent
+    for path in (Path(tempfile.gettempdir()) if is_stream(destination) else folder).glob(
+        f"{_SCRATCH}*"
+    ):
+        with suppress(OSError):
+            if path.stat().st_size:  # an empty one may be about to be locked
+                with _locked(path):
+                    path.unlink()
+
+
+@contextmanager
 def _copied(destination: Destination) -> Iterator[Path]:
     path = Path(destination).expanduser()
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder, f"output{''.join(path.suffixes[-2:])}")
+    with _scratch(Path(tempfile.gettempdir()), path, 0o600) as scratch:
         yield scratch
         target = os.dup(_STDOUT) if is_stdout(destination) else path
         with scratch.open("rb") as content, open(target, "ab") as stream:  # noqa: PTH123

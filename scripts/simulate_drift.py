@@ -1,15 +1,20 @@
-"""Count how often `audit --wrapper` reports drift, where it is known whether anything changed.
+"""Count how often a check reports drift and `apply` refuses, where the truth is known.
 
     python scripts/simulate_drift.py [--wrappers 100] [--seed 0]
 
 Each wrapper is fitted on 300 to 5,000 rows in 2 to 6 groups of unequal size, and is checked on
 three new files: two of 50 to 5,000 rows from the same population, and one of 5,000 in which a
 fifth of the positive outcomes have become negative.
+
+For `apply`, each wrapper has a population of its own, with long tails, zeros, rare categories and
+blanks. A batch has 1 to 5,000 rows. A slice is one category or group, or the top or bottom tenth of
+a number. A broken batch has at least 20 rows.
 """
 
 import argparse
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +27,7 @@ from alphafair.arrays import Floats
 from alphafair.criteria import parse_criteria
 from alphafair.drift import with_snapshot
 from alphafair.model.fitting import fit_wrapper
+from alphafair.model.new_rows import Watch
 from alphafair.model.settings import Settings
 from alphafair.options import Options
 from alphafair.workflow.inputs import read_inputs
@@ -84,15 +90,88 @@ def simulate(wrappers: int, seed: int, options: dict[str, str]) -> dict[str, lis
     return dict(alarms)
 
 
+def draw_population(random: np.random.Generator, rows: int = 20_000) -> pd.DataFrame:
+    """Every column bears on the outcome, so that the rules have reason to test it."""
+
+    def names(count: int) -> Any:
+        shares = np.arange(1, count + 1) ** -random.uniform(0, 2)
+        return random.choice(count, rows, p=shares / shares.sum())
+
+    job, town = names(random.integers(3, 13)), names(random.integers(20, 400))
+    frame = pd.DataFrame(
+        {
+            "income": random.lognormal(10, random.uniform(0.3, 2), rows).round(),
+            "gains": (100 * random.pareto(1.5, rows) * (random.random(rows) < 0.2)).round(),
+            "balance": random.normal(0, 500, rows),
+            "share": random.random(rows),
+            "visits": random.poisson(random.uniform(0.3, 8), rows),
+        }
+    )
+    lift = 1.5 * (frame.rank(pct=True) - 0.5).sum(axis="columns") + (job % 2) - (town % 3 == 0)
+    frame["income"] = frame.income.mask(random.random(rows) < random.choice([0, 0.03, 0.3]))
+    frame["share"] = frame.share.mask(job == 0)  # it does not apply to one job
+    g, logits = random.integers(2, size=rows), random.normal(size=rows)
+    return frame.assign(
+        job=pd.Categorical(job).rename_categories("job {}".format),
+        town=pd.Categorical(town).rename_categories("town {}".format),
+        g=pd.Categorical(g),
+        score=expit(logits - g),
+        y=random.random(rows) < expit(logits + lift),
+    )
+
+
+def draw_batches(
+    random: np.random.Generator, people: pd.DataFrame, tree: alphafair.AlphaTree
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    def some(rows: pd.DataFrame, fewest: int = 1) -> pd.DataFrame:
+        size = int(np.exp(random.uniform(np.log(fewest), np.log(5_000))))
+        return rows.sample(min(size, len(rows)), random_state=random)
+
+    for name in people.columns.drop("y"):
+        yield "unchanged", some(people)
+        if (column := people[name]).dtype == "category":
+            yield "slice", some(people[column == column.iloc[random.integers(len(people))]])
+        else:
+            ordered = people.sort_values(name, ascending=random.random() < 0.5)
+            yield "slice", some(ordered[: len(people) // 10])
+    for feature in tree.wrapper_.features:
+        batch = some(people, 20)
+        column = batch[feature.name]
+        if feature.categories:
+            kind, column = "renamed", column.cat.rename_categories({feature.categories[0]: "new"})
+        else:
+            kind, column = "another unit", column * random.choice([1e-3, 1e3])
+        yield kind, batch.assign(**{feature.name: column})
+        yield "blank", batch.assign(**{feature.name: np.nan})
+
+
+def simulate_refusals(wrappers: int, seed: int) -> dict[str, list[bool]]:
+    """Whether the check that `apply` makes refused, for each batch of each kind."""
+    random, refused = np.random.default_rng(seed), defaultdict(list)
+    with warnings.catch_warnings(action="ignore", category=alphafair.AlphaFairWarning):
+        for _ in range(wrappers):
+            people, size = draw_population(random), random.integers(300, 5_000)
+            old, tree = people[:size], alphafair.AlphaTree("eoo", sensitive="g", trees=4)
+            tree.fit(old.drop(columns=["y", "score"]), old.y, scores=old.score)
+            for kind, batch in draw_batches(random, people[size:], tree):
+                changes = Watch(tree.wrapper_).add(batch).changes()
+                refused[kind].append(any(change.broken for change in changes))
+    return dict(refused)
+
+
+def report(title: str, found: dict[str, list[bool]]) -> None:
+    counts = (f"{kind}: {sum(each)} of {len(each)}" for kind, each in found.items())
+    print(title, *counts, sep="; ", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--wrappers", type=int, default=100, help="for each way of drawing rows")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    report("refused by apply", simulate_refusals(arguments.wrappers, arguments.seed))
     for design, options in DESIGNS.items():
-        alarms = simulate(arguments.wrappers, arguments.seed, options)
-        counts = (f"{kind}: {sum(each)} of {len(each)}" for kind, each in alarms.items())
-        print(design, *counts, sep="; ", flush=True)
+        report(design, simulate(arguments.wrappers, arguments.seed, options))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The `alphafair` command: dispatch, and the one place where errors become exit codes."""
 
 import argparse
+import codecs
 import io
 import os
 import signal
@@ -31,6 +32,9 @@ COMMANDS = {
     "cache": "show how large the experiments' cache is, or clear it",
 }
 _WRITE_FOLDERS = ("plot", "frontier")
+_PLAIN_SIGNS = str.maketrans(
+    {"≥": ">=", "≤": "<=", "≠": "!=", "−": "-", "→": "->", "×": "x", "±": "+/-", "α": "alpha"}
+)
 
 
 class _StoreOnce(argparse.Action):
@@ -119,6 +123,11 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 
+def _spelled_out(error: Any) -> tuple[str, int]:
+    text = error.object[error.start : error.end].translate(_PLAIN_SIGNS)
+    return text.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def _flush_output() -> None:
     try:
         print(end="", flush=True)
@@ -131,7 +140,8 @@ def _flush_output() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that lacks α or ≥ should still get the result.
-        sys.stdout.reconfigure(errors="backslashreplace")
+        codecs.register_error("spelled_out", _spelled_out)
+        sys.stdout.reconfigure(errors="spelled_out")
     try:
         with warnings.catch_warnings(), _cleaning_up_when_terminated():
             warnings.simplefilter("default", AlphaFairWarning)

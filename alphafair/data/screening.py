@@ -113,7 +113,7 @@ def _strength(column: "pd.Series[Any]", labels: Array) -> float:
     codes = pd.factorize(column, use_na_sentinel=False)[0]
     if not rankings or codes.max() < _MOST_CODES:
         # Small categories are pure by chance, so each half of the rows is ranked by the other.
-        cells = 2 * codes + np.random.default_rng(0).integers(2, size=len(codes))
+        cells = 2 * codes + (pd.util.hash_array(np.arange(len(codes))) % 2).astype(np.intp)
         sums, sizes = (np.bincount(cells, each, 2 * codes.max() + 2) for each in (labels, None))
         rankings.append(((sums + labels.mean()) / (sizes + 1))[cells ^ 1])
     return max((abs(auc(labels, each) - 0.5) + 0.5 for each in rankings), default=0.5)

@@ -4,35 +4,28 @@ A file's format is told from its first bytes, since exports are often misnamed.
 """
 
 import bz2
-import datetime
 import gzip
 import io
 import lzma
 import os
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files.table import (
-    MAX_ROWS_ABOVE_HEADER,
     Batch,
     Cells,
     ReadOptions,
     Table,
-    find_header,
-    name_key,
     reading,
-    without_empty_rows,
 )
 
 BATCH_CELLS = 1 << 20  # of Parquet, read at a time
@@ -69,8 +62,10 @@ def open_table(data: Any, wanted: Collection[str], options: ReadOptions | None =
     if start.startswith(_OLD_EXCEL) or {"[Content_Types].xml", "content.xml"} & set(members):
         if sum(members.values()) > MAX_WORKBOOK_BYTES:
             raise AlphaFairError(f"{name} unpacks to over 2 GiB. Save it as CSV or Parquet.")
+        from alphafair.files.workbook import open_workbook
+
         with file.open("rb") as stream:
-            table = _open_workbook(name, stream, wanted, options)
+            table = open_workbook(name, stream, wanted, options, "xl/workbook.xml" in members)
     elif options.sheet is not None:
         raise AlphaFairError(f"{name} is not a workbook, so it has no sheet {options.sheet!r}.")
     elif start.startswith(b"PAR1"):
@@ -187,87 +182,3 @@ def _open_parquet_parts(name: str, folder: Path, options: ReadOptions) -> Table:
 
 def _batch_rows(columns: int) -> int:
     return max(1, BATCH_CELLS // max(columns, 8))
-
-
-_LARGEST_EXACT_INTEGER = 2**53
-
-
-def _open_workbook(path: str, file: Any, wanted: Collection[str], options: ReadOptions) -> Table:
-    try:
-        with CalamineWorkbook.from_filelike(file) as book:
-            name, above = _choose_sheet(path, book, wanted, options)
-            sheet = book.get_sheet_by_name(name)
-            rows = sheet.to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise AlphaFairError(
-            f"Cannot read {path} as a workbook: {error}. Save it again."
-        ) from error
-    # Of cells that are merged down a column, only the top one holds the value that all show.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1] if top > above and left < len(rows[0]) else ():
-            row[left] = rows[top][left]
-    header = [_cell_text(cell) for cell in rows[above]]
-    columns = [_sheet_column(column[1:]) for column in zip(*rows[above:], strict=True)]
-    lines = np.arange(above + 2, len(rows) + 1)
-    # Margins round the table are not columns of it.
-    filled = [
-        position
-        for position, column in enumerate(columns)
-        if header[position].strip() or column.null_count < len(column)
-    ]
-
-    def batches(positions: Sequence[int]) -> Iterator[Batch]:
-        yield without_empty_rows([columns[position] for position in filled], lines, positions)
-
-    return Table(path, [header[position] for position in filled], batches, options)
-
-
-def _choose_sheet(
-    path: str, book: CalamineWorkbook, wanted: Collection[str], options: ReadOptions
-) -> tuple[str, int]:
-    """Find the one sheet that holds the wanted columns, and the number of rows above its header."""
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    if options.sheet is None:
-        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    else:
-        names = [sheet.name for sheet in sheets if name_key(sheet.name) == name_key(options.sheet)]
-        if not names:
-            raise AlphaFairError(
-                f"{path} has no sheet {options.sheet!r}, only {listing(book.sheet_names)}."
-            )
-    found = {}
-    for name in names:
-        top = book.get_sheet_by_name(name).to_python(False, MAX_ROWS_ABOVE_HEADER + 1)
-        found[name] = find_header([[_cell_text(cell) for cell in row] for row in top], wanted)
-    if not (filled := [name for name in names if found[name][1]]):
-        raise AlphaFairError(f"{path} is empty.")
-    best = max(filled, key=lambda name: found[name][:2])
-    rivals = [name for name in filled if found[name][0] == found[best][0] > 0]
-    if len(rivals) > 1:
-        raise AlphaFairError(
-            f"The sheets {listing(rivals)} of {path} have the same columns. "
-            f"Choose one with {options.hint('sheet', 'NAME')}, or save it as a file of its own."
-        )
-    return best, found[best][2]
-
-
-def _sheet_column(cells: Sequence[Any]) -> Any:
-    """Keep a column of numbers as numbers, so that no notation has to be worked out for it."""
-    if all(cell == "" or isinstance(cell, datetime.timedelta) for cell in cells) and any(cells):
-        return pa.array([None if cell == "" else cell for cell in cells], pa.duration("us"))
-    if all(cell == "" or type(cell) in (int, float) for cell in cells):
-        numbers = pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
-        with suppress(pa.ArrowInvalid):
-            return numbers.cast(pa.int64())
-        return numbers
-    return pa.array([_cell_text(cell) for cell in cells], pa.string())
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, datetime.timedelta):
-        cell = cell / datetime.timedelta(days=1)
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_EXACT_INTEGER:
-        return str(int(cell))
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return str(cell.date())
-    return str(cell)

@@ -15,7 +15,7 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from alphafair.atomic import atomic_path
+from alphafair.atomic import atomic_path, remove_abandoned
 from alphafair.errors import AlphaFairError
 from alphafair.files.table import Cells, Chunk, Table, as_text, may_hold
 
@@ -48,6 +48,8 @@ def extended_copy(
         raise AlphaFairError(
             f"Cannot write {destination}: end the name in .csv, .tsv, .csv.gz or .parquet."
         )
+    source.refuse_faults(kept)
+    remove_abandoned(destination)
     with atomic_path(destination) as scratch, ExitStack() as stack:
         if suffixes[-1] in _PARQUET:
             write = stack.enter_context(_parquet_copy(scratch, source, kept, added))

@@ -278,9 +278,34 @@ def test_a_file_that_the_shell_opened_is_not_replaced(run):
 
 def test_termination_leaves_no_scratch_file(run, monkeypatch):
     monkeypatch.setattr(apply, "check_scale", lambda *_: signal.raise_signal(signal.SIGTERM))
-    with pytest.raises(SystemExit, match="143"):
-        run(FRAME)
+    assert run(FRAME) == 143
     assert sorted(path.name for path in Path().iterdir()) == ["in", "w.json"]
+
+
+def test_a_killed_runs_partial_copy_is_removed_but_not_a_running_ones(run, tmp_path):
+    with atomic_path(tmp_path / "other.csv") as running:
+        running.write_text("rows")
+        abandoned = running.with_name(running.name + "x")
+        abandoned.write_text("rows")
+        assert run(FRAME) == 0
+        assert running.exists() and not abandoned.exists()
+
+
+def test_a_workbooks_cells_stay_as_shown_and_a_formula_needs_its_value(run, capsys):
+    book = openpyxl.Workbook()
+    book.active.append(["score", "sex", "age", "job", "zip", "ssn", "lookup"])
+    book.active.append([0.5, "F", 20, "cook", 2134, 1234567, "#N/A"])
+    book.active.append([0.5, "F", None, "cook", None, None, 1.5])
+    book.active["E2"].number_format, book.active["F2"].number_format = "00000", r"000\-00\-0000"
+    book.active["C3"].number_format = "0.0"
+    book.save("book.xlsx")
+    assert run(Path("book.xlsx").read_bytes()) == 0
+    assert "0.5,F,20,cook,02134,001-23-4567,#N/A," in Path("out.csv").read_text()
+    for cell in ("G3", "C3"):
+        book.active[cell] = "=20*2"
+        book.save("book.xlsx")
+        assert run(Path("book.xlsx").read_bytes()) == 2
+        assert f"Cell {cell} of in is a formula" in capsys.readouterr().err
 
 
 def test_a_failed_write_names_the_file(tmp_path):
@@ -327,7 +352,8 @@ def staff_tree():
 
 
 @pytest.mark.parametrize("kind", BROKEN)
-def test_a_broken_column_is_refused_unless_accepted(run, tiny_chunks, capsys, staff_tree, kind):
+def test_a_broken_column_is_refused_unless_accepted(run, monkeypatch, capsys, staff_tree, kind):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 8_000)
     frame = BROKEN[kind]
     assert run(frame, wrapper=staff_tree.wrapper_) == 2
     assert "--accept-changes" in capsys.readouterr().err

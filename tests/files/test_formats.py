@@ -234,3 +234,18 @@ def test_cells_merged_down_a_column_all_have_the_value(tmp_path):
     book.active.merge_cells("C3:C5")
     book.save(tmp_path / "merged.xlsx")
     assert read(tmp_path / "merged.xlsx")["age"][:5] == FRAME["age"][[0, 1, 1, 1, 4]].tolist()
+
+
+@pytest.mark.parametrize("title", ['"Scores for May', 'Scores,"as of May'])
+def test_a_title_may_have_a_stray_quote(tmp_path, title):
+    (tmp_path / "in.csv").write_text(f"{title}\n{FRAME.to_csv(index=False)}")
+    assert read(tmp_path / "in.csv") == FRAME.to_dict("list")
+
+
+def test_short_lines_keep_their_places_among_full_ones(tmp_path):
+    (tmp_path / "in.csv").write_text("a,b,c\n1\n2,x,y\n\n3,x\n4,x,y,\n,\n5,x,y\n6")
+    with pytest.warns(AlphaFairWarning, match="Line 2 "):
+        rows = open_table(tmp_path / "in.csv", ["a"]).read(["a", "c"])
+    assert rows["a"].text.to_pylist() == list("123456")
+    assert rows["c"].text.to_pylist() == ["", "y", "", "y", "y", ""]
+    assert rows.lines.tolist() == [2, 3, 5, 6, 8, 9]

@@ -222,5 +222,5 @@ def test_format_1_refuses_durations_as_its_cuts_may_not_be_in_days(tmp_path, cap
         wrapper.leaves(people, wrapper.grouping.encode(people))
     people.assign(score=0.5).to_parquet(tmp_path / "in.parquet")
     files = [SAMPLES / "wrapper_v1.json", tmp_path / "in.parquet", "--output", tmp_path / "out.csv"]
-    assert main(["apply", *map(str, files), "--score", "score", "--score-range", "0,1"]) == 0
+    assert main(["apply", *map(str, files), "--score", "score", "--score-range", "0,1"]) == 2
     assert capsys.readouterr().err.count("'hours' holds durations") == 1
