@@ -23,8 +23,9 @@ _COUNT_NAME = re.compile(r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _
 _MOST_CELLS = 30
 
 _KEY_NAME = re.compile(
-    r"(?i:(?<![a-z])(id|uuid|key|e-?mail|ssn|(person|customer|client|user|patient|applicant|"
-    r"candidate|employee|student|member|account)[ _]?(id|no|number|ref|code)?$)(?![a-z]))|[a-z]I[dD]$"
+    r"[a-z]I[dD]$|(?i:(?<![a-z])(id|uuid|key|e-?mail|ssn)(?![a-z])|(?<![a-z])"
+    r"(person|customer|client|user|patient|applicant|candidate|employee|student|member|account)"
+    r"[ _]?(id|no|number|ref|code)?$)"
 )
 _FEWEST_PEOPLE = 20
 # Ages and years of birth, which can go with both the group and the score, have fewer values.

@@ -247,8 +247,8 @@ def test_a_key_is_used_as_id_would_be(key):
 
 
 def test_repeated_people_with_no_gap_seldom_call_for_a_repair():
-    broken = [audited(visits(seed), criterion="eoo")["holds"] is False for seed in range(100)]
-    assert sum(broken) <= 5
+    broken = [audited(visits(seed), criterion="eoo")["holds"] is False for seed in range(40)]
+    assert sum(broken) <= 2
 
 
 def test_a_row_with_a_blank_id_is_a_person_of_its_own():

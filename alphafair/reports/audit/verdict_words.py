@@ -95,6 +95,8 @@ def against_limit(findings: Findings, judged: Judgement) -> str:
     goal, subject = judged.goal, f"the {findings.subject(judged.goal)}"
     if judged.reason == "no_labels":
         return f"{subject} needs outcomes"
+    if judged.reason == "lopsided":
+        return f"{subject} cannot be judged, as one of the decisions seldom has an outcome"
     if not judged.before.defined:
         return f"{subject} cannot be measured, as {why_no_gap(goal.rate)}"
     large = findings.among_large(judged)
