@@ -1,6 +1,10 @@
-"""`alphafair.frontier`: a menu of repairs, from none to the tightest, each judged as a fit is."""
+"""`alphafair.frontier`: a menu of repairs, from none to parity, each judged as a fit is."""
 
+import hashlib
+import math
 import os
+import re
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,12 +18,12 @@ from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.constraint import Criterion
 from alphafair.criteria import Criteria, Gap, ImpactRatio, parse_criteria
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
-from alphafair.errors import AlphaFairError
-from alphafair.model.storage import dumps
+from alphafair.errors import AlphaFairError, listing
 from alphafair.options import Options, show_options, with_defaults
 from alphafair.reports.audit.findings import Findings
-from alphafair.reports.audit.menu import Alternative, Menu, menu_json, menu_rows, menu_text
-from alphafair.reports.audit.repair_words import fit_headline
+from alphafair.reports.audit.menu import Alternative, Menu
+from alphafair.reports.audit.menu_words import menu_json, menu_text
+from alphafair.reports.audit.verdict_words import fit_headline
 from alphafair.reports.markup import to_csv
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
@@ -28,8 +32,10 @@ if TYPE_CHECKING:
     from alphafair.alpha_tree import AlphaTree
 
 STEPS = 7
+# Parity, to within a point. Nobody can act on a smaller step either.
 TIGHTEST_TOLERANCE = 0.01
-TIGHTEST_RATIO = 0.95
+TIGHTEST_RATIO = 1 - TIGHTEST_TOLERANCE
+_TABLE, _PLOT, _PAGE = "frontier.csv", "frontier.png", "frontier.html"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +47,7 @@ class FrontierResult(AuditResult):
     @property
     def table(self) -> pd.DataFrame:
         """What frontier.csv holds: a row for each alternative, the first being no repair."""
-        return pd.DataFrame(menu_rows(self._menu))
+        return pd.DataFrame(self._menu.rows)
 
     @cached_property
     def trees(self) -> "list[AlphaTree]":
@@ -56,7 +62,7 @@ class FrontierResult(AuditResult):
 
     def to_html(self, *, owner: str | None = None, purpose: str | None = None) -> str:
         """The text of frontier.html."""
-        from alphafair.reports.audit.page import menu_page
+        from alphafair.reports.audit.menu_page import menu_page
 
         return menu_page(self._menu, owner, purpose)
 
@@ -68,20 +74,21 @@ class FrontierResult(AuditResult):
         purpose: str | None = None,
     ) -> None:
         """Write the table, the plot, the page and the wrappers, in place of any earlier menu's."""
-        from alphafair.reports.audit.page import menu_picture
+        from alphafair.reports.audit.menu_page import menu_picture
 
-        files = {each.file: dumps(each.repair.wrapper).encode() for each in self._menu.alternatives}
+        files = {each.file: each.content for each in self._menu.alternatives}
         files |= {
-            "frontier.csv": to_csv(self.table).encode(),
-            "frontier.png": menu_picture(self._menu),
-            "frontier.html": self.to_html(owner=owner, purpose=purpose).encode(),
+            _TABLE: to_csv(self.table).encode(),
+            _PLOT: menu_picture(self._menu),
+            _PAGE: self.to_html(owner=owner, purpose=purpose).encode(),
         }
         folder = Path(folder).expanduser()
+        earlier = _earlier_files(folder, files)
         # No file is replaced until all are written.
         with ExitStack() as stack:
             for name, content in files.items():
                 stack.enter_context(atomic_path(folder / name)).write_bytes(content)
-        for name in set(file_names()) - set(files):
+        for name in earlier - set(files):
             (folder / name).unlink(missing_ok=True)
 
     def __repr__(self) -> str:
@@ -91,7 +98,27 @@ class FrontierResult(AuditResult):
 def file_names() -> list[str]:
     """Every file that a menu may write."""
     wrappers = (f"wrapper-{number}.json" for number in range(STEPS + 1))
-    return [*wrappers, "frontier.csv", "frontier.png", "frontier.html"]
+    return [*wrappers, _TABLE, _PLOT, _PAGE]
+
+
+def _earlier_files(folder: Path, to_write: Iterable[str]) -> set[str]:
+    """The files that an earlier menu's table lists as its own. Any other in the way is refused."""
+    found = {name: path for name in file_names() if (path := folder / name).is_file()}
+    table = found[_TABLE].read_text("utf-8-sig", "replace") if _TABLE in found else ""
+    own: set[str] = set()
+    # Any separator will do, since a spreadsheet may have saved the table again.
+    if re.match(r"\W?wrapper\W+verdict\W", table):
+        own = {_TABLE, _PLOT, _PAGE}
+        for name in found.keys() & re.findall(r"wrapper-\d+\.json", table):
+            checksum = hashlib.sha256(found[name].read_bytes()).hexdigest()
+            if checksum in table or "checksum" not in table:
+                own.add(name)
+    if others := sorted((found.keys() & to_write) - own):
+        raise AlphaFairError(
+            f"{folder} holds {listing(others)}, which no earlier menu lists as its own. "
+            "Move what is yours, or name another folder."
+        )
+    return own
 
 
 def frontier(
@@ -125,6 +152,7 @@ def frontier(
         if folder.exists() and not folder.is_dir():
             raise AlphaFairError(f"Cannot write into {output}: it is a file. Name a folder.")
         refuse_overwrite([data], [folder / name for name in file_names()])
+        _earlier_files(folder, [file_names()[0], _TABLE, _PLOT, _PAGE])
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, options.tolerance, options.min_ratio)
         usual_ratio = options.min_ratio is None and not any(
@@ -133,16 +161,26 @@ def frontier(
         tightest = tuple(_tightest(each, usual_ratio) for each in criteria)
         repairer = read_for_fit(data, tightest, options)
         start = repairer.unrepaired()
-        alternatives, left_out = [Alternative(file_names()[0], (), start)], []
+        alternatives, left_out = [Alternative(file_names()[0], (), start)], {}
         for step in _steps(repairer, start):
             name = file_names()[len(alternatives)]
             line = Alternative(name, step, repairer.repair(step, options.force))
             if not line.repair.changed:
-                left_out.append(fit_headline(line.findings, line.repair))
+                reason = line.repair.verdict.lead.reason
+                limits = " and ".join(
+                    f"{each.constraints(True, False)[0].bound:g}" for each in step
+                )
+                left_out[reason] = (
+                    f"A limit such as {limits} has no line. {fit_headline(line.findings, line.repair)}"
+                )
             elif line.reached != alternatives[-1].reached:
                 alternatives.append(line)
+            elif step == tightest:
+                # The menu ends at its tightest limit, even if a looser one led to the same repair.
+                alternatives[-1] = line._replace(file=alternatives[-1].file)
     findings = replace(repairer.findings, warnings=tuple(warnings))
-    menu = Menu(findings, tightest, tuple(alternatives), tuple(dict.fromkeys(left_out)))
+    features = tuple(repairer.inputs.rows.features.columns)
+    menu = Menu(findings, tightest, tuple(alternatives), tuple(left_out.values()), features)
     result = FrontierResult(findings, menu)
     if output is not None:
         result.save(output, owner=options.owner, purpose=options.purpose)
@@ -176,18 +214,22 @@ def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
             bounds = _ladder(float(np.nanmax(today)), tightest, GUARDED_TOLERANCE)
             ladders.append([replace(criterion, tolerance=bound) for bound in bounds])
         else:
-            bounds = _ladder(float(np.nanmin(today)), tightest, FOUR_FIFTHS)
-            ladders.append([ImpactRatio(bound) for bound in bounds])
+            short = _ladder(1 - float(np.nanmin(today)), 1 - tightest, 1 - FOUR_FIFTHS)
+            ladders.append([ImpactRatio(round(1 - bound, 12)) for bound in short])
     steps = list(zip(*ladders, strict=True))
     return [step for index, step in enumerate(steps) if step not in steps[:index]]
 
 
 def _ladder(today: float, tightest: float, usual: float) -> list[float]:
-    """Nearly even steps from ``today``. One is the ``usual`` bound, if that is on the way."""
+    """Nearly even steps down to ``tightest``, as distances from parity. Some may repeat.
+
+    They are whole points, unless ``tightest`` is under one. One is ``usual``, if that is on the way.
+    """
     knots = {0: today, STEPS: tightest}
-    if min(today, tightest) < usual < max(today, tightest):
+    if tightest < usual < today:
         step = round(STEPS * (today - usual) / (today - tightest))
         knots[min(max(step, 1), STEPS - 1)] = usual
     bounds = np.interp(range(1, STEPS), sorted(knots), [knots[step] for step in sorted(knots)])
-    rounded = bounds.round(2 if abs(today - tightest) > 0.1 else 3)
-    return [*np.clip(rounded, min(today, tightest), max(today, tightest)).tolist(), tightest]
+    digits = max(2, -math.floor(math.log10(round(tightest, 12) or 1)))
+    loosest = max(today - 10.0**-digits, usual if usual < today else 0)
+    return [*np.maximum(np.minimum(bounds, loosest).round(digits), tightest).tolist(), tightest]

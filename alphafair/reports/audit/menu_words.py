@@ -1,0 +1,213 @@
+"""A frontier's menu in sentences and tables, which its terminal output, page and JSON share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from alphafair.errors import Note
+from alphafair.rates import SELECTION
+from alphafair.reports.audit.as_json import json_number
+from alphafair.reports.audit.findings import group_labels
+from alphafair.reports.audit.menu import RATIO, Alternative, Menu
+from alphafair.reports.audit.repair_words import cautions, reads_sentence
+from alphafair.reports.audit.summary import about_the_rows
+from alphafair.reports.audit.verdict_words import fit_headline
+from alphafair.reports.markup import (
+    TextTable,
+    joined,
+    number,
+    percent,
+    plural,
+    quoted,
+    series,
+    to_terminal,
+    wrap,
+)
+from alphafair.reports.wrapper.card import harshest_sentences, offsets_sentences
+
+_CHECKSUM_SHOWN = 12
+TO_TAKE = "Which to take"
+
+
+def menu_points(menu: Menu) -> dict[str, list[Note]]:
+    """The opening, under its titles. Its cautions are those of the line to take."""
+    count, taken = len(menu.alternatives) - 1, menu.alternatives[menu.advised]
+    search = [f"Beside no repair, the menu has {count} {plural('repair', count)}."]
+    search += [
+        "Each is judged on rows held out from its fitting. The line that looks best may be a "
+        "little lucky, so check your choice on new rows."
+    ]
+    points: dict[str, Iterable[str]] = {
+        TO_TAKE: _advice(menu) if count else ["There is no repair to offer."],
+        "Who is compared": _compared(menu),
+        "The search": [*(search if count else []), *menu.left_out],
+    }
+    shown = {title: list(map(Note, texts)) for title, texts in points.items()}
+    shown["Cautions"] = cautions(taken.findings) if menu.advised else []
+    return {title: notes for title, notes in shown.items() if notes}
+
+
+def _advice(menu: Menu) -> Iterator[str]:
+    line, rows = menu.advised, menu.rows
+    usual = joined([f"{bound:g}" for bound in dict.fromkeys(menu.usual_limits.values())])
+    limit = f"the {plural('limit', len(set(menu.usual_limits.values())))} of {usual}"
+    if not menu.is_enough(line):
+        why = f"No line keeps {limit}, and " + (
+            "this is the tightest that clearly helps." if line else "none clearly helps."
+        )
+    elif not line:
+        why = f"The scores already keep {limit}, and no repair clearly helps at no clear cost."
+    elif menu.is_free(line):
+        why = f"It is the tightest whose cost is not clearly above no repair's, and keeps {limit}."
+    else:
+        why = f"It is the loosest that keeps {limit}, which has its price."
+    yield f"Line {line}, {rows[line]['wrapper'] if line else 'no repair'}. {why}"
+    if line:
+        moves = [
+            f"the {title} from {number(_value(rows[0], name))} to {number(_value(rows[line], name))}"
+            for name, title in menu.measures.items()
+        ]
+        yield f"It takes {joined(moves)}, and changes {percent(rows[line]['turned'], 1)} of decisions."
+
+
+def _compared(menu: Menu) -> Iterator[str]:
+    """Every attribute's groups, the least favoured first."""
+    for attribute in menu.findings.attributes:
+        shares, rows = attribute.values(SELECTION), attribute.counts()
+        groups = [
+            f"{quoted(attribute.groups[at])} ({rows[at]:,} rows, {percent(shares[at])} "
+            f"{menu.findings.selected})"
+            for at in np.argsort(-shares if attribute.adverse else shares)
+        ]
+        yield f"{series(groups)}."
+
+
+def line_sentences(alternative: Alternative) -> list[Note]:
+    """An alternative's verdict, and what else a reader should know before choosing it."""
+    if not alternative.criteria:
+        return [Note("No repair: every score stays as it is.")]
+    findings, repair = alternative.findings, alternative.repair
+    rules = [*offsets_sentences(repair.wrapper), *harshest_sentences(repair.wrapper)]
+    return [
+        Note(fit_headline(findings, repair)),
+        *cautions(findings),
+        *map(Note, [reads_sentence(repair), *rules]),
+        *repair.notes,
+    ]
+
+
+def notes_by_lines(menu: Menu) -> dict[str, list[Note]]:
+    """Each sentence once, under the lines that it is true of. Those of all lines come first."""
+    lines: dict[Note, list[str]] = {}
+    for line, alternative in enumerate(menu.alternatives[1:], 1):
+        for note in dict.fromkeys(line_sentences(alternative)):
+            lines.setdefault(note, []).append(str(line))
+    grouped: dict[str, list[Note]] = {}
+    for note, numbers in sorted(lines.items(), key=lambda item: (-len(item[1]), item[1])):
+        grouped.setdefault(f"{plural('Line', len(numbers))} {joined(numbers)}", []).append(note)
+    return grouped
+
+
+def _value(row: dict[str, Any], name: str) -> float:
+    return np.nan if row[name] is None else float(row[name])
+
+
+def _column(menu: Menu, name: str, write: Callable[[float], str] = number) -> list[str]:
+    return [write(_value(row, name)) for row in menu.rows]
+
+
+def _intervals(menu: Menu, name: str, write: Callable[[float], str] = number) -> list[str]:
+    ends = (_column(menu, name + end, write) for end in ("", "_low", "_high"))
+    return ["{} ({} to {})".format(*each) for each in zip(*ends, strict=True)]
+
+
+def _table(
+    menu: Menu, title: str, columns: dict[str, list[str]], words: bool, notes: Iterable[str] = ()
+) -> TextTable:
+    """With ``words``, the cells may wrap, so that many intervals fit on a narrow page."""
+    lines = [f"{at} (take)" if at == menu.advised else str(at) for at in range(len(menu.rows))]
+    cells = list(zip(lines, *columns.values(), strict=True))
+    return TextTable(title, ["line", *columns], cells, len(cells[0]) if words else 1, list(notes))
+
+
+def fairness_table(menu: Menu) -> TextTable:
+    limits = (menu.limits(each).values() for each in menu.alternatives[1:])
+    columns = {
+        "limit": ["none", *(", ".join(f"{bound:g}" for bound in each) for each in limits)],
+        "verdict": [row["verdict"] for row in menu.rows],
+        **{title: _intervals(menu, name) for name, title in menu.shown_measures.items()},
+    }
+    notes = ["In brackets: the 95% interval. An impact ratio under 0.8 is below four fifths."]
+    if len(menu.findings.attributes) > 1:
+        notes.append("Each gap or ratio is that of the attribute for which it is worst.")
+    return _table(menu, "Fairness. Line N is wrapper-N.json", columns, True, notes)
+
+
+def price_table(menu: Menu, checksums: bool = False) -> TextTable:
+    shares = {menu.findings.selected: "volume", "decisions changed": "turned", "error": "error"}
+    columns = {
+        title: _column(menu, name, lambda share: percent(share, 1))
+        for title, name in shares.items()
+        if name in menu.rows[0]
+    }
+    notes = []
+    if (price := menu.alternatives[0].repair.price) is not None:
+        columns["cost per 100 people"] = _column(menu, "cost", lambda cost: f"{100 * cost:.1f}")
+        changes = _intervals(menu, "cost_change", lambda cost: f"{100 * cost:+z.1f}")
+        columns["change in cost"] = ["", *changes[1:]]
+        notes.append(
+            f"The cost counts wrong decisions: a false positive as {2 * price:.2g} of one and a "
+            f"false negative as {2 - 2 * price:.2g}."
+        )
+    if checksums:
+        columns["SHA-256 starts"] = [row["checksum"][:_CHECKSUM_SHOWN] for row in menu.rows]
+    return _table(menu, "The price", columns, False, notes)
+
+
+def files_table(menu: Menu) -> TextTable:
+    columns = {
+        "file": [row["wrapper"] for row in menu.rows],
+        "rules": [str(row["rules"]) for row in menu.rows],
+        "SHA-256 checksum": [row["checksum"] for row in menu.rows],
+    }
+    return _table(menu, "The files", columns, True)
+
+
+def groups_table(menu: Menu) -> TextTable:
+    rows = []
+    for at, attribute in enumerate(menu.findings.attributes):
+        sides = (each.findings.attributes[at] for each in menu.alternatives)
+        shares = np.array([each.values(SELECTION, each.sides[-1]) for each in sides]).T
+        groups = zip(group_labels(attribute), attribute.counts(), shares, strict=True)
+        rows += [[name, f"{count:,}", *map(percent, own)] for name, count, own in groups]
+    header = ["group", "rows", *(f"line {at}" for at in range(len(menu.rows)))]
+    notes = [menu.findings.few_note] if menu.findings.few_names else []
+    return TextTable(
+        f"The share of each group that is {menu.findings.selected}", header, rows, 1, notes
+    )
+
+
+def menu_json(menu: Menu) -> dict[str, Any]:
+    alternatives = [
+        row
+        | {"summary": list(map(str, line_sentences(each))), "columns_read": list(each.repair.reads)}
+        for row, each in zip(menu.rows, menu.alternatives, strict=True)
+    ]
+    price = menu.alternatives[0].repair.price
+    return {
+        "summary": [str(note) for notes in menu_points(menu).values() for note in notes],
+        "price": price and json_number(price),
+        "take": menu.rows[menu.advised]["wrapper"],
+        "alternatives": alternatives,
+    }
+
+
+def menu_text(menu: Menu) -> str:
+    points = menu_points(menu)
+    width = max(map(len, points)) + 2
+    opening = (
+        wrap(" ".join(map(str, notes)), f"{title}:".ljust(width)) for title, notes in points.items()
+    )
+    tables = map(to_terminal, (fairness_table(menu), price_table(menu, checksums=True)))
+    return "\n\n".join([wrap(about_the_rows(menu.findings)), "\n".join(opening), *tables])
