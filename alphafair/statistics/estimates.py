@@ -5,7 +5,8 @@ such a table for each attribute and period. A measure is a `Rate`, or one of the
 
 - Of each group: rows, selected, positives (counts, whatever the weights); effective rows, effective
   positive rows, effective negative rows; base_rate, log_loss, calibration, observed_over_expected;
-  impact_ratio, smd, scoring_ratio; and as changes, raised and lowered (counts).
+  impact_ratio, smd, scoring_ratio; and as changes, raised and lowered (counts), and
+  raised_base_rate and lowered_base_rate (the share of those rows with a positive outcome).
 - Of all the rows: volume, base_rate, error, cost, log_loss, auc, cvar, median.
 
 A measure that the rows cannot give, for want of labels or scores, is not in the table.
@@ -302,6 +303,10 @@ def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
         return found
     scores, old, new = scores[rows], old[rows], new[rows]
     repaired = replace(sample, scores=scores)
+    for name, turned in {"raised": new & ~old, "lowered": old & ~new}.items():
+        counts, positives = _count(sample, turned), _count(sample, turned & sample.labels)
+        shown = np.where(counts < FEWEST_SHOWN, np.nan, counts)
+        found.add(f"{name}_base_rate", "change", positives / shown)
     more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
     costs, dearest = _error_costs(sample, found.price)
     add_change("error", more_errors)

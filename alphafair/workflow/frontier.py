@@ -24,7 +24,7 @@ from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.menu import Alternative, Menu
 from alphafair.reports.audit.menu_words import menu_json, menu_text
 from alphafair.reports.audit.verdict_words import fit_headline
-from alphafair.reports.markup import to_csv
+from alphafair.reports.markup import joined, to_csv
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
 
@@ -166,13 +166,9 @@ def frontier(
             name = file_names()[len(alternatives)]
             line = Alternative(name, step, repairer.repair(step, options.force))
             if not line.repair.changed:
-                reason = line.repair.verdict.lead.reason
-                limits = " and ".join(
-                    f"{each.constraints(True, False)[0].bound:g}" for each in step
-                )
-                left_out[reason] = (
-                    f"A limit such as {limits} has no line. {fit_headline(line.findings, line.repair)}"
-                )
+                limits = joined([f"{each.constraints(True, False)[0].bound:g}" for each in step])
+                why = fit_headline(line.findings, line.repair)
+                left_out[line.repair.verdict.lead.reason] = f"There is no line at {limits}. {why}"
             elif line.reached != alternatives[-1].reached:
                 alternatives.append(line)
             elif step == tightest:
@@ -223,7 +219,7 @@ def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
 def _ladder(today: float, tightest: float, usual: float) -> list[float]:
     """Nearly even steps down to ``tightest``, as distances from parity. Some may repeat.
 
-    They are whole points, unless ``tightest`` is under one. One is ``usual``, if that is on the way.
+    They are whole points, unless ``tightest`` is under one. One is ``usual``, if it is on the way.
     """
     knots = {0: today, STEPS: tightest}
     if tightest < usual < today:

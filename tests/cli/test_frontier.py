@@ -1,3 +1,6 @@
+import hashlib
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +8,7 @@ from audited_files import COLUMNS, biased_frame, run, run_json, said, saved
 
 import alphafair
 from alphafair import AlphaTree
+from alphafair.workflow.frontier import _ladder
 
 FRAME = biased_frame()
 KEYWORDS = {"score": "score", "label": "y", "group": "sex"}
@@ -57,20 +61,59 @@ def test_the_folder_holds_one_menu_and_keeps_other_files(menu, tmp_path):
     }
 
 
+def test_only_files_that_an_earlier_menu_lists_are_replaced(menu, tmp_path):
+    fair = alphafair.frontier(biased_frame(bias=0), **KEYWORDS, criterion="eoo")
+    (tmp_path / "wrapper-2.json").write_text("mine")
+    with pytest.raises(alphafair.AlphaFairError, match=r"wrapper-2\.json"):
+        menu.save(tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["wrapper-2.json"]
+    fair.save(tmp_path)
+    (tmp_path / "wrapper-2.json").rename(tmp_path / "kept")
+    menu.save(tmp_path)
+    (tmp_path / "kept").replace(tmp_path / "wrapper-2.json")
+    fair.save(tmp_path)
+    assert {path.name for path in tmp_path.glob("*.json")} == {"wrapper-0.json", "wrapper-2.json"}
+    assert (tmp_path / "wrapper-2.json").read_text() == "mine"
+
+
+def test_the_page_is_a_record_that_says_nothing_twice(menu, tmp_path):
+    menu.save(tmp_path)
+    page = (tmp_path / "frontier.html").read_text(encoding="utf-8")
+    for name in menu.table.wrapper:
+        checksum = hashlib.sha256((tmp_path / name).read_bytes()).hexdigest()
+        assert checksum in page and checksum[:12] in str(menu)
+    paragraphs = re.findall("<p>(.*?)</p>", page.split('id="menu"')[1])
+    assert len(set(paragraphs)) == len(paragraphs) > 0
+    taken = menu.table.set_index("wrapper").loc[menu.to_dict()["take"]]
+    assert taken.selection_rate <= 0.02 < menu.table.selection_rate[0]
+
+
+@pytest.mark.parametrize(
+    ("today", "tightest", "steps"),
+    [
+        (0.053, 0.01, [0.04, 0.03, 0.02, 0.01]),
+        (0.012, 0.01, [0.01]),
+        (0.0042, 0.002, [0.003, 0.002]),
+    ],
+)
+def test_no_step_is_too_small_to_matter(today, tightest, steps):
+    assert list(dict.fromkeys(_ladder(today, tightest, 0.2))) == steps
+
+
 def test_a_failed_write_replaces_no_file(menu, tmp_path):
-    (tmp_path / "frontier.csv").write_text("last month's")
+    (tmp_path / "frontier.csv").write_text("wrapper,verdict,last month's")
     (tmp_path / "frontier.html").mkdir()
     with pytest.raises(alphafair.AlphaFairError, match="Cannot write"):
         menu.save(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {"frontier.csv", "frontier.html"}
-    assert (tmp_path / "frontier.csv").read_text() == "last month's"
+    assert (tmp_path / "frontier.csv").read_text().endswith("last month's")
 
 
 def test_without_outcomes_a_ratio_is_set_against_the_decisions_that_change():
     found = alphafair.frontier(FRAME, score="score", group="sex", criterion="impact_ratio")
     table = found.table
     assert "error" not in table
-    assert {0.8, 0.95} <= set(table.min_ratio)
+    assert {0.8, 0.99} <= set(table.min_ratio)
     assert table.turned.is_monotonic_increasing
     assert table.impact_ratio[1:].tolist() == pytest.approx(table.min_ratio[1:].tolist(), abs=0.03)
     assert "decisions changed" in found.to_html()

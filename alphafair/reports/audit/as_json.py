@@ -178,6 +178,13 @@ def _changes(findings: Findings) -> dict[str, Any]:
         "change": {name: _estimate(change) for name, change in changes.items()},
         "decisions": [
             {"name": name, "to_positive": raised[group], "to_negative": lowered[group]}
+            | {
+                f"to_{side}_base_rate": json_number(first.values(key, "change")[group])
+                for side, key in {
+                    "positive": "raised_base_rate",
+                    "negative": "lowered_base_rate",
+                }.items()
+            }
             for group, name in enumerate(first.groups)
         ],
     }

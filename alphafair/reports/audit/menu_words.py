@@ -9,7 +9,7 @@ from alphafair.errors import Note
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import group_labels
-from alphafair.reports.audit.menu import RATIO, Alternative, Menu
+from alphafair.reports.audit.menu import Alternative, Menu
 from alphafair.reports.audit.repair_words import cautions, reads_sentence
 from alphafair.reports.audit.summary import about_the_rows
 from alphafair.reports.audit.verdict_words import fit_headline
@@ -65,10 +65,12 @@ def _advice(menu: Menu) -> Iterator[str]:
     yield f"Line {line}, {rows[line]['wrapper'] if line else 'no repair'}. {why}"
     if line:
         moves = [
-            f"the {title} from {number(_value(rows[0], name))} to {number(_value(rows[line], name))}"
+            f"the {title} from {figures[0]} to {figures[line]}"
             for name, title in menu.measures.items()
+            for figures in [_column(menu, name)]
         ]
-        yield f"It takes {joined(moves)}, and changes {percent(rows[line]['turned'], 1)} of decisions."
+        turned = percent(rows[line]["turned"], 1)
+        yield f"It takes {joined(moves)}, and changes {turned} of decisions."
 
 
 def _compared(menu: Menu) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The HTML pages of an audit, a check, a fit and a menu.
+"""The HTML pages of an audit, a check and a fit.
 
 They have no scripts and nothing to fetch, and users' text stays text.
 """
@@ -9,44 +9,31 @@ import hashlib
 import io
 import re
 import warnings
-from itertools import groupby
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
-import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from alphafair import __version__
-from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.storage import dumps
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION
 from alphafair.reports.audit import charts, tables
 from alphafair.reports.audit.findings import Findings, marked
-from alphafair.reports.audit.menu import (
-    RATIO,
-    Menu,
-    line_sentences,
-    menu_cautions,
-    menu_rows,
-    menu_sentences,
-    menu_table,
-)
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.summary import CAUTIONS, about_the_rows, decided, summarise
 from alphafair.reports.audit.verdict_words import beyond_a_limit
 from alphafair.reports.markup import TextTable
-from alphafair.reports.style import BLUE, GREY, VERMILION, figure_style
-from alphafair.reports.wrapper import rules
+from alphafair.reports.style import figure_style
+from alphafair.reports.wrapper import card, rules
+from alphafair.reports.wrapper.arithmetic import formula_sentences
 from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
 from alphafair.reports.wrapper.text import worked_example
 from alphafair.statistics.goals import SLACK
 
-_PANEL_WIDTH, _PANEL_HEIGHT = 4.2, 3.2
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:[\s=\u200c\u200d]*[{_RIGHT_TO_LEFT}])*)")
 
@@ -57,7 +44,7 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
     if repair:
         title = "Fairness repair" if repair.folds else "Check of a fairness repair"
     checksum = findings.checked and findings.checked.checksum
-    return _render(
+    return render(
         "audit.html",
         title,
         findings.source,
@@ -127,40 +114,38 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
     if example is None:
         return {"example": None}
-    header = ["when", f"{findings.selected} with", "rows", "α", "offset", "rule"]
-    shown = []
-    for (number, group), members in groupby(leaves, lambda rule: (rule.tree, rule.group)):
-        title = f"People {'predicted to have' if wrapper.proxy else 'with'} {group}"
-        title = "Everybody" if group == rules.ALL_ROWS else title
-        if len(wrapper.trees) > 1:
-            title = f"Tree {number}. {title}"
+    shown, marks = [], {str(rule.leaf): decided(rule.correction, wrapper) for rule in leaves}
+    for group, table in card.card_tables(wrapper):
+        if len(wrapper.trees) == 1:  # only then does a line set a person's own mark
+            header = [table.header[0], f"{findings.selected} with", *table.header[1:]]
+            rows = [[when, marks[rest[-1]], *rest] for when, *rest in table.rows]
+            table = TextTable(table.caption, header, rows, 2)
         few = [findings.few_note] if group in findings.few_names else []
-        rows = [_rule_cells(rule, wrapper) for rule in members]
-        shown.append(TextTable(marked(title, few), header, rows, 2, few))
+        shown.append(replace(table, caption=marked(table.caption, few), notes=few))
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
     notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]
+    drawn = len(leaves) <= MAX_DRAWN_LEAVES and not wrapper.is_scorecard
     said = findings.repair.notes if findings.repair else ()
     return {
-        "old_mark": rules.pass_mark(Correction(), wrapper),
+        "lead": card.how_to_read(wrapper),
         "tables": shown,
         "notes": [note for note in notes if note and Note(note) not in said],
         "example": example,
-        "drawing": _drawing(wrapper) if len(leaves) <= MAX_DRAWN_LEAVES else None,
+        "formula": formula_sentences(wrapper),
+        "numbers": TextTable(
+            "Each line's numbers",
+            ["tree", "line", "α", "offset", "logit first kept within"],
+            list(map(_numbers, leaves)),
+        ),
+        "drawing": _drawing(wrapper) if drawn else None,
     }
 
 
-def _rule_cells(rule: rules.Rule, wrapper: Wrapper) -> list[str]:
+def _numbers(rule: rules.Rule) -> list[str]:
     alpha, offset, low, high = rule.correction
-    clipped = f" (logit first kept within {low:g} to {high:g})" if rule.correction.clipped else ""
-    return [
-        rule.when,
-        decided(rule.correction, wrapper) + clipped,
-        f"{rule.rows:,}" if rule.rows else "–",
-        f"{alpha:.4f}",
-        f"{offset:z.4f}",
-        str(rule.leaf),
-    ]
+    clip = f"{low:g} to {high:g}" if rule.correction.clipped else ""
+    return [str(rule.tree), str(rule.leaf), f"{alpha:.4f}", f"{offset:z.4f}", clip]
 
 
 def _drawing(wrapper: Wrapper) -> str:
@@ -175,58 +160,7 @@ def _drawing(wrapper: Wrapper) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def menu_picture(menu: Menu) -> bytes:
-    """A PNG with a panel for each bounded figure. Without labels, the cost is in decisions."""
-    table = pd.DataFrame(menu_rows(menu))
-    across, label = "cost", "cost of wrong decisions (lower is better)"
-    if across not in table:
-        across, label = "turned", "share of decisions changed"
-    costs, picture = table[across].to_numpy(float), io.BytesIO()
-    columns = min(len(menu.measures), 2)
-    rows = -(-len(menu.measures) // columns)
-    with figure_style():
-        figure = Figure((_PANEL_WIDTH * columns, _PANEL_HEIGHT * rows), layout="constrained")
-        for place, (name, title) in enumerate(menu.measures.items(), 1):
-            axes = figure.add_subplot(rows, columns, place)
-            values, lows, highs = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float).T
-            axes.vlines(costs, lows, highs, color=GREY, linewidth=0.6, label="95% interval")
-            axes.plot(costs[:1], values[:1], "s", color=VERMILION, label="no repair")
-            axes.plot(costs[1:], values[1:], "o-", color=BLUE, markersize=4, label="repairs")
-            for line, point in enumerate(zip(costs, values, strict=True)):
-                axes.annotate(str(line), point, xytext=(4, 4), textcoords="offset points")
-            better = "higher" if name == RATIO else "lower"
-            axes.set(xlabel=label, ylabel=f"{title} ({better} is fairer)")
-            axes.set(ylim=(None, 1) if name == RATIO else (0, None))
-            axes.margins(x=0.1)
-            axes.locator_params(axis="x", nbins=6)
-            if across == "turned":
-                axes.xaxis.set_major_formatter(PercentFormatter(1))
-            axes.grid()
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
-        figure.savefig(picture, format="png")
-    return picture.getvalue()
-
-
-def menu_page(menu: Menu, owner: str | None, purpose: str | None) -> str:
-    headline, *sentences = menu_sentences(menu)
-    return _render(
-        "frontier.html",
-        "A menu of fairness repairs",
-        menu.findings.source,
-        owner,
-        purpose,
-        about=about_the_rows(menu.findings),
-        headline=headline,
-        cautions=[*menu_cautions(menu), *menu.findings.warnings],
-        sentences=sentences,
-        picture=base64.b64encode(menu_picture(menu)).decode(),
-        width=520 * min(len(menu.measures), 2),
-        table=menu_table(menu),
-        lines={each.file: line_sentences(each) for each in menu.alternatives},
-    )
-
-
-def _render(
+def render(
     template: str, title: str, source: str, owner: str | None, purpose: str | None, **context: Any
 ) -> str:
     """``template`` extends base.html, which heads the page with its source, date and owner."""

@@ -16,7 +16,7 @@ from alphafair.rates import (
     Rate,
 )
 from alphafair.reports.audit.findings import Findings
-from alphafair.reports.markup import joined, percents, printable, sentence, series
+from alphafair.reports.markup import joined, percent, percents, printable, sentence, series
 from alphafair.statistics.estimates import NON_SCORING, SCORING, Estimates, Measure, Side
 from alphafair.statistics.means import CONFIDENCE, FEW_ROWS, joint_confidence
 
@@ -113,6 +113,8 @@ def _width(contrast: Contrast, side: Side = "before") -> float:
 
 
 # A smaller change in a rate would vanish when it is rounded to whole percent.
+SWAPS = {"raised": "newly", "lowered": "no longer"}
+_MOST_SWAPS = 2
 _VISIBLE_CHANGE = 0.01
 
 
@@ -168,6 +170,26 @@ def who_pays(findings: Findings) -> Iterator[str]:
             losses[rate] = harm[group], sentence(text)
     both = all(is_bounded(findings, findings.first, rate) for rate in rates)
     yield from (text for _, text in sorted(losses.values(), reverse=True)[: 2 if both else 1])
+
+
+def who_was_swapped(findings: Findings) -> Iterator[str]:
+    """The groups with most people newly selected, and no longer, with how those people fared."""
+    first = findings.first
+    for key, words in SWAPS.items():
+        counts, rates = first.counts(key, "change"), first.values(f"{key}_base_rate", "change")
+        largest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_SWAPS)]
+        parts = [
+            f"{counts[at]:,} with {printable(first.groups[at])}"
+            + (
+                ""
+                if np.isnan(rates[at])
+                else f" ({percent(rates[at])} had {findings.outcome(True)})"
+            )
+            for at in largest
+        ]
+        if rest := counts.sum() - counts[largest].sum():
+            parts.append(f"{rest:,} more")
+        yield sentence(f"{words} {findings.selected}: {'; '.join(parts) or 'nobody'}")
 
 
 def worst_period(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
 from alphafair.reports.markup import joined, plural, quoted, to_terminal, wrap
+from alphafair.reports.wrapper import card
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     deciding_score,
@@ -57,6 +58,7 @@ def summarise(findings: Findings) -> Summary:
         "What was done": _done(findings),
         "How it stands": story.how_it_stands(findings, main),
         "The price": price if applied and findings.decides else [],
+        "Who was swapped": story.who_was_swapped(findings) if applied and findings.decides else [],
         "By period": chain(
             audit_words.period_sentences(findings), story.worst_period(findings, told)
         ),
@@ -166,9 +168,13 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
         yield f"The {name} was {old} for everybody."
         if len(wrapper.trees) == 1 and ALL_ROWS in moves:
             yield f"It {moves[ALL_ROWS]}, depending on {columns}."
+        elif worth := [*card.offsets_sentences(wrapper), *card.bound_sentences(wrapper)]:
+            yield from (f"It now depends on {columns}.", *worth)
         else:
             move = _move(wrapper, [example.correction])
             yield f"It now depends on {columns}. For example, for {example.who}, it {move}."
+    if wrapper.fitted.constraints:
+        yield from card.harshest_sentences(wrapper)
     if any(rule.correction.alpha < 0 for rule in rules):
         yield "Some rules reverse the scores, so that there a low score counts as a high one."
 

@@ -20,8 +20,8 @@ from alphafair.reports.audit.findings import (
     why_undefined,
     with_interval,
 )
-from alphafair.reports.audit.story import contrast_in, contrasts, is_bounded, measure_of
-from alphafair.reports.markup import UNDEFINED, TextTable, number, printable
+from alphafair.reports.audit.story import SWAPS, contrast_in, contrasts, is_bounded, measure_of
+from alphafair.reports.markup import UNDEFINED, TextTable, number, percent, printable
 from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend
 from alphafair.statistics.goals import has_limit
 from alphafair.statistics.means import CONFIDENCE
@@ -254,15 +254,14 @@ def _scores(findings: Findings, attribute: Estimates) -> TextTable:
 
 
 def _turned(findings: Findings, attribute: Estimates) -> TextTable:
-    columns = {
-        f"{words} {findings.selected}": [
-            f"{count:,} ({count / max(total, 1):.1%})"
-            for count, total in zip(
-                attribute.counts(key, "change"), attribute.counts(), strict=True
-            )
-        ]
-        for words, key in {"newly": "raised", "no longer": "lowered"}.items()
-    }
+    columns = {}
+    for key, words in SWAPS.items():
+        counts = zip(attribute.counts(key, "change"), attribute.counts(), strict=True)
+        title = f"{words} {findings.selected}"
+        columns[title] = [f"{count:,} ({count / max(total, 1):.1%})" for count, total in counts]
+        if "error" in attribute:
+            rates = attribute.values(f"{key}_base_rate", "change")
+            columns[f"of those {title}, had {findings.outcome(True)}"] = list(map(percent, rates))
     notes = ["These count rows, whatever their weights."] if "weight" in findings.columns else []
     return _group_table(findings, attribute, "Decisions changed", columns, notes)
 
