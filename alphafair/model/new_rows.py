@@ -87,10 +87,6 @@ class Watch:
             warn(change.text)
 
 
-def feature_cautions(wrapper: Wrapper, frame: pd.DataFrame) -> list[str]:
-    return [change.text for change in Watch(wrapper).add(frame).changes()]
-
-
 @dataclass
 class _Column:
     feature: Feature
@@ -111,16 +107,16 @@ class _Column:
 
 @dataclass
 class _Categories(_Column):
-    tested: set[str] = field(default_factory=set)  # the keys of those that some row has
+    seen: set[int] = field(default_factory=set)  # the checksums of known ones that some row has
     strange: Counter[str] = field(default_factory=Counter)  # a few values unknown at fitting
     unknown: int = 0
     words: bool = False
 
     def add(self, values: "pd.Series[Any]") -> None:
         counts = _category_counts(values, self.feature)
-        tested = set(map(key_of, self.feature.categories or ()))
-        known = {*dict(self.profile.categories if self.profile else ()), *map(_checksum, tested)}
-        self.tested |= tested & set(map(key_of, counts))
+        known = set(map(_checksum, self.feature.categories or ()))
+        known.update(dict(self.profile.categories if self.profile else ()))
+        self.seen |= known & set(map(_checksum, counts))
         self.words = self.words or not all(is_number(key_of(label)) for label in counts)
         strange = Counter({name: n for name, n in counts.items() if _checksum(name) not in known})
         self.unknown += strange.total()
@@ -130,25 +126,28 @@ class _Categories(_Column):
         name, tested = self.feature.name, self.feature.categories or ()
         if not self.unknown:
             return None
-        lost = [label for label in tested if key_of(label) not in self.tested]
+        lost = [label for label in tested if _checksum(label) not in self.seen]
         text = f"Column {name!r} holds {listing(sorted(self.strange), 3)}"
         text += f", and never {listing(lost, 3)}, which the rules test." if lost else "."
         text += " Check that it is coded as it was at fitting."
-        enough, share = self.unknown >= _FEWEST_ODD, self.unknown / self.filled
+        enough = self.unknown >= _FEWEST_ODD
         if self.profile is None:  # so any untested category looks unknown
             recoded = not self.words and not any(is_number(key_of(label)) for label in tested)
-            missed = not self.tested and self.filled >= 2 * _FEWEST_FOR_SHIFT
+            missed = not self.seen and self.filled >= 2 * _FEWEST_FOR_SHIFT
             return Change(text, recoded and enough) if tested and (recoded or missed) else None
         shares = dict(self.profile.categories)
         rare = max(1 - sum(shares.values()), 0.0)
-        lost_share = sum(shares.get(_checksum(label), 0.0) for label in lost)
+        expected = self.filled * max((shares.get(_checksum(each), 0.0) for each in lost), default=0)
         if rare < _SELDOM_RARE:
-            replaced = share > max(lost_share / 3, 20 * rare)
-            broken = replaced and (lost_share * self.filled >= 5 or share == 1) and bool(lost)
-        else:
-            broken = share == 1 and rare < 0.5 and len(self.strange) == _FEWEST_FOR_SHIFT
+            broken = expected >= 5 and self.unknown > max(expected / 3, 20 * rare * self.filled)
+            broken |= enough and bool(lost) and not self.seen
+        else:  # one value must have taken the lost one's place, in what is otherwise no slice
+            absent = sum(share for each, share in shares.items() if each not in self.seen)
+            whole = absent < expected / self.filled + 0.2
+            broken = whole and expected >= 10 and max(self.strange.values()) > expected / 2
+            broken |= not self.seen and rare < 0.5 and len(self.strange) == _FEWEST_FOR_SHIFT
         notable = self.unknown > (0.1 + 2 * rare) * self.filled + 10 * rare
-        return Change(text, broken and enough) if notable or (broken and enough) else None
+        return Change(text, broken and enough) if notable or broken else None
 
 
 @dataclass

@@ -29,7 +29,7 @@ from alphafair.data.grouping import UNKNOWN_GROUP, reference_groups
 from alphafair.drift import MOST_ROWS, Shift, describe, find_shifts
 from alphafair.errors import AlphaFairError, AlphaFairWarning, Note, listing, warn
 from alphafair.metrics import BETA
-from alphafair.model.new_rows import feature_cautions
+from alphafair.model.new_rows import Watch
 from alphafair.model.storage import dumps, loads, read_wrapper_file
 from alphafair.model.wrapper import FitRecord, Wrapper
 from alphafair.options import Options, show_options, with_defaults
@@ -316,10 +316,11 @@ def _check_wrapper(
         notes=tuple(map(Note, _notes(wrapper, inputs, known))),
         cautions=_seen_before(fitted, findings.rows, verdict, drift) if wrapper.changed else (),
     )
-    columns = tuple(feature_cautions(wrapper, frame))
-    for caution in columns:
-        warn(caution)
-    return replace(findings, repair=repair, drift=drift, changed_columns=columns)
+    changes = Watch(wrapper).add(frame).changes()
+    for change in changes:
+        warn(change.text)
+    columns, broken = tuple(each.text for each in changes), any(each.broken for each in changes)
+    return replace(findings, repair=repair, drift=drift, changed_columns=columns, broken=broken)
 
 
 def _known_groups(wrapper: Wrapper, frame: pd.DataFrame, keep_unknown: bool) -> Ints | None:

@@ -155,3 +155,15 @@ def test_a_remembered_reference_that_has_no_rows_gives_way():
 def test_unchanged_weighted_and_repeated_people_seldom_raise_an_alarm():
     script = runpy.run_path(str(TESTS.parent / "scripts" / "simulate_drift.py"))
     assert sum(script["simulate"](8, 0, script["DESIGNS"]["both"])["same"]) <= 1
+
+
+def test_a_broken_column_fails_a_strict_check(wrapper, later):
+    with pytest.raises(alphafair.AlphaFairError, match="seems broken"):
+        check(later.assign(relationship=later.relationship.factorize()[0]), wrapper, strict=True)
+
+
+def test_apply_seldom_refuses_unchanged_rows_or_a_slice_of_them():
+    script = runpy.run_path(str(TESTS.parent / "scripts" / "simulate_drift.py"))
+    refused = script["simulate_refusals"](6, 0)
+    assert np.mean(refused["unchanged"] + refused["slice"]) < 0.01
+    assert all(refused["another unit"])

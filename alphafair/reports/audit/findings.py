@@ -87,6 +87,7 @@ class Findings:
     limits : the verdict on the limits that a plain audit was given.
     drift : in a check, every figure then and now. None if the wrapper remembers none.
     changed_columns : those of the warnings that say how a tested column has changed.
+    broken : whether one has changed so much that `apply` would refuse the rows.
     periods : each period's name and findings, in order.
     outcomes : the negative and the positive label as the file spells them, or "" if absent.
     """
@@ -106,6 +107,7 @@ class Findings:
     checked: CheckedWrapper | None = None
     drift: tuple[Shift, ...] | None = None
     changed_columns: tuple[str, ...] = ()
+    broken: bool = False
     period_column: str | None = None
     periods: tuple[tuple[str, "Findings"], ...] = ()
 
@@ -184,7 +186,7 @@ class Findings:
     @property
     def holds(self) -> bool | None:
         """Whether the limits or the repair hold. False if they clearly do not in some period."""
-        if any(each.holds is False for _, each in self.periods):
+        if self.broken or any(each.holds is False for _, each in self.periods):
             return False
         return self.verdict.holds if self.verdict else None
 
