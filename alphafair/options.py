@@ -10,6 +10,7 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from numbers import Real
@@ -17,11 +18,12 @@ from typing import Any, Self
 
 from alphafair.errors import AlphaFairError
 
-METHODS = ("guarded", "conservative", "audacious")
+METHODS = ("scorecard", "guarded", "conservative", "audacious")
 DEFAULT_THRESHOLD = 0.5
 OWN_SCALE = "score:"  # before a threshold
 MAX_ITERATIONS = 4_096
 MAX_TREES = 256
+DEFAULT_LINES = 40
 
 Names = str | Sequence[str] | None
 
@@ -81,6 +83,32 @@ def _is_threshold(value: object) -> bool:
     return FINITE.holds(value)
 
 
+def directions(value: Any) -> dict[str, str]:
+    """``monotone`` by column, from "COL=up", a list of those or of pairs, or a mapping."""
+    items = (
+        value.items()
+        if isinstance(value, Mapping)
+        else [value]
+        if isinstance(value, str)
+        else value
+    )
+    pairs = [item.rpartition("=")[::2] if isinstance(item, str) else item for item in items or ()]
+    return {str(column).strip(): str(way).strip().lower() for column, way in pairs}
+
+
+def _are_directions(value: object) -> bool:
+    try:
+        return all(column and way in ("up", "down") for column, way in directions(value).items())
+    except (TypeError, ValueError):
+        return False
+
+
+_FACTOR = number("a number above 1, or none", lambda factor: 1 < factor < math.inf)
+FACTOR_OR_NONE = Check(
+    _FACTOR.wanted,
+    lambda value: value in (None, "none") or _FACTOR.holds(value),
+    lambda text: None if text.lower() == "none" else float(text),
+)
 FINITE = number("a number", math.isfinite)
 FLAG = Check("True or False", lambda value: value in (True, False))
 ANYTHING = Check("text", lambda _: True)
@@ -96,9 +124,13 @@ def option(
     *,
     default: object = None,
     repeatable: bool = False,
+    open_in: Sequence[str] = (),
 ) -> Any:
-    """A field that is an option. A repeatable one is a list in Python, or a single value."""
-    about = {"takers": takers, "metavar": metavar, "help": help, "check": check}
+    """A field that is an option. A repeatable one is a list in Python, or a single value.
+
+    For the takers ``open_in`` its default is None, since they ask whether it was given.
+    """
+    about = {"takers": takers, "metavar": metavar, "help": help, "check": check, "open": open_in}
     return field(default=default, metadata=about | {"repeatable": repeatable})
 
 
@@ -113,14 +145,20 @@ class Section:
     def __post_init__(self) -> None:
         for each in fields(self):
             check, value = each.metadata.get("check"), getattr(self, each.name)
-            if check and not (value is each.default or check.holds(value)):
+            unset = value is each.default or (value is None and each.metadata.get("open"))
+            if check and not (unset or check.holds(value)):
                 raise AlphaFairError(f"{each.name} must be {check.wanted}, not {value!r}.")
 
     @classmethod
     def taken_from(cls, source: object, **changes: Any) -> Self:
         """An instance with the options that ``source`` has set, and with these ``changes``."""
-        found = {each.name: getattr(source, each.name, None) for each in fields(cls)}
-        return cls(**{name: value for name, value in found.items() if value is not None} | changes)
+        found = {
+            each.name: value
+            for each in fields(cls)
+            if (value := getattr(source, each.name, each.default)) is not None
+            or each.metadata.get("check") is FACTOR_OR_NONE
+        }
+        return cls(**found | changes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,12 +317,44 @@ class FitOptions(Section):
     """The repair"""
 
     method: str = option(
-        ("fit", *CLASSES),
+        (*REPAIRS, *CLASSES),
         "NAME",
-        "guarded (the default), or the paper's conservative or audacious, which take one of cvar, "
-        "eoo and sp, and have their own tolerances.",
+        "scorecard: points for features, alike for every group. guarded: trees of rules. Or the "
+        "paper's conservative or audacious, which take one of cvar, eoo and sp, and have their own "
+        "tolerances. By default guarded for the classes, for criteria on scores, and with trees, "
+        "iterations or proxy; otherwise scorecard.",
         one_of(*METHODS),
         default="guarded",
+        open_in=REPAIRS,
+    )
+    max_move: float | None = option(
+        (*REPAIRS, *CLASSES),
+        "F",
+        "Features may multiply or divide a person's odds by at most this: 3, or none.",
+        FACTOR_OR_NONE,
+        default=3.0,
+    )
+    lines: int = option(
+        (*REPAIRS, *CLASSES),
+        "N",
+        f"The most lines in a scorecard. By default {DEFAULT_LINES}.",
+        count(2, 500),
+        default=DEFAULT_LINES,
+    )
+    monotone: Any = option(
+        (*REPAIRS, *CLASSES),
+        "COL=up|down",
+        "A scorecard's points never fall (up), or never rise (down), as this column grows.",
+        Check("a column and a direction, such as income=up or debt=down", _are_directions),
+        repeatable=True,
+    )
+    only_help: bool = flag((*REPAIRS, *CLASSES), "Make nobody's decision worse.")
+    margin: float = option(
+        (*REPAIRS, *CLASSES),
+        "K",
+        "Aim this many standard errors inside each limit. By default 1.",
+        number("from 0 to 10", lambda margin: 0 <= margin <= 10),
+        default=1.0,
     )
     iterations: int | None = option(
         (*REPAIRS, *CLASSES),
@@ -293,7 +363,12 @@ class FitOptions(Section):
         count(0, MAX_ITERATIONS),
     )
     trees: int = option(
-        (*REPAIRS, *CLASSES), "N", "The most trees in a chain.", count(1, MAX_TREES), default=1
+        (*REPAIRS, *CLASSES),
+        "N",
+        "The most trees in a chain.",
+        count(1, MAX_TREES),
+        default=1,
+        open_in=REPAIRS,
     )
     blind: bool = flag(
         (*REPAIRS, *CLASSES),
@@ -373,7 +448,10 @@ class Options(OutputOptions, FileOptions, FitOptions, LimitOptions, DecisionOpti
 
 def options_of(taker: str, section: type[Section] = Options) -> dict[str, Any]:
     """The fields that a command, a function or a class takes, by name."""
-    return {each.name: each for each in fields(section) if taker in each.metadata["takers"]}
+    taken = {each.name: copy(each) for each in fields(section) if taker in each.metadata["takers"]}
+    for each in taken.values():
+        each.default = None if taker in each.metadata["open"] else each.default
+    return taken
 
 
 def with_defaults(taker: str, keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -66,6 +66,13 @@ class BinnedTable:
         table.bundles = [replace(each, codes=each.codes[rows]) for each in self.bundles]
         return table
 
+    def only(self, feature: int) -> "BinnedTable":
+        """One feature's slots, without its rows: enough to search its part of a histogram."""
+        table = BinnedTable([])
+        table.columns.append(self.columns[feature])
+        table._append([])
+        return table
+
     def _append(self, columns: Sequence[Column]) -> None:
         for column in columns:
             self._values.append(column.values)

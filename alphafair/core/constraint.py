@@ -7,10 +7,10 @@ from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from alphafair.arrays import Bools, Floats, Ints
+from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.metrics import gap, group_means, lowest_over_highest, ratio
-from alphafair.rates import Rate
+from alphafair.rates import SELECTION, Rate
 
 Kind = Literal["gap", "ratio", "volume", "cvar", "calibration"]
 
@@ -43,6 +43,11 @@ class Constraint:
     def is_loss(self) -> bool:
         return self.kind in ("cvar", "calibration")
 
+    @property
+    def slack(self) -> float:
+        """How far a volume may lie from its bound."""
+        return VOLUME_SLACK
+
     def value(self, rates: Floats) -> float:
         """The gap, ratio or volume, from each group's rate. NaN if the groups do not define it."""
         if self.kind == "volume":
@@ -55,18 +60,27 @@ class Constraint:
             "gap": value - self.bound,
             "calibration": value - self.bound,
             "ratio": self.bound - value,
-            "volume": abs(value - self.bound) - VOLUME_SLACK,
+            "volume": abs(value - self.bound) - self.slack,
         }[self.kind]
         return beyond if beyond > ROUNDING else 0.0
+
+    def beyond(self, rates: Floats) -> Floats:
+        """How far a rate must move to keep the bound. The groups are along the first axis."""
+        lowest, highest = rates.min(axis=0), rates.max(axis=0)
+        if self.kind == "volume":
+            return np.maximum(np.abs(highest - self.bound) - self.slack, 0.0)
+        least = highest - self.bound if self.kind == "gap" else highest * self.bound
+        return np.maximum(least - lowest, 0.0)
 
     def window(self) -> Floats:
         """The least and the most for every group's rate, each as (slope, offset) in a free level.
 
-        The window is a little narrow, so that rounding, and the binning of scores, keep the bound.
+        The window is a little narrow, so that the solver's last small errors keep the bound.
         """
         margin = 2e-4 if self.rate.quantity == "score" else 10 * ROUNDING
         if self.kind == "volume":
-            return np.array([[0.0, self.bound + side * VOLUME_SLACK / 2] for side in (-1, 1)])
+            reach = self.slack - min(self.slack, VOLUME_SLACK) / 2
+            return np.array([[0.0, self.bound - reach], [0.0, self.bound + reach]])
         if self.kind == "ratio":
             return np.array([[min(self.bound + margin, 1.0), 0.0], [1.0, 0.0]])
         return np.array([[1.0, -max(self.bound - margin, self.bound / 2)], [1.0, 0.0]])
@@ -79,6 +93,26 @@ class Constraint:
         beyond = np.maximum(low_slope * level + low - rates, rates - high_slope * level - high)
         total: Floats = np.maximum(beyond, 0.0).sum(axis=0)
         return total
+
+
+@dataclass(frozen=True)
+class Band(Constraint):
+    """A range for the volume. It bounds the solver, and is neither judged nor stored."""
+
+    reach: float = 0.0
+
+    @classmethod
+    def between(cls, low: float, high: float) -> "Band":
+        return cls(SELECTION, (low + high) / 2, "volume", reach=(high - low) / 2)
+
+    @property
+    def slack(self) -> float:
+        return self.reach
+
+
+def large_move(volume: float) -> float:
+    """The most that a volume may move: 5 points, or a quarter of the rarer decision's share."""
+    return min(0.05, min(volume, 1 - volume) / 4)
 
 
 # With fewer counted rows a group's rate is mostly noise, which other groups would have to match.
@@ -104,21 +138,30 @@ class Problem:
         attribute = self.attributes[constraint.attribute]
         return attribute.groups, attribute.n_groups
 
-    def _counted_weights(self, constraint: Constraint) -> Floats | None:
-        """Each row's weight in the constraint's rate."""
-        weights, counted = self.sample.weights, self.sample.counted(constraint.rate)
-        if counted is None:
-            return weights
-        return counted.astype(np.float64) if weights is None else counted * weights
+    def row_weights(self, constraint: Constraint) -> Array | None:
+        """Each row's weight in its group's rate, whichever its label is. None is 1 for all.
+
+        Every solver and the record take their weights from here.
+        """
+        weights, known = self.sample.weights, self.sample.known
+        return _product(weights, known if constraint.rate.needs_labels else None)
+
+    def counted_weights(self, constraint: Constraint) -> Array | None:
+        """The same, but 0 where a row's label keeps it out of the rate."""
+        return _product(self.row_weights(constraint), constraint.rate.counted(self.sample.outcomes))
+
+    def sizes(self, constraint: Constraint) -> Floats:
+        """The effective number of rows behind each group's rate."""
+        groups, n_groups = self.groups(constraint)
+        weights = self.counted_weights(constraint)
+        sizes = np.bincount(groups, weights, n_groups).astype(np.float64)
+        if weights is not None and weights.dtype != bool:
+            sizes = ratio(sizes**2, np.bincount(groups, weights**2, n_groups).astype(np.float64))
+        return sizes.round(6)
 
     def large_enough(self, constraint: Constraint) -> Bools:
         """The groups with rows enough to set an offset by."""
-        groups, n_groups = self.groups(constraint)
-        weights = self._counted_weights(constraint)
-        sizes = np.bincount(groups, weights, n_groups).astype(np.float64)
-        if weights is not None and self.sample.weights is not None:
-            sizes = ratio(sizes**2, np.bincount(groups, weights**2, n_groups).astype(np.float64))
-        return sizes.round(6) >= MIN_COUNTED_ROWS
+        return self.sizes(constraint) >= MIN_COUNTED_ROWS
 
     @cached_property
     def compared(self) -> dict[Constraint, Bools]:
@@ -135,15 +178,11 @@ class Problem:
     def rates(self, constraint: Constraint, scores: Floats) -> Floats:
         """Each group's rate under these scores, NaN where it has no counted row."""
         values = constraint.rate.values(scores, self.sample.outcomes, self.sample.threshold)
-        return group_means(values, *self.groups(constraint), self._counted_weights(constraint))
+        return group_means(values, *self.groups(constraint), self.counted_weights(constraint))
 
-    def excess(self, scores: Floats) -> float:
-        """By how much in all the compared groups break the constraints."""
-        return sum(
-            constraint.excess(constraint.value(self.rates(constraint, scores)[compared]))
-            for constraint, compared in self.compared.items()
-            if compared.any()
-        )
+
+def _product(first: Array | None, second: Array | None) -> Array | None:
+    return first if second is None else second if first is None else first * second
 
 
 Targets = Callable[[Ints], Floats]

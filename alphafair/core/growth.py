@@ -14,6 +14,7 @@ from alphafair.core.sample import Column
 from alphafair.core.tree import Tree
 
 StepKind = Literal["start", "split", "offsets"]
+Obstacle = Literal["no_features", "max_move", "band", "only_help", "monotone", "size"]
 # From iteration 0 on: the rows that changed (None for all), and a buffer of all scores.
 Replay = Iterator[tuple[Ints | None, Floats]]
 
@@ -45,7 +46,11 @@ class Growth:
         If asked for, all the trees after each step. None for a tree of the paper's, whose inner
         nodes keep the α that they had as leaves, so that it holds its own stages.
     conflict
-        Where not all constraints are met, those that pull against each other.
+        The constraints that are not met.
+    obstacles
+        What then stood in their way.
+    slope
+        What is left of the score's own weight, where a bounded repair had to lower it.
     """
 
     trees: tuple[Tree, ...]
@@ -53,6 +58,8 @@ class Growth:
     stop_reason: str
     stages: Sequence[tuple[Tree, ...]] | None = None
     conflict: tuple[Constraint, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    slope: float = 1.0
 
     def replay(
         self, columns: Sequence[Column], groups: Ints, scores: Floats, clip: float | None

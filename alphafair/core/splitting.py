@@ -60,11 +60,16 @@ def histogram(
 
 
 def best_split(
-    table: BinnedTable, sums: Floats, merit: Callable[[Floats], Floats], min_rows: float
+    table: BinnedTable,
+    sums: Floats,
+    merit: Callable[[Floats], Floats],
+    min_rows: float,
+    share: Callable[[Floats, Floats], Floats] | None = None,
 ) -> Split | None:
     """The split that raises the total ``merit`` most, among those with large enough children.
 
-    ``merit`` maps sums of shape (1 + statistics, k) to shape (k,).
+    ``merit`` maps sums of shape (1 + statistics, k) to shape (k,). ``share`` maps the sums above
+    and below cuts of a number to the share of their gains that counts.
     """
     total = sums[:, : table.ends[0]].sum(axis=1, keepdims=True)
     slots, with_missing, yes = _candidates(table, sums)
@@ -74,6 +79,8 @@ def best_split(
     yes = yes.take(allowed, axis=1)
     no = total - yes
     gains = merit(yes) + merit(no) - merit(total)
+    if share:
+        gains *= np.where(table.ordered[slots[allowed]], share(yes, no), 1.0)
     best = int(np.argmax(gains >= gains.max() - _TIE * abs(gains.max())))
     slot = int(slots[allowed[best]])
     missing_yes = bool(with_missing[allowed[best]])

@@ -15,8 +15,10 @@ from alphafair.core.binning import BinnedTable
 from alphafair.core.constraint import Criterion, PaperCriterion, Problem
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, Replay
 from alphafair.core.guarded.grower import Splitting
-from alphafair.core.guarded.repair import GuardedFit
+from alphafair.core.guarded.quadratic import one_blas_thread
+from alphafair.core.guarded.repair import ProbabilityFit
 from alphafair.core.guarded.scale import decision_scale, probability_scale
+from alphafair.core.guarded.solver import Plan, Solver
 from alphafair.core.paper import SCORINGS, TopDown
 from alphafair.core.sample import Column, Sample
 from alphafair.core.tree import Tree
@@ -25,6 +27,7 @@ from alphafair.data.features import Feature, encode_features, find_features, kee
 from alphafair.data.grouping import EVERYONE, MAX_GROUPS, Attribute, all_combinations, intersect
 from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError, listing
+from alphafair.files.table import name_key
 from alphafair.model.proxy import Proxy, fit_proxy
 from alphafair.model.record import judged, new_record
 from alphafair.model.settings import PAPER_CLIP, Settings
@@ -86,12 +89,13 @@ class Fitter:
         self._chosen: Ints | slice = slice(None)
         self._table = BinnedTable(self._all_columns) if settings.guarded else None
         self._prepared: tuple[ScoredRows, Sample, Proxy | None] | None = None
-        self._guarded: GuardedFit | None = None
+        self._solver: Solver | None = None
+        self._monotone = _monotone_features(settings, self._features)
 
     def on(self, chosen: Ints) -> Self:
         """A fitter for only these rows, such as a fold's."""
         part = copy(self)
-        part._chosen, part._prepared, part._guarded = chosen, None, None
+        part._chosen, part._prepared, part._solver = chosen, None, None
         return part
 
     def scores(self, fit: Fit, chosen: Ints | slice) -> Floats:
@@ -115,7 +119,7 @@ class Fitter:
         if problem.constraints:
             # The record is measured on the trees' own output, and not taken from the solver.
             fair = chain.transform(grown.trees, sample.columns, sample.groups, sample.scores)
-            wrapper = replace(wrapper, fitted=judged(wrapper, problem, fair, grown.conflict))
+            wrapper = replace(wrapper, fitted=judged(wrapper, problem, fair, grown))
         return Fit(wrapper, grown, self._features)
 
     def _columns(self, chosen: Ints | slice) -> list[Column]:
@@ -161,22 +165,49 @@ class Fitter:
         if not steps:
             counts = np.bincount(sample.groups, minlength=sample.n_groups).tolist()
             return Growth((Tree.unchanging(counts, clip),), [], OUT_OF_ITERATIONS, []), None
-        if self._guarded is None:
-            if problem.constraints:
-                scale = decision_scale(sample, problem.constraints, clip, settings.costs)
-            else:
-                scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
-            table = cast(BinnedTable, self._table).take(self._chosen, sample.columns)
-            splitting = Splitting(table, min_leaf, in_chain=settings.trees > 1)
-            limits = int(settings.trees), steps, self._staged
-            self._guarded = GuardedFit(sample, problem.attributes, splitting, scale, *limits)
-        guarded = self._guarded
+        table = cast(BinnedTable, self._table).take(self._chosen, sample.columns)
+        splitting = Splitting(table, min_leaf, in_chain=settings.trees > 1)
         if problem.constraints:
+            solver = self._solver = self._solver or self._new_solver(problem, splitting)
             priced = sample.outcomes is not None or settings.costs is not None
-            return guarded.under(problem.constraints), guarded.scale.price if priced else None
+            with one_blas_thread():
+                return solver.under(problem.constraints), solver.scale.price if priced else None
+        scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
+        mending = ProbabilityFit(sample, splitting, scale, int(settings.trees), steps)
         if isinstance(criterion, CVaR):
-            return guarded.for_worst_groups(criterion.worth_of_gains), None
-        return guarded.for_calibration(), None
+            return mending.for_worst_groups(criterion.worth_of_gains, self._staged), None
+        return mending.for_calibration(problem.attributes), None
+
+    def _new_solver(self, problem: Problem, splitting: Splitting) -> Solver:
+        settings, sample = self._settings, problem.sample
+        scale = decision_scale(
+            sample, problem.constraints, settings.effective_clip, settings.costs, settings.only_help
+        )
+        plan = Plan(
+            settings.bounds,
+            float(settings.margin),
+            lines=int(settings.lines) if settings.method == "scorecard" else None,
+            trees=int(settings.trees),
+            steps=int(settings.steps),
+            hidden=settings.blind or settings.proxy,
+            monotone=self._monotone,
+            staged=self._staged,
+        )
+        return Solver(sample, problem.attributes, splitting, scale, plan)
+
+
+def _monotone_features(settings: Settings, features: Sequence[Feature]) -> dict[int, int]:
+    """By a feature's position: 1 if its points may only rise, and −1 if they may only fall."""
+    positions = {name_key(feature.name): at for at, feature in enumerate(features)}
+    found = {}
+    for name, way in settings.directions.items():
+        if (at := positions.get(name_key(name))) is None:
+            offered = listing(feature.name for feature in features) or "none"
+            raise AlphaFairError(f"monotone names {name!r}, and the features are {offered}.")
+        if features[at].categories is not None:
+            raise AlphaFairError(f"{name!r} holds categories, which have no order for monotone.")
+        found[at] = 1 if way == "up" else -1
+    return found
 
 
 def root_groups(attributes: Sequence[Attribute], blind: bool) -> Attribute:

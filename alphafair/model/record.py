@@ -1,6 +1,6 @@
 """A wrapper's record of its fit: the options, what it reached, and notes on what it did not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from alphafair.arrays import Bools, Floats
 from alphafair.core.constraint import MIN_COUNTED_ROWS, Constraint, Problem
-from alphafair.core.growth import OUT_OF_ITERATIONS
+from alphafair.core.growth import Growth, Obstacle
+from alphafair.core.paper import SCORINGS
 from alphafair.core.sample import Sample
 from alphafair.criteria import CRITERIA, Gap, ImpactRatio
 from alphafair.data.grouping import Grouping
@@ -16,6 +17,7 @@ from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError, listing
 from alphafair.model.settings import Settings
 from alphafair.model.wrapper import FitRecord, Wrapper
+from alphafair.options import DEFAULT_LINES, directions
 
 # The options that a wrapper remembers as they were given: each one's field of the record, and how
 # it becomes plain data. A new one needs a line here, the field, and a new version of the format.
@@ -26,6 +28,17 @@ REMEMBERED: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "blind": ("blind", bool),
     "adverse": ("adverse", bool),
     "costs": ("costs", lambda costs: tuple(map(float, costs))),
+    "monotone": ("monotone", lambda monotone: tuple(directions(monotone).items())),
+    "only_help": ("only_help", bool),
+    "margin": ("margin", float),
+}
+_REMEDIES: dict[Obstacle, str] = {
+    "no_features": "give features to tell people apart (--features)",
+    "max_move": "let features move the odds further (--max-move)",
+    "band": "let the share selected move (--select or --costs)",
+    "only_help": "let some decisions get worse (leave out --only-help)",
+    "monotone": "let points go both ways (leave out --monotone)",
+    "size": "allow more rules ({size})",
 }
 
 
@@ -45,17 +58,17 @@ def new_record(rows: ScoredRows, settings: Settings, iterations: int, reason: st
         stop_reason=reason,
         constraints=constraints,
         reached=(None,) * len(constraints),
+        max_move=float(settings.max_move or 0) if settings.bounds.most < np.inf else None,
+        lines=int(settings.lines) if settings.method == "scorecard" else None,
         **options,
     )
 
 
-def judged(
-    wrapper: Wrapper, problem: Problem, scores: Floats, conflict: Sequence[Constraint]
-) -> FitRecord:
+def judged(wrapper: Wrapper, problem: Problem, scores: Floats, growth: Growth) -> FitRecord:
     """The wrapper's record, with what its ``scores`` reach and a note on each shortfall."""
     record, reached = wrapper.fitted, []
     notes: list[str] = []
-    guarded = record.method == "guarded"
+    guarded = record.method not in SCORINGS
     for constraint in problem.constraints:
         rates, compared = problem.rates(constraint, scores), problem.compared[constraint]
         value = sought = constraint.value(rates)
@@ -66,9 +79,10 @@ def judged(
             notes += _left_out_notes(constraint, grouping, np.isnan(rates), small)
             sought = constraint.value(rates[compared]) if guarded else value
         if constraint.excess(sought):
-            notes.append(_shortfall_note(wrapper, constraint, sought, conflict))
+            notes.append(_shortfall_note(wrapper, constraint, sought, growth))
     if guarded:
         notes += _same_decision_note(problem.sample, scores)
+        notes += _bounds_notes(record, growth)
     pairs = zip(problem.constraints, reached, strict=True)
     met = [not constraint.excess(value) for constraint, value in pairs if value is not None]
     return replace(
@@ -88,6 +102,18 @@ def _same_decision_note(sample: Sample, scores: Floats) -> Iterator[str]:
         )
 
 
+def _bounds_notes(record: FitRecord, growth: Growth) -> Iterator[str]:
+    if growth.obstacles:
+        size = "--lines" if record.lines else "--iterations or --trees"
+        remedies = [_REMEDIES[each].format(size=size) for each in growth.obstacles]
+        yield f"To come nearer, {', or '.join(remedies)}."
+    if growth.slope < 0.995:
+        yield (
+            f"The limits were out of reach at the score's full weight, so it counts for "
+            f"{growth.slope:.0%} of that."
+        )
+
+
 def _left_out_notes(
     constraint: Constraint, grouping: Grouping, undefined: Bools, small: Bools
 ) -> Iterator[str]:
@@ -104,31 +130,27 @@ def _left_out_notes(
         )
 
 
-def _shortfall_note(
-    wrapper: Wrapper, constraint: Constraint, value: float, conflict: Sequence[Constraint]
-) -> str:
+def _shortfall_note(wrapper: Wrapper, constraint: Constraint, value: float, growth: Growth) -> str:
     record = wrapper.fitted
-    others = [f"the {_described(wrapper, each)}" for each in conflict if each != constraint]
-    if record.method != "guarded" and wrapper.proxy:
+    others = [f"the {_described(wrapper, each)}" for each in growth.conflict if each != constraint]
+    if record.method in SCORINGS and wrapper.proxy:
         cause = "was not met between the true groups, as the recipe sees only predicted ones"
-    elif not conflict:
+    elif not growth.conflict:
         cause = f"was not met, as {record.stop_reason}"
     elif others:
         cause = f"could not be met together with {' and '.join(others)}"
     elif wrapper.proxy:
         cause = "is unreachable through these predicted groups"
     elif record.blind and constraint.kind != "volume":
-        cause = "is unreachable without reading the group, short of ignoring most of the scores"
+        cause = "is unreachable without reading the group, within the repair's bounds"
+    elif len(record.constraints) > 1 or {"band", "only_help"} & set(growth.obstacles):
+        cause = "is unreachable within the repair's bounds"
     else:
         cause = "is unreachable, as tied scores or small groups move the rates in large steps"
     subject = _described(wrapper, constraint)
     if len(record.constraints) == 1 and constraint.kind == "gap":
         subject = f"tolerance {constraint.bound:g}"
-    advice = ""
-    if conflict and record.stop_reason == OUT_OF_ITERATIONS:
-        advice = " More iterations may come closer."
-    reached = f"The {constraint.kind} on the fitting rows is {value:.4f}."
-    return f"The {subject} {cause}. {reached}{advice}"
+    return f"The {subject} {cause}. The {constraint.kind} on the fitting rows is {value:.4f}."
 
 
 def _described(wrapper: Wrapper, constraint: Constraint) -> str:
@@ -147,6 +169,9 @@ def fitted_keywords(wrapper: Wrapper) -> dict[str, Any]:
         **_criterion_keywords(record),
         **({"threshold": wrapper.threshold} if volume is None else {"select": volume}),
         **{option: getattr(record, field) for option, (field, _) in REMEMBERED.items()},
+        "monotone": dict(record.monotone) or None,
+        "max_move": record.max_move,
+        "lines": record.lines or DEFAULT_LINES,
         "clip": record.clip,
         "proxy": wrapper.proxy is not None,
     }
@@ -159,7 +184,7 @@ def _criterion_keywords(record: FitRecord) -> dict[str, Any]:
     except (KeyError, TypeError, AlphaFairError):  # one from outside the package
         return {"criterion": record.criterion, "tolerance": record.tolerance}
     gaps = [
-        each.allowed_gap(record.method == "guarded") for each in stored if isinstance(each, Gap)
+        each.allowed_gap(record.method not in SCORINGS) for each in stored if isinstance(each, Gap)
     ]
     tolerance = gaps if len(set(gaps)) > 1 else next(iter(gaps), None)
     min_ratio = next((each.min_ratio for each in stored if isinstance(each, ImpactRatio)), None)

@@ -1,13 +1,25 @@
 """How a wrapper is to be fitted. The commands, the runner and the classes all come through here."""
 
+import math
 from dataclasses import KW_ONLY, dataclass, replace
 
 from alphafair.core.constraint import Constraint, Criterion, PaperCriterion
-from alphafair.core.paper import EDGES
+from alphafair.core.guarded.limits import Bounds
+from alphafair.core.paper import EDGES, SCORINGS
 from alphafair.core.splitting import MIN_LEAF_ROWS
 from alphafair.criteria import EqualOpportunity
 from alphafair.errors import AlphaFairError, require_number
-from alphafair.options import DEFAULT_THRESHOLD, DecisionOptions, FitOptions, count, one_of, option
+from alphafair.options import (
+    DEFAULT_LINES,
+    DEFAULT_THRESHOLD,
+    FLAG,
+    DecisionOptions,
+    FitOptions,
+    count,
+    directions,
+    one_of,
+    option,
+)
 from alphafair.rates import SELECTION
 
 PAPER_CLIP = 1.0
@@ -32,7 +44,8 @@ class Settings(FitOptions, DecisionOptions):
     _: KW_ONLY
     threshold: float = DEFAULT_THRESHOLD
     seed: int = 0
-    # Only an experiment's config sets these two.
+    # Only an experiment's config sets these three.
+    band: bool = option((), "", "Keep the share selected near what it was.", FLAG, default=True)
     min_leaf: int = option(
         (), "N", "The fewest rows in a leaf.", count(1, 10**9), default=MIN_LEAF_ROWS
     )
@@ -48,6 +61,7 @@ class Settings(FitOptions, DecisionOptions):
         super().__post_init__()
         require_number("threshold", self.threshold, lambda cut: 0 < cut < 1, "between 0 and 1")
         self._require_compatible()
+        self._require_bounds_that_act()
         if not self.guarded:
             self._require_paper_recipe()
 
@@ -64,6 +78,26 @@ class Settings(FitOptions, DecisionOptions):
                     f"{criterion.name} mends probabilities, which other criteria, select and costs "
                     "would move again. Use it on its own."
                 )
+
+    def _require_bounds_that_act(self) -> None:
+        """A bound that was asked for is kept or refused, and never ignored."""
+        if self.method == "scorecard":
+            if not self.constraints():
+                raise AlphaFairError(f"A scorecard cannot mend {self.name}. Use guarded.")
+            if self.trees > 1:
+                raise AlphaFairError("A scorecard has lines, not trees. Use guarded for a chain.")
+        elif self.monotone or self.lines != DEFAULT_LINES:
+            raise AlphaFairError(
+                f"lines and monotone shape a scorecard, and the method here is {self.method}. "
+                "Choose the method scorecard, or leave them out."
+            )
+        if self.only_help and not (self.guarded and self.constraints()):
+            raise AlphaFairError(f"A {self.method} fit for {self.name} cannot take only_help.")
+        if self.only_help and (self.select is not None or self.costs is not None):
+            raise AlphaFairError(
+                "With select or costs some decisions get worse, which only_help forbids. "
+                "Give a threshold."
+            )
 
     def _require_paper_recipe(self) -> None:
         extensions = {
@@ -92,7 +126,22 @@ class Settings(FitOptions, DecisionOptions):
 
     @property
     def guarded(self) -> bool:
-        return self.method == "guarded"
+        """Whether the method is one of ours, and not the paper's."""
+        return self.method not in SCORINGS
+
+    @property
+    def bounds(self) -> Bounds:
+        """Scores have no decisions to protect, so only a scorecard is bounded for them."""
+        decides = on_decisions(self.criteria)
+        bounded = self.guarded and (decides or self.method == "scorecard")
+        factor = self.max_move if bounded and self.max_move not in (None, "none") else math.inf
+        helps = (-1 if self.adverse else 1) if self.only_help else 0
+        band = self.band and decides and self.costs is None and not self.only_help
+        return Bounds(math.log(factor), helps, band)
+
+    @property
+    def directions(self) -> dict[str, str]:
+        return directions(self.monotone)
 
     @property
     def name(self) -> str:
@@ -115,6 +164,8 @@ class Settings(FitOptions, DecisionOptions):
     def steps(self) -> int:
         if self.iterations is not None:
             return self.iterations
+        if self.method == "scorecard":
+            return self.lines
         return STEPS_OF_ONE_TREE if self.trees == 1 else STEPS_IN_A_CHAIN
 
     def constraints(self, n_attributes: int = 1) -> tuple[Constraint, ...]:
@@ -140,3 +191,16 @@ class Settings(FitOptions, DecisionOptions):
         if self.clip is not None:
             return float(self.clip)
         return None if self.guarded else PAPER_CLIP
+
+
+def on_decisions(criteria: tuple[Criterion, ...]) -> bool:
+    """Whether any of the criteria limits a rate of decisions, and not only scores."""
+    rates = (each.rate for criterion in criteria for each in criterion.constraints(True, False))
+    return any(rate.quantity != "score" for rate in rates)
+
+
+def default_method(options: FitOptions, criteria: tuple[Criterion, ...]) -> str:
+    """The method of `fit` and `frontier`: a scorecard, unless the options ask for trees."""
+    trees = options.trees is not None or options.iterations is not None or options.proxy
+    asked = options.monotone or options.lines != DEFAULT_LINES
+    return "scorecard" if not trees and (asked or on_decisions(criteria)) else "guarded"

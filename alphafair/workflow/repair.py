@@ -15,6 +15,7 @@ from tqdm import tqdm
 from alphafair.arrays import Floats, Ints
 from alphafair.atomic import Destination, atomic_path, refuse_overwrite
 from alphafair.core.constraint import Constraint, Criterion
+from alphafair.core.guarded.quadratic import one_blas_thread
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
@@ -25,7 +26,7 @@ from alphafair.errors import AlphaFairError, Note, warn
 from alphafair.files.table import name_key
 from alphafair.metrics import BETA
 from alphafair.model.fitting import Fitter, unchanged_wrapper
-from alphafair.model.settings import Settings
+from alphafair.model.settings import Settings, default_method
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options, show_options, with_defaults
 from alphafair.reader import listed, typed_names
@@ -188,10 +189,12 @@ class Repairer:
 
         workers = ThreadPoolExecutor(os.cpu_count() if len(held_out) >= _ROWS_FOR_THREADS else 1)
         try:
-            fits = workers.map(fit, self._fitters)
-            (wrapper, own), *others = tqdm(
-                fits, "fitting", len(self._fitters), leave=False, delay=1, disable=None
-            )
+            # Around all the workers, since the limit holds for the whole process.
+            with one_blas_thread():
+                fits = workers.map(fit, self._fitters)
+                (wrapper, own), *others = tqdm(
+                    fits, "fitting", len(self._fitters), leave=False, delay=1, disable=None
+                )
         finally:
             workers.shutdown(wait=False, cancel_futures=True)
         for (_, rows), (_, scores) in zip(self._fitters[1:], others, strict=True):
@@ -206,7 +209,9 @@ class Repairer:
             return None
         if not constraints:
             return settings.threshold
-        return decision_scale(self._samples[0], constraints, None, settings.costs).price
+        return decision_scale(
+            self._samples[0], constraints, None, settings.costs, settings.only_help
+        ).price
 
     def _goals(self, settings: Settings) -> tuple[Constraint, ...]:
         criteria = [each.name for each in settings.criteria]
@@ -280,7 +285,10 @@ class Repairer:
 
 def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -> Repairer:
     """Read the rows to fit on. The settings are checked first, as reading can take long."""
-    settings = Settings.taken_from(options, criteria=criteria, threshold=DEFAULT_THRESHOLD)
+    method = options.method or default_method(options, criteria)
+    settings = Settings.taken_from(
+        options, criteria=criteria, method=method, threshold=DEFAULT_THRESHOLD
+    )
     settings.require_labels(options.label is not None)
     if not options.features:
         if settings.proxy:

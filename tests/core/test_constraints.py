@@ -4,26 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.optimize import OptimizeResult
 from scipy.special import expit, logit
 from synthetic import fit, make_rows, naive_gap, output
 
-from alphafair.core.constraint import Constraint, Problem
-from alphafair.core.guarded.newton import IDENTITY
-from alphafair.core.guarded.offsets import best_offsets
-from alphafair.core.guarded.scale import Scale
-from alphafair.core.guarded.tables import tabulate
-from alphafair.core.sample import Sample
 from alphafair.criteria import Gap, ImpactRatio, Rate, parse_criteria
 from alphafair.data.grouping import Attribute, GroupColumn, Grouping
 from alphafair.data.rows import ScoredRows
 from alphafair.errors import AlphaFairError
 from alphafair.model.fitting import Fitter, fit_wrapper
 from alphafair.model.settings import Settings
-from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE
 
 seeds = st.integers(0, 10**6)
-PLAIN = Scale(IDENTITY, IDENTITY, 0.5, (-20.0, 20.0), True)
 
 
 def hinted(seed=0, n=4000, **options):
@@ -40,61 +31,6 @@ def attribute(name, groups):
 
 def naive_rates(selected, groups, among):
     return np.array([selected[among & (groups == group)].mean() for group in np.unique(groups)])
-
-
-def solved(n_leaves, n_rows, constraints, seed, levels):
-    """The solver's (met, cost) and the least cost there is, for leaves that cut across groups."""
-    random = np.random.default_rng(seed)
-    groups, leaves = np.arange(n_rows) % 2, random.integers(n_leaves, size=n_rows)
-    groups[leaves == 0] = random.random((leaves == 0).sum()) < 0.9
-    logits = np.round((random.normal(size=n_rows) + groups - 0.5) * levels) / levels + 0.01
-    chances, everybody = expit(logits), np.ones(n_rows, dtype=bool)
-    labels = random.random(n_rows) < chances
-
-    def outcome(shifts):
-        selected, met = logits + np.asarray(shifts)[leaves] > 0, True
-        for each in constraints:
-            among = {"positives": labels, "negatives": ~labels}.get(each.rate.among, everybody)
-            rates = naive_rates(selected, groups, among)
-            if each.kind == "ratio":
-                met &= rates.min() >= each.bound * rates.max()
-            else:
-                met &= np.ptp(rates) < each.bound - 1e-7
-        return met, ((0.5 - chances) * selected).mean()
-
-    sample = Sample([], labels, chances, np.zeros(n_rows, dtype=int), 1)
-    by_group = Sample([], labels, chances, groups, 2)
-    members = {leaf: np.flatnonzero(leaves == leaf) for leaf in range(n_leaves)}
-    tables = tabulate(
-        Problem(sample, [by_group], constraints), PLAIN, logits, members, chances, logits
-    )
-    cuts = [np.r_[np.unique(logits[rows]) - 1e-6, 99] for rows in members.values()]
-    every = (outcome(-np.array(each)) for each in itertools.product(*cuts))
-    return outcome(best_offsets(tables, worth_lost=2.0).shifts), min(c for met, c in every if met)
-
-
-@pytest.mark.parametrize(
-    "constraints",
-    [
-        [Constraint(TRUE_POSITIVE, 0.1), Constraint(FALSE_POSITIVE, 0.1)],
-        [Constraint(SELECTION, 0.8, "ratio"), Constraint(TRUE_POSITIVE, 0.15)],
-    ],
-)
-@settings(max_examples=8)
-@given(seed=seeds)
-def test_on_tiny_cases_the_offsets_are_those_of_an_exhaustive_search(constraints, seed):
-    (met, cost), least = solved(3, 150, constraints, seed, levels=1.5)
-    assert met
-    # The solver also pays a little for moving a leaf at all.
-    assert cost == pytest.approx(least, abs=0.004)
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_the_programme_comes_near_an_exhaustive_search_on_a_larger_case(seed, monkeypatch):
-    monkeypatch.setattr("alphafair.core.guarded.search._COMBINATIONS", 1_000)
-    (met, cost), least = solved(2, 3000, [Constraint(SELECTION, 0.05)], seed, levels=8)
-    assert met
-    assert cost == pytest.approx(least, abs=0.002)
 
 
 @pytest.mark.parametrize("blind", [False, True])
@@ -241,13 +177,6 @@ def test_a_gap_that_is_closed_by_one_decision_for_all_has_a_note():
     wrapper = fit(rows, "selection_rate", clip=0.01, iterations=0, threshold=0.6).wrapper
     assert not (output(wrapper, rows) > 0.6).any()
     assert "gives no fitting row a positive decision" in wrapper.fitted.notes[0]
-
-
-def test_a_programme_that_fails_is_a_clear_error(monkeypatch):
-    failure = OptimizeResult(success=False, x=None, message="Numerical difficulties.")
-    monkeypatch.setattr("scipy.optimize.linprog", lambda *_, **__: failure)
-    with pytest.raises(AlphaFairError, match="Numerical difficulties"):
-        fit(hinted(n=500), "eoo", blind=True, staged=False)
 
 
 def test_both_error_rates_are_equalised_for_many_groups():

@@ -1,7 +1,7 @@
 """One guarded tree: a slope and an offset in each leaf, grown only while the gain beats noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from alphafair.core.guarded.newton import (
     RIDGE,
     Regression,
     fit_line,
-    followed_by,
     second_order_gain,
 )
 from alphafair.core.sample import divide, rows_by_group
@@ -32,6 +31,19 @@ _LARGE_LEAF, _NEAR_LINE = 32_768, 0.75
 
 # From the groups' mean losses and shares: what a gain is worth in each, or why growth ends.
 Worth = Callable[[Floats, Floats], Floats | str]
+
+
+def noise_bar(tests: int, rows: float, after_a_split: bool) -> float:
+    """The gain, in nats, that the best of so many tests must exceed.
+
+    Under noise a step with two parameters gains more than t with chance e^−t. At first the bar is
+    the Bonferroni bound, or on many rows ln n (the Bayesian information criterion). A split proves
+    that the black box misses something. From then on a step need only beat the best that noise is
+    expected to offer.
+    """
+    if after_a_split:
+        return float(np.log(tests)) + _NOISE_MEAN
+    return float(np.log(max(rows, tests / FALSE_ALARM)))
 
 
 @dataclass(frozen=True)
@@ -61,18 +73,10 @@ class _Leaf:
 
 
 class Draft(NamedTuple):
-    """Trees on the calibrated scale, the rows of the last one's leaves, and all rows' logits."""
+    """Trees on the calibrated scale, and all rows' logits."""
 
     trees: list[Tree]
-    members: dict[int, Ints]
     logits: Floats
-
-    def with_lines(self, lines: Floats) -> list[Tree]:
-        """The trees, with a further line, of shape (leaves, 2), after each leaf of the last."""
-        *earlier, last = self.trees
-        own, leaves = np.column_stack([last.alpha, last.offset]), list(self.members)
-        own[leaves] = followed_by(own[leaves], lines)
-        return [*earlier, replace(last, alpha=own[:, 0], offset=own[:, 1])]
 
 
 class Grower:
@@ -82,8 +86,6 @@ class Grower:
 
     Attributes
     ----------
-    labels
-        What the finished leaves are fitted to, if not to what the tree was grown toward.
     stages
         If ``staged``, a draft after each step.
     """
@@ -97,7 +99,6 @@ class Grower:
         n_groups: int = 1,
         staged: bool = False,
     ) -> None:
-        self.labels: Regression | None = None
         self.steps: list[GrowthStep] = []
         self.stages: list[Draft] = []
         self.stop_reason = OUT_OF_ITERATIONS
@@ -117,16 +118,12 @@ class Grower:
     @cached_property
     def draft(self) -> Draft:
         """The chain with this tree as it stands."""
-        nodes, logits = [replace(node) for node in self._nodes], np.empty(self._n_rows)
+        logits = np.empty(self._n_rows)
         for node, leaf in self._leaves.items():
             line = self._line(node)
-            if self.labels is not None and not np.array_equal(line, IDENTITY):
-                line, _ = fit_line(self.labels.take(leaf.rows), IDENTITY)
-                nodes[node].alpha, nodes[node].offset = line.tolist()
             logits[leaf.rows] = line[0] * leaf.data.logits + line[1]
-        tree = Tree.from_nodes(nodes, range(len(self._sizes)))
-        members = {node: leaf.rows for node, leaf in self._leaves.items()}
-        return Draft([*self._chain, tree], members, logits)
+        tree = Tree.from_nodes(self._nodes, range(len(self._sizes)))
+        return Draft([*self._chain, tree], logits)
 
     def grow(self, most: int, advance: Callable[[], GrowthStep | str] | None = None) -> None:
         """Take steps until there are ``most`` in all, or ``advance`` says why there is none."""
@@ -156,15 +153,6 @@ class Grower:
         best = max(gains, key=gains.__getitem__)
         return self._take(best) if gains[best] > 0 else NOTHING_BEATS_NOISE
 
-    def force(self, node: int) -> GrowthStep | None:
-        """Split a leaf into two large parts, whether or not that beats noise."""
-        leaf = self._leaves[node]
-        least = max(self._splitting.min_leaf, len(leaf.rows) // 4)
-        if (split := self._best_split(leaf, self._line(node), least)) is None:
-            return None
-        leaf.question = split.question
-        return self._take(node)
-
     def _losses_and_shares(self) -> tuple[Floats, Floats]:
         losses, masses = np.zeros((2, len(self._sizes)))
         for node, leaf in self._leaves.items():
@@ -175,17 +163,9 @@ class Grower:
         return ratio(losses, masses), masses / masses.sum()
 
     def _noise(self, group: int, n_candidates: int = 1) -> float:
-        """The gain, in nats, that a step must exceed.
-
-        Under noise a step with two parameters gains more than t with chance e^−t. Until a group
-        has split, the bar is the Bonferroni bound, or on many rows ln n (the Bayesian information
-        criterion). A split, here or in an earlier tree, proves that the black box misses
-        something. From then on a step need only beat the best that noise is expected to offer.
-        """
-        if self._after_a_split or self._nodes[group].question:
-            return float(np.log(n_candidates)) + _NOISE_MEAN
-        tries = n_candidates * len(self._sizes)
-        return float(np.log(max(self._sizes[group], tries / FALSE_ALARM)))
+        proven = self._after_a_split or self._nodes[group].question is not None
+        tests = n_candidates if proven else n_candidates * len(self._sizes)
+        return noise_bar(tests, self._sizes[group], proven)
 
     def _search(self, node: int, leaf: _Leaf) -> None:
         leaf.searched, line = True, self._line(node)

@@ -37,13 +37,10 @@ class Regression:
     targets: Array
     weights: Floats | None = None
     repeats: Floats | None = None
-    min_slope: float = MIN_SLOPE
 
     def take(self, rows: Ints) -> "Regression":
         weights, repeats = weights_of(self.weights, rows), weights_of(self.repeats, rows)
-        return Regression(
-            self.logits.take(rows), self.targets.take(rows), weights, repeats, self.min_slope
-        )
+        return Regression(self.logits.take(rows), self.targets.take(rows), weights, repeats)
 
     def derivatives(self, line: Floats, block: slice = slice(None)) -> list[Floats]:
         """By row: the log-loss's gradient (α, β) and Hessian (αα, αβ, ββ) at ``line`` = (α, β)."""
@@ -121,7 +118,7 @@ def second_order_gain(sums: Floats, ridge: float) -> Floats:
 def fit_line(data: Regression, parent: Floats, ridge: float = RIDGE) -> tuple[Floats, float]:
     """Minimise the log-loss plus a ridge toward ``parent``. Return (α, β) and the fall."""
     ridge *= data.weight_per_row
-    data, line, least = data.binned, parent, data.min_slope
+    data, line, least = data.binned, parent, MIN_SLOPE
     initial = objective = data.loss(line)
     for _ in range(_MAX_STEPS):
         sums = np.sum(data.derivatives(line), axis=1)

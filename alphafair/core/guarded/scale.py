@@ -56,15 +56,18 @@ class Scale:
         """The inverse of ``outward``."""
         return np.array([1 / self.outward[0], -self.outward[1] / self.outward[0]])
 
-    def for_vendor(self, trees: Sequence[Tree]) -> tuple[Tree, ...]:
-        """A chain on calibrated logits, as one that takes and gives the vendor's."""
+    def for_vendor(self, trees: Sequence[Tree], continued: bool = False) -> tuple[Tree, ...]:
+        """A chain on calibrated logits, as one that takes and gives the vendor's.
+
+        ``continued`` says that further trees will follow.
+        """
         mapped = []
         for position, tree in enumerate(trees):
             own = np.column_stack([tree.alpha, tree.offset])
             inward, bounds = (self.back_in, UNCLIPPED) if position else (self.inward, self.bounds)
             alpha, offset = followed_by(followed_by(inward, own), self.outward).T
             low, high = (np.full(len(own), end) for end in bounds)
-            if position or (self.neutral and len(trees) == 1):
+            if position or (self.neutral and len(trees) == 1 and not continued):
                 same = (own == IDENTITY).all(axis=1)
                 alpha[same], offset[same], low[same], high[same] = *IDENTITY, *UNCLIPPED
             mapped.append(replace(tree, alpha=alpha, offset=offset, low=low, high=high))
@@ -89,8 +92,9 @@ def decision_scale(
     constraints: Sequence[Constraint],
     clip: float | None,
     costs: tuple[float, float] | None,
+    at_threshold: bool = False,
 ) -> Scale:
-    """For the criteria that close a gap."""
+    """For the criteria that close a gap. ``at_threshold`` keeps the boundary just there."""
     on_scores = any(each.rate.quantity == "score" for each in constraints)
     bounds = _bounds(sample, clip)
     logits, boundary = np.clip(logit(sample.scores), *bounds), float(logit(sample.threshold))
@@ -104,7 +108,7 @@ def decision_scale(
         line = IDENTITY
     selected = sample.scores > sample.threshold
     cut = boundary
-    if not on_scores and selected.any() and not selected.all():
+    if not (on_scores or at_threshold) and selected.any() and not selected.all():
         # On coarse scores the real boundary lies between the two scores around the threshold.
         below, above = logits.max(where=~selected, initial=-np.inf), logits.compress(selected).min()
         cut = (below + above) / 2

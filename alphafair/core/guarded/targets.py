@@ -1,4 +1,4 @@
-"""What guarded trees are grown toward: better probabilities, or meeting the constraints."""
+"""What rules are fitted to: which rows, their labels, and a model's chances in their place."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,31 @@ from dataclasses import replace
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.constraint import Problem
-from alphafair.core.correction import logit, sigmoid
+from alphafair.core.binning import BinnedTable
+from alphafair.core.correction import sigmoid
 from alphafair.core.guarded.grower import FALSE_ALARM, Grower, Splitting
-from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by
-from alphafair.core.guarded.scale import Scale
+from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by, repeats_of
 from alphafair.core.sample import Column, Sample, rows_by_group
 from alphafair.core.tree import Node, Tree
-from alphafair.metrics import group_means
 
 _PASSES = 3
-# The size of the model that stands in for the labels, and the rows at which it starts to shrink.
-# With many rows the counted rates are precise, and need little help from it.
-_HELPER_TREES, _HELPER_STEPS, _HELPER_ROWS = 12, 8, 50_000
+# The size of the model that stands in for the labels.
+_HELPER_TREES, _HELPER_STEPS = 12, 8
+# More rows than this hardly improve a few dozen rules. Limits are still met on all of them.
+_ROWS_TO_GROW_ON = 50_000
+# The weight of a row with no outcome. Not 0, since a leaf may hold only such rows.
+_NO_EVIDENCE = 1e-9
+
+
+def label_regression(sample: Sample, logits: Floats) -> Regression:
+    """The labels on these calibrated logits. A row with no outcome is taken at its score's word."""
+    targets = sigmoid(logits) if sample.outcomes is None else sample.outcomes
+    weights = sample.weights
+    if sample.known is not None and sample.known.any():
+        targets = np.where(sample.known, targets, sigmoid(logits))
+        weights = np.where(sample.known, 1.0, _NO_EVIDENCE) * (1.0 if weights is None else weights)
+    repeats = None if sample.ids is None else repeats_of(sample.ids, targets - sigmoid(logits))
+    return Regression(logits, targets, weights, repeats)
 
 
 def shared_chain(
@@ -57,10 +69,9 @@ def group_aware_chances(
 
     Rates that are taken from it, and not from the labels, do not follow a small group's noise.
     """
-    if trees := min(_HELPER_TREES * _HELPER_ROWS // len(data.logits), _HELPER_TREES):
-        table = splitting.table.extended([Column(a.groups, a.n_groups) for a in attributes])
-        with_groups = Splitting(table, splitting.min_leaf, in_chain=True)
-        _, data = shared_chain(with_groups, data, trees, _HELPER_STEPS)
+    table = splitting.table.extended([Column(a.groups, a.n_groups) for a in attributes])
+    with_groups = Splitting(table, splitting.min_leaf, in_chain=True)
+    _, data = shared_chain(with_groups, data, _HELPER_TREES, _HELPER_STEPS)
     lines = _calibrating_lines(data, attributes, splitting.min_leaf, slice(None))
     return sigmoid(lines[..., 0] * data.logits + lines[..., 1])
 
@@ -92,49 +103,28 @@ def _calibrating_lines(
     return found if n_lines and 2 * evidence > chdtri(2 * n_lines, FALSE_ALARM) else IDENTITY
 
 
-# Rows within about this many logits of the boundary count most: far from it, no decision turns.
-_NEAR = 2.5
+def thinned(
+    sample: Sample, attributes: Sequence[Sample], table: BinnedTable
+) -> tuple[Ints | slice, Floats]:
+    """About `_ROWS_TO_GROW_ON` of the rows, or all, and how many rows each one stands for.
 
-
-def toward_constraints(
-    problem: Problem, scale: Scale, chances: Floats, data: Regression, duals: Floats
-) -> Regression:
-    """Targets and weights whose best fit is above the boundary just where selecting a row pays.
-
-    This is the paper's own scheme, in which a criterion supplies a measure and a target. A tree
-    that is grown so finds where a gap is cheapest to close, without predicting anybody's group.
-    ``duals`` are those of the compared groups' rates, and ``chances`` stand in for the labels
-    in those rates.
+    A small group keeps a larger share of its rows. They are taken at even steps through the rows
+    in order of their contents, so the file's own order does not matter.
     """
-    extra = _row_costs(problem, scale, chances, data.logits, duals)
-    for_yes = data.targets + np.maximum(-extra, 0.0) / (1 - scale.price)
-    both = for_yes + 1 - data.targets + np.maximum(extra, 0.0) / scale.price
-    weights = both if problem.sample.weights is None else both * problem.sample.weights
-    if any(each.rate.quantity != "score" for each in problem.constraints):
-        weights = weights / (1 + ((data.logits - logit(scale.price)) / _NEAR) ** 2) ** 2
-    return replace(data, targets=for_yes / both, weights=weights)
-
-
-def _row_costs(
-    problem: Problem, scale: Scale, chances: Floats, logits: Floats, duals: Floats
-) -> Floats:
-    """What a positive decision for each row costs through the rates."""
-    weights, total, first = problem.sample.weights, np.zeros(len(logits)), 0
-    for constraint, compared in problem.compared.items():
-        own, first = duals[first : first + compared.sum()], first + int(compared.sum())
-        if not own.any():
-            continue
-        groups, n_groups = problem.groups(constraint)
-        form = constraint.rate.coefficients()[[0, 2]]
-        counts, slope = (if_no + (if_yes - if_no) * chances for if_no, if_yes in form)
-        if constraint.rate.needs_labels and (known := problem.sample.known) is not None:
-            counts, slope = counts * known, slope * known
-        mass = np.bincount(groups, weights, n_groups)
-        shares = group_means(counts, groups, n_groups, weights) * mass / mass.sum()
-        per_row = np.zeros(n_groups)
-        per_row[compared] = own / shares[compared]
-        if constraint.rate.quantity == "score":
-            scores = scale.scores(logits)
-            slope *= scale.outward[0] * scores * (1 - scores)
-        total += per_row[groups] * slope
-    return total
+    n_rows = len(sample.scores)
+    if n_rows <= _ROWS_TO_GROW_ON * 1.2:
+        return slice(None), np.ones(n_rows)
+    chances, keys = np.zeros(n_rows), np.zeros(n_rows)
+    for position, bundle in enumerate(table.bundles):
+        keys += bundle.codes * np.log(position + 2.0)
+    keys = sample.scores + 1e-4 * (keys - np.floor(keys))
+    keys += 0 if sample.outcomes is None else 2.0 * sample.outcomes
+    for attribute in attributes:
+        sizes = np.bincount(attribute.groups).clip(1)
+        chances += (1 / np.sqrt(sizes) / np.sqrt(sizes).sum()).take(attribute.groups)
+        keys += (4.0 * sizes).take(attribute.groups)
+    chances = np.minimum(chances * _ROWS_TO_GROW_ON / len(attributes), 1.0)
+    order = np.argsort(keys)
+    taken = np.diff(np.floor(np.cumsum(chances[order]) + 0.5), prepend=0) > 0
+    rows = np.sort(order[taken])
+    return rows, 1 / chances[rows]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Array, Bools, Floats, Ints
-from alphafair.core.constraint import Problem
+from alphafair.arrays import Array, Floats, Ints
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.correction import added_loss, logit, sigmoid
 from alphafair.core.guarded.newton import IDENTITY, followed_by
 from alphafair.core.guarded.scale import Scale
@@ -21,13 +21,16 @@ def has_window(problem: Problem) -> bool:
     return np.array_equal(problem.groups(first)[0], problem.sample.groups)
 
 
-def group_lines(problem: Problem, scale: Scale, logits: Floats) -> Floats:
-    """Each group's slope and offset for these calibrated logits, of shape (groups, 2)."""
-    sample, (constraint,) = problem.sample, problem.constraints
+def group_lines(
+    problem: Problem, goals: Sequence[Constraint], scale: Scale, logits: Floats
+) -> Floats:
+    """Each group's slope and offset for these calibrated logits, of shape (groups, 2).
+
+    ``goals`` are the gap to reach and, unless it is in mean scores, the band of the volume.
+    """
+    sample, constraint = problem.sample, problem.constraints[0]
     lines, compared = np.tile(IDENTITY, (sample.n_groups, 1)), problem.compared[constraint]
-    if not compared.any():
-        return lines
-    counted = sample.counted(constraint.rate)
+    counted = problem.counted_weights(constraint)
     groups = [
         (logits[rows], None if counted is None else counted[rows], weights_of(sample.weights, rows))
         for rows in compress(rows_by_group(sample.groups, sample.n_groups), compared)
@@ -35,13 +38,16 @@ def group_lines(problem: Problem, scale: Scale, logits: Floats) -> Floats:
     if constraint.rate.quantity == "score":
         slope, offset = scale.outward
         means = [MeanCurve(slope * own + offset, among, mass) for own, among, mass in groups]
-        found = mean_lines(means, constraint.bound)
+        found = mean_lines(means, goals[0].bound)
         inside = followed_by(followed_by(scale.outward, found), scale.back_in)
         lines[compared] = np.where((found == IDENTITY).all(axis=1, keepdims=True), found, inside)
     else:
         curves = [rate_curve(*group, scale.price) for group in groups]
         weight = len(logits) if sample.weights is None else float(sample.weights.sum())
-        lines[compared, 1] = rate_shifts(curves, constraint.bound, weight)
+        others = ~compared.take(sample.groups) & (logits > logit(scale.price))
+        middle = goals[1].bound * weight - weighted_sum(others, sample.weights)
+        band = middle - goals[1].slack * weight, middle + goals[1].slack * weight
+        lines[compared, 1] = rate_shifts(curves, goals[0].bound, weight, band)
     return lines
 
 
@@ -65,18 +71,20 @@ class RateCurve(NamedTuple):
     shifts: Floats
     rates: Floats
     costs: Floats
+    selected: Floats
     unchanged: int
 
 
 def rate_curve(
-    logits: Floats, counted: Bools | None, weights: Floats | None, threshold: float
+    logits: Floats, counted: Array | None, weights: Floats | None, threshold: float
 ) -> RateCurve:
+    """``counted`` are the rows' weights in the rate, and ``weights`` those in the cost."""
     boundary = float(logit(threshold))
     rising, mass = _tally(logits, weights)
     counted_mass = mass
     if counted is not None:
         rows = np.flatnonzero(counted)
-        values, found = _tally(logits.take(rows), weights_of(weights, rows))
+        values, found = _tally(logits.take(rows), None if counted.dtype == bool else counted[rows])
         counted_mass = np.zeros(len(rising))
         counted_mass[np.searchsorted(rising, values)] = found
     falling, mass = rising[::-1], mass[::-1]
@@ -92,7 +100,8 @@ def rate_curve(
     shifts = boundary - (padded.take(choices) + padded.take(choices + 1)) / 2
     shifts[unchanged] = 0.0
     rates = hits.take(choices) / hits[-1]
-    return RateCurve(shifts, rates, costs.take(choices) - costs[selected_now], unchanged)
+    selected = np.cumsum(np.r_[0.0, mass]).take(choices)
+    return RateCurve(shifts, rates, costs.take(choices) - costs[selected_now], selected, unchanged)
 
 
 def _tally(values: Floats, weights: Floats | None) -> tuple[Floats, Array]:
@@ -103,29 +112,44 @@ def _tally(values: Floats, weights: Floats | None) -> tuple[Floats, Array]:
     return distinct, np.bincount(positions, weights)
 
 
-def rate_shifts(curves: Sequence[RateCurve], tolerance: float, weight: float) -> Floats:
-    """Each group's offset, for the cheapest window. ``weight`` is that of all rows."""
+def rate_shifts(
+    curves: Sequence[RateCurve],
+    tolerance: float,
+    weight: float,
+    band: tuple[float, float] = (-np.inf, np.inf),
+) -> Floats:
+    """Each group's offset, for the cheapest window.
+
+    ``weight`` is that of all rows, and the weight of those selected must lie in ``band``.
+    """
     before = np.array([curve.rates[curve.unchanged] for curve in curves])
-    if np.ptp(before) <= tolerance + _ROUNDING:
+    now = sum(curve.selected[curve.unchanged] for curve in curves)
+    if np.ptp(before) <= tolerance + _ROUNDING and band[0] <= now <= band[1]:
         return np.zeros(len(curves))
     width = max(tolerance - 1e-9, 0.0)  # so that rounding never takes the gap past it
     floors = _window_floors(curves, width)
-    cost, ideal = np.zeros(len(floors)), np.zeros(len(floors))
-    reachable = np.ones(len(floors), dtype=bool)
+    cost, ideal, selected = np.zeros((3, len(floors)))
+    lowest, highest = np.ones(len(floors)), np.zeros(len(floors))
     for curve in curves:
-        choice, inside, ideal_cost = _enter(curve, floors, width)
+        choice, ideal_cost = _enter(curve, floors, width)
         cost += curve.costs[choice]
         ideal += ideal_cost
-        reachable &= inside
+        selected += curve.selected[choice]
+        lowest = np.minimum(lowest, curve.rates[choice])
+        highest = np.maximum(highest, curve.rates[choice])
     worth = min(sum(curve.costs[end] for curve in curves) for end in (0, -1)) - ideal.min()
     allowance = min(MAX_EXTRA_ERROR * weight, MAX_LOST_WORTH * worth)
-    reachable &= cost <= ideal.min() + allowance + _ROUNDING * weight
-    totals = np.where(reachable, cost, np.inf) if reachable.any() else ideal
-    floor = floors[[np.argmax(totals <= totals.min() + _ROUNDING * weight)]]
-    chosen = [(curve, _enter(curve, floor, width)[0][0]) for curve in curves]
-    if np.ptp([curve.rates[choice] for curve, choice in chosen]) >= np.ptp(before) - _ROUNDING:
+    allowed = (band[0] <= selected) & (selected <= band[1])
+    reachable = allowed & (highest - lowest <= width + 2 * _ROUNDING)
+    reachable &= cost <= ideal.min(where=allowed, initial=np.inf) + allowance + _ROUNDING * weight
+    nearer = allowed & (highest - lowest < np.ptp(before) - _ROUNDING)
+    if not (reachable.any() or nearer.any()):
         return np.zeros(len(curves))
-    return np.array([curve.shifts[choice] for curve, choice in chosen])
+    totals = (
+        np.where(reachable, cost, np.inf) if reachable.any() else np.where(nearer, ideal, np.inf)
+    )
+    floor = floors[[np.argmax(totals <= totals.min() + _ROUNDING * weight)]]
+    return np.array([curve.shifts[_enter(curve, floor, width)[0][0]] for curve in curves])
 
 
 def _window_floors(curves: Sequence[RateCurve], width: float) -> Floats:
@@ -140,8 +164,8 @@ def _window_floors(curves: Sequence[RateCurve], width: float) -> Floats:
     return np.unique(np.clip(np.r_[rates, rates - width], 0.0, max(1.0 - width, 0.0)))
 
 
-def _enter(curve: RateCurve, floors: Floats, width: float) -> tuple[Ints, Bools, Floats]:
-    """For each window: the group's choice, whether it is inside, and the cost were ties split.
+def _enter(curve: RateCurve, floors: Floats, width: float) -> tuple[Ints, Floats]:
+    """For each window: the group's choice, and the cost were ties split.
 
     Cost rises on both sides of ``unchanged``, so the first choice to reach the window is best.
     A group that would jump clean over it takes the nearer side.
@@ -157,7 +181,7 @@ def _enter(curve: RateCurve, floors: Floats, width: float) -> tuple[Ints, Bools,
     share = missing / np.maximum(np.abs(rates[reached] - rates[short]), _ROUNDING)
     ideal = curve.costs[short] + share * (curve.costs[reached] - curve.costs[short])
     inside = first <= last
-    return np.where(inside | (overshoot < missing - _ROUNDING), reached, short), inside, ideal
+    return np.where(inside | (overshoot < missing - _ROUNDING), reached, short), ideal
 
 
 SLOPES = 2 ** (np.arange(-14, 4) / 6)
@@ -173,9 +197,9 @@ class MeanCurve:
     The search runs on a coarse histogram of the logits; only the final offset uses every row.
     """
 
-    def __init__(self, logits: Floats, counted: Bools | None, weights: Floats | None) -> None:
+    def __init__(self, logits: Floats, counted: Array | None, weights: Floats | None) -> None:
         mass = np.ones(len(logits)) if weights is None else weights
-        counted_mass = mass if counted is None else mass * counted
+        counted_mass = mass if counted is None else counted
         self._logits, self._shares = logits, counted_mass / counted_mass.sum()
         self.unchanged = self._mean(1.0, 0.0)
         cells = np.clip(np.rint(logits * _CELLS_PER_LOGIT), -_LAST_CELL, _LAST_CELL) + _LAST_CELL

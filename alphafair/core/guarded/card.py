@@ -1,0 +1,196 @@
+"""A scorecard as it grows: for each feature a few lines, whose points are alike for every group."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from alphafair.arrays import Array, Floats, Ints
+from alphafair.core.binning import BinnedTable
+from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
+from alphafair.core.guarded.grower import Splitting
+from alphafair.core.guarded.shapes import Pull, Shape
+from alphafair.core.sample import Sample
+from alphafair.core.splitting import Split, best_set_split, best_split
+from alphafair.core.tree import Node, Question, Tree, category_question
+
+# A cut at which a feature's points turn round counts for this share of its gain.
+_AGAINST_THE_TREND = 0.25
+# Neighbouring lines whose points are closer than this, in logits, become one.
+_LEAST_STEP = 0.02
+_LINES_FOR_EACH_SPLIT_IN_A_ROUND = 14
+
+
+class _Lines:
+    """One feature's lines, which are numbered as they arise.
+
+    Attributes
+    ----------
+    terms, of_bin
+        Each line's terms, and each bin's line. Line 0 keeps the categories that no rule names.
+    rising, cuts, signs
+        For a number: its lines from the lowest values up, the cuts between those, and whether the
+        points rise (1) or fall (−1) at each. A line of blanks alone is not among them.
+    """
+
+    def __init__(self, feature: int, table: BinnedTable, direction: int) -> None:
+        self.feature, self.table, self.direction = feature, table.only(feature), direction
+        self.slots = slice(table.starts[feature], table.ends[feature])
+        self.bins = table.columns[feature]
+        self.terms: list[list[int]] = [[]]
+        self.of_bin = np.zeros(self.bins.n_bins, dtype=np.intp)
+        self.rising = [0]
+        self.cuts: list[float] = []
+        self.signs: list[int] = []
+
+    def splits(self, sums: Floats, pull: Pull) -> Iterator[tuple[int, Split]]:
+        """The best splits of each line, from the sums by bin."""
+        trend = self.direction or (self.signs[0] if len(set(self.signs)) == 1 else 0)
+
+        def share(above: Floats, below: Floats) -> Floats:
+            against = trend * (pull.step(above) - pull.step(below)) < 0
+            return np.where(against, 0.0 if self.direction else _AGAINST_THE_TREND, 1.0)
+
+        for line in range(len(self.terms)):
+            own = sums * (self.of_bin == line)
+            if np.count_nonzero(own[0]) < 2 or not pull.possible(own):
+                continue
+            found = [best_split(self.table, own, pull.merit, pull.min_leaf, share)]
+            if self.bins.categorical:
+                ranks = pull.step(own)
+                found.append(best_set_split(self.table, own, ranks, pull.merit, pull.min_leaf))
+            for split in found:
+                if split and split.gain > pull.bar:
+                    yield (
+                        line,
+                        split._replace(question=split.question._replace(feature=self.feature)),
+                    )
+
+    def split(self, line: int, question: Question, term: int, rises: bool) -> None:
+        new = len(self.terms)
+        self.terms.append([*self.terms[line], term])
+        self.of_bin[(self.of_bin == line) & question.ask(self.bins.lowest)] = new
+        if question.cut < np.inf:
+            position = self.rising.index(line)
+            self.rising.insert(position + 1, new)
+            self.cuts.insert(position, question.cut)
+            self.signs.insert(position, 1 if rises else -1)
+
+    def place(self, values: Array) -> Ints:
+        """Each value's line."""
+        if self.bins.categorical:
+            return self.of_bin.take(values.astype(np.intp) + 1)
+        position = np.zeros(len(values), dtype=np.int16)
+        for cut in self.cuts:
+            position += Question(self.feature, cut).ask(values)
+        position[np.isnan(values)] = len(self.rising)
+        return np.array([*self.rising, self.of_bin[0]]).take(position)
+
+    def points(self, values: Floats) -> Floats:
+        points = np.array([values[terms].sum() for terms in self.terms])
+        for (below, above), sign in zip(pairwise(self.rising), self.signs, strict=True):
+            if sign * (points[above] - points[below]) < _LEAST_STEP:
+                points[above] = points[below]
+        return points
+
+    def tree(self, points: Floats, rows: Ints) -> Tree:
+        """A tree that asks for one line after another."""
+        nodes, left = [], int(rows.sum())
+        for question, lines in self._asked(points):
+            count, first = int(rows[lines].sum()), len(nodes)
+            nodes.append(Node(left, question=question, yes=first + 1, no=first + 2))
+            nodes.append(Node(count, offset=float(points[lines[0]])))
+            left -= count
+        return Tree.from_nodes([*nodes, Node(left, offset=float(points[0]))], [0])
+
+    def _asked(self, points: Floats) -> Iterator[tuple[Question, list[int]]]:
+        """A question for each line but line 0. Neighbours with equal points share theirs."""
+        if self.bins.categorical:
+            for line in range(1, len(self.terms)):
+                codes = self.bins.lowest[self.of_bin == line].astype(int).tolist()
+                yield category_question(self.feature, codes), [line]
+            return
+        blank, lines = int(self.of_bin[0]), []
+        if blank not in self.rising:
+            yield Question(self.feature, missing_yes=True), [blank]
+        for (below, above), cut in [*zip(pairwise(self.rising), self.cuts, strict=True)][::-1]:
+            lines.append(above)
+            if points[above] != points[below]:
+                yield Question(self.feature, cut, blank in lines), lines
+                lines = []
+
+
+class Card(Shape):
+    """At most ``lines`` lines from at most ``splits`` splits.
+
+    ``monotone`` has 1 for a feature whose points may never fall as it grows, and −1 for never rise.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        splitting: Splitting,
+        lines: int,
+        splits: int,
+        monotone: Mapping[int, int],
+    ) -> None:
+        super().__init__(sample, splitting)
+        self._most_lines, self._most_splits, table = lines, splits, splitting.table
+        self._features = [_Lines(j, table, monotone.get(j, 0)) for j in range(len(table.columns))]
+
+    @property
+    def _used(self) -> list[_Lines]:
+        return [each for each in self._features if len(each.terms) > 1]
+
+    @property
+    def _room(self) -> int:
+        return self._most_lines - sum(len(each.terms) for each in self._used)
+
+    @property
+    def progress(self) -> float:
+        return 1.0 if self.splits >= self._most_splits else 1 - self._room / self._most_lines
+
+    def _split(self, pull: Pull) -> None:
+        sums, best = pull.sums(self.splitting, np.arange(len(self.design))), []
+        for each in self._features:
+            if found := list(each.splits(sums[:, each.slots], pull)):
+                best.append((each, *max(found, key=lambda pair: pair[1].gain)))
+        best.sort(key=lambda entry: -round(entry[2].gain, 9))
+        taken: list[float] = []
+        for each, line, split in best:
+            # A feature's first split makes two lines.
+            if self._room < 1 + (len(each.terms) == 1) or self.progress >= 1:
+                self.stop_reason = OUT_OF_ITERATIONS
+                continue
+            # Features overlap, so after the best split only those nearly as good are taken.
+            enough = len(taken) * _LINES_FOR_EACH_SPLIT_IN_A_ROUND >= self._most_lines
+            if taken and (enough or split.gain < taken[0] / 2):
+                break
+            taken.append(split.gain)
+            values = self.sample.columns[each.feature].values
+            term = self._term((each.place(values) == line) & split.question.ask(values))
+            each.split(line, split.question, term, bool(pull.step(split.yes) > pull.step(split.no)))
+            self.splits += 1
+            self._log(GrowthStep("split"))
+
+    def floors(self) -> tuple[Floats, Floats]:
+        rows = []
+        for each in self._used:
+            for (below, above), sign in zip(pairwise(each.rising), each.signs, strict=True):
+                rows.append(np.zeros(self._n_terms))
+                rows[-1][each.terms[above]] += sign
+                rows[-1][each.terms[below]] -= sign
+        return np.reshape(rows, (len(rows), self._n_terms)), np.zeros(len(rows))
+
+    def places(self, sample: Sample) -> list[Ints]:
+        return [each.place(sample.columns[each.feature].values) for each in self._used]
+
+    def effect(self, values: Floats, places: list[Ints], margins: Floats) -> Floats | float:
+        pairs = zip(self._used, places, strict=True)
+        return sum((each.points(values).take(lines) for each, lines in pairs), 0.0)
+
+    def trees(self, values: Floats, places: list[Ints]) -> list[Tree]:
+        return [
+            each.tree(each.points(values), np.bincount(lines, minlength=len(each.terms)))
+            for each, lines in zip(self._used, places, strict=True)
+        ]
