@@ -132,6 +132,8 @@ class Reader:
         self.optional = optional
         self.table, self.options, self.attributes = table, options, attributes
         self.blanks = Blanks()
+        # The values of all the rows, if `read_all` has dropped some.
+        self.undropped: dict[str | GroupColumn, Any] = {}
         self.roles = {role: name for role in ROLES if (name := getattr(options, role))}
         self.groups = list(dict.fromkeys(column.name for each in attributes for column in each))
         # Periods are the one role whose column may also be a group or a feature.
@@ -190,6 +192,7 @@ class Reader:
         if not columns.complete.any():
             raise AlphaFairError(f"No row of {self.table.path} is left after dropping {dropped}.")
         warn(f"Dropped {dropped}.")
+        self.undropped = columns.values
         return columns.select(columns.complete)
 
     def _refuse_two_roles(self, names: Sequence[str]) -> None:

@@ -95,6 +95,7 @@ class Estimates:
     lopsided : whether outcomes are known far more often after one decision than after the other.
     adverse : whether a positive decision is the bad one for the person.
     default_cut : whether nobody gave a threshold, a share to select or the decisions.
+    median : that of the original scores, where it counts rows that are not in the sample.
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
     price : a false positive's share of the two errors' costs. At ½, the cost is the error.
@@ -113,6 +114,7 @@ class Estimates:
     withheld: tuple[int, ...] = ()
     adverse: bool = False
     default_cut: bool = False
+    median: float | None = None
     candidates: tuple[int, ...] = ()
     beta: float = BETA
     price: float = 0.5
@@ -350,13 +352,19 @@ def _add_side(
         found.table["cost", side, "all"] = _overall(seen, costs * wrong, (0.0, dearest))
     reference = _add_ratios(found, "impact_ratio", side, found.means[SELECTION, side])
     if scored:
-        # The lower of two middle scores. The same rows lie above it as above their midpoint.
-        median = np.quantile(sample.scores, 0.5, weights=sample.weights, method="inverted_cdf")
-        found.table["median", side, "all"] = Estimate(*[float(median)] * 3)
+        median = found.median if side == "before" else None
+        if median is None:
+            median = median_score(sample.scores, sample.weights)
+        found.table["median", side, "all"] = Estimate(*[median] * 3)
         found.add(SCORING, side, means_by_group(known, known.scores > median))
         found.add(NON_SCORING, side, found.means[SCORING, side].complement())
         _add_ratios(found, "scoring_ratio", side, found.means[SCORING, side])
         found.add("smd", side, _standardised(found, side, group_shares(known), reference))
+
+
+def median_score(scores: Floats, weights: Floats | None) -> float:
+    """The lower of two middle scores. The same rows lie above it as above their midpoint."""
+    return float(np.quantile(scores, 0.5, weights=weights, method="inverted_cdf"))
 
 
 def _add_ratios(found: Estimates, name: str, side: Side, means: Means) -> int:

@@ -33,6 +33,7 @@ from alphafair.reader import (
     split_names,
     with_remembered,
 )
+from alphafair.statistics.estimates import median_score
 
 _REMEMBERED = ("score", "score_range", "label", "positive", "weight", "count", "id")
 _BLANKS_REFUSED = "Fill them in, or leave such rows out with --drop-blanks."
@@ -58,6 +59,8 @@ class Inputs:
         The columns and options, as a wrapper remembers them.
     threshold
         From 0 to 1, like the scores. With ``default_cut``, nobody chose it or gave decisions.
+    median
+        If rows were dropped: that of every score, with theirs, as Local Law 144 has it.
     dropped
         How many rows were left out for a blank.
     unknown
@@ -86,6 +89,7 @@ class Inputs:
     roles: ColumnRoles
     threshold: float
     default_cut: bool = False
+    median: float | None = None
     dropped: int = 0
     unknown: tuple[int, ...] = ()
     adverse: bool = False
@@ -176,6 +180,7 @@ def read_inputs(
         threshold=threshold,
         default_cut=threshold == DEFAULT_THRESHOLD
         and all(each is None for each in (options.threshold, options.select, options.decision)),
+        median=_median(reader.undropped),
         dropped=reader.blanks.count,
         unknown=columns.unknown,
         adverse=options.adverse or bool(wrapper and wrapper.fitted.adverse),
@@ -190,6 +195,14 @@ def read_inputs(
         distinct=distinct,
         unread=partial(_other_columns, table, reader.named + reader.groups + features, cells.rows),
     )
+
+
+def _median(values: dict[Any, Any]) -> float | None:
+    if "score" not in values:
+        return None
+    scores, weights = values["score"], values.get("weight")
+    kept = ~np.isnan(scores if weights is None else scores + weights)
+    return median_score(scores[kept], None if weights is None else weights[kept])
 
 
 def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:

@@ -72,6 +72,7 @@ def measure_rows(
             lopsided=bool(lopsided),
             adverse=inputs.adverse,
             default_cut=inputs.default_cut,
+            median=inputs.median,
             candidates=_candidates(inputs, grouping),
             beta=beta,
             price=inputs.threshold if price is None else price,

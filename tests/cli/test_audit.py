@@ -23,9 +23,7 @@ def test_json_and_text_give_the_rates_that_pandas_does(tmp_path):
     assert all(0 < gap["low"] < gap["value"] < gap["high"] for gap in found["gaps"].values())
     code, text, _ = run("audit", tmp_path / "scores.csv", *COLUMNS)
     assert code == 0
-    assert (
-        f"{rates.F:.3f}" in text and '"sex = F" is clearly selected less than four fifths' in text
-    )
+    assert f"{rates.F:.0%}" in text and 'of that of "sex = M": clearly for "sex = F"' in text
 
 
 def test_a_group_without_positives_has_no_rate_and_the_others_still_have_a_gap(tmp_path):
@@ -33,7 +31,7 @@ def test_a_group_without_positives_has_no_rate_and_the_others_still_have_a_gap(t
     found = audit(pd.concat([FRAME, extra]), tmp_path)
     assert found["groups"][2]["tpr"] is None
     assert found["groups"][2]["undefined"] == {"tpr": "no positive rows"}
-    text = run("audit", tmp_path / "scores.csv", *COLUMNS)[1]
+    text = run("audit", tmp_path / "scores.csv", *COLUMNS, "--verbose")[1]
     assert 'no true-positive rate for "sex = X", as there are no positive rows' in text
     plain = audit(FRAME, tmp_path)["gaps"]
     assert found["gaps"]["eoo"] == plain["eoo"]
@@ -81,7 +79,7 @@ def test_storage_types_do_not_matter(tmp_path, dtype):
     [
         (20_000, 1.5, True, "The repair still holds"),
         (600, 1.5, None, "may still hold"),
-        (4_000, 3.0, False, "no longer holds: the gap in true-positive rate is above"),
+        (4_000, 3.0, False, "clearly above the limit of 0.02"),
         (4_000, 0.0, False, "The repair no longer holds"),
     ],
 )
@@ -117,7 +115,7 @@ def test_the_check_says_what_differs_from_the_fit(tmp_path, wrapper):
     def check(frame, *options):
         return run("audit", saved(frame, tmp_path), "--wrapper", wrapper, *options)
 
-    assert "Caution: These seem to be the rows that the repair" in check(biased_frame(20_000))[1]
+    assert "Cautions: These seem to be the rows that the repair" in check(biased_frame(20_000))[1]
     assert "not the groups that the repair was fitted for" in check(FRAME, "--group", "age:25")[1]
     assert "no rows of 'sex = F'" in check(FRAME[FRAME.sex == "M"])[1]
     stranger = FRAME.assign(sex=["X", "X", *FRAME.sex[2:]])

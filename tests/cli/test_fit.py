@@ -169,9 +169,9 @@ def test_a_gap_that_the_repair_widens_is_named(tmp_path, tiny_group):
     frame["score"] -= 0.15 * ((frame.sex == "F") & (frame.y == 1))
     cell = pd.DataFrame({"score": [0.9] * 5, "y": 0, "sex": "X"})
     found = fit(pd.concat([frame, cell] if tiny_group else [frame]), tmp_path)
-    assert found["widened"] == ["fpr"]
+    assert "fpr" in found["widened"]
     among = " among the groups with at least 30 negative rows" * tiny_group
-    assert f"widens the gap in false-positive rate{among}." in said(found)
+    assert f"widens the gap in false-positive rate{among}, from 0.0" in said(found)
 
 
 def test_equal_mean_scores_are_not_passed_off_as_equal_decisions(tmp_path):

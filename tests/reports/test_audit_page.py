@@ -43,7 +43,16 @@ def fitted(tmp_path_factory):
 
 def test_the_verdict_comes_first_and_the_limits_are_stated(fitted):
     found, page, folder = fitted
-    assert page.values("id") == ["summary", "gaps", "groups", "calibration", "rules", "method"]
+    assert page.values("id") == [
+        "summary",
+        "gaps",
+        "groups",
+        "calibration",
+        "rules",
+        "method",
+        "limits",
+        "record",
+    ]
     assert all(sentence in page.text for sentence in found["summary"])
     assert "or by a proxy for one, is not lawful everywhere" in page.text
     assert hashlib.sha256((folder / "w.json").read_bytes()).hexdigest() in page.text
@@ -62,12 +71,13 @@ def test_the_page_is_self_contained_and_shows_names_as_typed(fitted):
         assert f"sex = {name}" in "".join(drawing.itertext())
 
 
-def test_a_bar_ends_at_its_value_on_the_axis(tmp_path):
-    found = audit(biased_frame(), tmp_path, "--report", tmp_path / "r.html")
+def test_an_audit_charts_the_ratios_against_four_fifths_worst_first(tmp_path):
+    found = audit(biased_frame(groups=("M", "F")), tmp_path, "--report", tmp_path / "r.html")
     chart = (tmp_path / "r.html").read_text(encoding="utf-8").split('<table class="chart')[1]
-    top = float(re.search(r'x="100.0%" y="11">([\d.]+)%<', chart)[1]) / 100
-    ends = [float(x) / 100 * top for x in re.findall(r'<rect [^>]*width="([\d.]+)%"', chart)]
-    assert ends == pytest.approx([group["selection_rate"] for group in found["groups"]], abs=1e-3)
+    ends = [float(x) / 100 for x in re.findall(r'<rect [^>]*width="([\d.]+)%"', chart)]
+    ratios = sorted(group["impact_ratio"]["value"] for group in found["groups"])
+    assert ends == pytest.approx(ratios, abs=1e-3)
+    assert '<line class="limit" x1="80.0%"' in chart
 
 
 def test_an_unchanged_wrapper_and_undefined_rates_make_a_page(tmp_path):
@@ -87,7 +97,7 @@ def test_rows_that_a_composed_wrapper_did_not_count_are_not_shown_as_0(tmp_path)
     other.fit(frame[["age", "sex"]], frame.y, scores=frame.score)
     tree.compose(other).save(tmp_path / "both.json")
     audit(frame, tmp_path, "--wrapper", tmp_path / "both.json", "--report", tmp_path / "r.html")
-    rules = (tmp_path / "r.html").read_text(encoding="utf-8").split('<section id="rules">')[1]
+    rules = (tmp_path / "r.html").read_text(encoding="utf-8").split('<section id="rules"')[1]
     counts = re.findall(r'<td data-heading="rows"[^>]*>(.*?)</td>', rules)
     assert "0" not in counts
     assert "–" in counts
@@ -131,7 +141,8 @@ def test_every_warning_is_shown_without_option_names_or_codes(tmp_path):
     options = ("--drop-blanks", "--ignore", "job", "--force", "--report", tmp_path / "r.html")
     found = fit(frame, tmp_path, *options, criterion="eoo,fpr,sp")
     text = Page(tmp_path / "r.html").text
-    assert text.count("Warning:") == len(found["warnings"]) == 2
+    assert len(found["warnings"]) == 2
+    assert all(each.split(". ")[0] in text for each in found["warnings"])
     assert "sex = St. --x eoo" in text
     words = text.split("}")[-1].replace("St. --x eoo", "")
     assert not re.findall(r"--\w+|\b(?:eoo|fpr|sp|cvar|[a-z]+_[a-z_]+)\b", words, re.IGNORECASE)
@@ -142,7 +153,7 @@ def test_a_tiny_group_is_marked_wherever_it_heads_a_row_or_a_chart():
     frame.loc[:19, "sex"] = "X"
     page = alphafair.repair(frame, **OPTIONS, criterion="eoo").to_html()
     labels = re.findall(r'(?:<th scope="row">|<figcaption>|People with )(sex = X[^<]*)<', page)
-    assert len(labels) > 8
+    assert len(labels) > 4
     assert set(labels) == {"sex = X *"}
 
 

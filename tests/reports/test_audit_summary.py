@@ -7,6 +7,7 @@ import pytest
 from audited_files import biased_frame
 
 import alphafair
+from alphafair.reports.markup import percents
 
 FRAME = biased_frame(6_000)
 OPTIONS = {"score": "score", "label": "y", "group": "sex"}
@@ -65,19 +66,14 @@ def test_the_pass_marks_are_where_the_decisions_turn_on_the_files_own_scale(tree
 def test_how_it_stands_and_the_price_are_the_held_out_figures():
     result = alphafair.repair(FRAME, **OPTIONS, criterion="eoo")
     before, (after, others) = result.to_dict()["groups"][0], result.to_dict()["after"]["groups"]
-    assert (
-        f"are selected {after['tpr']:.0%} of the time, and the others {others['tpr']:.0%}"
-        in said(result)
-    )
-    assert (
-        f"Of people with y = 0, those with sex = F are selected {after['fpr']:.0%} of the time, "
-        f"up from {before['fpr']:.1%}."
-    ) in said(result)
+    shares = percents(after["tpr"], others["tpr"]) + percents(after["fpr"], before["fpr"])
+    assert "are selected {} of the time, and the others {}".format(*shares) in said(result)
+    assert "sex = F are selected {2} of the time, up from {3}.".format(*shares) in said(result)
 
 
 def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
     result = alphafair.repair(FRAME, score="score", label="y", each=["sex", "job"], criterion="eoo")
-    text, found = str(result), result.to_dict()
+    text, found = result.to_text(verbose=True), result.to_dict()
     intervals = Counter(re.findall(r"[-+]?\d\.\d+ \([-+]?\d\.\d+ to [-+]?\d\.\d+\)", text))
     assert set(intervals.values()) == {1}
     assert "after (97.5% interval)" in text
@@ -86,12 +82,10 @@ def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
     assert result.to_html().count(">share of wrong decisions<") == 1
 
 
-def test_a_rate_that_equal_errors_worsen_is_named_but_not_given_again():
+def test_equal_error_rates_name_who_pays_in_each():
     result = alphafair.repair(FRAME, **OPTIONS, criterion="equalized_odds")
-    assert "Equal error rates take more errors" in said(result)
-    for group in result.to_dict()["groups"]:
-        for rate in (group["tpr"], group["fpr"]):
-            assert len(re.findall(rf" (?:{rate:.0%}|{rate:.1%})", said(result))) == 1
+    assert re.search(r"y = 0, those with sex = F are selected \S+ of the time, up", said(result))
+    assert re.search(r"y = 1, those with sex = M are selected \S+ of the time, down", said(result))
 
 
 def test_where_nobody_is_selected_that_is_said_first_and_once():

@@ -86,7 +86,7 @@ def test_a_row_with_one_unknown_category_counts_in_the_other_tables():
         assert [each["rows"] for each in table["groups"]] == list(chosen.size())
         ratios = [each["impact_ratio"]["value"] for each in table["groups"]]
         assert ratios == pytest.approx(list(chosen.mean() / chosen.mean().max()))
-    assert "300 for job" in said(found)
+    assert '300 for "job"' in said(found)
 
 
 def test_calibration_names_the_group_whose_scores_are_off():

@@ -179,7 +179,7 @@ def what_changed(findings: Findings) -> Iterator[str]:
         yield f"The rows differ from the fit's in {series([printable(x) for x, _ in periods])}."
         if not findings.drifted:
             name, part = periods[0]
-            yield f"{printable(name)}: {next(drift_sentences(part))}"
+            yield f"In {printable(name)}, t{next(drift_sentences(part))[1:]}"
     elif findings.changed_columns:
         yield "A column that the rules test has changed."
     elif findings.drift is not None and not findings.drifted:
@@ -223,4 +223,4 @@ def period_sentences(findings: Findings) -> Iterator[str]:
     )
     unclear = [name for name, x in findings.periods if x.holds is None and beyond_a_limit(x)]
     if unclear:
-        yield f"One is passed, perhaps by chance, in {series(list(map(printable, unclear)))}."
+        yield f"One is exceeded, perhaps by chance, in {series(list(map(printable, unclear)))}."

@@ -80,7 +80,7 @@ def summarise(findings: Findings) -> Summary:
         ),
     ]
     said = set(chain(*shown.values()))
-    notes = _notes(chain(audit_words.row_sentences(findings), rest))
+    notes = _notes(chain(rest, audit_words.row_sentences(findings)))
     return Summary(shown, notes, [note for note in _notes(details) if note not in said])
 
 
@@ -234,12 +234,15 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     shown = [*tables.period_tables(findings), *tables.ratio_tables(findings)]
     if verbose:
         shown = [each for part in tables.appendix(findings).values() for each in part]
-    blocks = [wrap(str(note), "- ") for note in notes] + [f"\n{to_terminal(x)}" for x in shown]
-    for block in blocks:
-        if verbose or len(f"{text}\n{block}".splitlines()) < _SCREEN_LINES:
-            text += f"\n{block}"
+    bullets = [wrap(str(note), "- ") for note in notes]
+    # The weightiest note is shown even where there is no room.
+    for block in bullets + [f"\n{to_terminal(table)}" for table in shown]:
+        fits = len(f"{text}\n{block}".splitlines()) < _SCREEN_LINES
+        text += f"\n{block}" if verbose or fits or block in bullets[:1] else ""
     text = text.replace("\n\n\n", "\n\n").rstrip()
-    return text if verbose else f"{text}\n\nAdd --verbose for every note and table."
+    left = sum(each not in text for each in bullets)
+    rest = f"{left} more {plural('note', left)} and " if left else ""
+    return text if verbose else f"{text}\n\nAdd --verbose for {rest}all the figures."
 
 
 def _paragraph(notes: Sequence[Note]) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Bools
 from alphafair.criteria.gaps import FOUR_FIFTHS
-from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
+from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.audit_words import favoured_share, shift_label
 from alphafair.reports.audit.findings import (
     FEW,
@@ -54,13 +54,15 @@ def ratio_tables(findings: Findings) -> list[TextTable]:
         [
             group_labels(each)[group],
             f"{each.counts()[group]:,}",
+            number(each.values(SCORING if findings.by_median else SELECTION)[group]),
             with_interval(each.by_group(findings.ratio)[group], limit=FOUR_FIFTHS),
             _flags(each, findings.ratio)[group],
         ]
         for each, group in findings.lowest_ratios()
     ]
     title = f"The {favoured_share(findings)}, over the reference group's, lowest first"
-    header = ["group", "rows", "ratio (95% interval)", "0.8"]
+    done = "above median" if findings.by_median else findings.selected
+    header = ["group", "rows", done, "ratio (95% interval)", "0.8"]
     table = TextTable(title, header, rows, notes=_with_few_note(findings, rows))
     return [] if findings.repair or len(rows) < 2 else [table]
 
