@@ -235,13 +235,13 @@ def read_decisions(column: Cells, positive: Sequence[object], labels: Floats | N
     return evident if agreement.sum() > 0 else 1 - evident
 
 
-def label_spellings(column: Cells, labels: Floats) -> tuple[str, str]:
-    """The negative and the positive values as they are first written, with "or" between."""
+def label_spellings(column: Cells, labels: Floats) -> tuple[list[str], list[str]]:
+    """The negative values and the positive ones, as they are first written."""
     text, codes = column.distinct
 
-    def spelled(side: int) -> str:
+    def spelled(side: int) -> list[str]:
         found = [label_of(text[code].as_py()) for code in pd.unique(codes[labels == side])]
-        return " or ".join(sorted({_label_key(each): each for each in reversed(found)}.values()))
+        return sorted({_label_key(each): each for each in reversed(found)}.values())
 
     return spelled(0), spelled(1)
 

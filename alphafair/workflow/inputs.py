@@ -99,7 +99,7 @@ class Inputs:
     periods: Attribute | None = None
     wrapper_columns: pd.DataFrame | None = None
     label_values: tuple[str, str] = ("", "")
-    negatives: tuple[tuple[str, str], ...] = ()
+    negatives: tuple[tuple[str, list[str]], ...] = ()
     key: str | None = None
     distinct: bool = False
     unread: Callable[[], dict[str, Ints]] = dict
@@ -172,6 +172,7 @@ def read_inputs(
         for role in ("decision", "label")
         if (name := getattr(options, role))
     }
+    no, yes = spellings.get("label", ([], []))
     chosen = listed(options.positive) or listed(options.selected)
     return Inputs(
         rows,
@@ -189,8 +190,8 @@ def read_inputs(
         decisions=values["decision"] == 1 if options.decision else None,
         periods=_periods(options.by, values["by"]) if options.by else None,
         wrapper_columns=columns.for_wrapper(wrapper) if wrapper else None,
-        label_values=spellings.get("label", ("", "")),
-        negatives=tuple((role, no) for role, (no, _) in spellings.items() if chosen and no),
+        label_values=(" or ".join(no), " or ".join(yes)),
+        negatives=tuple((role, both[0]) for role, both in spellings.items() if chosen and both[0]),
         key=key,
         distinct=distinct,
         unread=partial(_other_columns, table, reader.named + reader.groups + features, cells.rows),

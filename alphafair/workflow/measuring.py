@@ -89,6 +89,7 @@ def measure_rows(
         attributes=attributes,
         score_range=inputs.roles.score_range,
         outcomes=inputs.label_values,
+        negatives=inputs.negatives,
         score_span=(float(rows.scores.min()), float(rows.scores.max())),
         at_threshold=0 if inputs.decision else int((rows.scores == inputs.threshold).sum()),
     )
@@ -149,7 +150,7 @@ def _columns(inputs: Inputs) -> dict[str, str]:
         "decision": inputs.decision,
         "label": roles.label,
         "positive label": " or ".join(listed(roles.positive)),
-        **{f"negative {role}": values for role, values in inputs.negatives},
+        **{f"negative {role}": " or ".join(values) for role, values in inputs.negatives},
         "groups": ", ".join(_name(grouping) for grouping, _ in inputs.rows.attributes),
         "weight": roles.weight,
         "count": roles.count,

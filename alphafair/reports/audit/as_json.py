@@ -26,11 +26,7 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         "rows": findings.rows,
         "dropped": findings.dropped,
         "without_outcome": findings.first.without_outcome,
-        **{
-            f"negative_{role}s": findings.columns[f"negative {role}"]
-            for role in ("label", "decision")
-            if f"negative {role}" in findings.columns
-        },
+        **{f"negative_{role}s": values for role, values in findings.negatives},
         "threshold": findings.threshold,
         "at_threshold": findings.at_threshold,
         **_side(findings, "before"),

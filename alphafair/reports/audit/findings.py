@@ -90,6 +90,7 @@ class Findings:
     broken : whether one has changed so much that `apply` would refuse the rows.
     periods : each period's name and findings, in order.
     outcomes : the negative and the positive label as the file spells them, or "" if absent.
+    negatives : for the label and the decision, the negative values, if an option chose them.
     """
 
     source: str
@@ -99,6 +100,7 @@ class Findings:
     attributes: tuple[Estimates, ...]
     score_range: tuple[float, float] | None = None
     outcomes: tuple[str, str] = ("", "")
+    negatives: tuple[tuple[str, list[str]], ...] = ()
     repair: RepairFindings | None = None
     warnings: tuple[Note, ...] = ()
     score_span: tuple[float, float] = (0.0, 1.0)
