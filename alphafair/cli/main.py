@@ -35,8 +35,6 @@ _WRITE_FOLDERS = ("plot", "frontier")
 _PLAIN_SIGNS = str.maketrans(
     {"≥": ">=", "≤": "<=", "≠": "!=", "−": "-", "→": "->", "×": "x", "±": "+/-", "α": "alpha"}
 )
-# Our own symbols, for a console that lacks them.
-_SPELLED = {"≥": ">=", "≤": "<=", "≠": "!=", "α": "alpha", "→": "->", "×": "x", "–": "-", "−": "-"}
 
 
 class _StoreOnce(argparse.Action):
@@ -139,18 +137,11 @@ def _flush_output() -> None:
         raise
 
 
-def _spell_out(error: Any) -> tuple[str, int]:
-    letter = error.object[error.start]
-    return _SPELLED.get(letter, ascii(letter)[1:-1]), error.start + 1
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that lacks α or ≥ should still get the result.
         codecs.register_error("spelled_out", _spelled_out)
         sys.stdout.reconfigure(errors="spelled_out")
-        codecs.register_error("spell_out", _spell_out)
-        sys.stdout.reconfigure(errors="spell_out")
     try:
         with warnings.catch_warnings(), _cleaning_up_when_terminated():
             warnings.simplefilter("default", AlphaFairWarning)
