@@ -23,6 +23,7 @@ _PROTECTED = re.compile(
     r"|religio\w+|faith|creed|disab\w+|handicap\w*|marital\w*|married|(civil|famil\w+) status"
     r"|nationality|nativity|(national|country of) origin|native (country|language)|citizen\w*"
     r"|foreign worker|immigra\w+|veteran|genetic|age(group|band|range)|dateofbirth"
+    r"|military|(hearing|vision|cognitive|ambulatory) (difficulty|impair\w+)"
     r"|agep|rac p|hisp|cit|pobp)\b|^(mar|dis|anc|black|white|asian)$"
 )
 # The age of a thing is no person's.
