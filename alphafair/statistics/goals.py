@@ -280,7 +280,7 @@ def _judge_calibration(start: Judgement, found: Estimates, confidence: float) ->
     if not any(each.high < 0 for each in (overall, *changes)):
         unclear = replace(start, outcome="inconclusive", reason="change_unclear")
         return unclear if found.moved else start
-    if after.high <= CALIBRATED + SLACK and not off:
+    if after.high <= CALIBRATED + SLACK and after.value <= CALIBRATED:
         return replace(start, outcome="met", reason="calibrated", holds=True)
     return replace(start, outcome="improved", reason="better_fit", holds=False if off else None)
 

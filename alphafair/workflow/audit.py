@@ -64,6 +64,10 @@ _PARTS = [
 _NAMED_PERIOD = re.compile(
     rf"(?P<before>\d*)\W*(?P<part>{'|'.join(_PARTS)})[a-z]*\W*(?P<after>\d*)", re.IGNORECASE
 )
+_SEEN_BEFORE = (
+    "These seem to be the rows that the repair was fitted on, which flatter it. Only new rows can "
+    "show that it holds."
+)
 
 
 class LimitBrokenError(AlphaFairError):
@@ -169,6 +173,7 @@ def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
                 inputs,
                 rows=rows,
                 dropped=0,
+                median=None,
                 unknown=tuple(int((groups < 0).sum()) for _, groups in rows.attributes),
                 decisions=None if decisions is None else decisions[chosen],
                 wrapper_columns=None if columns is None else columns.iloc[chosen],
@@ -307,14 +312,18 @@ def _check_wrapper(
     if wrapper.snapshot:
         figures = describe(wrapper, replace(inputs.rows, features=frame), known)
         drift = tuple(find_shifts(wrapper, list(figures), periods))
+    cautions = list(_differences(wrapper, inputs, known))
+    if wrapper.changed and _seen_before(fitted, findings.rows, verdict, drift):
+        cautions.insert(0, _SEEN_BEFORE)
+        judged = (replace(x, holds=None) if x.holds else x for x in verdict.judgements)
+        verdict = replace(verdict, judgements=tuple(judged))
     repair = RepairFindings(
         wrapper,
         fitted.criterion,
         verdict,
         price=findings.first.price,
         stand_in=stand_in(inputs, wrapper, frame),
-        notes=tuple(map(Note, _notes(wrapper, inputs, known))),
-        cautions=_seen_before(fitted, findings.rows, verdict, drift) if wrapper.changed else (),
+        cautions=tuple(map(Note, cautions)),
     )
     changes = Watch(wrapper).add(frame).changes()
     for change in changes:
@@ -335,7 +344,7 @@ def _known_groups(wrapper: Wrapper, frame: pd.DataFrame, keep_unknown: bool) -> 
         ) from None
 
 
-def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str]:
+def _differences(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str]:
     """Whatever makes this check differ from what the repair was fitted for."""
     groupings = [grouping for grouping, _ in inputs.rows.attributes]
     if [each.columns for each in groupings] != [each.columns for each in wrapper.attributes]:
@@ -353,7 +362,7 @@ def _notes(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str
 
 def _seen_before(
     fitted: FitRecord, rows: int, verdict: Verdict, drift: Sequence[Shift] | None
-) -> tuple[Note, ...]:
+) -> bool:
     reached = dict(zip(fitted.constraints, fitted.reached, strict=False))
     same = [
         abs(value - judged.trend.after.value) < ROUNDING
@@ -363,8 +372,4 @@ def _seen_before(
     ]
     if drift and rows <= MOST_ROWS:
         same += [abs(each.then - each.now) < 1e-5 for each in drift if each.kind == "mean_score"]
-    caution = Note(
-        f"These {'seem to be' if same else 'may be'} the rows that the repair was fitted on, "
-        "which flatter it. Only new rows can show whether it holds."
-    )
-    return (caution,) if fitted.rows == rows and all(same) else ()
+    return fitted.rows == rows and all(same)

@@ -65,10 +65,11 @@ def test_the_pass_marks_are_where_the_decisions_turn_on_the_files_own_scale(tree
 
 def test_how_it_stands_and_the_price_are_the_held_out_figures():
     result = alphafair.repair(FRAME, **OPTIONS, criterion="eoo")
-    before, (after, others) = result.to_dict()["groups"][0], result.to_dict()["after"]["groups"]
-    shares = percents(after["tpr"], others["tpr"]) + percents(after["fpr"], before["fpr"])
+    found = result.to_dict()
+    shares = percents(*(group["tpr"] for group in found["after"]["groups"]))
     assert "are selected {} of the time, and the others {}".format(*shares) in said(result)
-    assert "sex = F are selected {2} of the time, up from {3}.".format(*shares) in said(result)
+    shares = percents(found["after"]["groups"][1]["tpr"], found["groups"][1]["tpr"])
+    assert "sex = M are selected {} of the time, down from {}.".format(*shares) in said(result)
 
 
 def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():

@@ -85,6 +85,13 @@ def test_a_check_just_beyond_its_limit_is_no_pass():
     assert f"to {ratio:.3f}, below the limit of {limit:g}" in found["summary"][0]
 
 
+def test_the_fitting_rows_cannot_show_that_a_repair_holds():
+    frame = biased_frame(20_000)
+    tree = alphafair.repair(frame, **ROLES, criterion="eoo").tree
+    assert alphafair.audit(frame, wrapper=tree).holds is None
+    assert alphafair.audit(frame, wrapper=tree, min_ratio=0.999).holds is False
+
+
 def test_one_drifted_month_gives_one_answer():
     tree = alphafair.repair(biased_frame(8_000), **ROLES, criterion="eoo").tree
     frame = biased_frame(12_000, seed=1).assign(month=lambda rows: rows.index % 12 + 1)

@@ -27,6 +27,8 @@ from alphafair.reports.wrapper.text import worked_example
 CAUTIONS = "Cautions"
 _SCREEN_LINES = 28
 _MOST_CONTRASTS = 2
+# These points give way, in this order, where the terminal's screen is too short for all.
+_SWAPPED, _STANDS = _GIVE_WAY = "Who was swapped", "How it stands"
 
 
 class Summary(NamedTuple):
@@ -56,9 +58,9 @@ def summarise(findings: Findings) -> Summary:
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, main),
         "Four fifths": [] if repair else audit_words.impact_sentences(findings),
         "What was done": _done(findings),
-        "How it stands": story.how_it_stands(findings, main),
+        _STANDS: story.how_it_stands(findings, main),
         "The price": price if applied and findings.decides else [],
-        "Who was swapped": story.who_was_swapped(findings) if applied and findings.decides else [],
+        _SWAPPED: story.who_was_swapped(findings) if applied and findings.decides else [],
         "By period": chain(
             audit_words.period_sentences(findings), story.worst_period(findings, told)
         ),
@@ -223,13 +225,11 @@ def _columns(names: Sequence[str]) -> str:
 def findings_text(findings: Findings, verbose: bool) -> str:
     """The first screen, and then all the rest, or whatever of it fits on that screen."""
     summary = summarise(findings)
-    width = max(map(len, summary.points)) + 2
-    points = [
-        wrap(text, ("" if index else f"{title}:").ljust(width))
-        for title, notes in summary.points.items()
-        for index, text in enumerate(map(str, notes) if title == CAUTIONS else [_paragraph(notes)])
-    ]
-    text = "\n".join([wrap(about_the_rows(findings)), "", *points, ""])
+    points = dict(summary.points)
+    for title in () if verbose else _GIVE_WAY:
+        if len(_first_screen(findings, points).splitlines()) > _SCREEN_LINES:
+            points.pop(title, None)
+    text = _first_screen(findings, points)
     notes = summary.notes + summary.details if verbose else summary.notes
     shown = [*tables.period_tables(findings), *tables.ratio_tables(findings)]
     if verbose:
@@ -245,5 +245,11 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     return text if verbose else f"{text}\n\nAdd --verbose for {rest}all the figures."
 
 
-def _paragraph(notes: Sequence[Note]) -> str:
-    return " ".join(map(str, notes))
+def _first_screen(findings: Findings, points: dict[str, list[Note]]) -> str:
+    """Each point is one paragraph, but each caution begins a line."""
+    width, lines = max(map(len, points)) + 2, [wrap(about_the_rows(findings)), ""]
+    for title, notes in points.items():
+        texts = list(map(str, notes))
+        for index, text in enumerate(texts if title == CAUTIONS else [" ".join(texts)]):
+            lines.append(wrap(text, ("" if index else f"{title}:").ljust(width)))
+    return "\n".join([*lines, ""])

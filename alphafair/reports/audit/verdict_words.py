@@ -17,7 +17,7 @@ _REASONS: dict[Reason, str] = {
     "others_met": "The repair helps, but not every limit is shown to be kept.",
     "higher": "The repair makes it worse.",
     "all_or_none": "Nearly every row now gets the same decision.",
-    "calibrated": "Every group's scores are calibrated, give or take chance.",
+    "calibrated": "Every group's scores are calibrated.",
     "better_fit": "The scores fit the outcomes better, and in no group clearly worse.",
     "worse_fit": "In some group, the new scores fit the outcomes worse.",
 }
@@ -135,6 +135,8 @@ def _audit_opening(findings: Findings) -> str:
 
 
 def _check_opening(findings: Findings, repair: RepairFindings, lead: Judgement) -> str:
+    if findings.broken:
+        return "The check fails, as a column that the rules test is broken"
     if findings.holds:
         return "The repair still holds" if repair.changed else "No repair is called for"
     if findings.holds is False:
