@@ -54,7 +54,7 @@ def cases():
         start=["2024-01-15", "2024-01-16", "2024-01-15 12:00:01", None],
     )
     labels = (ODD, "New York", "1", "38", "-0.5", "Straße")
-    spelled = [ODD, ODD.upper(), "new  york", "1", "1.00", "true", "038", "-.5x", "-0.50", "380"]
+    spelled = [ODD, ODD.upper(), "new  york", "1.00", "true", "038", "-.5x", "-0.50", "380"]
     words = (
         "night nurse",
         "İzmir",
@@ -143,13 +143,13 @@ def typed(rows):
     return rows
 
 
-def applied(wrapper, rows, folder):
+def applied(wrapper, rows, folder, *options):
     """What the command writes, with blanks for the rows that it leaves unchanged as unknown."""
     paths = [str(folder / name) for name in ("w.json", "in.csv", "out.csv")]
     save_wrapper(wrapper, paths[0])
     rows.assign(row=range(len(rows))).to_csv(paths[1], index=False)
-    assert main(["apply", *paths[:2], "--output", paths[2], "--keep-unknown"]) == 0
-    result = pd.read_csv(paths[2], dtype={"leaf": str})[ADDED]
+    assert main(["apply", *paths[:2], "--output", paths[2], "--keep-unknown", *options]) == 0
+    result = pd.read_csv(paths[2], dtype={"leaf": str}).loc[:, "fair_score":]
     return result.where(result["leaf"] != "-1")
 
 

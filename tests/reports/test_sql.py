@@ -3,15 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from cards import scorecard
 from databases import ENGINES, require, run
 from exported import ADDED, applied, assert_same, cases, grid, stumps, typed
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scored_files import chain_wrapper, make_wrapper, scored_frame, small_wrapper
+from scored_files import ROLES, chain_wrapper, make_wrapper, scored_frame, small_wrapper
 
 from alphafair import AlphaTree
 from alphafair.cli.main import main
-from alphafair.core.tree import Node, Question, Tree, category_question
+from alphafair.core.tree import Cap, Node, Question, Tree, category_question
 from alphafair.data.features import Feature
 from alphafair.model.storage import save_wrapper
 from alphafair.options import MAX_TREES
@@ -33,6 +34,46 @@ def test_the_query_gives_what_apply_gives_on_text_and_on_typed_columns(name, dia
         found = run(query, table, dialect)
         assert list(found.columns) == [*rows.columns, "row", *ADDED]
         assert_same(found, expected)
+
+
+@everywhere
+@pytest.mark.parametrize(
+    "name", ["scorecard", "capped chain", "chain", "points", "spellings", "bands and codes"]
+)
+def test_reasons_and_the_original_scale_are_those_of_apply(name, dialect, tmp_path):
+    require(dialect)
+    wrapper, rows = CASES[name]
+    # The trees of "spellings" raise scores, which harms only where a high score is bad news.
+    wrapper = replace(wrapper, fitted=replace(wrapper.fitted, adverse=name == "spellings"))
+    assert_same_reasons(wrapper, rows, dialect, tmp_path)
+
+
+@everywhere
+def test_the_four_harshest_of_many_reasons_come_in_order(dialect, tmp_path):
+    harms = np.random.default_rng(0).permutation(20) / -50 - 0.01
+    lines = [
+        [Node(9, question=Question(0, float(cut)), yes=1, no=2), Node(4, offset=harm), Node(5)]
+        for cut, harm in enumerate(harms)
+    ]
+    card = scorecard(roles=replace(ROLES, score_range=(300.0, 850.0)))
+    card = replace(card, trees=(card.trees[0], *(Tree.from_nodes(n, [0], Cap()) for n in lines)))
+    rows = grid(score=map(str, range(600, 620)), sex=["M"], age=["0", "2", "9", "30"], job=["cook"])
+    found = assert_same_reasons(card, rows, dialect, tmp_path)
+    assert found["reason_4"].nunique() == 2
+    unmoved = found[found["age"] == "0"]
+    assert list(unmoved["fair_score"]) == list(range(600, 620))
+
+
+def assert_same_reasons(wrapper, rows, dialect, folder):
+    query = wrapper_sql(wrapper, dialect, reasons=True, original_scale=True)
+    found = run(query, rows, dialect).sort_values("row")
+    expected = applied(wrapper, rows, folder, "--reasons", "--original-scale")
+    assert list(found.columns) == [*rows.columns, "row", *expected.columns]
+    assert_same(found, expected)
+    for name in expected.loc[:, "old_decision":]:
+        cells = ([None if pd.isna(c) else c for c in each[name]] for each in (found, expected))
+        assert next(cells) == next(cells)
+    return found
 
 
 questions = st.one_of(

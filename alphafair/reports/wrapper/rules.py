@@ -129,8 +129,12 @@ def on_scale(scores: Floats, scale: tuple[float, float]) -> Floats:
     low, high = scale
     if scale == (0, 1):
         return scores
-    digits = 13 - math.ceil(math.log10(max(abs(low), abs(high))))
-    return np.round(low + scores * (high - low), digits)
+    return np.round(low + scores * (high - low), scale_digits(scale))
+
+
+def scale_digits(scale: tuple[float, float]) -> int:
+    """The decimals that leave 13 digits in all."""
+    return 13 - math.ceil(math.log10(max(map(abs, scale))))
 
 
 def deciding_score(correction: Correction, threshold: float) -> float | None:

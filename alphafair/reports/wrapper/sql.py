@@ -6,6 +6,7 @@ linear in the chain even where a database writes the steps into each other.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -16,6 +17,9 @@ from alphafair.core.tree import Cap, Correction, Question, Tree
 from alphafair.data.features import Feature
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
+from alphafair.reader import REASON_COLUMNS, WITH_REASONS
+from alphafair.reports.wrapper.reasons import reason_lines
+from alphafair.reports.wrapper.rules import scale_digits
 from alphafair.reports.wrapper.sql_columns import SqlColumns
 from alphafair.reports.wrapper.sql_dialects import Dialect, find_dialect
 from alphafair.reports.wrapper.sql_steps import Steps, first, number
@@ -62,6 +66,14 @@ def wrapper_sql(
         "fair_decision": _decision("af_fair", wrapper),
         "leaf": steps.dialect.dashed(labelled) if len(leaves) > 1 else leaves[0],
     }
+    if options.original_scale and (low, high) != (0, 1):
+        # Rounded as by `on_scale`. PostgreSQL's ROUND takes no number of digits for a double.
+        shift = number(10.0 ** scale_digits((low, high)))
+        own = f"{number(low)} + af_fair * {number(high - low)}"
+        results["fair_score"] = f"ROUND(({own}) * {shift}) / {shift}"
+    if options.reasons:
+        values = [_decision("af_score", wrapper), *_reasons(wrapper, steps)]
+        results |= dict(zip(WITH_REASONS, values, strict=True))
     named = {
         steps.dialect.column(options.prefix + name): first(("af_usable = 1", value))
         for name, value in results.items()
@@ -71,6 +83,25 @@ def wrapper_sql(
 
 def _decision(score: str, wrapper: Wrapper) -> str:
     return first((f"{score} > {number(wrapper.threshold)}", "1"), ("", "0"))
+
+
+def _reasons(wrapper: Wrapper, steps: Steps) -> list[str]:
+    """The words of a row's harshest lines. Lines are ranked, and the last rank means no reason."""
+    rules, dialect = [reason.rule for reason in reason_lines(wrapper)], steps.dialect
+    by_tree: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
+    for rank, rule in enumerate(rules, 1):
+        by_tree[rule.tree].append((f"af_leaf_{rule.tree} = {rule.leaf}", str(rank)))
+    last = str(len(rules) + 1)
+    ranks = [steps.add(f"af_rank_{at}", first(*by_tree[at], ("", last))) for at in sorted(by_tree)]
+    words, left = [], ranks
+    # A tree gives a row one reason at most.
+    for place in range(1, min(len(ranks), len(REASON_COLUMNS)) + 1):
+        harshest = steps.add(f"af_reason_{place}", dialect.least(left))
+        left = [first((f"{rank} > {harshest}", rank), ("", last)) for rank in ranks]
+        ranked = enumerate((dialect.literal(rule.words) for rule in rules), 1)
+        words.append(first(*((f"{harshest} = {rank}", text) for rank, text in ranked)))
+    # NULL, but of the type text.
+    return words + ["NULLIF('', '')"] * (len(REASON_COLUMNS) - len(words))
 
 
 def _fair_score(trees: Sequence[Tree], leaves: Sequence[str], steps: Steps) -> str:

@@ -167,8 +167,10 @@ _DIALECTS = (
         spaced=f"replaceRegexpAll(@, '{_ESCAPED_SPACES}', ' ')",
         is_number=f"match(@, {_NUMBER})",
         parsed="toFloat64OrNull(@)",
-        # By default it rounds a number's last digit, and takes the first of two equal names.
-        settings="\nSETTINGS precise_float_parsing = 1, single_join_prefer_left_table = 0",
+        # By default it rounds a number's last digit, takes the first of two equal names, and
+        # compiles the reasons of a long chain for minutes.
+        settings="\nSETTINGS precise_float_parsing = 1, single_join_prefer_left_table = 0, "
+        "compile_expressions = 0",
         steps="EXCEPT",
     ),
     Dialect(
