@@ -248,23 +248,33 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return rules_text(self.wrapper_)
 
     def to_sql(
-        self, dialect: str = "duckdb", table: str = "scores", *, score: str | None = None
+        self,
+        dialect: str = "duckdb",
+        table: str = "scores",
+        *,
+        score: str | None = None,
+        reasons: bool = False,
+        original_scale: bool = False,
     ) -> str:
         """One SELECT that adds fair_score, fair_decision and leaf, as `alphafair export` prints.
 
         Parameters
         ----------
         dialect : str
-            "duckdb", "sqlite", "postgres", "spark", or another of sqlglot's.
+            "duckdb", "sqlite", "postgres", "mysql", "clickhouse" or "spark".
         table : str
             The table or view. Its columns have the names that they had at fitting.
         score : str, optional
             The column of the black box's scores: by default the one at fitting, or "score".
+        reasons, original_scale : bool
+            As `--reasons` and `--original-scale`.
         """
         from alphafair.reports.wrapper.sql import wrapper_sql
 
         check_is_fitted(self)
-        return wrapper_sql(self.wrapper_, dialect, table, score)
+        return wrapper_sql(
+            self.wrapper_, dialect, table, score, reasons=reasons, original_scale=original_scale
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a wrapper file, which the commands read too."""

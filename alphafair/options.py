@@ -425,7 +425,9 @@ class OutputOptions(Section):
     original_scale: bool = flag(
         ("apply", "export"), "Give fair_score on the scale of the file's scores, not from 0 to 1."
     )
-    prefix: str = option(("apply",), "TEXT", "Put this before the new columns' names.", default="")
+    prefix: str = option(
+        ("apply", "export"), "TEXT", "Put this before the new columns' names.", default=""
+    )
 
     def require_page(self, page: object, how: str) -> None:
         """Refuse a heading where no ``page`` is written. ``how`` is the way to ask for one."""
