@@ -182,12 +182,16 @@ class Reader:
 
         A row with a blank is an error that ends with ``refusal``. If that is None, it is dropped.
         """
-        cells, count = self.table.read([*self.positions, *features]), self.options.count
-        columns = self.read(expanded(cells, count) if count else cells, keep_partly_known)
-        if not self.blanks.count:
-            return columns
+        cells = self.table.read([*self.positions, *features])
+        columns = self.read(cells, keep_partly_known)
         if refusal:
             self.blanks.refuse(refusal)
+        if self.options.count:
+            # Errors have now counted the file's rows. All else counts people.
+            self.blanks = Blanks()
+            columns = self.read(expanded(cells, self.options.count), keep_partly_known)
+        if not self.blanks.count:
+            return columns
         dropped = self.blanks.summary()
         if not columns.complete.any():
             raise AlphaFairError(f"No row of {self.table.path} is left after dropping {dropped}.")

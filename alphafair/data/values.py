@@ -1,5 +1,6 @@
 """What a column's cells mean as a feature, a group, a label, a weight, an ID or a period."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -250,7 +251,7 @@ def _label_key(text: str) -> str:
     try:
         return f"{float(text.replace(',', '.').replace('−', '-')) + 0.0:.17g}"
     except ValueError:
-        return key_of(label_of(text))
+        return key_of(label_of(unicodedata.normalize("NFKC", text)))
 
 
 def read_ids(column: Cells) -> Floats:

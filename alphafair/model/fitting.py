@@ -131,7 +131,7 @@ class Fitter:
         on_outcomes = all(each.rate.needs_labels for each in constraints)
         if known is not None and on_outcomes and not (settings.guarded and constraints):
             # A loss, or the paper's eoo, has no use for a row without an outcome.
-            weights = known * (1.0 if weights is None else weights)
+            weights = np.where(known, 1.0 if weights is None else weights, 0.0)
         if weights is not None:
             if not weights[self._chosen].all():
                 self._chosen = np.arange(len(weights))[self._chosen][weights[self._chosen] > 0]

@@ -140,6 +140,12 @@ def test_counts_break_a_limit_that_weights_would_hide(tmp_path):
     assert code == 2 and "--count heads" in message
 
 
+def test_a_total_below_the_counts_is_named():
+    total = pd.DataFrame({"g": ["Total"], "heads": [4_700]})
+    with pytest.raises(AlphaFairError, match="like a total"):
+        alphafair.audit(pd.concat([COUNTS, total]), decision="hired", group="g", count="heads")
+
+
 def test_a_fit_on_counts_equals_that_on_the_expanded_rows():
     whole = people().drop(columns="month").round({"score": 2})
     table = whole.value_counts().reset_index()
@@ -179,7 +185,7 @@ def test_positive_serves_the_decision_unless_that_goes_against_the_outcomes():
 
 def test_several_values_can_select_and_the_rest_are_listed(tmp_path):
     results = ["offer", "offer if", "no offer", "withdrew", "withdrew"]
-    frame = people(100).assign(result=results * 20, y=["Paid", "Late", "Unpaid", "Paid"] * 25)
+    frame = people(100).assign(result=results * 20, y=["Paid", "Late", "Unpaid", "PAID"] * 25)
     command = ["audit", saved(frame, tmp_path), "--decision", "result", "--group", "g"]
     assert "--selected" in run(*command)[2]
     command += ["--selected", "offer", "--selected", "offer if", "--label", "y"]
