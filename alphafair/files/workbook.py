@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, suppress
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,8 @@ from alphafair.files.table import (
 )
 
 _LARGEST_EXACT_INTEGER = 2**53
+# In a workbook's XML: a formula, an error, or a format with leading zeros.
+_SPECIAL = re.compile(rb"""[<:]f[ >/]| t=["']e["']|formatCode=["']00""")
 _PADDED = re.compile(r"00[0\\ -]*0|00")  # the format of a code, such as 00000 or 000-00-0000
 
 
@@ -43,7 +46,7 @@ def open_workbook(
         unstored = _restore_cells(file, name, rows, above) if xlsx else {}
     except AlphaFairError:
         raise
-    except (CalamineError, LookupError, TypeError, ValueError, SyntaxError) as error:
+    except (CalamineError, BadZipFile, LookupError, TypeError, ValueError, SyntaxError) as error:
         raise AlphaFairError(
             f"Cannot read {path} as a workbook: {error}. Save it again."
         ) from error
@@ -75,6 +78,9 @@ def open_workbook(
 
 def _restore_cells(file: Any, sheet: str, rows: list[list[Any]], above: int) -> dict[int, str]:
     """Put errors and leading zeros into ``rows``. Give each column's first unstored formula."""
+    with ZipFile(file) as parts:  # openpyxl is several times slower, and most files need none of it
+        if not any(_SPECIAL.search(parts.read(name)) for name in parts.namelist()):
+            return {}
     empty = set()
     for cell in _cells(file, sheet, rows, above, values=True):
         if cell.data_type == "e":
