@@ -124,4 +124,4 @@ def fit_chances(rows: BaselineRows, labels: Ints) -> tuple[Floats, Fitted]:
 
 
 def _logs(chances: Floats) -> Floats:
-    return np.log(chances.clip(1e-6))
+    return np.asarray(np.log(chances.clip(1e-6)))

@@ -157,7 +157,7 @@ class FairlearnReduction(Blindable):
     max_iter: int = 50
 
     uses_features: ClassVar[bool] = True
-    uses_chances: ClassVar[bool] = False  # type: ignore[assignment]
+    uses_chances: ClassVar[bool] = False
     library: ClassVar[str] = "fairlearn.reductions"
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:

@@ -118,7 +118,7 @@ def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings
     method, values = section["name"], {k: v for k, v in section.items() if k != "name"}
     # Without a wrapper, the settings still hold the criterion, at guarded's tolerance.
     fitted = "guarded" if method == "none" else method
-    fixed = {"criteria": (criterion,), "method": fitted, "seed": seed, "random_state": None}
+    fixed: Config = {"criteria": (criterion,), "method": fitted, "seed": seed, "random_state": None}
     arguments_for(Settings, values, "wrapper.", given=fixed, unchecked=values)
     try:
         settings = Settings(**fixed, **values)
