@@ -1,3 +1,4 @@
+import io
 import re
 from dataclasses import replace
 
@@ -6,11 +7,13 @@ import pandas as pd
 import pytest
 from cards import capped_chain, card_by_hand, scorecard
 from scipy.optimize import brentq
-from scored_files import ROLES, scored_frame
+from scored_files import ROLES, chain_wrapper, scored_frame
 
 import alphafair
+from alphafair.cli.main import main
 from alphafair.core.tree import Cap
 from alphafair.model.composition import compose
+from alphafair.model.storage import save_wrapper
 from alphafair.reports.wrapper.card import card_tables, harshest_sentences, offsets_sentences
 from alphafair.reports.wrapper.drawing import draw_tree
 from alphafair.reports.wrapper.text import row_text, rules_text
@@ -76,3 +79,11 @@ def test_a_check_names_the_offsets_the_harshest_line_and_who_was_swapped():
     assert next(offsets_sentences(card)) in said and next(harshest_sentences(card)) in said
     page = result.to_html().split('id="rules"')[1]
     assert page.index("age is at most 30") < page.index("α") and "selected with" not in page
+
+
+def test_a_narrow_console_gets_symbols_spelled_out(tmp_path, monkeypatch):
+    save_wrapper(chain_wrapper(), tmp_path / "w.json")
+    monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["explain", str(tmp_path / "w.json")]) == 0
+    console.seek(0)
+    assert "age <= 30" in (text := console.read()) and "\\u" not in text
