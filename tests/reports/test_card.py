@@ -62,7 +62,7 @@ def test_a_row_gets_its_own_pass_mark_and_arithmetic_that_keeps_the_cap():
 
 def test_each_run_of_a_composed_wrapper_is_explained_and_drawn():
     both = compose(scorecard(), capped_chain())
-    assert rules_text(both).count("everybody starts from") == 2
+    assert rules_text(both).count("below starts from") == 2
     assert sum("kept within" in each.get_text() for each in draw_tree(both).axes[0].texts) == 2
 
 

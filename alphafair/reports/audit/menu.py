@@ -98,14 +98,14 @@ class Menu:
             limits["min_ratio" if name == RATIO else tolerance] = bounds.get(name, np.nan)
         return limits
 
-    def is_enough(self, line: int) -> bool:
-        """Whether a line's held-out figures keep the `usual_limits`."""
-        row = self.rows[line]
-        return all(
-            row[name] is not None
-            and (limit - row[name] if name == RATIO else row[name] - limit) <= ROUNDING
-            for name, limit in self.usual_limits.items()
-        )
+    def shortfall(self, line: int) -> float:
+        """The most by which a line's held-out figures miss the `usual_limits`, or 0."""
+        misses = [0.0]
+        for name, limit in self.usual_limits.items():
+            if (value := self.rows[line][name]) is None:
+                return np.inf
+            misses.append((limit - value if name == RATIO else value - limit) - ROUNDING)
+        return max(misses)
 
     def is_free(self, line: int) -> bool:
         """Whether a line's cost is not clearly above that of no repair. That needs outcomes."""
@@ -114,14 +114,14 @@ class Menu:
 
     @property
     def advised(self) -> int:
-        """Of the lines that are enough, the tightest that is free, or else the loosest.
+        """Of the lines without a shortfall, the tightest that is free, or else the loosest.
 
-        Only lines that clearly help count. If none is enough, it is the tightest of those.
+        Only lines that clearly help count. If all fall short, it is the one that comes nearest.
         """
         helpful = [at for at, row in enumerate(self.rows) if row["verdict"] in ("met", "improved")]
-        enough = list(filter(self.is_enough, [0, *helpful]))
+        enough = [line for line in (0, *helpful) if not self.shortfall(line)]
         if not enough:
-            return max(helpful, default=0)
+            return min(helpful, key=self.shortfall, default=0)
         return max(filter(self.is_free, enough), default=enough[0])
 
 

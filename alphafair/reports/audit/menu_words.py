@@ -9,7 +9,7 @@ from alphafair.errors import Note
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import group_labels
-from alphafair.reports.audit.menu import Alternative, Menu
+from alphafair.reports.audit.menu import RATIO, Alternative, Menu
 from alphafair.reports.audit.repair_words import cautions, reads_sentence
 from alphafair.reports.audit.summary import about_the_rows
 from alphafair.reports.audit.verdict_words import fit_headline
@@ -52,12 +52,12 @@ def _advice(menu: Menu) -> Iterator[str]:
     line, rows = menu.advised, menu.rows
     usual = joined([f"{bound:g}" for bound in dict.fromkeys(menu.usual_limits.values())])
     limit = f"the {plural('limit', len(set(menu.usual_limits.values())))} of {usual}"
-    if not menu.is_enough(line):
+    if menu.shortfall(line):
         why = f"No line keeps {limit}, and " + (
-            "this is the tightest that clearly helps." if line else "none clearly helps."
+            "this comes nearest." if line else "none clearly helps."
         )
     elif not line:
-        why = f"The scores already keep {limit}, and no repair clearly helps at no clear cost."
+        why = f"The scores already keep {limit}, and no line is clearly fairer at the same cost."
     elif menu.is_free(line):
         why = f"It is the tightest whose cost is not clearly above no repair's, and keeps {limit}."
     else:
@@ -138,8 +138,9 @@ def fairness_table(menu: Menu) -> TextTable:
     columns = {
         "limit": ["none", *(", ".join(f"{bound:g}" for bound in each) for each in limits)],
         "verdict": [row["verdict"] for row in menu.rows],
-        **{title: _intervals(menu, name) for name, title in menu.shown_measures.items()},
+        **{title: _intervals(menu, name) for name, title in menu.measures.items()},
     }
+    columns.setdefault("impact ratio", _column(menu, RATIO))
     notes = ["In brackets: the 95% interval. An impact ratio under 0.8 is below four fifths."]
     if len(menu.findings.attributes) > 1:
         notes.append("Each gap or ratio is that of the attribute for which it is worst.")
@@ -155,12 +156,12 @@ def price_table(menu: Menu, checksums: bool = False) -> TextTable:
     }
     notes = []
     if (price := menu.alternatives[0].repair.price) is not None:
-        columns["cost per 100 people"] = _column(menu, "cost", lambda cost: f"{100 * cost:.1f}")
+        columns["cost"] = _column(menu, "cost", lambda cost: f"{100 * cost:.1f}")
         changes = _intervals(menu, "cost_change", lambda cost: f"{100 * cost:+z.1f}")
         columns["change in cost"] = ["", *changes[1:]]
         notes.append(
-            f"The cost counts wrong decisions: a false positive as {2 * price:.2g} of one and a "
-            f"false negative as {2 - 2 * price:.2g}."
+            f"The cost is in wrong decisions per 100 people, where a false positive counts as "
+            f"{2 * price:.3g} and a false negative as {2 - 2 * price:.3g}."
         )
     if checksums:
         columns["SHA-256 starts"] = [row["checksum"][:_CHECKSUM_SHOWN] for row in menu.rows]

@@ -95,6 +95,10 @@ def harshest_sentences(wrapper: Wrapper) -> Iterator[str]:
         people = f", for {percent(share)} of people" if rule.rows else ""
         points = line_points(rule, wrapper)
         worth = f"{points} points" if points[-1].isdigit() and " " not in points else points
+        if (
+            cap := wrapper.trees[rule.tree - 1].cap
+        ) and not cap.low <= rule.correction.offset <= cap.high:
+            worth += " before the bound"
         yield f"The harshest line is where {group}{rule.words}: {worth}{people}."
 
 
@@ -121,7 +125,7 @@ def _table(title: str, rules: Sequence[Rule], wrapper: Wrapper, based: set[int])
         if rule.tree in bases.keys() - based:
             based.add(rule.tree)
             base = _capped_points(bases[rule.tree], rule.tree - 1, wrapper)
-            rows.append(["everybody starts from", base, "", ""])
+            rows.append(["the sum of the lines below starts from", base, "", ""])
         when = rule.words or ("everybody" if rule.group == ALL_ROWS else rule.group)
         people = f"{rule.rows:,}" if rule.rows else "–"
         rows.append([when, line_points(rule, wrapper), people, str(rule.leaf)])
