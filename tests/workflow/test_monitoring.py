@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from audited_files import biased_frame, run, said, saved
+from scored_files import staff
 
 import alphafair
 from alphafair import AlphaFairWarning, AlphaTree
@@ -157,9 +158,14 @@ def test_unchanged_weighted_and_repeated_people_seldom_raise_an_alarm():
     assert sum(script["simulate"](8, 0, script["DESIGNS"]["both"])["same"]) <= 1
 
 
-def test_a_broken_column_fails_a_strict_check(wrapper, later):
-    with pytest.raises(alphafair.AlphaFairError, match="seems broken"):
-        check(later.assign(relationship=later.relationship.factorize()[0]), wrapper, strict=True)
+def test_a_broken_column_fails_a_strict_check_even_without_outcomes():
+    tree = alphafair.repair(
+        staff(2_000, 0), criterion="eoo", features="all", **ROLES | {"group": "g"}
+    ).tree
+    new = staff(500, 1).drop(columns="y")
+    assert check(new, tree, strict=True)["holds"] is not False
+    with pytest.raises(alphafair.AlphaFairError, match="column that the rules test is broken"):
+        check(new.assign(income=new.income / 1000), tree, strict=True)
 
 
 def test_apply_seldom_refuses_unchanged_rows_or_a_slice_of_them():

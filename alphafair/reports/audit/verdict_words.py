@@ -28,8 +28,6 @@ _MOST_FURTHER_LIMITS = 2
 def headline(findings: Findings) -> str:
     if (repair := findings.repair) and repair.folds:
         return fit_headline(findings, repair)
-    if findings.broken:
-        return "The check fails: a column that the rules test seems broken."
     same = None if findings.first.moved else same_decision(findings)
     if findings.verdict is None:
         return " ".join(filter(None, [same, _finding(findings)]))
