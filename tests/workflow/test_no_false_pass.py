@@ -89,7 +89,7 @@ def test_the_fitting_rows_cannot_show_that_a_repair_holds():
     frame = biased_frame(20_000)
     tree = alphafair.repair(frame, **ROLES, criterion="eoo").tree
     assert alphafair.audit(frame, wrapper=tree).holds is None
-    assert alphafair.audit(frame, wrapper=tree, min_ratio=0.999).holds is False
+    assert alphafair.audit(biased_frame(20_000, seed=1), wrapper=tree).holds
 
 
 def test_one_drifted_month_gives_one_answer():

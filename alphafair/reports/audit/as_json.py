@@ -121,7 +121,7 @@ def _drift(findings: Findings) -> dict[str, Any]:
         return {"drift": None, "then_and_now": None}
     parts: list[tuple[str | None, Findings]] = [(None, findings), *findings.periods]
     changes = [
-        {**asdict(each), "text": shift_sentence(each), "period": name}
+        {**asdict(each), "text": shift_sentence(each, name), "period": name}
         for name, part in parts
         for each in part.drifted
     ]

@@ -17,7 +17,6 @@ from alphafair.reports.markup import (
     joined,
     number,
     percents,
-    plural,
     printable,
     quoted,
     series,
@@ -154,18 +153,14 @@ def row_sentences(findings: Findings) -> Iterator[str]:
         yield f"Rows whose category is unknown are left out of its figures: {joined(unknown)}."
 
 
-def shift_label(shift: Shift) -> str:
-    subject = (
-        shift.subject if shift.kind == "rule_share" else shift.subject and quoted(shift.subject)
-    )
-    return _LABELS[shift.kind].format(subject or "all the rows")
-
-
-def shift_sentence(shift: Shift) -> str:
+def shift_sentence(shift: Shift, period: str | None = None) -> str:
+    name = shift.subject if shift.kind == "rule_share" else shift.subject and quoted(shift.subject)
+    label = _LABELS[shift.kind].format(name or "all the rows")
     then, now = percents(shift.then, shift.now)
     if shift.kind in ("mean_score", "distance"):
         then, now = number(shift.then), number(shift.now)
-    return f"The {shift_label(shift)} was {then} at fitting, and is now {now}."
+    later = f"{now} in {printable(period)}" if period else f"now {now}"
+    return f"The {label} was {then} at fitting, and is {later}."
 
 
 def what_changed(findings: Findings) -> Iterator[str]:
@@ -177,9 +172,6 @@ def what_changed(findings: Findings) -> Iterator[str]:
     yield from islice(drift_sentences(findings), _MOST_SHIFTS)
     if periods := findings.drifted_periods:
         yield f"The rows differ from the fit's in {series([printable(x) for x, _ in periods])}."
-        if not findings.drifted:
-            name, part = periods[0]
-            yield f"In {printable(name)}, t{next(drift_sentences(part))[1:]}"
     elif findings.changed_columns:
         yield "A column that the rules test has changed."
     elif findings.drift is not None and not findings.drifted:
@@ -190,16 +182,12 @@ def what_changed(findings: Findings) -> Iterator[str]:
 
 
 def drift_sentences(findings: Findings) -> Iterator[str]:
-    """For each kind of change: that over all the rows, or else the largest."""
-    for kind in _LABELS:
-        if shifts := [shift for shift in findings.drifted if shift.kind == kind]:
-            lead, others = min(shifts, key=_largest_first), len(shifts) - 1
-            noun = {"rule_share": "rule", "blank_share": "column"}.get(kind, "group")
-            text = shift_sentence(lead)
-            if others:
-                count = f"{others:,} more" if lead.subject else f"{others:,}"
-                text += f" It has also changed in {count} {plural(noun, others)}."
-            yield text
+    """The whole file's changes, the largest of each kind first, and then each period's."""
+    for name, part in [("", findings), *findings.periods]:
+        shifts = sorted(part.drifted, key=_largest_first)
+        leading = {each.kind: each for each in reversed(shifts)}
+        for shift in dict.fromkeys([*(leading[x] for x in _LABELS if x in leading), *shifts]):
+            yield shift_sentence(shift, name)
 
 
 def _largest_first(shift: Shift) -> tuple[bool, float, float]:

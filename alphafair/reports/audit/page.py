@@ -58,7 +58,7 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
         cautions=dict.fromkeys([*findings.warnings, *summary.points.get(CAUTIONS, ())]),
         tone=_tone(findings),
         about=about_the_rows(findings),
-        terms=_terms(findings),
+        selection=findings.rate_title(SELECTION),
         opening_chart=charts.opening_chart(findings),
         period_charts=charts.period_charts(findings),
         tables=tables.appendix(findings),
@@ -85,31 +85,6 @@ def _tone(findings: Findings) -> str:
     return "pass" if findings.holds else "plain"
 
 
-def _terms(findings: Findings) -> dict[str, str]:
-    """What the columns of the groups' tables mean, for those that these rows give."""
-    done = findings.selected
-    terms = {
-        findings.rate_title(SELECTION): f"The share of the group that is {done}.",
-        "four fifths": "An impact ratio below 0.8 is a common sign to look closer. It is no "
-        "legal finding.",
-    }
-    if "base_rate" in findings.first:
-        yes, no = findings.outcome(True), findings.outcome(False)
-        terms |= {
-            "base rate": f"The share of the group with {yes}.",
-            "true-positive rate": f"Of people with {yes}, the share {done}. The rest are the "
-            "false-negative rate.",
-            "false-positive rate": f"Of people with {no}, the share {done}.",
-        }
-    if "smd" in findings.first:
-        terms |= {
-            "standardised difference": "The group's mean score minus the reference group's, in "
-            "standard deviations.",
-            "scoring rate": "The share of the group that scores above the median of everybody.",
-        }
-    return terms
-
-
 def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
     if example is None:
@@ -120,8 +95,11 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
             header = [table.header[0], f"{findings.selected} with", *table.header[1:]]
             rows = [[when, marks[rest[-1]], *rest] for when, *rest in table.rows]
             table = TextTable(table.caption, header, rows, 2)
-        few = [findings.few_note] if group in findings.few_names else []
-        shown.append(replace(table, caption=marked(table.caption, few), notes=few))
+        tiny = findings.few_names
+        rows = [[marked(when, when in tiny), *rest] for when, *rest in table.rows]
+        few = [findings.few_note] if tiny & {group, *(row[0] for row in table.rows)} else []
+        caption = marked(table.caption, group in tiny)
+        shown.append(replace(table, caption=caption, rows=rows, notes=few))
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
     notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]

@@ -48,7 +48,9 @@ class Summary(NamedTuple):
 
 def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
-    main, differ = told[:_MOST_CONTRASTS], any(each.clear is not False for each in told)
+    # A repair has more to say, so its further attributes wait for the details.
+    main = [x for x in told if not repair or x.attribute is told[0].attribute][:_MOST_CONTRASTS]
+    differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
     price = [*story.who_pays(findings), repair_words.price_sentence(findings)] if repair else []
     verdict = [verdict_words.headline(findings), *verdict_words.further_verdicts(findings)]
@@ -70,7 +72,7 @@ def summarise(findings: Findings) -> Summary:
     rest = (
         repair_words.repair_notes(findings, repair) if repair else audit_words.audit_notes(findings)
     )
-    further = told[_MOST_CONTRASTS:]
+    further = [each for each in told if each not in main]
     details = [
         *story.who_was_worse_off(findings, further),
         *story.how_it_stands(findings, further),
@@ -227,13 +229,14 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     summary = summarise(findings)
     points = dict(summary.points)
     for title in () if verbose else _GIVE_WAY:
-        if len(_first_screen(findings, points).splitlines()) > _SCREEN_LINES:
+        if len(_first_screen(findings, points).splitlines()) >= _SCREEN_LINES:
             points.pop(title, None)
     text = _first_screen(findings, points)
     notes = summary.notes + summary.details if verbose else summary.notes
-    shown = [*tables.period_tables(findings), *tables.ratio_tables(findings)]
+    appendix = tables.appendix(findings)
+    shown = appendix["periods"] + appendix["groups"][: 0 if findings.repair else 1]
     if verbose:
-        shown = [each for part in tables.appendix(findings).values() for each in part]
+        shown = [table for section in appendix.values() for table in section]
     bullets = [wrap(str(note), "- ") for note in notes]
     # The weightiest note is shown even where there is no room.
     for block in bullets + [f"\n{to_terminal(table)}" for table in shown]:

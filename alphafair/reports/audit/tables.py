@@ -7,8 +7,7 @@ import numpy as np
 
 from alphafair.arrays import Bools
 from alphafair.criteria.gaps import FOUR_FIFTHS
-from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE, Rate
-from alphafair.reports.audit.audit_words import favoured_share, shift_label
+from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.findings import (
     FEW,
     Findings,
@@ -41,30 +40,10 @@ def appendix(findings: Findings) -> dict[str, list[TextTable]]:
     sections = {
         "periods": period_tables(findings),
         "gaps": [_goal_table(findings), _other_gaps(findings), _overall(findings)],
-        "drift": [_drift(findings)],
         "groups": _group_tables(findings),
         "calibration": [_calibration(findings, each) for each in calibrated],
     }
     return {name: [each for each in tables if each.rows] for name, tables in sections.items()}
-
-
-def ratio_tables(findings: Findings) -> list[TextTable]:
-    """What an audit's chart shows, for a terminal."""
-    rows = [
-        [
-            group_labels(each)[group],
-            f"{each.counts()[group]:,}",
-            number(each.values(SCORING if findings.by_median else SELECTION)[group]),
-            with_interval(each.by_group(findings.ratio)[group], limit=FOUR_FIFTHS),
-            _flags(each, findings.ratio)[group],
-        ]
-        for each, group in findings.lowest_ratios()
-    ]
-    title = f"The {favoured_share(findings)}, over the reference group's, lowest first"
-    done = "above median" if findings.by_median else findings.selected
-    header = ["group", "rows", done, "ratio (95% interval)", "0.8"]
-    table = TextTable(title, header, rows, notes=_with_few_note(findings, rows))
-    return [] if findings.repair or len(rows) < 2 else [table]
 
 
 def _overall(findings: Findings) -> TextTable:
@@ -89,24 +68,6 @@ def _overall(findings: Findings) -> TextTable:
         area = number(first.overall("auc").value)
         notes = [f"AUC {area}: a coin gives 0.5, and a perfect ranking 1."]
     return _table(findings, "Over all rows", lines, notes)
-
-
-def _drift(findings: Findings) -> TextTable:
-    few, parts = findings.few_names, [("all rows", findings), *findings.periods]
-    rows = [
-        [
-            marked(shift_label(shift), printable(shift.subject or "") in few),
-            *(printable(name), number(shift.then), number(shift.now)),
-        ]
-        for name, part in parts
-        for shift in part.drifted
-    ]
-    notes = _with_few_note(findings, rows)
-    notes.append(
-        f"Of the {len(findings.drift or ())} figures that were compared, these changed beyond "
-        "chance, and by enough to matter."
-    )
-    return TextTable("What has changed", ["figure", "in", "at fitting", "now"], rows, 2, notes)
 
 
 def _goal_table(findings: Findings) -> TextTable:
@@ -184,7 +145,7 @@ def _group_tables(findings: Findings) -> list[TextTable]:
         if "base_rate" in attribute:
             tables.append(_outcomes(findings, attribute))
         if "smd" in attribute:
-            tables.append(_scores(findings, attribute))
+            tables.insert(-1 if findings.by_median else len(tables), _scores(findings, attribute))
         if attribute.moved:
             tables.append(_turned(findings, attribute))
     return tables
