@@ -24,12 +24,12 @@ main keys (the default comes first):
   dataset.shift_to     other years, states or files to score as well, such as [2016,2017]
   blackbox             rf, mlp, hgb, linear, lightgbm; given, with dataset.score=COLUMN
   blackbox.sees_group  true
-  wrapper              audacious, conservative, guarded, none
+  wrapper              audacious, conservative, guarded, scorecard, none
   wrapper.iterations   32
   wrapper.proxy        false; true uses predicted groups
-  wrapper.blind        guarded: false; true reads no group
+  wrapper.blind        guarded, scorecard: false; true reads no group
   wrapper.trees        guarded: 1; more make a chain of small trees
-  criterion            cvar, eoo, sp; with guarded also selection_rate, fpr, equalized_odds,
+  criterion            cvar, eoo, sp; with ours also selection_rate, fpr, equalized_odds,
                        impact_ratio, calibration
   criterion.tolerance  the gap allowed
   baselines            auto, none, all; modern adds newer methods, all at one tolerance

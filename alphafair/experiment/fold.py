@@ -112,9 +112,11 @@ class _Recorder:
 
     def _run_wrapper(self) -> None:
         proxy = self.scored.proxy_for(self.settings)
+        rows = self.scored.wrapper
+        rows = replace(rows, features=self.scored.readable(rows.features))
         start, test, blind = time.process_time(), self.scored.test, self.settings.blind
         with self._timed("growing"):
-            fit = fit_wrapper(self.scored.wrapper, self.settings, proxy=proxy, staged=True)
+            fit = fit_wrapper(rows, self.settings, proxy=proxy, staged=True)
         fitted, wrapper = time.process_time(), fit.wrapper
         wrapper.transform(test.features, test.scores, None if blind else groups_of(test))
         size = sum(len(tree.leaves) for tree in wrapper.trees)
@@ -125,7 +127,8 @@ class _Recorder:
                 self.scored.parts.items(), self.clipped, strict=True
             ):
                 self._log_iterations(fit, part, rows, reference)
-        self.result.wrapper_json = dumps(wrapper)
+        record = replace(wrapper.fitted, protected=self.spec.protected)
+        self.result.wrapper_json = dumps(replace(wrapper, fitted=record))
         self.result.facts |= {
             "iterations": len(fit.steps),
             "stop_reason": wrapper.fitted.stop_reason,

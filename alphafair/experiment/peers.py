@@ -192,21 +192,29 @@ class OxonFair(Blindable):
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         from oxonfair import DataDict, FairPredictor, group_metrics
 
+        def guessed(rows: BaselineRows) -> Ints:
+            if not self.blind:
+                return rows.groups
+            chances = np.asarray(rows.chances).sum(axis=2)
+            # As OxonFair would, give unsure rows a class of their own, if its search has room.
+            unsure = (chances.max(axis=1) < 2 / 3) & (rows.n_groups < MAX_OXONFAIR_GROUPS)
+            return np.where(unsure, -1, chances.argmax(axis=1))
+
         def inputs(rows: BaselineRows) -> Floats:
-            guess = np.asarray(rows.chances).sum(axis=2) if self.blind else np.eye(n)[rows.groups]
-            return np.hstack([_two_columns(rows), guess])
+            return np.hstack([_two_columns(rows), guessed(rows)[:, None] == classes])
 
         self.counted(rows, labels)
-        if (n := rows.n_groups) > MAX_OXONFAIR_GROUPS:
+        if rows.n_groups > MAX_OXONFAIR_GROUPS:
             raise AlphaFairError(
                 f"Its search takes minutes for more than {MAX_OXONFAIR_GROUPS} groups."
             )
+        # It crashes on a class without fitting rows. A new row of such a class joins the first.
+        classes = np.unique(guessed(rows))
         peer = FairPredictor(
             lambda columns: columns[:, :2].copy(),
             DataDict(labels, inputs(rows), rows.groups),
             inferred_groups=lambda columns: columns[:, 2:].copy(),
-            # Rows whose likeliest group has a lower chance than this form a class of their own.
-            threshold=2 / 3 if self.blind else 0,
+            threshold=0,
         )
         gap = attrgetter(_NAMES[self.criterion][2])(group_metrics)
         peer.fit(group_metrics.accuracy, gap, self.tolerance)

@@ -14,9 +14,10 @@ from sklearn.pipeline import Pipeline
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
+from alphafair.data.eligibility import refuse_protected_groups
 from alphafair.data.grouping import Attribute
 from alphafair.data.rows import ScoredRows
-from alphafair.data.spelling import label_of, match_labels
+from alphafair.data.spelling import label_of, match_labels, require_columns
 from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
@@ -203,9 +204,19 @@ class ScoredFold:
         def fit() -> Proxy:
             rows = self.split.blackbox if self._spec.blackbox else self.split.wrapper
             features = self.data.features_at(rows)
+            features = self.readable(features) if settings.guarded else features
             return fit_proxy(features, self.data.groups[rows], self.data.grouping, settings)
 
-        return self.rows_memo.given(settings.guarded).remember("proxies", fit)
+        hidden = self._spec.protected if settings.guarded else ()
+        return self.rows_memo.given(settings.guarded, hidden).remember("proxies", fit)
+
+    def readable(self, features: pd.DataFrame) -> pd.DataFrame:
+        """The features that a wrapper's rules may read."""
+        protected, groups = list(self._spec.protected), list(self.data.sensitive)
+        require_columns(features, [name for name in protected if name not in groups])
+        if not (self._spec.settings.blind or self._spec.settings.proxy):
+            refuse_protected_groups([n for n in protected if n in groups], "wrapper.blind=true")
+        return features.drop(columns=protected, errors="ignore")
 
     def known_at(self, rows: Ints) -> tuple[pd.DataFrame, Ints]:
         """Some training rows' features, and what is known of their groups."""

@@ -73,6 +73,11 @@ class Spec:
         return wrapper_of(self.config)
 
     @property
+    def protected(self) -> tuple[str, ...]:
+        """The columns that the wrapper's rules may not read."""
+        return tuple(self.config["wrapper"].get("protected", ()))
+
+    @property
     def methods(self) -> list[str]:
         """All that the run measures, in the order of its tables."""
         return [CLIPPED, UNCLIPPED, *filter(None, [self.wrapper]), *self.baselines]

@@ -132,3 +132,21 @@ def test_a_sample_of_shifted_training_data_scores_only_test_rows(tmp_path):
     fold = scored_folds([*keys, "dataset.rows=200"])[0]
     assert len(fold.test.scores) == 100
     np.testing.assert_array_equal(fold.parts["shift", "b.csv"].scores, fold.test.scores)
+
+
+def test_a_scorecard_keeps_its_controls_and_guarded_has_none(tmp_path, capsys):
+    keys = (*given(scored(), tmp_path / "a.csv"), "criterion=eoo", "baselines=none")
+    controls = ("wrapper.blind=true", "wrapper.protected=height", "wrapper.monotone=skill=up")
+    run = finished(tmp_path / "card", *keys, "wrapper=scorecard", *controls, "wrapper.max_move=2")
+    card = load_wrapper(run.wrapper_path(0))
+    assert card.is_scorecard and set(card.required_columns) <= {"skill", "town"}
+    assert (card.fitted.max_move, card.fitted.protected) == (2, ("height",))
+    test = scored_folds(keys)[0].test
+    error = np.mean((card.transform(test.features, test.scores, None) > 0.5) != test.labels)
+    logged = run.metrics.query("method == 'scorecard' and fold == 0 and split == 'test'")
+    assert logged["error"].iloc[-1] == pytest.approx(error)
+
+    guarded = finished(tmp_path / "guarded", *keys, "wrapper=guarded")
+    assert load_wrapper(guarded.wrapper_path(0)).fitted.max_move is None
+    assert command(*keys, "wrapper=scorecard", "wrapper.protected=sex", f"output={tmp_path}/x") == 2
+    assert "wrapper.blind=true" in capsys.readouterr().err

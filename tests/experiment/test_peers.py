@@ -56,3 +56,12 @@ def test_calibrated_odds_is_the_mean_of_aif360s_draws():
     ours = fitted_output(peers.CalibratedOdds("eoo"), ROWS, LABELS)
     assert ((ours > 0) & (ours < 1)).any()
     assert ours == pytest.approx(np.mean(draws, axis=0), abs=0.15)
+
+
+@pytest.mark.parametrize("sure", [0.5, 0.9])
+def test_blind_oxonfair_takes_a_group_that_is_never_guessed(sure):
+    groups = np.where(np.arange(1500) % 9 == 0, 1, 2 * GROUPS)
+    guess = np.where(np.eye(3, dtype=bool)[2 * GROUPS], sure, (1 - sure) / 2)
+    rows = BaselineRows(SCORES, groups, 3, chances=np.stack([guess / 2] * 2, axis=2))
+    output = fitted_output(peers.OxonFair("selection_rate", 0.1, blind=True), rows, LABELS)
+    assert np.ptp(averaging(rows) @ output) <= 0.1 + 1e-6

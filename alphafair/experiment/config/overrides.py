@@ -19,7 +19,14 @@ from alphafair.config_keys import CHOICES, NOT_SETTINGS, install_command, packag
 from alphafair.errors import AlphaFairError
 
 _TEXT_KEYS = ("dataset.path", "dataset.label", "dataset.score", "dataset.positive", "dataset.sheet")
-_TEXT_LIST_KEYS = ("dataset.groups", "dataset.categorical", "dataset.ignore", "dataset.shift_to")
+_TEXT_LIST_KEYS = (
+    "dataset.groups",
+    "dataset.categorical",
+    "dataset.ignore",
+    "dataset.shift_to",
+    "wrapper.monotone",
+    "wrapper.protected",
+)
 _LIST_KEYS = (*_TEXT_LIST_KEYS, "dataset.age_cuts", "dataset.score_range")
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""

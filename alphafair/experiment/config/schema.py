@@ -29,6 +29,7 @@ from alphafair.experiment.spec import DataSource, Spec, aimed_column
 from alphafair.model.settings import Settings
 from alphafair.options import METHODS
 from alphafair.rates import Rate
+from alphafair.reader import listed
 from alphafair.results import CLIPPED, UNCLIPPED
 
 SECTIONS = (*CHOICES, "baselines", "engine")
@@ -115,7 +116,13 @@ def build_spec(config: Config, own_folders: tuple[str, ...]) -> Spec:
 
 def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings, Config]:
     """``Settings`` checks the values, as it does for the commands and the classes."""
-    method, values = section["name"], {k: v for k, v in section.items() if k != "name"}
+    # A file of the user's may lack a key, and a run's defaults are not those of `fit`.
+    values = packaged("wrapper").get(section["name"], {}) | section
+    method = values.pop("name")
+    # Settings has no such key: a fit is simply not shown these columns.
+    hidden = {"protected": listed(values.pop("protected"))} if "protected" in values else {}
+    if values.get("max_move") == "none":
+        values["max_move"] = None
     # Without a wrapper, the settings still hold the criterion, at guarded's tolerance.
     fitted = "guarded" if method == "none" else method
     fixed: Config = {"criteria": (criterion,), "method": fitted, "seed": seed, "random_state": None}
@@ -135,7 +142,7 @@ def _wrapper(section: Config, criterion: Criterion, seed: int) -> tuple[Settings
     values = {key: msgspec.convert(values[key], types[key], strict=False) for key in values}
     settings = replace(settings, **values)
     implied = {"iterations": settings.steps, "clip": settings.effective_clip}
-    return settings, {"name": method, **values, **implied}
+    return settings, {"name": method, **values, **hidden, **implied}
 
 
 def _changed(config: Config, settings: Settings, baselines: Config) -> Config:

@@ -18,7 +18,7 @@ from alphafair.options import METHODS
 from alphafair.reports import style
 from alphafair.results import CLIPPED, UNCLIPPED, Run
 
-WRAPPERS = tuple(dict.fromkeys((*SCORINGS, *METHODS)))  # the paper's first
+WRAPPERS = tuple(dict.fromkeys((*SCORINGS, "guarded", *METHODS)))  # the paper's first
 PROXY = "wrapper.proxy"
 # These do not say what was run: the data's title and checksum stand for its places, which may name
 # private folders; seeds are pooled; and the choice of baselines changes no one's results.
@@ -163,6 +163,7 @@ WRAPPER_LINES: tuple[dict[str, Any], ...] = (
     _THICK | {"color": style.SKY, "linestyle": "-", "marker": "s"},
     _THICK | {"color": style.VERMILION, "linestyle": (0, (3, 1.5)), "marker": "^"},
     _THICK | {"color": style.DARK_GREEN, "linestyle": "-", "marker": "o"},
+    _THICK | {"color": style.ORANGE, "linestyle": (0, (6, 1.5)), "marker": "D"},
 )
 _BLACK_BOX_LINES: dict[str, dict[str, Any]] = {
     UNCLIPPED: _THIN | {"color": style.GREY, "linestyle": "-", "marker": "o"},
