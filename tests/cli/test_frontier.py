@@ -82,7 +82,7 @@ def test_the_page_is_a_record_that_says_nothing_twice(menu, tmp_path):
     for name in menu.table.wrapper:
         checksum = hashlib.sha256((tmp_path / name).read_bytes()).hexdigest()
         assert checksum in page and checksum[:12] in str(menu)
-    paragraphs = re.findall("<p>(.*?)</p>", page.split('id="menu"')[1])
+    paragraphs = re.findall("<dd>(.*?)</dd>", page.split('id="lines"')[1].split("</section>")[0])
     assert len(set(paragraphs)) == len(paragraphs) > 0
     taken = menu.table.set_index("wrapper").loc[menu.to_dict()["take"]]
     assert taken.selection_rate <= 0.02 < menu.table.selection_rate[0]

@@ -42,9 +42,10 @@ def menu_picture(menu: Menu) -> bytes:
             axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=0.8)
             axes.annotate(
                 "four fifths" if name == RATIO else f"limit {limit:g}",
-                (0, limit),
+                (1, limit),
                 xycoords=("axes fraction", "data"),
-                xytext=(3, 3),
+                xytext=(-3, -9),
+                ha="right",
                 textcoords="offset points",
                 color=VERMILION,
             )

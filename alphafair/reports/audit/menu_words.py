@@ -10,7 +10,7 @@ from alphafair.rates import SELECTION
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import group_labels
 from alphafair.reports.audit.menu import RATIO, Alternative, Menu
-from alphafair.reports.audit.repair_words import cautions, reads_sentence
+from alphafair.reports.audit.repair_words import blind_sentence, cautions, reads_sentence
 from alphafair.reports.audit.summary import about_the_rows
 from alphafair.reports.audit.verdict_words import fit_headline
 from alphafair.reports.markup import (
@@ -95,6 +95,7 @@ def line_sentences(alternative: Alternative) -> list[Note]:
         Note(fit_headline(findings, repair)),
         *cautions(findings),
         *map(Note, [reads_sentence(repair), *rules]),
+        *([Note(blind_sentence(findings, repair))] if repair.wrapper.fitted.blind else []),
         *repair.notes,
     ]
 
