@@ -24,7 +24,9 @@ _TRUTH_VALUES = {"false": "0", "true": "1"}
 # A slip is this many times rarer than what was meant. Unless only its punctuation differs, it is
 # also in few rows, and shares most of its letters.
 _COMMONER, _MOST_SLIPS, _SIMILAR = 20, 5, 0.82
-_BLANKS = r"|\?|NaN|nan|<NA>|#(N/A|NV|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
+_SPREADSHEET_ERRORS = ("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+BLANK_TEXTS = ("", "?", "NaN", "nan", "<NA>", *_SPREADSHEET_ERRORS)
+_BLANKS = "|".join(map(re.escape, BLANK_TEXTS))
 # What is blank in any column, and what is so only among numbers, dates and labels: as a name, NA
 # may be Namibia. Both patterns suit Python and Arrow, and apply to text without stray spaces.
 BLANK = rf"^({_BLANKS})$"

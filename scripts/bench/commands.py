@@ -9,7 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from .data import Source, as_table
-from .fits import fit, transform
+from .fits import Fits, fit, transform
 from .timing import Lines, Timer, call, in_turns, process
 
 _COLUMNS = ["--score", "score", "--label", "label", "--group", "young"]
@@ -78,8 +78,9 @@ def exported_sql(source: Source) -> Lines:
         return call(lambda: database.execute(f"CREATE OR REPLACE TABLE result AS {select}"))
 
     timers = {"DuckDB copies the table": query("SELECT *, score > 0.5 AS decision FROM scores")}
-    for name, trees in (("one tree", 1), ("chain", 16)):
-        tree = fit(fitting, "eoo", trees=trees)
+    repairs: Fits = {"scorecard": {"method": "scorecard"}, "one tree": {}, "chain": {"trees": 16}}
+    for name, options in repairs.items():
+        tree = fit(fitting, "eoo", **options)
         timers[f"{name}, SQL"] = query(tree.to_sql())
         timers[f"{name}, AlphaTree.transform"] = transform(tree, rows)
     yield from in_turns(f"score {source.size:,} rows", timers)

@@ -6,26 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 from alphafair.data.notation import date_text
-from alphafair.data.spelling import is_number, key_of, label_of
+from alphafair.data.spelling import BLANK_TEXTS, is_number, key_of, label_of
 from alphafair.reports.wrapper.sql_steps import Steps, first, number
 
 # Among numbers and dates, a rarer spelling of a blank makes the row NULL.
 _NO_VALUES = ("", "?", "nan", "#n/a", "<na>", "na", "n/a", "null", "none", "-", ".")
-_BLANKS = (
-    "",
-    "?",
-    "NaN",
-    "nan",
-    "<NA>",
-    "#N/A",
-    "#NV",
-    "#DIV/0!",
-    "#VALUE!",
-    "#REF!",
-    "#NAME?",
-    "#NUM!",
-    "#NULL!",
-)
 # A double tells apart all codes of up to this many digits.
 _EXACT_DIGITS = 15
 # SQLite cannot parse deeply nested calls.
@@ -101,7 +86,7 @@ class SqlColumns:
             value = self._add(column, f"tidy{start or ''}", value, known)
         if self.dialect.is_untidy:
             self.unreadable[self.dialect.is_untidy.replace("@", value)] = None
-        filled = self._among(value, [each for each in _BLANKS if each not in known], "NOT IN")
+        filled = self._among(value, [each for each in BLANK_TEXTS if each not in known], "NOT IN")
         if missing := [form for each in self._missing for form in _forms(each)]:
             filled += f" AND {self._among(f'LOWER({value})', missing, 'NOT IN')}"
         return self._add(column, "word", first((filled, f"LOWER({value})")), known)
