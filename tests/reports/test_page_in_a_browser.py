@@ -23,6 +23,8 @@ OFFLINE = [
 ]
 # For each frame: the page's width, and whatever but the tree's drawing sticks out of the screen.
 MEASURE = """<script>onload = () => {
+  for (const {contentDocument: page} of document.querySelectorAll("iframe"))
+    page.querySelectorAll("details").forEach(each => each.open = true);
   const found = [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
     width: page.documentElement.scrollWidth,
     outside: [...page.querySelectorAll("td, th, dd, li, p, figure")]
@@ -62,13 +64,13 @@ def test_nothing_needs_a_swipe_at_320_pixels(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext to read the print")
-def test_a_chart_that_runs_over_printed_pages_keeps_its_title(tmp_path):
+def test_the_folded_appendix_prints_and_a_long_table_keeps_its_title(tmp_path):
     frame = biased_frame(6_000, groups=[f"g{number}" for number in range(120)])
     frame["hired"] = frame.score > 0.5
     alphafair.audit(frame, decision="hired", group="sex").save_report(tmp_path / "r.html")
     browse(tmp_path / "r.html", f"--print-to-pdf={tmp_path / 'r.pdf'}")
     command = ["pdftotext", "-layout", tmp_path / "r.pdf", "-"]
     pages = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
-    charted = [page for page in pages.split("\f") if re.search(r"= g\d+ +\d+%\n", page)]
-    assert len(charted) > 3
-    assert all("Share selected" in page for page in charted)
+    listed = [page for page in pages.split("\f")[1:] if re.search(r"= g\d+ .* to ", page)]
+    assert len(listed) > 1 and "Appendix" in pages.split("\f")[1]
+    assert all("Decisions" in page for page in listed)

@@ -57,7 +57,7 @@ def opening_chart(findings: Findings) -> BarChart | None:
     shown = shown[np.argsort(values[shown], kind="stable")]
     half = MOST_AT_THE_TOP // 2
     ends = list(dict.fromkeys([*shown[:half].tolist(), *shown[-half:].tolist()]))
-    note = f" Shown are {len(ends)} of the {len(values)} groups: tiny ones and the middle give way."
+    note = f" Shown are {len(ends)} of {len(values)} groups, from both ends, without tiny ones."
     return _group_chart(findings, attribute, measure, ends, note if len(ends) < len(values) else "")
 
 
@@ -140,12 +140,13 @@ def _group_chart(
     else:
         series = [[Estimate(x.value, x.value, x.value) for x in each] for each in series]
     labels, small = group_labels(attribute, measure), attribute.small(measure)
-    rows = []
-    for group in groups:
-        marks = [each[group] for each in series]
-        values = [mark.value for mark in marks]
-        texts = percents(*values) if is_share(measure) else list(map(number, values))
-        rows.append(BarRow(labels[group], marks, texts, bool(small[group])))
+    marks = [[each[group] for each in series] for group in groups]
+    values = [mark.value for row in marks for mark in row]
+    texts = iter(percents(*values) if is_share(measure) else map(number, values))
+    rows = [
+        BarRow(labels[group], row, [next(texts) for _ in row], bool(small[group]))
+        for group, row in zip(groups, marks, strict=True)
+    ]
     if any(row.few for row in rows):
         note = f"{note} {findings.few_note}"
     title = measure_title(findings, measure)

@@ -48,14 +48,16 @@ class Summary(NamedTuple):
 
 def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
-    # A repair has more to say, so its further attributes wait for the details.
-    main = [x for x in told if not repair or x.attribute is told[0].attribute][:_MOST_CONTRASTS]
+    # A repair has more to say, so it gives a second comparison only of the same two groups.
+    simple = not repair or sum(len(each.groups) for each in findings.attributes) == 2
+    main = told[: _MOST_CONTRASTS if simple else 1]
     differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
     price = [*story.who_pays(findings), repair_words.price_sentence(findings)] if repair else []
     verdict = [verdict_words.headline(findings), *verdict_words.further_verdicts(findings)]
     points: dict[str, Iterable[str | Note]] = {
         "Verdict" if findings.verdict else "Finding": verdict,
+        CAUTIONS: [*cautions(findings), *([repair_words.LEGAL] if applied else [])],
         "What changed": audit_words.what_changed(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, main),
         "Four fifths": [] if repair else audit_words.impact_sentences(findings),
@@ -66,13 +68,12 @@ def summarise(findings: Findings) -> Summary:
         "By period": chain(
             audit_words.period_sentences(findings), story.worst_period(findings, told)
         ),
-        CAUTIONS: [*cautions(findings), *([repair_words.LEGAL] if applied else [])],
     }
     shown = {title: notes for title, each in points.items() if (notes := _notes(each))}
     rest = (
         repair_words.repair_notes(findings, repair) if repair else audit_words.audit_notes(findings)
     )
-    further = [each for each in told if each not in main]
+    further = told[len(main) :]
     details = [
         *story.who_was_worse_off(findings, further),
         *story.how_it_stands(findings, further),
