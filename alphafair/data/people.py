@@ -12,6 +12,7 @@ import pandas as pd
 from alphafair.arrays import Floats, Ints
 from alphafair.data.grouping import intersect
 from alphafair.data.rows import ScoredRows
+from alphafair.data.screening import ID_NAME
 from alphafair.data.values import read_ids, read_numbers
 from alphafair.errors import AlphaFairError
 from alphafair.files import Cells, Chunk, Table
@@ -23,7 +24,7 @@ _COUNT_NAME = re.compile(r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _
 _MOST_CELLS = 30
 
 _KEY_NAME = re.compile(
-    r"[a-z]I[dD]$|(?i:(?<![a-z])(id|uuid|key|e-?mail|ssn)(?![a-z])|(?<![a-z])"
+    rf"{ID_NAME.pattern}|(?i:(?<![a-z])(e-?mail|ssn)(?![a-z])|(?<![a-z])"
     r"(person|customer|client|user|patient|applicant|candidate|employee|student|member|account)"
     r"[ _]?(id|no|number|ref|code)?$)"
 )

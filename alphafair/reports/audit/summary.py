@@ -13,7 +13,7 @@ from alphafair.reports.audit import audit_words, repair_words, story, tables, ve
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
-from alphafair.reports.markup import joined, plural, quoted, to_terminal, wrap
+from alphafair.reports.markup import joined, plural, printable, quoted, to_terminal, wrap
 from alphafair.reports.wrapper import card
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
@@ -130,9 +130,8 @@ def about_the_rows(findings: Findings) -> str:
         given = "No threshold was given, so people" if findings.by_median else "People"
         sentences.append(f"{given} with a score above {threshold} are {findings.selected}.")
     sentences += [
-        f"In the column {columns[role]}, these count as negative: {columns[f'negative {role}']}."
-        for role in ("decision", "label")
-        if f"negative {role}" in columns
+        printable(f"In the column {columns[role]}, these count as negative: {' or '.join(values)}.")
+        for role, values in findings.negatives
     ]
     if blank := findings.first.without_outcome:
         sentences.append(f"Figures that need outcomes leave out the {blank:,} without one.")

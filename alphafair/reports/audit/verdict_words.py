@@ -95,7 +95,7 @@ def against_limit(findings: Findings, judged: Judgement) -> str:
     goal, subject = judged.goal, f"the {findings.subject(judged.goal)}"
     if judged.reason == "no_labels":
         return f"{subject} needs outcomes"
-    if judged.reason == "lopsided":
+    if findings.first.lopsided and goal.rate.needs_labels and judged.holds is None:
         return f"{subject} cannot be judged, as one of the decisions seldom has an outcome"
     if not judged.before.defined:
         return f"{subject} cannot be measured, as {why_no_gap(goal.rate)}"
