@@ -93,7 +93,7 @@ def test_an_unchanged_wrapper_and_undefined_rates_make_a_page(tmp_path):
 
 def test_rows_that_a_composed_wrapper_did_not_count_are_not_shown_as_0(tmp_path):
     frame = biased_frame(4_000)
-    fit(frame, tmp_path, "--features", "job")
+    fit(frame, tmp_path, "--features", "job", "--method", "guarded")
     tree = AlphaTree.load(tmp_path / "w.json")
     other = AlphaTree(method="audacious", iterations=4, sensitive="sex")
     other.fit(frame[["age", "sex"]], frame.y, scores=frame.score)

@@ -25,7 +25,9 @@ def wrapper(tmp_path_factory):
     path = tmp_path_factory.mktemp("monitored") / "w.json"
     roles = {"score": "score", "label": "employed", "group": "age:25"}
     features = "relationship,schooling,moved"
-    alphafair.repair(acs_sample_table(2015), criterion="eoo", features=features, **roles).save(path)
+    alphafair.repair(
+        acs_sample_table(2015), criterion="eoo", features=features, method="guarded", **roles
+    ).save(path)
     return path
 
 

@@ -55,7 +55,7 @@ def findings_page(findings: Findings, owner: str | None, purpose: str | None) ->
         compared=findings.first.moved,
         summary=summary,
         cautions_title=CAUTIONS,
-        cautions=dict.fromkeys([*findings.warnings, *summary.points.get(CAUTIONS, ())]),
+        cautions=dict.fromkeys([*summary.points.get(CAUTIONS, ()), *findings.warnings]),
         tone=_tone(findings),
         about=about_the_rows(findings),
         selection=findings.rate_title(SELECTION),
