@@ -4,6 +4,7 @@ A batch may be any slice of the population, so a column counts as broken only if
 hardly any fitting row did. A mere change of mix is at most a shift.
 """
 
+import unicodedata
 import zlib
 from collections import Counter
 from dataclasses import dataclass, field
@@ -147,7 +148,14 @@ class _Categories(_Column):
             broken = whole and expected >= 10 and max(self.strange.values()) > expected / 2
             broken |= not self.seen and rare < 0.5 and len(self.strange) == _FEWEST_FOR_SHIFT
         notable = self.unknown > (0.1 + 2 * rare) * self.filled + 10 * rare
-        return Change(text, broken and enough) if notable or broken else None
+        if notable or broken:
+            return Change(text, broken and enough)
+        spellings = set(map(_letters, tested))
+        slips = [each for each in self.strange if _letters(each) in spellings]
+        text = (
+            f"Column {name!r} holds {listing(slips, 3)}, which the rules take for a new category."
+        )
+        return Change(f"{text} Check its spelling.", False) if slips else None
 
 
 @dataclass
@@ -218,6 +226,10 @@ def _category_counts(values: "pd.Series[Any]", feature: Feature) -> Counter[str]
     labels, codes = find_labels(values, feature.categories or ())
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
     return Counter(dict(zip(labels, counts.tolist(), strict=True)))
+
+
+def _letters(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().strip(" .,;'\"")
 
 
 def _checksum(label: str) -> int:

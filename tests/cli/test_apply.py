@@ -373,6 +373,9 @@ def test_a_slice_passes_and_a_shift_is_only_pointed_out(run, capsys, staff_tree)
     assert not capsys.readouterr().err
     assert run(NEW_STAFF.assign(income=NEW_STAFF.income / 2), wrapper=staff_tree.wrapper_) == 0
     assert "warning: Column 'income'" in capsys.readouterr().err
+    slip = NEW_STAFF.assign(job=["nurse.", *NEW_STAFF.job[1:]])
+    assert run(slip, wrapper=staff_tree.wrapper_) == 0
+    assert "holds 'nurse.'" in capsys.readouterr().err
 
 
 def test_a_remembered_blank_holds_in_files_and_frames(results):

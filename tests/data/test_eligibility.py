@@ -72,14 +72,14 @@ def test_no_rule_is_about_one_person(with_id, spelling):
     assert offered(frame, "handle,job", id=with_id) == {"job"}
 
 
-@pytest.mark.parametrize("method", ["scorecard", "guarded"])
-def test_one_persons_category_and_income_are_not_stored(tmp_path, method):
+@pytest.mark.parametrize("shape", [{}, {"trees": 2}])
+def test_one_persons_category_and_income_are_not_stored(tmp_path, shape):
     frame = STAFF.assign(person=np.maximum(np.arange(1_500), 99))
     frame.loc[:99, ["g", "job"]] = "F", "astronaut"
     frame.loc[:99, "y"], frame.loc[:99, "score"] = 1, expit(RANDOM.normal(-2, 0.3, 100))
     frame.loc[200, "income"] = 9_876_543
     keywords = {"features": "all", "id": "person", "force": True, "output": tmp_path / "w.json"}
-    alphafair.repair(frame, criterion="eoo", method=method, **ROLES, **keywords)
+    alphafair.repair(frame, criterion="eoo", **shape, **ROLES, **keywords)
     text = keywords["output"].read_text()
     ranges = {each["name"]: each.get("range") for each in json.loads(text)["features"]}
     assert "job" in ranges
