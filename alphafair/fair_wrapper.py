@@ -75,7 +75,7 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, labels = self._classes_and_labels(y)
         self._side = self._positive_side(classes)
         scores = self._model_scores(X)
-        tree = AlphaTree(**self._tree_parameters() | {"positive": None})
+        tree = AlphaTree(**self._tree_parameters()).set_params(positive=None)
         tree.set_output(transform="default")
         if self.threshold is None:
             tuned = None if self.select is not None else self._own_threshold(X, scores, classes)

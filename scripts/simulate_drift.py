@@ -93,7 +93,7 @@ def simulate(wrappers: int, seed: int, options: dict[str, str]) -> dict[str, lis
 def draw_population(random: np.random.Generator, rows: int = 20_000) -> pd.DataFrame:
     """Every column bears on the outcome, so that the rules have reason to test it."""
 
-    def names(count: int) -> Any:
+    def names(count: Any) -> Any:
         shares = np.arange(1, count + 1) ** -random.uniform(0, 2)
         return random.choice(count, rows, p=shares / shares.sum())
 

@@ -56,19 +56,21 @@ def eligible_rows(
             rows = replace(rows, features=rows.features.drop(columns=list(names)))
 
     take = "To use such a column, name it, as in --features all,NAME."
-    protected = [name for name in rows.features if _is_protected(name) and name in unnamed]
+    protected = [name for name in rows.features.columns if _is_protected(name) and name in unnamed]
     leave_out(protected, "whose names say that they are protected", take)
-    masked = {name: _without_persons(rows.features[name], rows) for name in rows.features}
+    masked = {name: _without_persons(rows.features[name], rows) for name in rows.features.columns}
     personal = [name for name, column in masked.items() if column is None]
     leave_out(personal, "by which a rule would be about one person", "")
     rows = replace(
         rows,
         features=pd.DataFrame(
-            {n: masked[n] for n in rows.features}, rows.features.index, copy=False
+            {n: masked[n] for n in rows.features.columns}, rows.features.index, copy=False
         ),
     )
     if not proxy:  # whose very job is to predict the group
-        suspects = rows.features[[name for name in rows.features if blind or name in unnamed]]
+        suspects = rows.features[
+            [name for name in rows.features.columns if blind or name in unnamed]
+        ]
         copies = {
             name
             for members in _memberships(rows)
@@ -120,7 +122,7 @@ def _without_persons(column: "pd.Series[Any]", rows: ScoredRows) -> "pd.Series[A
     called_personal = bool(_PERSONAL.search(_words(column.name)))
     if holds_numbers(column):
         if called_personal or ID_NAME.search(str(column.name)):
-            codes = pd.factorize(column)[0]
+            codes: Ints = pd.factorize(column)[0]
             if codes.max() >= _FEWEST_KEYS and _keeps_to_one_group(codes, rows):
                 return None
         return column

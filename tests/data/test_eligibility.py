@@ -74,9 +74,9 @@ def test_no_rule_is_about_one_person(with_id, spelling):
 
 @pytest.mark.parametrize("shape", [{}, {"trees": 2}])
 def test_one_persons_category_and_income_are_not_stored(tmp_path, shape):
-    frame = STAFF.assign(person=np.maximum(np.arange(1_500), 99))
-    frame.loc[:99, ["g", "job"]] = "F", "astronaut"
-    frame.loc[:99, "y"], frame.loc[:99, "score"] = 1, expit(RANDOM.normal(-2, 0.3, 100))
+    frame = STAFF.assign(person=np.maximum(np.arange(1_500), 39))
+    frame.loc[:39, ["g", "job"]] = "F", "astronaut"
+    frame.loc[:39, "y"], frame.loc[:39, "score"] = 1, expit(RANDOM.normal(-2, 0.3, 40))
     frame.loc[200, "income"] = 9_876_543
     keywords = {"features": "all", "id": "person", "force": True, "output": tmp_path / "w.json"}
     alphafair.repair(frame, criterion="eoo", **shape, **ROLES, **keywords)
