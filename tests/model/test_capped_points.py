@@ -1,8 +1,12 @@
+import itertools
 import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from cards import CAP, capped_chain, card_by_hand, scorecard
+from scipy.special import expit, logit
 from scored_files import chain_wrapper, scored_frame, small_wrapper
 
 from alphafair.core.chain import invert
@@ -67,3 +71,28 @@ def test_a_cap_that_makes_no_sense_is_refused(edit, fault):
     edit(document["trees"])
     with pytest.raises(AlphaFairError, match=fault):
         loads(json.dumps(document).encode(), "w.json")
+
+
+def leaf_in_the_file(tree, person):
+    node = tree["nodes"][tree["roots"][int(len(tree["roots"]) > 1 and person["age"] >= 50)]]
+    while ask := node.get("ask"):
+        value, named = person[ask["feature"]], ask.get("values", [ask.get("value")])
+        yes = value > ask["value"] if ask["test"] == "above" else value in named
+        node = tree["nodes"][node["yes" if yes else "no"]]
+    return node
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "chain"])
+def test_a_sample_of_format_3_scores_as_its_reference_page_says(kind):
+    content = (Path(__file__).parents[1] / f"samples/wrapper_v3_{kind}.json").read_bytes()
+    wrapper, trees = loads(content, kind), json.loads(content)["trees"]
+    homes = ["child", "spouse", "in other group quarters", "sibling", "new"]
+    grid = itertools.product([30, 60], [9, 15, 18, 23], homes)
+    people, cap = pd.DataFrame(grid, columns=["age", "schooling", "relationship"]), trees[1]["cap"]
+    expected = []
+    for person in people.to_dict("records"):
+        start, *lines = (leaf_in_the_file(tree, person) for tree in trees)
+        move = np.clip(cap["base"] + sum(line["offset"] for line in lines), cap["low"], cap["high"])
+        expected.append(expit(start["alpha"] * logit(0.3) + start["offset"] + move))
+    found = wrapper.transform(people, np.full(len(people), 0.3), wrapper.grouping.encode(people))
+    assert found == pytest.approx(expected, rel=1e-12)

@@ -106,8 +106,8 @@ def test_format_2_opens_whole():
     assert wrapper.transform(PEOPLE, np.full(6, 0.8), groups) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.glob("wrapper_v2*.json")), ids=lambda p: p.stem)
-def test_nothing_in_a_sample_of_format_2_is_lost(path):
+@pytest.mark.parametrize("path", sorted(SAMPLES.glob("wrapper_v[23]*.json")), ids=lambda p: p.stem)
+def test_nothing_in_a_sample_is_lost(path):
     header = {"written_by", "format_version"}
 
     def keeps(new, old):

@@ -37,7 +37,7 @@ def menu_picture(menu: Menu) -> bytes:
             taken = costs[menu.advised], values[menu.advised]
             axes.plot(*taken, "ko", markersize=10, fillstyle="none", label="the line to take")
             for line, point in enumerate(zip(costs, values, strict=True)):
-                axes.annotate(str(line), point, xytext=(6, 3), textcoords="offset points")
+                axes.annotate(str(line), point, xytext=(-11, 3), textcoords="offset points")
             limit = FOUR_FIFTHS if name == RATIO else menu.usual_limits[name]
             axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=0.8)
             axes.annotate(

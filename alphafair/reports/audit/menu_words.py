@@ -61,7 +61,7 @@ def _advice(menu: Menu) -> Iterator[str]:
     elif menu.is_free(line):
         why = f"It is the tightest whose cost is not clearly above no repair's, and keeps {limit}."
     else:
-        why = f"It is the loosest that keeps {limit}, which has its price."
+        why = f"It is the loosest that keeps {limit}."
     yield f"Line {line}, {rows[line]['wrapper'] if line else 'no repair'}. {why}"
     if line:
         moves = [
