@@ -116,7 +116,8 @@ class FairWrapper(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "tree_")
         X = self._checked(X, reset=False)
         features, scores = self._for_tree(X), self._model_scores(X)
-        return self.tree_.reasons(features, scores=scores, sensitive_features=sensitive_features)
+        tree: AlphaTree = self.tree_
+        return tree.reasons(features, scores=scores, sensitive_features=sensitive_features)
 
     def score(
         self,

@@ -134,8 +134,8 @@ def test_a_float32_score_at_the_threshold_is_not_above_it():
     assert tree.predict(None, scores=np.float32([0.3, 0.31])).tolist() == [0, 1]
 
 
-def test_a_recoded_category_and_unnamed_groups_in_a_composition_are_warned_of(tree):
-    with pytest.warns(AlphaFairWarning, match=r"No row has .* in 'job'"):
+def test_a_recoded_category_is_refused_and_unnamed_groups_in_a_composition_are_warned_of(tree):
+    with pytest.raises(AlphaFairError, match="'job' holds '1', and never"):
         tree.transform(X.assign(job=1), **GIVEN)
     with pytest.warns(AlphaFairWarning, match="same attribute"):
         tree.compose(AlphaTree().fit(X, Y, **GIVEN))

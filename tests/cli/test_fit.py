@@ -207,7 +207,7 @@ def test_an_id_and_a_column_that_gives_the_label_away_are_named(tmp_path):
     code, _, err = run("fit", file, *COLUMNS, *options, "--output", tmp_path / "w.json")
     assert code == 0
     assert "'ticket' looks like an ID" in err
-    assert "'paid' all but gives the label away" in err
+    assert "leave out 'paid', from which the outcome" in err
 
 
 def test_a_cut_belongs_to_the_upper_band_in_print_in_the_file_and_on_new_rows(tmp_path):
