@@ -238,10 +238,11 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     if verbose:
         shown = [table for section in appendix.values() for table in section]
     bullets = [wrap(str(note), "- ") for note in notes]
-    # The weightiest note is shown even where there is no room.
+    # A fit's first note, such as a limit out of reach, is shown even where there is no room.
+    always = bullets[:1] if findings.repair and findings.repair.notes else []
     for block in bullets + [f"\n{to_terminal(table)}" for table in shown]:
         fits = len(f"{text}\n{block}".splitlines()) < _SCREEN_LINES
-        text += f"\n{block}" if verbose or fits or block in bullets[:1] else ""
+        text += f"\n{block}" if verbose or fits or block in always else ""
     text = text.replace("\n\n\n", "\n\n").rstrip()
     left = sum(each not in text for each in bullets)
     rest = f"{left} more {plural('note', left)} and " if left else ""
