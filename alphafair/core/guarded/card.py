@@ -151,7 +151,7 @@ class Card(Shape):
         return 1.0 if self.splits >= self._most_splits else 1 - self._room / self._most_lines
 
     def _split(self, pull: Pull) -> None:
-        sums, best = pull.sums(self.splitting, np.arange(len(self.design))), []
+        sums, best = pull.sums(self.splitting, np.arange(len(self.sample.scores))), []
         for each in self._features:
             if found := list(each.splits(sums[:, each.slots], pull)):
                 best.append((each, *max(found, key=lambda pair: pair[1].gain)))

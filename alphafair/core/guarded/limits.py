@@ -59,10 +59,13 @@ class Form(NamedTuple):
     """
 
     groups: Ints
-    slopes: Floats
+    slopes: Array
     constants: Floats
     compared: Ints
     on_scores: bool
+
+    def in_single_precision(self) -> "Form":
+        return self._replace(slopes=self.slopes.astype(np.float32))
 
     def rates(self, outputs: Array) -> Floats:
         sums = np.bincount(self.groups, self.slopes * outputs, len(self.constants))

@@ -1,6 +1,6 @@
 """The rules that a repair may have, as they grow: here one tree or a chain, and in `card` a card.
 
-Each split adds a term: a column of the design, which is 1 for the rows on its yes side. A leaf's
+Each split adds a term: a row of the design, which is 1 for the rows on its yes side. A leaf's
 points are the sum of the terms on the way to it. The solver sets their values, all at once.
 """
 
@@ -69,14 +69,14 @@ class Shape(ABC):
     Attributes
     ----------
     design
-        Of shape (rows, terms).
+        Of shape (terms, rows).
     steps, terms_after
         The iterations so far, and the number of terms after each.
     """
 
     def __init__(self, sample: Sample, splitting: Splitting) -> None:
         self.sample, self.splitting = sample, splitting
-        self.design = np.zeros((len(sample.scores), 0))
+        self.design = np.zeros((0, len(sample.scores)), dtype=np.float32)
         self.steps, self.terms_after = [GrowthStep("offsets")], [0]
         self.stop_reason, self.splits = NOTHING_BEATS_NOISE, 0
         self.has_slopes = False
@@ -110,7 +110,7 @@ class Shape(ABC):
     def grow(self, pull: Pull) -> bool:
         """Take one round of splits, and say whether there was any."""
         before = self.splits
-        if self.progress >= 1 or self.design.shape[1] >= MAX_TERMS:
+        if self.progress >= 1 or len(self.design) >= MAX_TERMS:
             full = f"the rules reached the limit of {MAX_TERMS} terms"
             self.stop_reason = OUT_OF_ITERATIONS if self.progress >= 1 else full
         elif self.splitting.table.columns:
@@ -124,10 +124,10 @@ class Shape(ABC):
 
     @property
     def _n_terms(self) -> int:
-        return int(self.design.shape[1]) + len(self._new)
+        return len(self.design) + len(self._new)
 
     def _extend(self) -> None:
-        self.design, self._new = np.column_stack([self.design, *self._new]), []
+        self.design, self._new = np.vstack([self.design, *self._new], dtype=np.float32), []
 
     def _log(self, step: GrowthStep) -> None:
         self.steps.append(step)
@@ -199,7 +199,7 @@ class Trees(Shape):
         if last.splits < self._most_splits and self._split_leaves(last, pull):
             return
         if len(self._sketches) < self._most_trees and (last.splits or last.n_roots > 1):
-            self._sketches.append(_Sketch({0: np.arange(len(self.design))}, [[]]))
+            self._sketches.append(_Sketch({0: np.arange(len(self.sample.scores))}, [[]]))
             self._split_leaves(self._sketches[-1], pull)
 
     def _split_leaves(self, sketch: _Sketch, pull: Pull) -> bool:
@@ -236,7 +236,7 @@ class Trees(Shape):
         node.question, node.yes, node.no = split.question, len(sketch.nodes), len(sketch.nodes) + 1
         # The smaller side takes the term, so that the ridge draws it toward the larger.
         smaller = int(len(sides[1]) < len(sides[0]))
-        column = np.zeros(len(self.design))
+        column = np.zeros(len(self.sample.scores))
         column[sides[smaller]] = 1
         offset = [self._term(column)]
         slope = [self._term(column * self._margins)] if sketch.sloped else []

@@ -9,19 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.constraint import Band, Constraint, Problem
+from alphafair.core.constraint import MIN_COUNTED_ROWS, Band, Constraint, Problem
 from alphafair.core.correction import logit, sigmoid, softplus
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, Obstacle
 from alphafair.core.guarded.card import Card
-from alphafair.core.guarded.descent import Descent, Numbers, Rows, cost_unit
+from alphafair.core.guarded.descent import Descent, Numbers
 from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Splitting
-from alphafair.core.guarded.limits import Bounds, Limits
+from alphafair.core.guarded.limits import Bounds, Form, Limits
 from alphafair.core.guarded.newton import IDENTITY, Regression
 from alphafair.core.guarded.rules import Rules
 from alphafair.core.guarded.scale import Scale
 from alphafair.core.guarded.shapes import Shape, Trees
+from alphafair.core.guarded.smoothing import Rows, cost_unit
 from alphafair.core.guarded.sweeps import best_shifts, choices
-from alphafair.core.guarded.targets import group_aware_chances, label_regression, thinned
+from alphafair.core.guarded.targets import (
+    Chosen,
+    group_aware_chances,
+    label_regression,
+    rows_to_grow_on,
+)
 from alphafair.core.guarded.windows import group_lines, has_window
 from alphafair.core.sample import Sample, rows_by_group, weighted_sum
 from alphafair.core.tree import Tree
@@ -33,7 +39,7 @@ _LEAST_SAVING = 0.001
 _WIDE, _GROWN, _NARROW = 1.0, 0.3, 0.15
 # A bound counts as reached at this share of the way to it.
 _NEAR = 0.8
-_FIRST_STEPS, _NARROWING_STEPS, _LAST_STEPS = 4, 5, 24
+_FIRST_STEPS, _NARROWING_STEPS, _LAST_STEPS, _PATIENCE = 4, 4, 24, 5
 
 
 @dataclass(frozen=True)
@@ -118,7 +124,7 @@ class Solver:
 
     def _any_limits(self, limits: Limits) -> Growth:
         rows, settle = self._on_chances, partial(self._by_steps, limits)
-        rank = partial(self._rank, limits, self._chosen[0], rows.targets, rows.weights)
+        rank = partial(self._rank, limits, self._chosen.rows, rows.targets, rows.weights)
         plain = self._solution(limits, self._plain.rules, self._plain.descent.numbers)
         if limits.missed(plain.rates):
             offsets = self._grown(self._shape(False), rows, limits)
@@ -150,26 +156,25 @@ class Solver:
         return self.scale.calibrated(self.sample.scores) - self._boundary
 
     @cached_property
-    def _chosen(self) -> tuple[Ints | slice, Floats]:
-        """The rows that rules are grown on, and how many rows each stands for."""
-        return thinned(self.sample, self.attributes, self.splitting.table)
+    def _chosen(self) -> Chosen:
+        return rows_to_grow_on(self.sample, self.attributes, self.splitting.table)
 
     @cached_property
     def _part(self) -> Sample:
-        rows, stand_for = self._chosen
+        rows, stand_for, _ = self._chosen
         part = self.sample.take(rows)
-        if isinstance(rows, slice):
+        if len(rows) == len(self._margins):
             return part
         return replace(part, weights=stand_for * (1.0 if part.weights is None else part.weights))
 
     @cached_property
     def _splitting(self) -> Splitting:
-        table = self.splitting.table.take(self._chosen[0], self._part.columns)
+        table = self.splitting.table.take(self._chosen.rows, self._part.columns)
         return replace(self.splitting, table=table)
 
     @cached_property
     def _labels(self) -> Regression:
-        return label_regression(self._part, self._margins[self._chosen[0]] + self._boundary)
+        return label_regression(self._part, self._margins[self._chosen.rows] + self._boundary)
 
     @cached_property
     def _on_labels(self) -> Rows:
@@ -177,7 +182,7 @@ class Solver:
 
     @cached_property
     def _on_chances(self) -> Rows:
-        labels, rows = self._labels, self._chosen[0]
+        labels, rows = self._labels, self._chosen.rows
         attributes = [replace(each, columns=()).take(rows) for each in self.attributes]
         chances = labels.targets
         if self._part.outcomes is not None:
@@ -188,9 +193,11 @@ class Solver:
         part, n_rows = self._part, len(data.logits)
         weights = (np.ones(n_rows) if data.weights is None else data.weights) / data.weight_per_row
         people = np.minimum(weights, 1 if part.ids is None else 1 / np.bincount(part.ids)[part.ids])
-        margins, roots = self._margins[self._chosen[0]], part.groups.astype(np.intp)
-        targets = data.targets.astype(np.float64)
-        return Rows(margins, roots, part.n_groups, targets, weights, people, self.scale)
+        rows, _, starts = self._chosen
+        margins, *others = np.array(
+            [self._margins[rows], data.targets, weights, people], np.float32
+        )
+        return Rows(margins, part.groups, part.n_groups, starts, *others, self.scale)
 
     def _shape(self, with_features: bool) -> Shape:
         plan, part, splitting = self.plan, self._part, self._splitting
@@ -199,7 +206,7 @@ class Solver:
         if plan.lines is not None:
             return Card(part, splitting, plan.lines, plan.steps - 1, plan.monotone)
         # Slopes in the leaves would move a score by more than any bound.
-        margins = None if plan.bounds.clips else self._margins[self._chosen[0]]
+        margins = None if plan.bounds.clips else self._margins[self._chosen.rows]
         if plan.trees == 1:
             return Trees(part, splitting, 1, plan.steps - 1, margins)
         return Trees(part, splitting, plan.trees - plan.bounds.clips, plan.steps, margins)
@@ -225,16 +232,18 @@ class Solver:
     ) -> Grown:
         """Split and step in turn, while the smoothing narrows."""
         plan, rounds = self.plan, []
-        forms = None
+        forms: list[list[Form]] = [[], []]
         if limits:
-            forms = (
-                limits.forms(each, *self._chosen) for each in (rows.targets, self._labels.targets)
-            )
+            chosen, stand_for, _ = self._chosen
+            forms = [
+                limits.forms(t, chosen, stand_for) for t in (rows.targets, self._labels.targets)
+            ]
+            forms[0] = [form.in_single_precision() for form in forms[0]]
         descent = Descent(rows, shape, plan.bounds, limits, forms, free_slope)
         for _ in range(_FIRST_STEPS if limits else 2):
             descent.step(_WIDE)
         width = _WIDE
-        while shape.grow(descent.pull(width, self.splitting.min_leaf, plan.hidden)):
+        while shape.grow(descent.pull(width, plan.hidden)):
             descent.step(width)
             width = _WIDE * (_GROWN / _WIDE) ** shape.progress
             if plan.staged:
@@ -262,6 +271,10 @@ class Solver:
         if descent.n_terms is not None:  # a stage, whose later terms have just been dropped
             descent.step(_NARROW)
         numbers, roots = descent.numbers, self.sample.groups
+        # A group that no limit compares keeps its scores, but for the points that all share.
+        level = np.clip(numbers.base, self.plan.bounds.low, self.plan.bounds.high) * self._one_tree
+        compared = limits.problem.compared[limits.constraints[0]]
+        numbers = numbers._replace(offsets=np.where(compared, numbers.offsets, -level))
         logits = rules.margins(numbers) + self._boundary
         untouched = not rules.shape.splits and not limits.missed(limits.start)
         # Ties can put the aim out of reach, and not the limit.
@@ -275,16 +288,17 @@ class Solver:
     def _by_steps(self, limits: Limits, rules: Rules, descent: Descent) -> Solution:
         """Narrow the smoothing, and push until the counted rates hold. Keep the best on the way."""
         rows, descent = self._on_chances, copy(descent)
-        rank = partial(self._rank, limits, self._chosen[0], rows.targets, rows.weights)
+        rank = partial(self._rank, limits, self._chosen.rows, rows.targets, rows.weights)
         found = self._solution(limits, rules, descent.numbers)
-        best, least = found, np.inf
+        best, least, last_gain = found, np.inf, 0
         for step in range(_LAST_STEPS):
             width = _GROWN * (_NARROW / _GROWN) ** min(step / _NARROWING_STEPS, 1)
             descent.step(width, found.rates, max(step - _NARROWING_STEPS, 0))
             found = self._solution(limits, rules, descent.numbers)
             if step >= _NARROWING_STEPS - 1 and (value := rank(found)) < least:
-                best, least = found, value
-            if step > _NARROWING_STEPS and limits.on_target(best.rates):
+                best, least, last_gain = found, value, step
+            stalled = step - last_gain >= _PATIENCE
+            if step > _NARROWING_STEPS and (stalled or limits.on_target(best.rates)):
                 break
         if limits.on_target(best.rates) and rules.shape.splits:
             return best
@@ -296,7 +310,7 @@ class Solver:
             return found
         rows, bounds, sample = self._on_chances, self.plan.bounds, self.sample
         stakes = np.zeros(len(self._margins))
-        stakes[self._chosen[0]] = (self.scale.price - rows.targets) * rows.weights
+        stakes[self._chosen.rows] = (self.scale.price - rows.targets) * rows.weights
         stakes /= cost_unit(self.scale.price) * rows.weights.sum()
         members = rows_by_group(sample.groups, sample.n_groups)
         for _ in range(3):
@@ -308,7 +322,8 @@ class Solver:
                 margins = np.where(can_turn, outer + points, np.inf)
             elif bounds.helps:
                 allowed[:, int(bounds.helps < 0)] = -numbers.offsets
-            allowed[~self._plain.descent.movable] = 0
+            if sample.n_groups > 1:
+                allowed[[len(own) < MIN_COUNTED_ROWS for own in members]] = 0
             roots = [
                 choices(limits, own, margins, stakes, tuple(ends))
                 for own, ends in zip(members, allowed, strict=True)

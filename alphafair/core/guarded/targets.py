@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -103,28 +104,43 @@ def _calibrating_lines(
     return found if n_lines and 2 * evidence > chdtri(2 * n_lines, FALSE_ALARM) else IDENTITY
 
 
-def thinned(
-    sample: Sample, attributes: Sequence[Sample], table: BinnedTable
-) -> tuple[Ints | slice, Floats]:
-    """About `_ROWS_TO_GROW_ON` of the rows, or all, and how many rows each one stands for.
+class Chosen(NamedTuple):
+    """Some rows, cell by cell; how many rows each stands for; and where each cell starts."""
 
-    A small group keeps a larger share of its rows. They are taken at even steps through the rows
-    in order of their contents, so the file's own order does not matter.
+    rows: Ints
+    stand_for: Floats
+    starts: Ints
+
+
+def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample], table: BinnedTable) -> Chosen:
+    """All the rows or about `_ROWS_TO_GROW_ON`, where a cell's rows share all their groups.
+
+    They are put in order of their contents, so that neither the file's order nor the groups' names
+    can change a sum. A small cell keeps a larger share of its rows, taken at even steps.
     """
-    n_rows = len(sample.scores)
-    if n_rows <= _ROWS_TO_GROW_ON * 1.2:
-        return slice(None), np.ones(n_rows)
-    chances, keys = np.zeros(n_rows), np.zeros(n_rows)
-    for position, bundle in enumerate(table.bundles):
-        keys += bundle.codes * np.log(position + 2.0)
-    keys = sample.scores + 1e-4 * (keys - np.floor(keys))
-    keys += 0 if sample.outcomes is None else 2.0 * sample.outcomes
+    cells = sample.groups.astype(np.intp)
     for attribute in attributes:
-        sizes = np.bincount(attribute.groups).clip(1)
-        chances += (1 / np.sqrt(sizes) / np.sqrt(sizes).sum()).take(attribute.groups)
-        keys += (4.0 * sizes).take(attribute.groups)
-    chances = np.minimum(chances * _ROWS_TO_GROW_ON / len(attributes), 1.0)
-    order = np.argsort(keys)
-    taken = np.diff(np.floor(np.cumsum(chances[order]) + 0.5), prepend=0) > 0
-    rows = np.sort(order[taken])
-    return rows, 1 / chances[rows]
+        if attribute.groups is not sample.groups:
+            codes = cells * attribute.n_groups + attribute.groups
+            cells = (np.cumsum(np.bincount(codes) > 0) - 1).take(codes)
+    sizes = np.bincount(cells)
+    mixed = np.zeros(len(cells)) if sample.weights is None else 1e3 * sample.weights.round(6)
+    for position, bundle in enumerate(table.bundles):
+        mixed += bundle.codes * np.log(position + 2.0)
+    by_size = np.argsort(sizes, kind="stable")
+    keys = (4.0 * np.argsort(by_size)).take(cells) + sample.scores + 1e-4 * np.modf(mixed)[0]
+    order = np.argsort(keys if sample.outcomes is None else keys + 2.0 * sample.outcomes)
+    sizes = sizes[by_size][sizes[by_size] > 0]
+    kept = sizes
+    if len(cells) > 1.2 * _ROWS_TO_GROW_ON:
+        shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
+        kept = np.minimum(np.ceil(_ROWS_TO_GROW_ON * shares).astype(np.intp), sizes)
+    starts = np.cumsum(kept) - kept
+    stand_for, within = (
+        np.repeat(sizes / kept, kept),
+        np.arange(kept.sum()) - np.repeat(starts, kept),
+    )
+    places = np.repeat(np.cumsum(sizes) - sizes, kept) + ((within + 0.5) * stand_for).astype(
+        np.intp
+    )
+    return Chosen(order[places], stand_for, starts)
