@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, large_move
 from alphafair.rates import MEAN_SCORE, SELECTION, Rate
 from alphafair.statistics.estimates import Estimates, Trend
 from alphafair.statistics.goals import Judgement, Outcome, judge_repaired, judge_unrepaired
-from alphafair.statistics.means import joint_confidence
+from alphafair.statistics.means import FEW_ROWS, joint_confidence
 
 COSTLY = 0.05
 # With enough rows every repair clearly moves every gap, so a rise this small is not named.
@@ -18,8 +18,6 @@ _WIDER = 0.02
 # How far the gap in decisions may exceed the gap in mean scores before it is named.
 _FURTHER_APART = 0.05
 _NEARLY_ALL = 0.99
-# A move in volume is large beyond this many points, or this part of the rarer decision's share.
-_LARGE_MOVE, _LARGE_PART = 0.05, 0.25
 
 EffectKind = Literal[
     "selects_everybody",
@@ -43,8 +41,8 @@ class SideEffect:
 
     @property
     def all_or_none(self) -> bool:
-        """Whether nearly all the rows now get the same decision."""
-        return self.kind in ("selects_everybody", "selects_nobody") and not self.groups
+        """Whether nearly all the rows, or nearly a whole group, now get the same decision."""
+        return self.kind in ("selects_everybody", "selects_nobody")
 
 
 def find_side_effects(
@@ -64,12 +62,11 @@ def find_side_effects(
 
 def _overall_effects(found: Estimates) -> Iterator[SideEffect]:
     was, now, change = found.overall_trend("volume")
-    large = min(_LARGE_MOVE, _LARGE_PART * min(was.value, 1 - was.value))
     if _to_an_extreme(1 - was.value, 1 - now.value):
         yield SideEffect("selects_everybody")
     elif _to_an_extreme(was.value, now.value):
         yield SideEffect("selects_nobody")
-    elif abs(change.value) > large and not change.low <= 0 <= change.high:
+    elif abs(change.value) > large_move(was.value) and not change.low <= 0 <= change.high:
         yield SideEffect("moves_volume")
     # Every cost is smaller at a price far from ½, and so is the rise that matters.
     if found.overall("cost", "change").value > COSTLY * 4 * found.price * (1 - found.price):
@@ -96,17 +93,18 @@ def _wider(trend: Trend | None) -> bool:
     return trend is not None and trend.change.low > 0 and trend.change.value > _WIDER
 
 
-def _to_an_extreme(was: Any, now: Any) -> Any:
+def _to_an_extreme(was: float, now: float) -> bool:
     """Whether a decision's share fell to 1% or less, and to under half of what it was."""
-    return (now <= 1 - _NEARLY_ALL) & (now < was / 2)
+    return now <= 1 - _NEARLY_ALL and now < was / 2
 
 
 def _extreme_groups(attribute: int, found: Estimates) -> Iterator[SideEffect]:
     rates, (before, after, _) = found.paired[SELECTION], found.overall_trend("volume")
     extremes: dict[EffectKind, int] = {"selects_everybody": 1, "selects_nobody": 0}
     for kind, end in extremes.items():
-        gone = _to_an_extreme(np.abs(rates.before.value - end), np.abs(rates.after.value - end))
-        groups = np.flatnonzero(gone & ~found.small(SELECTION))
+        # The shares that get the other decision, of which enough people must have had it.
+        was, now = np.abs(rates.before.value - end), np.abs(rates.after.value - end)
+        groups = np.flatnonzero((now < was / 10) & (was * found.counts() >= FEW_ROWS))
         if len(groups) and not _to_an_extreme(abs(before.value - end), abs(after.value - end)):
             yield SideEffect(kind, attribute, tuple(groups.tolist()))
 
@@ -180,11 +178,10 @@ class Verdict:
 
     @property
     def worth_keeping(self) -> bool:
-        """A loss must clearly fall. A gap need not, as `calls_for_repair` has ruled out chance."""
-        if self.outcome == "worse" or any(e.reason == "same_for_all" for e in self.judgements):
-            return False
-        found = not self.lead.goal.is_loss and self.lead.reason != "nothing_found"
-        return self._gained or found
+        """Only a clear gain is worth changing anybody's decision."""
+        return self.outcome not in ("worse", "inconclusive") and (
+            self.outcome != "not_needed" or self._gained
+        )
 
     @property
     def _gained(self) -> bool:

@@ -53,7 +53,7 @@ from alphafair.workflow.result import RepairResult, collected_warnings
 
 _TABLES = {".csv", ".tsv", ".gz", ".parquet", ".xlsx"}
 # On fewer rows a fit is mostly Python, which threads do not speed up.
-_ROWS_FOR_THREADS = 50_000
+_ROWS_FOR_THREADS = 20_000
 
 
 def repair(

@@ -55,7 +55,7 @@ def test_attributes_are_met_each_on_its_own_and_at_a_fixed_volume():
     attributes = (attribute("group", rows.groups), attribute("other", other))
     scored = ScoredRows(rows.features, scores, rows.labels, attributes)
     chosen = Settings(
-        parse_criteria("impact_ratio"), threshold=np.quantile(scores, 0.7), select=0.3
+        parse_criteria("impact_ratio"), threshold=np.quantile(scores, 0.7), select=0.3, margin=0
     )
     fitter = Fitter(scored, chosen)
     selected = fitter.scores(fitter.fit(), np.arange(4000)) > chosen.threshold

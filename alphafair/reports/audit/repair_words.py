@@ -61,8 +61,6 @@ def price_clause(price: float) -> str:
 
 def repair_notes(findings: Findings, repair: RepairFindings) -> Iterator[Note]:
     """What else follows the summary of a fit, or of a check, the weightiest first."""
-    if repair.folds and repair.changed and repair.verdict.outcome == "inconclusive":
-        yield Note("The saved repair does change the scores. Check it on more rows before use.")
     yield from repair.notes
     for judged in repair.verdict.judgements:
         if judged.reason in ("no_labels", "undefined") and judged is not lead_of(findings):
