@@ -153,4 +153,4 @@ def _is_one_person(rows: ScoredRows, ids: Ints, named: bool, text: bool) -> bool
     # Among exact copies, an income repeats as a key does. Copies have a test of their own.
     if not text and np.array_equal(rows.scores.take(later), rows.scores.take(earlier)):
         return False
-    return alike(rows.scores) or (rows.labels is not None and alike(1.0 * rows.labels))
+    return alike(rows.scores) or (rows.labels is not None and alike(rows.labels.astype(float)))
