@@ -59,11 +59,11 @@ def likely_slips(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
     """Each rare label that is nearly a common one, with that one. ``counts`` has their rows."""
     for rare, rows in counts.items():
         for common in (label for label in counts if counts[label] >= _COMMONER * rows):
-            letters = [re.sub(r"[\s.,;:'_-]", "", each.casefold()) for each in (rare, common)]
+            one, other = (re.sub(r"[\s.,;:'_-]", "", each.casefold()) for each in (rare, common))
             if re.search(r"\d", rare + common):
                 continue
-            if letters[0] == letters[1] or (
-                rows < _MOST_SLIPS and SequenceMatcher(None, *letters).ratio() > _SIMILAR
+            if one == other or (
+                rows < _MOST_SLIPS and SequenceMatcher(None, one, other).ratio() > _SIMILAR
             ):
                 yield rare, common
                 break
