@@ -303,7 +303,7 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
     settings = replace(settings, threshold=inputs.threshold)
     inputs = joining_repeats(replace(inputs, rows=rows))
     named = set(map(name_key, [*listed(options.features), *typed_names(options.features)]))
-    unnamed = [name for name in rows.features if name_key(name) not in named]
+    unnamed = [name for name in rows.features.columns if name_key(name) not in named]
     rows, leaks = eligible_rows(inputs.rows, unnamed, settings.blind, settings.proxy)
     protected = tuple(typed_names(options.protected))
     return Repairer(replace(inputs, rows=rows), settings, leaks, bool(options.features), protected)
