@@ -26,7 +26,7 @@ def wrapper(tmp_path_factory):
     roles = {"score": "score", "label": "employed", "group": "age:25"}
     features = "relationship,schooling,moved"
     alphafair.repair(
-        acs_sample_table(2015), criterion="eoo", features=features, method="guarded", **roles
+        acs_sample_table(2015), criterion="eoo", features=features, blind=True, **roles
     ).save(path)
     return path
 
@@ -53,7 +53,7 @@ def test_next_year_has_no_drift_and_the_check_names_its_wrapper(tmp_path, wrappe
     assert found["drift"] == []
     rules = [each for each in found["then_and_now"] if each["kind"] == "rule_share"]
     assert [sum(each[when] for each in rules) for when in ("then", "now")] == pytest.approx(
-        [1, 1], abs=1e-4
+        [len(AlphaTree.load(wrapper).wrapper_.trees)] * 2, abs=1e-4
     )
 
 
