@@ -15,7 +15,7 @@ MISTAKES = {
     "wrapper=audacous": "choose from audacious, conservative, guarded",
     "wrapper.iteration=3": "Did you mean wrapper.iterations?",
     "criterion.tolerance=0.1": "criterion=cvar has no key criterion.tolerance",
-    "iterations=3": "Did you mean wrapper.iterations?",
+    "iterations=3": "Did you mean wrapper.iterations with wrapper=audacious",
     "wrapper.tolerance=0.1": "Did you mean criterion.tolerance with criterion=eoo or",
     "dataset.state=MI": "It goes with dataset=acs.",
     "baselines=[ost,rto]": "baselines.select=[ost,rto]",
