@@ -169,11 +169,8 @@ def frontier(
                 limits = joined([f"{each.constraints(True, False)[0].bound:g}" for each in step])
                 why = fit_headline(line.findings, line.repair)
                 left_out[line.repair.verdict.lead.reason] = f"There is no line at {limits}. {why}"
-            elif line.reached != alternatives[-1].reached:
+            elif line.reached != alternatives[-1].reached or step == tightest:
                 alternatives.append(line)
-            elif step == tightest:
-                # The menu ends at its tightest limit, even if a looser one led to the same repair.
-                alternatives[-1] = line._replace(file=alternatives[-1].file)
     findings = replace(repairer.findings, warnings=tuple(warnings))
     features = tuple(repairer.inputs.rows.features.columns)
     menu = Menu(findings, tightest, tuple(alternatives), tuple(left_out.values()), features)

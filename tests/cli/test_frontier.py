@@ -16,7 +16,7 @@ KEYWORDS = {"score": "score", "label": "y", "group": "sex"}
 
 @pytest.fixture(scope="module")
 def menu():
-    return alphafair.frontier(FRAME, **KEYWORDS, criterion="selection_rate", features="job")
+    return alphafair.frontier(FRAME, **KEYWORDS, criterion="selection_rate")
 
 
 def test_the_menu_runs_from_no_repair_to_the_tightest_and_each_keeps_its_limit(menu):
@@ -32,7 +32,7 @@ def test_the_menu_runs_from_no_repair_to_the_tightest_and_each_keeps_its_limit(m
 
 def test_a_line_is_what_fit_gives_at_its_limit(menu):
     line = menu.table.iloc[-2]
-    options = {"criterion": "selection_rate", "features": "job", "tolerance": line.tolerance}
+    options = {"criterion": "selection_rate", "tolerance": line.tolerance}
     alone = alphafair.repair(FRAME, **KEYWORDS, **options)
     after = alone.to_dict()["after"]
     assert line.verdict == alone.verdict
@@ -110,7 +110,9 @@ def test_a_failed_write_replaces_no_file(menu, tmp_path):
 
 
 def test_without_outcomes_a_ratio_is_set_against_the_decisions_that_change():
-    found = alphafair.frontier(FRAME, score="score", group="sex", criterion="impact_ratio")
+    found = alphafair.frontier(
+        FRAME, score="score", group="sex", criterion="impact_ratio", margin=0
+    )
     table = found.table
     assert "error" not in table
     assert {0.8, 0.99} <= set(table.min_ratio)

@@ -204,14 +204,6 @@ def number_text(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
-def score_text(score: float, score_range: tuple[float, float] | None) -> str:
-    """Write a probability, and the score that it stands for where the file has its own scale."""
-    if score_range is None:
-        return f"{score:.6g}"
-    low, high = score_range
-    return f"{score:.6g} ({low + score * (high - low):g} in the file)"
-
-
 def question_text(question: Question, features: Sequence[Feature], most: float = math.inf) -> str:
     """Word a test, so that whatever it does not name takes the no branch.
 
