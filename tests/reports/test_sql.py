@@ -212,6 +212,8 @@ def test_the_command_prints_one_select_and_names_a_mistake(tmp_path, capsys):
     save_wrapper(chain_wrapper(), path)
     assert main(["export", path, "--dialect", "PostgreSQL", "--table", "risk.people"]) == 0
     assert capsys.readouterr().out == wrapper_sql(chain_wrapper(), "postgres", "risk.people") + "\n"
+    assert main(["export", path, "--prefix", "new_", "--reasons", "--original-scale"]) == 0
+    assert run(capsys.readouterr().out, scored_frame(), "duckdb").columns[-1] == "new_reason_4"
     for dialect in ("excel", "trino", "oracle", "tsql", "dax", "prql", "tableau"):
         assert main(["export", path, "--dialect", dialect]) == 2
         assert "choose from" in capsys.readouterr().err

@@ -69,11 +69,25 @@ class SqlColumns:
 
     def is_blank(self, column: str, known: Collection[str]) -> str:
         """Whether a category is blank. The ``known`` labels are no blanks."""
-        blank = f"{self._word(column, known)} IS NULL"
+        blank = f"{self._unless_blank(column, known)} IS NULL"
         return f"({blank} AND {self._code(column, known)} IS NULL)" if _all_codes(known) else blank
 
     def _word(self, column: str, known: Collection[str]) -> str:
-        """A category in lower case, or NULL where it is blank, or is typed and among codes."""
+        """A category in lower case. Blanks are told apart only if one could pass for a label."""
+        blanks = {key_of(text) for text in (*BLANK_TEXTS, *self._missing)}
+        if blanks.intersection(map(key_of, known)):
+            return self._unless_blank(column, known)
+        return self._add(column, "word", f"LOWER({self._category(column, known)})", known)
+
+    def _unless_blank(self, column: str, known: Collection[str]) -> str:
+        text = self._category(column, known)
+        filled = self._among(text, [each for each in BLANK_TEXTS if each not in known], "NOT IN")
+        if missing := [form for each in self._missing for form in _forms(each)]:
+            filled += f" AND {self._among(f'LOWER({text})', missing, 'NOT IN')}"
+        return self._add(column, "filled", first((filled, f"LOWER({text})")), known)
+
+    def _category(self, column: str, known: Collection[str]) -> str:
+        """A category's tidy text, or NULL for a typed number where all the labels are codes."""
         value, letters = self._tidy(column), _letters(known)
         raw = self.dialect.text.replace("@", self._cell(column))
         for start in range(0, len(letters) or 1, _REPLACEMENTS_IN_A_STEP):
@@ -86,14 +100,12 @@ class SqlColumns:
             value = self._add(column, f"tidy{start or ''}", value, known)
         if self.dialect.is_untidy:
             self.unreadable[self.dialect.is_untidy.replace("@", value)] = None
-        filled = self._among(value, [each for each in BLANK_TEXTS if each not in known], "NOT IN")
-        if missing := [form for each in self._missing for form in _forms(each)]:
-            filled += f" AND {self._among(f'LOWER({value})', missing, 'NOT IN')}"
-        return self._add(column, "word", first((filled, f"LOWER({value})")), known)
+        return value
 
     def _code(self, column: str, known: Collection[str]) -> str:
         """A category as a number if it is one, since 1, 01, 1.0 and true are the same."""
         word = self._word(column, known)
+        # Among categories, 1e3 and .5 are names.
         decimal = f" AND {word} NOT LIKE '%e%' AND REPLACE({word}, '-', '') NOT LIKE '.%'"
         code = self._add(column, "code", self._parsed(column, word, decimal), known)
         return self._without_missing(code)

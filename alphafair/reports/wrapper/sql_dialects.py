@@ -168,9 +168,9 @@ _DIALECTS = (
         is_number=f"match(@, {_NUMBER})",
         parsed="toFloat64OrNull(@)",
         # By default it rounds a number's last digit, takes the first of two equal names, and
-        # compiles the reasons of a long chain for minutes.
+        # computes a column again in every CASE that names it.
         settings="\nSETTINGS precise_float_parsing = 1, single_join_prefer_left_table = 0, "
-        "compile_expressions = 0",
+        "short_circuit_function_evaluation = 'disable'",
         steps="EXCEPT",
     ),
     Dialect(
