@@ -56,7 +56,7 @@ def effects_of(verdict):
 def test_outcomes(before, after, sizes, outcome, reason):
     verdict = judged(before, after, sizes)
     assert (verdict.outcome, verdict.lead.reason) == (outcome, reason)
-    assert verdict.worth_keeping == (outcome != "worse")
+    assert verdict.worth_keeping == (outcome in ("met", "improved"))
 
 
 @pytest.mark.parametrize(
