@@ -54,7 +54,7 @@ def _capped_points(offset: float, position: int, wrapper: Wrapper) -> str:
 def how_to_read(wrapper: Wrapper) -> list[str]:
     fitted, old = wrapper.fitted, pass_mark(Correction(), wrapper)
     sentences = [
-        f"Without the repair, the decision is 1 for a score above {old}: the pass mark.",
+        f"Without the repair, the pass mark is {old}: a score above it gets decision 1.",
         "A line's points are on the scale of the scores: on its own, it lowers the pass mark by "
         f"that much. So a plus counts {'against' if fitted.adverse else 'for'} the person.",
     ]
