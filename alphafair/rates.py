@@ -55,13 +55,13 @@ class Rate:
     def harm(self, adverse: bool) -> int:
         """The direction in which the rate is worse for a group's people: 1 for up, −1 for down.
 
-        A positive decision, or a high score, is a benefit, unless it is ``adverse`` or it goes to
-        people with a negative outcome. A mistake is always a harm.
+        A positive decision, or a high score, is a benefit, unless it is ``adverse``. That holds
+        for a false positive too: a loan that is granted by mistake is no harm to the applicant's
+        group. A rate of all mistakes is always a harm.
         """
         if self.quantity == "mistake":
             return 1
-        positive_is_harm = adverse or self.among == "negatives"
-        return 1 if positive_is_harm != (self.quantity == "no_decision") else -1
+        return 1 if adverse != (self.quantity == "no_decision") else -1
 
     def counted(self, labels: Array | None) -> Bools | None:
         """Which rows count, or None for all."""

@@ -132,7 +132,7 @@ def test_the_summary_names_the_bad_period_and_four_people_do_not(names):
 def test_summary_and_cautions_agree_on_who_false_positives_harm(adverse):
     options = ROLES | {"criterion": "fpr", "adverse": adverse, "force": True}
     found = alphafair.repair(biased_frame(6_000), **options).to_dict()
-    worst = max(found["groups"], key=lambda group: group["fpr"])["name"]
+    worst = (max if adverse else min)(found["groups"], key=lambda group: group["fpr"])["name"]
     assert f"y = 0, those with {worst} were" in said(found)
     assert worst not in found["side_effects"].get("levels_down", [])
 
