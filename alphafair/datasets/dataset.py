@@ -1,6 +1,7 @@
 """A prepared dataset, as every loader returns it, and a user's own table as one."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from alphafair.data.values import read_features
 from alphafair.errors import AlphaFairError, listing
 from alphafair.files import ReadOptions, Table
 from alphafair.files.opening import frame_table
+from alphafair.files.table import CellError
 from alphafair.options import Options
 from alphafair.reader import Reader, group_column, listed, open_data
 
@@ -167,7 +169,13 @@ def load_file(
     options = replace(reading, label=label, positive=positive, group=groups)
     options = replace(options, score=score, score_range=score_range)
     table = open_data(path, options, spelling="dataset.")
-    return _dataset(table, f"Local file {Path(path).name}", options, categorical, ignore)
+    try:
+        return _dataset(table, f"Local file {Path(path).name}", options, categorical, ignore)
+    except CellError as error:
+        # The reader's advice on scores names the option of the other commands.
+        raise AlphaFairError(
+            re.sub("--score-range[ =]", "dataset.score_range=", str(error))
+        ) from error
 
 
 def from_frame(

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -110,7 +110,9 @@ def check_folder(spec: Spec) -> None:
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise AlphaFairError(f"Cannot write to {nearest}. Choose another output.")
     names = (*_OWN_NAMES, results.PREDICTIONS_FILE) if spec.save_predictions else _OWN_NAMES
-    taken = [folder / name for name in names if (folder / name).exists()]
+    # A run that was killed may have left a folder with only hidden scratch files.
+    paths = (folder / name for name in names)
+    taken = [path for path in paths if path.is_file() or any(path.glob("[!.]*"))]
     inputs = (spec.source.arguments.get("path"), *spec.source.shift_to)
     for source in (Path(name) for name in inputs if isinstance(name, str)):
         if source.exists() and any(path.samefile(source) for path in taken):
@@ -182,11 +184,19 @@ def receive(folder: Path, scratch: Path) -> None:
     # own, and the lack of run.json that they are unfinished.
     names = dict.fromkeys([results.CONFIG_FILE, *checksums(scratch), results.INFO_FILE])
     with ExitStack() as renamed_in_reverse:
+        for path in (folder, folder / results.WRAPPERS_FOLDER):
+            if not path.exists():
+                renamed_in_reverse.callback(_remove_if_empty, path)
         for name in reversed(names):
             path = renamed_in_reverse.enter_context(atomic_path(folder / name))
             shutil.copyfile(scratch / name, path)
         for path in stale:
             path.unlink(missing_ok=True)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _info(folder: Path) -> str:

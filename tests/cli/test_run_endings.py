@@ -68,7 +68,7 @@ def test_saving_that_is_cut_short_changes_no_file(tmp_path, stop, code):
     with mock.patch("shutil.copyfile", copy):
         for name in ("old", "new"):
             assert command(*BARE, "overwrite=true", f"output={tmp_path / name}") == code
-    assert files_in(tmp_path / "old") == before and not files_in(tmp_path / "new")
+    assert files_in(tmp_path / "old") == before and not (tmp_path / "new").exists()
 
 
 def test_a_run_on_data_that_has_since_changed_is_kept(tmp_path):

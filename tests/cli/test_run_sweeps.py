@@ -43,7 +43,7 @@ def test_a_plain_run_leaves_one_folder_named_after_its_config(tmp_path, monkeypa
     assert main(["run", "dataset=german", "blackbox=hgb", "folds=2", "n_jobs=1"]) == 0
     folder = "results/runs/german-hgb-audacious-cvar-folds_2"
     names = ["config.yaml", "figure.pdf", "figure.png", "groups.csv", "metrics.csv", "run.json"]
-    names += ["summary.csv", "wrappers/fold-0.json", "wrappers/fold-1.json"]
+    names += ["summary.csv", "timings.csv", "wrappers/fold-0.json", "wrappers/fold-1.json"]
     assert sorted(p.as_posix() for p in files_in(tmp_path)) == [f"{folder}/{n}" for n in names]
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
     printed = capsys.readouterr()
@@ -150,7 +150,8 @@ def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, monkeypatch, capsy
     assert "3 of 3 runs finished, 1 of them earlier" in capsys.readouterr().out
     whole, resumed = (files_in(tmp_path / name) for name in ("whole", "killed"))
     assert whole.keys() == resumed.keys()
-    assert all(whole[path] == resumed[path] for path in whole if path.name != "run.json")
+    timed = ("run.json", "timings.csv")
+    assert all(whole[path] == resumed[path] for path in whole if path.name not in timed)
 
 
 def test_only_work_with_the_same_config_data_and_code_is_reused(tmp_path, trainings, capsys):

@@ -67,10 +67,12 @@ def test_a_missing_library_is_skipped_until_it_is_installed(tmp_path):
     assert "oxonfair" in set(finished(tmp_path, *keys).summary["method"])
 
 
-def test_given_scores_need_no_features_and_all_other_rows_fit_the_methods(tmp_path):
+def test_given_scores_need_no_features_and_all_other_rows_fit_the_methods(tmp_path, capsys):
     table = scored()[["sex", "hired", "score"]]
     deciles = table.assign(score=(table["score"] * 10).round())
     keys = (*given(deciles, tmp_path / "a.csv"), "dataset.score_range=0,10")
+    assert command(*keys[:-1], f"output={tmp_path}/run") == 2
+    assert keys[-1] in capsys.readouterr().err
     fold = scored_folds([*keys, "folds=3"])[0]
     assert (len(fold.wrapper.scores), len(fold.test.scores)) == (400, 200)
     np.testing.assert_allclose(fold.test.scores, deciles["score"][fold.split.test] / 10)

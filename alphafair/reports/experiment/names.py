@@ -182,8 +182,8 @@ _BASELINE_MARKERS = {
     "reject_option": "x",
     "calibrated_odds": "4",
     "fairlearn_threshold": "8",
-    "fairlearn_reduction": "|",
-    "oxonfair": "_",
+    "fairlearn_reduction": (4, 1, 0),  # a star of four points
+    "oxonfair": (6, 1, 0),
 }
 # The lengths have no common factor, so that many baselines go by before a line repeats.
 _COLOURS = (style.PURPLE, style.BLUE, style.GREEN, style.ORANGE)
@@ -294,6 +294,6 @@ def _baseline_lines(baselines: Sequence[str]) -> dict[str, dict[str, Any]]:
     return lines
 
 
-def _line(number: int, marker: str) -> dict[str, Any]:
+def _line(number: int, marker: object) -> dict[str, Any]:
     colour, dash = (each[number % len(each)] for each in (_COLOURS, _DASHES))
     return _THIN | {"color": colour, "linestyle": (0, dash), "marker": marker}
