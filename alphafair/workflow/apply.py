@@ -83,7 +83,7 @@ class Scorer(Reader):
         if unexplained:
             warn(
                 f"Rows that lose the favourable decision and have no reason: {unexplained:,}. What "
-                "moved them, such as their group's offset, is no line about a feature.",
+                "moved them, such as a slope, is no line of its own.",
                 "`alphafair explain --row` shows it.",
             )
         if self.blanks.count:

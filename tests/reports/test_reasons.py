@@ -50,6 +50,7 @@ def test_where_to_be_flagged_is_bad_the_lines_that_add_are_the_reasons():
     card = scorecard()
     met = {
         "age is above 50": PEOPLE.age > 50,
+        "the offset for the group sex = F": PEOPLE.sex == "F",
         "job is not cook (or is missing)": PEOPLE.job != "cook",
     }
     expected = [[words for words in met if met[words][row]] for row in PEOPLE.index]

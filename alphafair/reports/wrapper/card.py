@@ -89,7 +89,7 @@ def offsets_sentences(wrapper: Wrapper) -> Iterator[str]:
 
 def harshest_sentences(wrapper: Wrapper) -> Iterator[str]:
     """The line that moves its people furthest toward the unfavourable decision, if any does."""
-    for rule, _ in reason_lines(wrapper)[:1]:
+    for rule in [line.rule for line in reason_lines(wrapper) if line.rule.conditions][:1]:
         group = "" if rule.group == ALL_ROWS else f"{rule.group} and "
         share = rule.rows / wrapper.fitted.rows
         people = f", for {percent(share)} of people" if rule.rows else ""

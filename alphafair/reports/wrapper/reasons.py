@@ -1,6 +1,7 @@
 """A person's reasons: the lines that moved them furthest toward the unfavourable decision."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ def reason_lines(wrapper: Wrapper) -> list[Reason]:
     """The lines that can be reasons, harshest first. A person's are the first that they meet.
 
     Such a line does harm, and more than its tree does to the group on average. So a group's own
-    offset, which a single tree holds in every leaf, is never blamed on a feature.
+    offset, which a single tree holds in every leaf, is never blamed on a feature. Where the offset
+    is a line of its own, it is a reason like any other: leaving it out would hide the true cause.
     """
     start, sign = float(logit(wrapper.threshold)), 1 if wrapper.fitted.adverse else -1
     by_root: dict[tuple[int, str], list[Rule]] = defaultdict(list)
@@ -37,6 +39,8 @@ def reason_lines(wrapper: Wrapper) -> list[Reason]:
     for rules in by_root.values():
         harms = [sign * (rule.correction.apply(start) - start) for rule in rules]
         usual = float(np.average(harms, weights=[max(rule.rows, 1) for rule in rules]))
+        if len(rules) == 1 and rules[0].group != ALL_ROWS:
+            rules, usual = [replace(rules[0], words=_offset_words(wrapper, rules[0].group))], 0.0
         for rule, harm in zip(rules, harms, strict=True):
             repeats[rule.group, rule.words].append((rule, harm, usual))
     found = {}
@@ -50,6 +54,11 @@ def reason_lines(wrapper: Wrapper) -> list[Reason]:
         if group == ALL_ROWS or (ALL_ROWS, words) not in found
     )
     return sorted(distinct, key=lambda reason: -reason.harm)
+
+
+def _offset_words(wrapper: Wrapper, group: str) -> str:
+    kind = "predicted group" if wrapper.proxy else "group"
+    return f"the offset for the {kind} {group.replace('≥', '>=')}"
 
 
 class Reasons:
