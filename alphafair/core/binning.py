@@ -66,10 +66,10 @@ class BinnedTable:
         table.bundles = [replace(each, codes=each.codes[rows]) for each in self.bundles]
         return table
 
-    def only(self, feature: int) -> "BinnedTable":
-        """One feature's slots, without its rows: enough to search its part of a histogram."""
+    def slots_of(self, features: Sequence[int]) -> "BinnedTable":
+        """A table without rows whose slots are those of these features, which may repeat."""
         table = BinnedTable([])
-        table.columns.append(self.columns[feature])
+        table.columns += [self.columns[feature] for feature in features]
         table._append([])
         return table
 

@@ -18,6 +18,10 @@ _MIN_CATEGORY_ROWS = 10
 # Gains this close are a tie. Rounding depends on row order, and must not pick the winner.
 _TIE = 1e-9
 
+# For cuts of numbers: from their features, and the sums above and below them, to the share of each
+# gain that counts.
+Share = Callable[[Ints, Floats, Floats], Floats]
+
 
 class Split(NamedTuple):
     """``yes`` and ``no`` are the children's sums, the row count first."""
@@ -64,23 +68,23 @@ def best_split(
     sums: Floats,
     merit: Callable[[Floats], Floats],
     min_rows: float,
-    share: Callable[[Floats, Floats], Floats] | None = None,
+    share: Share | None = None,
 ) -> Split | None:
     """The split that raises the total ``merit`` most, among those with large enough children.
 
-    ``merit`` maps sums of shape (1 + statistics, k) to shape (k,). ``share`` maps the sums above
-    and below cuts of a number to the share of their gains that counts.
+    ``merit`` maps sums of shape (1 + statistics, k) to shape (k,).
     """
-    total = sums[:, : table.ends[0]].sum(axis=1, keepdims=True)
+    totals = np.add.reduceat(sums, table.starts, axis=1)
     slots, with_missing, yes = _candidates(table, sums)
-    allowed = np.flatnonzero((yes[0] >= min_rows) & (total[0] - yes[0] >= min_rows))
+    features = table.feature_of_slot[slots]
+    allowed = np.flatnonzero((yes[0] >= min_rows) & (totals[0, features] - yes[0] >= min_rows))
     if not len(allowed):
         return None
-    yes = yes.take(allowed, axis=1)
-    no = total - yes
-    gains = merit(yes) + merit(no) - merit(total)
+    yes, features = yes.take(allowed, axis=1), features[allowed]
+    no = totals.take(features, axis=1) - yes
+    gains = merit(yes) + merit(no) - merit(totals)[features]
     if share:
-        gains *= np.where(table.ordered[slots[allowed]], share(yes, no), 1.0)
+        gains *= np.where(table.ordered[slots[allowed]], share(features, yes, no), 1.0)
     best = int(np.argmax(gains >= gains.max() - _TIE * abs(gains.max())))
     slot = int(slots[allowed[best]])
     missing_yes = bool(with_missing[allowed[best]])

@@ -23,7 +23,7 @@ def census(tmp_path_factory):
 def test_equal_odds_are_not_bought_with_the_volume(census, threshold):
     roles = {"score": "score", "label": "employed", "group": "age:25", "threshold": threshold}
     result = alphafair.repair(census, **roles, criterion="equalized_odds", force=True)
-    selected = result.tree.transform(census, census.score) > threshold
+    selected = result.tree.predict(census, scores=census.score)
     assert abs(selected.mean() - (census.score > threshold).mean()) <= 0.05
     assert result.verdict != "met"
     assert "--features" in next(n for n in result.tree.wrapper_.fitted.notes if "come nearer" in n)
@@ -52,7 +52,7 @@ def test_with_a_useless_score_the_rates_meet_between_the_groups():
     score = random.normal(0.3, 0.06, 6000) + 0.025 * (g == "b")
     frame = pd.DataFrame({"score": score, "y": random.random(6000) < 0.35, "g": g})
     result = alphafair.repair(frame, **ROLES, criterion="fpr", adverse=True, threshold=0.35)
-    flagged = pd.Series(result.tree.transform(frame, frame.score) > 0.35)
+    flagged = pd.Series(result.tree.predict(frame, scores=frame.score))
     rates = flagged[~frame.y].groupby(frame.g).mean()
     assert rates.between(0.2, 0.35).all()
     assert np.ptp(rates) <= 0.02

@@ -1,24 +1,25 @@
 """A scorecard as it grows: for each feature a few lines, whose points are alike for every group."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.binning import BinnedTable
-from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
+from alphafair.core.growth import GrowthStep
 from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.shapes import Pull, Shape
 from alphafair.core.sample import Sample
-from alphafair.core.splitting import Split, best_set_split, best_split
+from alphafair.core.splitting import Split
 from alphafair.core.tree import Node, Question, Tree, category_question
 
 # A cut at which a feature's points turn round counts for this share of its gain.
 _AGAINST_THE_TREND = 0.25
 # Neighbouring lines whose points are closer than this, in logits, become one.
 _LEAST_STEP = 0.02
-_LINES_FOR_EACH_SPLIT_IN_A_ROUND = 14
+# A card's lines are divided by this to give the most splits between two Newton steps.
+_ROUNDS = 20
 
 
 class _Lines:
@@ -34,7 +35,7 @@ class _Lines:
     """
 
     def __init__(self, feature: int, table: BinnedTable, direction: int) -> None:
-        self.feature, self.table, self.direction = feature, table.only(feature), direction
+        self.feature, self.direction = feature, direction
         self.slots = slice(table.starts[feature], table.ends[feature])
         self.bins = table.columns[feature]
         self.terms: list[list[int]] = [[]]
@@ -43,28 +44,10 @@ class _Lines:
         self.cuts: list[float] = []
         self.signs: list[int] = []
 
-    def splits(self, sums: Floats, pull: Pull) -> Iterator[tuple[int, Split]]:
-        """The best splits of each line, from the sums by bin."""
-        trend = self.direction or (self.signs[0] if len(set(self.signs)) == 1 else 0)
-
-        def share(above: Floats, below: Floats) -> Floats:
-            against = trend * (pull.step(above) - pull.step(below)) < 0
-            return np.where(against, 0.0 if self.direction else _AGAINST_THE_TREND, 1.0)
-
-        for line in range(len(self.terms)):
-            own = sums * (self.of_bin == line)
-            if np.count_nonzero(own[0]) < 2 or not pull.possible(own):
-                continue
-            found = [best_split(self.table, own, pull.merit, pull.min_leaf, share)]
-            if self.bins.categorical:
-                ranks = pull.step(own)
-                found.append(best_set_split(self.table, own, ranks, pull.merit, pull.min_leaf))
-            for split in found:
-                if split and split.gain > pull.bar:
-                    yield (
-                        line,
-                        split._replace(question=split.question._replace(feature=self.feature)),
-                    )
+    @property
+    def trend(self) -> int:
+        """The way in which the points are to go, or so far all go; otherwise 0."""
+        return self.direction or (self.signs[0] if len(set(self.signs)) == 1 else 0)
 
     def split(self, line: int, question: Question, term: int, rises: bool) -> None:
         new = len(self.terms)
@@ -151,27 +134,44 @@ class Card(Shape):
         return 1.0 if self.splits >= self._most_splits else 1 - self._room / self._most_lines
 
     def _split(self, pull: Pull) -> None:
-        sums, best = pull.sums(self.splitting, np.arange(len(self.sample.scores))), []
-        for each in self._features:
-            if found := list(each.splits(sums[:, each.slots], pull)):
-                best.append((each, *max(found, key=lambda pair: pair[1].gain)))
-        best.sort(key=lambda entry: -round(entry[2].gain, 9))
-        taken: list[float] = []
-        for each, line, split in best:
-            # A feature's first split makes two lines.
-            if self._room < 1 + (len(each.terms) == 1) or self.progress >= 1:
-                self.stop_reason = OUT_OF_ITERATIONS
-                continue
+        found = self._best_splits(pull)
+        first = None
+        for each, line, split in islice(found, -(-self._most_lines // _ROUNDS)):
             # Features overlap, so after the best split only those nearly as good are taken.
-            enough = len(taken) * _LINES_FOR_EACH_SPLIT_IN_A_ROUND >= self._most_lines
-            if taken and (enough or split.gain < taken[0] / 2):
+            first = first or split.gain
+            if split.gain < first / 2 or not self._has_room(each):
                 break
-            taken.append(split.gain)
-            values = self.sample.columns[each.feature].values
-            term = self._term((each.place(values) == line) & split.question.ask(values))
-            each.split(line, split.question, term, bool(pull.step(split.yes) > pull.step(split.no)))
+            values, question = self.sample.columns[each.feature].values, split.question
+            term = self._term((each.place(values) == line) & question.ask(values))
+            each.split(line, question, term, bool(pull.step(split.yes) > pull.step(split.no)))
             self.splits += 1
             self._log(GrowthStep("split"))
+
+    def _has_room(self, feature: _Lines) -> bool:
+        """A feature's first split makes two lines."""
+        return self.progress < 1 and self._room > (len(feature.terms) == 1)
+
+    def _best_splits(self, pull: Pull) -> Iterator[tuple[_Lines, int, Split]]:
+        """The best split of one feature after another, as long as they are worth making."""
+        by_bin = pull.sums(self.splitting, np.arange(len(self.sample.scores)))
+        wanted = self._features if self._room > 1 else self._used
+        # All lines are searched at once, each as if it were a feature of its own.
+        lines = [(each, line) for each in wanted for line in range(len(each.terms))]
+        features = np.array([each.feature for each, _ in lines])
+        table = self.splitting.table.slots_of(features.tolist())
+        sums = np.hstack([by_bin[:, each.slots] * (each.of_bin == line) for each, line in lines])
+        trends = np.array([each.trend for each, _ in lines])
+        against = np.array([0.0 if each.direction else _AGAINST_THE_TREND for each, _ in lines])
+
+        def share(at: Ints, above: Floats, below: Floats) -> Floats:
+            return np.where(
+                trends[at] * (pull.step(above) - pull.step(below)) < 0, against[at], 1.0
+            )
+
+        while split := pull.best(table, sums, sets=True, share=share):
+            each, line = lines[split.question.feature]
+            yield each, line, split._replace(question=split.question._replace(feature=each.feature))
+            sums[:, features[table.feature_of_slot] == each.feature] = 0
 
     def floors(self) -> tuple[Floats, Floats]:
         rows = []

@@ -22,9 +22,11 @@ LEAST_SLOPE = 0.5
 # The pull of each number toward 0, when fitting to chances and to labels.
 _RIDGE, _RIDGE_ON_LABELS = 1.0, 4.0
 # Chances have no noise to beat. This is the gain that stands for a nat, and the nats to gain.
-_NAT, _BAR = 0.1, 0.5
+_NAT, _BAR = 0.05, 0.5
 # Rules that cannot see the group could fit the groups' noise. This many times its gain is deducted.
 _NOISE = 3.0
+# Choosing the splits fits the noise too, so the optimism is this many times that of their values.
+_SEARCH_FACTOR = 6.0
 # Curvatures that keep a window's level, and the shortfall, from moving too far in one step.
 _LEVEL_DAMPING, _SHORTFALL_DAMPING = 0.02, 5.0
 _STIFF = 1e4
@@ -115,15 +117,10 @@ class Descent:
 
         ``push`` narrows the windows, so that rates which move in steps end inside them.
         """
-        rows, (outer, points) = self.rows, self._parts()
-        found, first = self._derivatives((outer, points), width), rows.n_roots
-        # The margin's derivatives in its root's offset, the slope, the base and the terms.
-        basis = np.empty((len(self.theta) - first + 1, len(outer)), dtype=np.float32)
-        basis[0], basis[1], basis[2] = 1, rows.margins, found.inside
-        np.multiply(self.shape.design, found.inside, out=basis[3:])
-        moving = (f.slopes * each for f, each in zip(self.expected, found.turning, strict=True))
-        sums = rows.cell_sums(np.array([found.gradient, found.curvature, *moving]), basis)
-        gradient, hessian = self._quadratic_model(sums, basis[1:], found.curvature)
+        (outer, points), first = self._parts(), self.rows.n_roots
+        found = self._derivatives((outer, points), width)
+        basis, sums = self._basis_and_sums(found)
+        gradient, hessian = self._quadratic_model(sums, basis, found.curvature)
         free, (hard, hard_excess) = self._free(), self._hard_rows()
         soft, excess = np.zeros((0, len(self.theta))), np.zeros(0)
         extra = np.zeros((0, len(self.levels) + 1))
@@ -143,7 +140,7 @@ class Descent:
         )
         whole = np.zeros(len(self.theta))
         whole[free] = move
-        share = self._trusted_share(whole, basis[1:], found, width)
+        share = self._trusted_share(whole, basis, found, width)
         self.theta = self.theta + share * whole
         self.levels = self.levels + share * others[:-1]
         self.shortfall = max(self.shortfall + share * float(others[-1]), 0.0)
@@ -152,6 +149,25 @@ class Descent:
             # With no group to read, nothing may move a score from outside the clip.
             self.theta[1 + first] += self.theta[0]
             self.theta[0] = 0.0
+
+    def optimism(self, width: float) -> Floats:
+        """By how much each rate will differ on new rows, as rules that cannot see groups fit noise.
+
+        A row moves its own margin by its leverage times what the limits charge it, and a new row
+        does not. This is the usual approximation to leaving each row out in turn.
+        """
+        found, first = self._derivatives(self._parts(), width), self.rows.n_roots
+        basis, sums = self._basis_and_sums(found)
+        _, hessian = self._quadratic_model(sums, basis, found.curvature)
+        inverse = np.linalg.inv(hessian[first:, first:] * self.rows.mass).astype(np.float32)
+        own_move = _SEARCH_FACTOR * found.from_limits * (basis * (inverse @ basis)).sum(axis=0)
+        pairs = zip(self.expected, self._moving(found), strict=True)
+        return np.hstack(
+            [
+                np.bincount(f.groups, each * own_move, len(f.constants))[f.compared]
+                for f, each in pairs
+            ]
+        )
 
     def _parts(self) -> tuple[Array, Array]:
         """The margins without the points, and the points before the clip."""
@@ -165,6 +181,22 @@ class Descent:
         for form, part in zip(self.expected, self.limits.parts if self.limits else [], strict=True):
             priced.append((form, np.bincount(form.compared, net[part], len(form.constants))))
         return derivatives(self.rows, parts, self.bounds, width, priced)
+
+    def _basis_and_sums(self, found: Derivatives) -> tuple[Array, Floats]:
+        """The margins' derivatives in the slope, the base and the terms, by row.
+
+        The sums are by cell: of the gradient, the curvature and each limit's derivative, times
+        that basis after a row of ones for the offset.
+        """
+        basis = np.empty((3 + len(self.shape.design), len(found.inside)), dtype=np.float32)
+        basis[0], basis[1], basis[2] = 1, self.rows.margins, found.inside
+        np.multiply(self.shape.design, found.inside, out=basis[3:])
+        weights = np.array([found.gradient, found.curvature, *self._moving(found)])
+        return basis[1:], self.rows.cell_sums(weights, basis)
+
+    def _moving(self, found: Derivatives) -> list[Array]:
+        """For each limit, the derivative of a row's own group's rate in the row's margin."""
+        return [form.slopes * each for form, each in zip(self.expected, found.turning, strict=True)]
 
     def _by_group(self, sums: Floats, groups: Ints, n_groups: int) -> Floats:
         """From sums over the basis by cell, those over theta by group."""
@@ -252,8 +284,8 @@ class Descent:
         rows, first = self.rows, self.rows.n_roots
         change = rows.spread(move[:first], rows.roots) + move[first:].astype(np.float32) @ basis
         heed = found.curvature / found.curvature.sum()
-        for form, turning in zip(self.expected, found.turning, strict=True):
-            heed += np.abs(form.slopes) * turning / len(self.surplus)
+        for moving in self._moving(found):
+            heed += np.abs(moving) / len(self.surplus)
         typical = float(np.sqrt(np.square(change) @ heed / heed.sum()))
         allowed = width if self.limits and not self.limits.on_scores else 1.0
         return 1 / max(1.0, typical / allowed, float(np.abs(move).max()) / _LONGEST_STEP)

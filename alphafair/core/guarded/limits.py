@@ -1,6 +1,7 @@
 """What a repair aims at, what it may not do on the way, and how two repairs are ranked."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.constraint import ROUNDING, Band, Constraint, Problem, large_move
 from alphafair.core.correction import logit
 from alphafair.core.guarded.scale import Scale
+from alphafair.core.guarded.windows import has_window
 
 # The most cost that is paid for each unit of a gap that is still open, and once more for closing
 # it. Costs here are half of those in a verdict, so the second is two points of error.
@@ -88,6 +90,7 @@ class Limits:
         self, problem: Problem, scale: Scale, margins: Floats, bounds: Bounds, margin: float
     ) -> None:
         asked = [each for each, compared in problem.compared.items() if compared.any()]
+        self.one_gap = has_window(problem)
         self.on_scores = all(each.rate.quantity == "score" for each in problem.constraints)
         if not self.on_scores and all(each.kind != "volume" for each in asked):
             volume = np.average(margins > 0, weights=problem.sample.weights)
@@ -103,15 +106,28 @@ class Limits:
         self.parts = [slice(*pair) for pair in pairwise(ends)]
         self.sizes = [self.problem.sizes(c)[self.problem.compared[c]] for c in asked]
         self.start = self.rates(margins)
-        self.aim(margin)
-
-    def aim(self, margin: float) -> None:
-        pairs = zip(self._each(self.start), self.sizes, strict=True)
-        self.aims = [_tightened(each, rates, sizes, margin) for (each, rates), sizes in pairs]
+        self._errors = [
+            margin * _standard_error(self.start[part], sizes)
+            for part, sizes in zip(self.parts, self.sizes, strict=True)
+        ]
+        self.aims = self._aims(np.zeros(len(self.start)))
         beyond = [aim.beyond(self.start[p]) for aim, p in zip(self.aims, self.parts, strict=True)]
         soft = np.array([each.kind != "volume" for each in self.constraints], dtype=bool)
         worst = np.max(beyond, where=soft, initial=ROUNDING)
         self.give = soft * np.maximum(np.array(beyond) / worst, 0.05)
+
+    def allowing_for(self, optimism: Floats) -> "Limits":
+        """Limits that aim further inside, where the fitting rows flatter each rate by this much."""
+        limits = copy(self)
+        limits.aims = self._aims(optimism)
+        return limits
+
+    def _aims(self, optimism: Floats) -> list[Constraint]:
+        each = zip(self.constraints, self.parts, self.sizes, self._errors, strict=True)
+        return [
+            _tightened(limit, self.start[part], sizes, error + float(np.ptp(optimism[part])))
+            for limit, part, sizes, error in each
+        ]
 
     def forms(
         self, labels: Array, rows: Ints | slice = slice(None), stand_for: Floats | float = 1.0
@@ -175,16 +191,24 @@ def _band(volume: float, narrow: bool) -> Band:
     return Band.between(volume / 4, 1 - (1 - volume) / 4)
 
 
-def _tightened(limit: Constraint, rates: Floats, sizes: Floats, margin: float) -> Constraint:
-    """The limit less ``margin`` standard errors of the gap between the two groups furthest apart.
+def _standard_error(rates: Floats, sizes: Floats) -> float:
+    """Of the gap between the two groups that are furthest apart, once their rates have met."""
+    level, apart = _common_rate(rates, sizes), sizes[[rates.argmin(), rates.argmax()]]
+    return float(np.sqrt(level * (1 - level) * (1 / apart).sum()))
+
+
+def _common_rate(rates: Floats, sizes: Floats) -> float:
+    return float(np.clip(np.average(rates, weights=sizes), 0.01, 0.99))
+
+
+def _tightened(limit: Constraint, rates: Floats, sizes: Floats, inside: float) -> Constraint:
+    """The limit, with the rates nearer each other by ``inside``.
 
     It stops short of equality by one row of the smallest group, so that whole rows can meet it.
     """
-    if limit.kind == "volume" or not margin:
+    if limit.kind == "volume":
         return limit
-    level = float(np.clip(np.average(rates, weights=sizes), 0.01, 0.99))
-    apart = sizes[[rates.argmin(), rates.argmax()]]
-    inside = margin * float(np.sqrt(level * (1 - level) * (1 / apart).sum()))
+    level = _common_rate(rates, sizes)
     room = limit.bound if limit.kind == "gap" else (1 - limit.bound) * level
     inside = max(min(inside, room - max(1 / sizes.min(), _FINEST_AIM)), 0.0)
     return replace(limit, bound=limit.bound + (-inside if limit.kind == "gap" else inside / level))

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
+from alphafair.core.binning import BinnedTable
 from alphafair.core.growth import OUT_OF_ITERATIONS, GrowthStep
 from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Splitting
 from alphafair.core.guarded.newton import MIN_SLOPE
 from alphafair.core.sample import Sample, divide, rows_by_group
-from alphafair.core.splitting import Split, best_set_split, best_split, histogram
+from alphafair.core.splitting import Share, Split, best_set_split, best_split, histogram
 from alphafair.core.tree import Node, Tree
 
 # A Newton step takes time in the square of the terms.
@@ -58,9 +59,15 @@ class Pull(NamedTuple):
         # A few heavy weights, or a few people with many rows, make no rule.
         return np.where(people >= self.min_leaf / 2 - 1e-6, gain, -1e12)
 
-    def possible(self, sums: Floats) -> bool:
-        """Whether rows with these sums, over one feature, are enough for two leaves."""
-        return bool(sums[0].sum() >= 2 * self.min_leaf and sums[4].sum() >= self.min_leaf)
+    def best(
+        self, table: BinnedTable, sums: Floats, sets: bool, share: Share | None = None
+    ) -> Split | None:
+        """The best split that is worth making. With ``sets`` it may name several categories."""
+        splits = [best_split(table, sums, self.merit, self.min_leaf, share)]
+        if sets:
+            splits.append(best_set_split(table, sums, self.step(sums), self.merit, self.min_leaf))
+        worthy = (split for split in splits if split and split.gain > self.bar)
+        return max(worthy, key=lambda split: split.gain, default=None)
 
 
 class Shape(ABC):
@@ -218,17 +225,10 @@ class Trees(Shape):
         return self.splits > before
 
     def _best(self, rows: Ints, pull: Pull) -> Split | None:
-        table = self.splitting.table
+        splitting = self.splitting
         if len(rows) < 2 * pull.min_leaf:
             return None
-        sums = pull.sums(self.splitting, rows)
-        if not pull.possible(sums[:, : table.ends[0]]):
-            return None
-        splits = [best_split(table, sums, pull.merit, pull.min_leaf)]
-        if self.splitting.in_chain:
-            splits.append(best_set_split(table, sums, pull.step(sums), pull.merit, pull.min_leaf))
-        worthy = (split for split in splits if split and split.gain > pull.bar)
-        return max(worthy, key=lambda split: split.gain, default=None)
+        return pull.best(splitting.table, pull.sums(splitting, rows), sets=splitting.in_chain)
 
     def _take(self, sketch: _Sketch, leaf: int, split: Split) -> None:
         rows, node = sketch.members.pop(leaf), sketch.nodes[leaf]

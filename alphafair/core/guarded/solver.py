@@ -28,7 +28,7 @@ from alphafair.core.guarded.targets import (
     label_regression,
     rows_to_grow_on,
 )
-from alphafair.core.guarded.windows import group_lines, has_window
+from alphafair.core.guarded.windows import group_lines
 from alphafair.core.sample import Sample, rows_by_group, weighted_sum
 from alphafair.core.tree import Tree
 
@@ -36,7 +36,7 @@ OFFSETS_SUFFICE = "rules on features would gain too little"
 # What rules on features must save. In a verdict's units it is twice this: 0.2 points of error.
 _LEAST_SAVING = 0.001
 # The width over which decisions are smoothed, in logits: when growth starts, ends, and at last.
-_WIDE, _GROWN, _NARROW = 1.0, 0.3, 0.15
+_WIDE, _GROWN, _NARROW = 0.6, 0.3, 0.15
 # A bound counts as reached at this share of the way to it.
 _NEAR = 0.8
 _FIRST_STEPS, _NARROWING_STEPS, _LAST_STEPS, _PATIENCE = 4, 4, 24, 5
@@ -101,13 +101,15 @@ class Solver:
         if not any(each.kind != "volume" or each in constraints for each in limits.constraints):
             plain = self._solution(limits, self._plain.rules, self._plain.descent.numbers)
             return self._growth(limits, plain, plain, None, partial(self._by_steps, limits))
-        # A window for mean scores gives each group a slope, which only one tree can hold.
-        fits = self._one_tree and not self.plan.bounds.clips if limits.on_scores else True
-        if fits and has_window(problem) and not self.plan.bounds.helps:
-            growth = self._one_gap(limits)
-            if not growth.conflict or not self.splitting.table.columns:
-                return growth
+        if self._has_window(limits) and not (growth := self._one_gap(limits)).conflict:
+            return growth
         return self._any_limits(limits)
+
+    def _has_window(self, limits: Limits) -> bool:
+        bounds = self.plan.bounds
+        # A window for mean scores gives each group a slope, which only one unbounded tree can hold.
+        fits = self._one_tree and not bounds.clips if limits.on_scores else not bounds.helps
+        return fits and limits.one_gap
 
     def _one_gap(self, limits: Limits) -> Growth:
         """Fit the rules to the labels, and then close the gap by one line for each group."""
@@ -128,11 +130,15 @@ class Solver:
         plain = self._solution(limits, self._plain.rules, self._plain.descent.numbers)
         if limits.missed(plain.rates):
             offsets = self._grown(self._shape(False), rows, limits)
-            tried = settle(offsets.rules, offsets.descent), self._swept(limits, plain, False)
+            tried = [settle(offsets.rules, offsets.descent), self._swept(limits, plain, False)]
+            if self._has_window(limits):
+                tried.append(self._by_window(limits, self._plain.rules, self._plain.descent))
             plain = min(tried, key=rank)
         best, kept, bounds = plain, None, self.plan.bounds
         # The slope is the last resort, since a lower one gives the vendor's score less say.
         for free_slope in (False, True):
+            if not (self.splitting.table.columns or limits.on_scores):
+                break
             grown = self._grown(self._shape(True), rows, limits, free_slope)
             kept, shape = kept or grown, grown.rules.shape
             if not (shape.splits or (shape.has_slopes and limits.on_scores)):
@@ -288,6 +294,8 @@ class Solver:
     def _by_steps(self, limits: Limits, rules: Rules, descent: Descent) -> Solution:
         """Narrow the smoothing, and push until the counted rates hold. Keep the best on the way."""
         rows, descent = self._on_chances, copy(descent)
+        if self.plan.hidden and rules.shape.splits:
+            limits = descent.limits = limits.allowing_for(descent.optimism(_GROWN))
         rank = partial(self._rank, limits, self._chosen.rows, rows.targets, rows.weights)
         found = self._solution(limits, rules, descent.numbers)
         best, least, last_gain = found, np.inf, 0
