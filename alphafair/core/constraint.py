@@ -68,9 +68,9 @@ class Constraint:
         """How far a rate must move to keep the bound. The groups are along the first axis."""
         lowest, highest = rates.min(axis=0), rates.max(axis=0)
         if self.kind == "volume":
-            return np.maximum(np.abs(highest - self.bound) - self.slack, 0.0)
+            return np.asarray(np.maximum(np.abs(highest - self.bound) - self.slack, 0.0))
         least = highest - self.bound if self.kind == "gap" else highest * self.bound
-        return np.maximum(least - lowest, 0.0)
+        return np.asarray(np.maximum(least - lowest, 0.0))
 
     def window(self) -> Floats:
         """The least and the most for every group's rate, each as (slope, offset) in a free level.

@@ -11,7 +11,7 @@ import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.constraint import MIN_COUNTED_ROWS
-from alphafair.core.correction import NO_CLIP
+from alphafair.core.correction import NO_CLIP, logit, sigmoid
 from alphafair.core.guarded.grower import noise_bar
 from alphafair.core.guarded.limits import PRICE_OF_A_GAP, Bounds, Form, Limits
 from alphafair.core.guarded.quadratic import constrained_step
@@ -95,6 +95,11 @@ class Descent:
         return Numbers(offsets, slope, float(self.theta[first + 1]), values)
 
     @property
+    def chances(self) -> Array:
+        """Of a positive label, as the repaired logits give them."""
+        return sigmoid(self._clipped(*self._parts()) + logit(self.rows.scale.price))
+
+    @property
     def has_base(self) -> bool:
         """Whether there is a clip, inside which a constant differs from an offset."""
         terms = len(self.shape.design) if self.n_terms is None else self.n_terms
@@ -126,8 +131,7 @@ class Descent:
         extra = np.zeros((0, len(self.levels) + 1))
         if self.limits:
             if counted is None:
-                margins = outer + np.clip(points, self.bounds.low, self.bounds.high)
-                counted = self.limits.rates(margins, self._counted)
+                counted = self.limits.rates(self._clipped(outer, points), self._counted)
             soft = self._jacobian(sums)
             extra, excess = self._soft_rows(self.limits, found.outputs, counted, push)
         dampings = np.r_[np.full(len(self.levels), _LEVEL_DAMPING), _SHORTFALL_DAMPING]
@@ -175,6 +179,9 @@ class Descent:
         self.theta = np.r_[self.theta[: rows.n_roots + 2], values]
         outer = (1 + slope) * rows.margins + rows.spread(offsets, rows.roots)
         return outer, base + values.astype(np.float32) @ self.shape.design
+
+    def _clipped(self, outer: Array, points: Array) -> Array:
+        return np.asarray(outer + np.clip(points, self.bounds.low, self.bounds.high))
 
     def _derivatives(self, parts: tuple[Array, Array], width: float) -> Derivatives:
         priced, net = [], self.prices[0] - self.prices[1]

@@ -175,9 +175,9 @@ class Limits:
                 total += _OUT_OF_BAND * (beyond > ROUNDING) * (1 + beyond)
                 continue
             missed = np.maximum(missed, beyond > ROUNDING)
-            # The second term rewards a step by one group, where several are equally far out.
             worst = np.maximum(worst, aim.beyond(own) / give)
-            total += PRICE_OF_A_GAP * aim.outside(own) / len(own) * (len(own) > 2)
+            if len(own) > 2:  # reward a step by one group, where several are equally far out
+                total += PRICE_OF_A_GAP * aim.outside(own) / len(own)
         return np.asarray(total + PRICE_OF_A_GAP * worst + _PRICE_OF_A_MISS * missed)
 
     def _each(self, rates: Floats) -> Iterator[tuple[Constraint, Floats]]:

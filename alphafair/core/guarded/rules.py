@@ -25,6 +25,7 @@ class Rules:
     unrepaired: Floats
     bounds: Bounds
     scale: Scale
+    one_tree: bool
 
     @cached_property
     def _places(self) -> list[Ints]:
@@ -41,12 +42,12 @@ class Rules:
         outer, points = self.parts(numbers)
         return np.asarray(outer + np.clip(points, self.bounds.low, self.bounds.high))
 
-    def trees(self, numbers: Numbers, lines: Floats, one_tree: bool) -> tuple[Tree, ...]:
+    def trees(self, numbers: Numbers, lines: Floats) -> tuple[Tree, ...]:
         """The wrapper's trees, on the vendor's scale. ``lines`` follow, one for each root."""
         trees, bounds = self.shape.trees(numbers.values, self._places), self.bounds
         counts = np.bincount(self.sample.groups, minlength=self.sample.n_groups).tolist()
         first = Tree.from_nodes([Node(count) for count in counts], range(len(counts)))
-        if trees and (one_tree or self.shape.has_slopes):
+        if trees and (self.one_tree or self.shape.has_slopes):
             first = trees.pop(0)
             points = np.clip(numbers.base + first.offset, bounds.low, bounds.high)
             first = replace(first, offset=points)

@@ -21,6 +21,8 @@ from alphafair.core.correction import NO_CLIP, logit
 from alphafair.core.guarded.limits import Bounds, Form
 from alphafair.core.guarded.scale import Scale
 
+# The width over which decisions are smoothed, in logits: when growth starts, ends, and at last.
+WIDE, GROWN, NARROW = 0.6, 0.3, 0.15
 # Beside the cost of decisions, this much log-loss keeps scores sensible far from the boundary.
 _LOG_LOSS = 0.05
 # Curvature for rows with nothing at stake, at the boundary and anywhere.

@@ -3,43 +3,40 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
-from alphafair.core.constraint import MIN_COUNTED_ROWS, Band, Constraint, Problem
-from alphafair.core.correction import logit, sigmoid, softplus
+from alphafair.arrays import Floats
+from alphafair.core.constraint import Band, Constraint, Problem
+from alphafair.core.correction import logit
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, Obstacle
 from alphafair.core.guarded.card import Card
-from alphafair.core.guarded.descent import Descent, Numbers
-from alphafair.core.guarded.grower import NOTHING_BEATS_NOISE, Splitting
+from alphafair.core.guarded.descent import Descent
+from alphafair.core.guarded.finish import Finisher, Solution
+from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.limits import Bounds, Form, Limits
-from alphafair.core.guarded.newton import IDENTITY, Regression
+from alphafair.core.guarded.newton import Regression
 from alphafair.core.guarded.rules import Rules
 from alphafair.core.guarded.scale import Scale
 from alphafair.core.guarded.shapes import Shape, Trees
-from alphafair.core.guarded.smoothing import Rows, cost_unit
-from alphafair.core.guarded.sweeps import best_shifts, choices
+from alphafair.core.guarded.smoothing import GROWN, NARROW, WIDE, Rows
 from alphafair.core.guarded.targets import (
     Chosen,
     group_aware_chances,
     label_regression,
     rows_to_grow_on,
 )
-from alphafair.core.guarded.windows import group_lines
-from alphafair.core.sample import Sample, rows_by_group, weighted_sum
+from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
 
 OFFSETS_SUFFICE = "rules on features would gain too little"
 # What rules on features must save. In a verdict's units it is twice this: 0.2 points of error.
 _LEAST_SAVING = 0.001
-# The width over which decisions are smoothed, in logits: when growth starts, ends, and at last.
-_WIDE, _GROWN, _NARROW = 0.6, 0.3, 0.15
 # A bound counts as reached at this share of the way to it.
 _NEAR = 0.8
-_FIRST_STEPS, _NARROWING_STEPS, _LAST_STEPS, _PATIENCE = 4, 4, 24, 5
+_FIRST_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -66,16 +63,6 @@ class Plan:
     staged: bool = False
 
 
-class Solution(NamedTuple):
-    """Rules with their numbers, then a line for each root, and what they come to on all rows."""
-
-    rules: Rules
-    numbers: Numbers
-    lines: Floats
-    margins: Floats
-    rates: Floats
-
-
 class Grown(NamedTuple):
     """Rules, the descent as growth left it, and if staged as each round of splits left it."""
 
@@ -98,9 +85,10 @@ class Solver:
         """The cheapest repair that is found to meet the constraints, or else to come near."""
         problem = Problem(self.sample, self.attributes, constraints)
         limits = Limits(problem, self.scale, self._margins, self.plan.bounds, self.plan.margin)
-        if not any(each.kind != "volume" or each in constraints for each in limits.constraints):
-            plain = self._solution(limits, self._plain.rules, self._plain.descent.numbers)
-            return self._growth(limits, plain, plain, None, partial(self._by_steps, limits))
+        if all(isinstance(each, Band) for each in limits.constraints):  # no group is large enough
+            finisher = self._finisher(limits, self._on_labels)
+            plain = finisher.solution(self._plain.rules, self._plain.descent.numbers)
+            return self._growth(limits, plain, plain, self._plain, finisher.by_steps)
         if self._has_window(limits) and not (growth := self._one_gap(limits)).conflict:
             return growth
         return self._any_limits(limits)
@@ -113,41 +101,48 @@ class Solver:
 
     def _one_gap(self, limits: Limits) -> Growth:
         """Fit the rules to the labels, and then close the gap by one line for each group."""
-        settle, grown = partial(self._by_window, limits), self._for_accuracy
-        plain = settle(self._plain.rules, self._plain.descent)
-        best = plain
+        grown = self._for_accuracy
+        finisher = self._finisher(limits, replace(self._on_labels, targets=grown.descent.chances))
+        best = plain = finisher.by_window(self._plain.rules, self._plain.descent)
         if grown.rules.shape.splits:
-            chances = sigmoid(grown.rules.margins(grown.descent.numbers) + self._boundary)
-            weights = np.ones(len(chances)) if self.sample.weights is None else self.sample.weights
-            rank = partial(self._rank, limits, slice(None), chances, weights)
-            if rank(found := settle(grown.rules, grown.descent)) < rank(plain) - _LEAST_SAVING:
+            found = finisher.by_window(grown.rules, grown.descent)
+            if finisher.rank(found) < finisher.rank(plain) - _LEAST_SAVING:
                 best = found
-        return self._growth(limits, plain, best, grown, settle)
+        return self._growth(limits, plain, best, grown, finisher.by_window)
 
     def _any_limits(self, limits: Limits) -> Growth:
-        rows, settle = self._on_chances, partial(self._by_steps, limits)
-        rank = partial(self._rank, limits, self._chosen.rows, rows.targets, rows.weights)
-        plain = self._solution(limits, self._plain.rules, self._plain.descent.numbers)
-        if limits.missed(plain.rates):
-            offsets = self._grown(self._shape(False), rows, limits)
-            tried = [settle(offsets.rules, offsets.descent), self._swept(limits, plain, False)]
-            if self._has_window(limits):
-                tried.append(self._by_window(limits, self._plain.rules, self._plain.descent))
-            plain = min(tried, key=rank)
-        best, kept, bounds = plain, None, self.plan.bounds
+        finisher = self._finisher(limits, self._on_chances)
+        best = plain = self._offsets_alone(finisher)
+        kept = self._plain
         # The slope is the last resort, since a lower one gives the vendor's score less say.
-        for free_slope in (False, True):
-            if not (self.splitting.table.columns or limits.on_scores):
-                break
-            grown = self._grown(self._shape(True), rows, limits, free_slope)
-            kept, shape = kept or grown, grown.rules.shape
+        for free_slope in (False, True) if self.splitting.table.columns or limits.on_scores else ():
+            grown = self._grown(self._shape(True), finisher.rows, limits, free_slope)
+            kept, shape = kept if free_slope else grown, grown.rules.shape
             if not (shape.splits or (shape.has_slopes and limits.on_scores)):
                 break
-            if rank(found := settle(grown.rules, grown.descent)) < rank(best) - _LEAST_SAVING:
+            found = finisher.by_steps(grown.rules, grown.descent)
+            if finisher.rank(found) < finisher.rank(best) - _LEAST_SAVING:
                 best, kept = found, grown
-            if not limits.missed(best.rates) or bounds.helps or shape.has_slopes:
+            if not limits.missed(best.rates) or self.plan.bounds.helps or shape.has_slopes:
                 break
-        return self._growth(limits, plain, best, kept, settle)
+        return self._growth(limits, plain, best, kept, finisher.by_steps)
+
+    def _offsets_alone(self, finisher: Finisher) -> Solution:
+        limits, (rules, descent, _) = finisher.limits, self._plain
+        unchanged = finisher.solution(rules, descent.numbers)
+        if not limits.missed(unchanged.rates):
+            return unchanged
+        grown = self._grown(self._shape(False), finisher.rows, limits)
+        tried = [finisher.by_steps(grown.rules, grown.descent), unchanged]
+        # Among ties or few rows, smoothing can lead far from the best offsets.
+        if len(self._chosen.rows) == len(self._margins) or not self.splitting.table.columns:
+            tried.append(finisher.by_sweeps(unchanged))
+        if self._has_window(limits):
+            tried.append(finisher.by_window(rules, descent))
+        return min(tried, key=finisher.rank)
+
+    def _finisher(self, limits: Limits, rows: Rows) -> Finisher:
+        return Finisher(limits, rows, self._chosen.rows, self.plan.hidden)
 
     @property
     def _one_tree(self) -> bool:
@@ -217,11 +212,16 @@ class Solver:
             return Trees(part, splitting, 1, plan.steps - 1, margins)
         return Trees(part, splitting, plan.trees - plan.bounds.clips, plan.steps, margins)
 
+    def _rules(self, shape: Shape) -> Rules:
+        return Rules(
+            shape, self.sample, self._margins, self.plan.bounds, self.scale, self._one_tree
+        )
+
     @cached_property
     def _plain(self) -> Grown:
         """No rules, and no offsets yet."""
         shape, bounds = self._shape(False), self.plan.bounds
-        rules = Rules(shape, self.sample, self._margins, bounds, self.scale)
+        rules = self._rules(shape)
         return Grown(rules, Descent(self._on_labels, shape, bounds), [])
 
     @cached_property
@@ -230,7 +230,7 @@ class Solver:
             return self._plain
         grown = self._grown(self._shape(True), self._on_labels)
         for _ in range(2 if grown.rules.shape.splits else 0):
-            grown.descent.step(_NARROW)
+            grown.descent.step(NARROW)
         return grown
 
     def _grown(
@@ -247,121 +247,33 @@ class Solver:
             forms[0] = [form.in_single_precision() for form in forms[0]]
         descent = Descent(rows, shape, plan.bounds, limits, forms, free_slope)
         for _ in range(_FIRST_STEPS if limits else 2):
-            descent.step(_WIDE)
-        width = _WIDE
+            descent.step(WIDE)
+        width = WIDE
         while shape.grow(descent.pull(width, plan.hidden)):
             descent.step(width)
-            width = _WIDE * (_GROWN / _WIDE) ** shape.progress
+            width = WIDE * (GROWN / WIDE) ** shape.progress
             if plan.staged:
                 rounds.append(copy(descent))
-        return Grown(
-            Rules(shape, self.sample, self._margins, plan.bounds, self.scale), descent, rounds
-        )
-
-    def _solution(self, limits: Limits, rules: Rules, numbers: Numbers) -> Solution:
-        margins, lines = rules.margins(numbers), np.tile(IDENTITY, (self.sample.n_groups, 1))
-        return Solution(rules, numbers, lines, margins, limits.rates(margins))
-
-    def _rank(
-        self, limits: Limits, rows: Ints | slice, chances: Floats, weights: Floats, found: Solution
-    ) -> float:
-        """The expected cost, plus the fine for what is missed. Lower is better."""
-        margins, price = found.margins[rows], self.scale.price
-        if limits.on_scores:
-            costs = softplus(margins + self._boundary) - chances * (margins + self._boundary)
-        else:
-            costs = (price - chances) * (margins > 0) / cost_unit(price)
-        return weighted_sum(costs, weights) / float(weights.sum()) + float(limits.fine(found.rates))
-
-    def _by_window(self, limits: Limits, rules: Rules, descent: Descent) -> Solution:
-        if descent.n_terms is not None:  # a stage, whose later terms have just been dropped
-            descent.step(_NARROW)
-        numbers, roots = descent.numbers, self.sample.groups
-        # A group that no limit compares keeps its scores, but for the points that all share.
-        level = np.clip(numbers.base, self.plan.bounds.low, self.plan.bounds.high) * self._one_tree
-        compared = limits.problem.compared[limits.constraints[0]]
-        numbers = numbers._replace(offsets=np.where(compared, numbers.offsets, -level))
-        logits = rules.margins(numbers) + self._boundary
-        untouched = not rules.shape.splits and not limits.missed(limits.start)
-        # Ties can put the aim out of reach, and not the limit.
-        for goals in dict.fromkeys(map(tuple, (limits.aims, limits.constraints)[untouched:])):
-            lines = group_lines(limits.problem, goals, self.scale, logits)
-            margins = lines[:, 0].take(roots) * logits + lines[:, 1].take(roots) - self._boundary
-            if not limits.missed(rates := limits.rates(margins)):
-                break
-        return Solution(rules, numbers, lines, margins, rates)
-
-    def _by_steps(self, limits: Limits, rules: Rules, descent: Descent) -> Solution:
-        """Narrow the smoothing, and push until the counted rates hold. Keep the best on the way."""
-        rows, descent = self._on_chances, copy(descent)
-        if self.plan.hidden and rules.shape.splits:
-            limits = descent.limits = limits.allowing_for(descent.optimism(_GROWN))
-        rank = partial(self._rank, limits, self._chosen.rows, rows.targets, rows.weights)
-        found = self._solution(limits, rules, descent.numbers)
-        best, least, last_gain = found, np.inf, 0
-        for step in range(_LAST_STEPS):
-            width = _GROWN * (_NARROW / _GROWN) ** min(step / _NARROWING_STEPS, 1)
-            descent.step(width, found.rates, max(step - _NARROWING_STEPS, 0))
-            found = self._solution(limits, rules, descent.numbers)
-            if step >= _NARROWING_STEPS - 1 and (value := rank(found)) < least:
-                best, least, last_gain = found, value, step
-            stalled = step - last_gain >= _PATIENCE
-            if step > _NARROWING_STEPS and (stalled or limits.on_target(best.rates)):
-                break
-        if limits.on_target(best.rates) and rules.shape.splits:
-            return best
-        return self._swept(limits, best, descent.has_base and rows.n_roots == 1)
-
-    def _swept(self, limits: Limits, found: Solution, by_base: bool) -> Solution:
-        """Move the offsets, or with ``by_base`` the base, as far as the counted rates ask."""
-        if any(form.on_scores for form in limits.counted):
-            return found
-        rows, bounds, sample = self._on_chances, self.plan.bounds, self.sample
-        stakes = np.zeros(len(self._margins))
-        stakes[self._chosen.rows] = (self.scale.price - rows.targets) * rows.weights
-        stakes /= cost_unit(self.scale.price) * rows.weights.sum()
-        members = rows_by_group(sample.groups, sample.n_groups)
-        for _ in range(3):
-            numbers, margins = found.numbers, found.margins
-            allowed = np.tile([-np.inf, np.inf], (sample.n_groups, 1))
-            if by_base:
-                outer, points = found.rules.parts(numbers)
-                can_turn = (outer + bounds.high > 0) & (outer + bounds.low <= 0)
-                margins = np.where(can_turn, outer + points, np.inf)
-            elif bounds.helps:
-                allowed[:, int(bounds.helps < 0)] = -numbers.offsets
-            if sample.n_groups > 1:
-                allowed[[len(own) < MIN_COUNTED_ROWS for own in members]] = 0
-            roots = [
-                choices(limits, own, margins, stakes, tuple(ends))
-                for own, ends in zip(members, allowed, strict=True)
-            ]
-            if not (shifts := best_shifts(limits, found.rates, roots)).any():
-                break
-            moved = {"base": numbers.base + shifts[0]}
-            if not by_base:
-                moved = {"offsets": numbers.offsets + shifts}
-            found = self._solution(limits, found.rules, numbers._replace(**moved))
-        return found
+        return Grown(self._rules(shape), descent, rounds)
 
     def _growth(
         self,
         limits: Limits,
         plain: Solution,
         best: Solution,
-        grown: Grown | None,
+        grown: Grown,
         settle: Callable[[Rules, Descent], Solution],
     ) -> Growth:
         """``plain`` has offsets alone. If staged, every iteration is settled as the last one is."""
 
         def trees(found: Solution) -> tuple[Tree, ...]:
-            return found.rules.trees(found.numbers, found.lines, self._one_tree)
+            return found.rules.trees(found.numbers, found.lines)
 
         shape, stages = best.rules.shape, []
-        reason = grown.rules.shape.stop_reason if grown else NOTHING_BEATS_NOISE
-        if best is plain and grown and grown.rules.shape.splits:
+        reason = grown.rules.shape.stop_reason
+        if best is plain and grown.rules.shape.splits:
             reason = OFFSETS_SUFFICE
-        for n_terms in shape.terms_after[:-1] if self.plan.staged and grown else []:
+        for n_terms in shape.terms_after[:-1] if self.plan.staged else []:
             stage = settle(best.rules, _stage(grown, n_terms)) if n_terms else plain
             stages.append(trees(stage))
         final = trees(best)

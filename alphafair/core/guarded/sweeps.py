@@ -8,13 +8,16 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.guarded.limits import Limits
 
-# How many distinct scores a root's pass mark may cross: any few, and then ever more.
-_CROSSED = np.unique(np.r_[np.arange(12), np.geomspace(12, 1e7, 40).astype(int)])
+# How many distinct scores a root's pass mark may cross: any few, and then ever more, among
+# this many rows on either side.
+_NEAREST_ROWS = 4_000
+_CROSSED = np.unique(np.r_[np.arange(10), np.geomspace(10, _NEAREST_ROWS, 14).astype(int)])
 _MOST_ROOTS_FOR_PAIRS = 8
 _PASSES = 4
 _TIED = 1e-7
 # A move must gain this much, so that rounding moves nothing.
 _LEAST_GAIN = 1e-9
+_SETTLED = 1e-4
 
 
 class Choices(NamedTuple):
@@ -35,12 +38,16 @@ def choices(
     parts = [Choices(np.zeros(1), np.zeros(1), np.zeros((len(limits.start), 1)))]
     own = margins[rows]
     for sign, side, reach in ((1, own <= 0, allowed[1]), (-1, own > 0, -allowed[0])):
-        turned = rows[side & (np.abs(own) < reach)]
-        turned = turned[np.argsort(np.abs(margins[turned]))]
-        if not len(turned):
+        distances = np.where(side, np.abs(own), np.inf)
+        nearest = min(_NEAREST_ROWS, len(own) - 1)
+        near = distances <= np.partition(distances, nearest)[nearest] if len(own) else side
+        near &= distances < reach
+        if not near.any():
             continue
-        distances = np.abs(margins[turned])
-        distances = np.r_[distances, min(distances[-1] + 0.2, reach)]
+        # A shift goes halfway to the next score, or a little past the last.
+        beyond, order = distances.min(where=~near, initial=np.inf), np.argsort(distances[near])
+        turned, distances = rows[near][order], distances[near][order]
+        distances = np.r_[distances, min(distances[-1] + 0.2, beyond, reach)]
         ends = np.flatnonzero(np.diff(distances) > _TIED)
         if not len(ends):
             continue
@@ -59,11 +66,14 @@ def choices(
     return Choices(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
 
-def best_shifts(limits: Limits, rates: Floats, roots: list[Choices]) -> Floats:
-    """Each root's shift, where no one root, and among few no two, can do better."""
+def best_shifts(limits: Limits, rates: Floats, roots: list[Choices]) -> tuple[Floats, bool]:
+    """Each root's shift, where no one root, and among few no two, can do better.
+
+    The flag says whether they gain so little that a further search would be in vain.
+    """
     chosen, least = [0] * len(roots), float(limits.fine(rates))
     together = 2 if 1 < len(roots) <= _MOST_ROOTS_FOR_PAIRS else 1
-    cost = 0.0
+    cost, start = 0.0, least
     for _ in range(_PASSES):
         before = least
         for block in combinations(range(len(roots)), together):
@@ -80,6 +90,7 @@ def best_shifts(limits: Limits, rates: Floats, roots: list[Choices]) -> Floats:
                 places = np.unravel_index(best, [len(roots[root].shifts) for root in block])
                 for root, place in zip(block, places, strict=True):
                     chosen[root] = int(place)
-        if least == before or len(roots) <= together:
+        if least > before - _SETTLED or len(roots) <= together:
             break
-    return np.array([root.shifts[place] for root, place in zip(roots, chosen, strict=True)])
+    shifts = [root.shifts[place] for root, place in zip(roots, chosen, strict=True)]
+    return np.array(shifts), least > start - _SETTLED
