@@ -13,7 +13,7 @@ help:
 	@echo "make demo      draw Figure 5 on Adult, offline; with ACS=FILE, on the paper's data"
 	@echo "make figures   draw figures and tables from the runs in results/runs/ [ARGS=]"
 	@echo "make paper     run the paper's whole grid and check its claims   [ACS= BANK= ARGS=]"
-	@echo "make compare   set guarded beside fairlearn, OxonFair, error-parity [ACS= BANK= ARGS=]"
+	@echo "make compare   rank all methods, offline; files add datasets     [ACS= BANK= COMPAS= ARGS=]"
 	@echo "make bench     measure time and memory                           [ACS= BANK= ARGS=]"
 	@echo "make test      lint, type-check and test"
 	@echo "make install   only build $(VENV), which holds the alphafair command"
@@ -32,8 +32,27 @@ figures: $(VENV)/.base
 paper: $(VENV)/.base
 	$(BIN)/python -m scripts.paper $(DATA) $(ARGS)
 
-compare: $(VENV)/.bench
-	$(BIN)/python -m scripts.compare $(DATA) $(ARGS)
+# Few people under 25 have a high income, so those datasets are cut at 40.
+adult_KEYS = "dataset.groups=[sex],[race],[age:40]"
+german_KEYS = "dataset.groups=[sex],[age]"
+compas_KEYS = "dataset.groups=[sex],[race],[age]" "dataset.path=$(COMPAS)"
+bank_KEYS = "dataset.groups=[age]" "dataset.path=$(BANK)"
+acs_KEYS = $(adult_KEYS) "dataset.path=$(ACS)"
+COMPARED = adult german $(if $(COMPAS),compas) $(if $(BANK),bank) $(if $(ACS),acs)
+SWEEP = $(BIN)/alphafair run +experiment=compare
+RUNS = results/compare-runs
+
+compare: $(COMPARED:%=compare-%) compare-fronts
+	$(BIN)/alphafair plot $(RUNS)/ranks --output results/figures/ranks --width 5.5
+
+compare-%: $(VENV)/.compare
+	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) wrapper.blind=false,true $(ARGS)
+	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) wrapper=audacious criterion=eoo $(ARGS)
+
+compare-fronts: $(VENV)/.compare
+	$(SWEEP) output=$(RUNS)/fronts blackbox=rf criterion=selection_rate dataset.rows=20000 \
+		criterion.tolerance=0.005,0.02,0.05,0.1 $(ARGS)
+	$(BIN)/alphafair plot $(RUNS)/fronts --output results/figures/fronts --width 5.5
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m scripts.bench $(DATA) $(ARGS)
@@ -54,6 +73,6 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.test $(VENV)/.bench $(VENV)/.compare: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	@touch $@ $(VENV)/.base

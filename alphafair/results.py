@@ -267,9 +267,10 @@ def load_runs(folder: str | os.PathLike[str]) -> pd.DataFrame:
     -------
     DataFrame
         The rows of every metrics.csv. ``run`` is the run's folder, and ``final`` marks each
-        method's last iteration. Each config key has a column, such as ``seed`` or
-        ``wrapper.clip``, which is missing for a run without that key. Lists become tuples, so
-        that rows can be grouped by them.
+        method's last iteration. Its test rows have the gaps of all folds together, such as
+        ``eoo_pooled``. Each config key has a column, such as ``seed`` or ``wrapper.clip``, which
+        is missing for a run without that key. Lists become tuples, so that rows can be grouped by
+        them.
     """
     if not (runs := find_runs(folder)):
         raise AlphaFairError(f"{folder} holds no finished run.")
@@ -285,7 +286,12 @@ def metrics_of(runs: Sequence[Run]) -> pd.DataFrame:
     """The table of ``load_runs``, without the columns of config keys."""
     rows = pd.concat([run.metrics.assign(run=str(run.folder)) for run in runs], ignore_index=True)
     last = rows.groupby(["run", "method", "fold"])["iteration"].transform("max")
-    return rows.assign(final=rows["iteration"] == last)
+    pooled = pd.concat(
+        run.summary.filter(regex="^method$|_pooled$").assign(run=str(run.folder)) for run in runs
+    )
+    return rows.assign(final=rows["iteration"] == last).merge(
+        pooled.assign(split="test", final=True), how="left", on=["run", "method", "split", "final"]
+    )
 
 
 def _hashable(value: Any) -> Any:

@@ -44,6 +44,7 @@ def main(arguments: argparse.Namespace) -> int:
     from alphafair.reports.experiment.frame import results_frame
     from alphafair.reports.experiment.gallery import write_figures
     from alphafair.reports.experiment.names import Look
+    from alphafair.reports.experiment.ranks import write_ranks
     from alphafair.reports.experiment.summary_tables import write_tables
     from alphafair.results import find_runs
 
@@ -60,7 +61,7 @@ def main(arguments: argparse.Namespace) -> int:
     look = Look(runs, labels, methods, arguments.width, arguments.bare, arguments.against)
 
     results = results_frame(runs)
-    tables = write_tables(results, look, output)
+    tables = [*write_tables(results, look, output), *write_ranks(results, look, output)]
     for heading, folder, names in write_figures(results, look, output):
         if names:
             print(f"{heading}\nPDF and PNG in {folder}: {', '.join(names)}\n", flush=True)

@@ -3,6 +3,7 @@
 # `make compare` runs it for each dataset. docs/reference/comparison.md has the results.
 defaults:
   - override /dataset: adult
+  - override /wrapper: scorecard
   - override /criterion: eoo
   - override /baselines: modern
 
@@ -18,4 +19,5 @@ hydra:
   sweeper:
     params:
       blackbox: rf,hgb
-      wrapper: scorecard,guarded,audacious
+      criterion: eoo,selection_rate
+      wrapper: scorecard,guarded

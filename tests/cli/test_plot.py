@@ -31,7 +31,7 @@ def test_a_sweep_becomes_figures_trees_and_tables_beside_the_runs(runs, capsys):
     assert main(["plot", "results/runs"]) == 0
     figures = Path("results/figures")
     drawn = {path.name for path in (figures / "german-rf-n_estimators_5-folds_2").iterdir()}
-    stems = ("figure5", "frontier-eoo", "tree-eoo-audacious", "tree-eoo-guarded")
+    stems = ("figure5", "frontier-eoo", "tree-eoo-guarded")  # audacious took no step in fold 0
     assert drawn == {stem + suffix for stem in stems for suffix in (".pdf", ".png")}
     assert "German" in capsys.readouterr().out
 

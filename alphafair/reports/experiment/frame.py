@@ -57,11 +57,6 @@ def recorded_frame(runs: Sequence[Run]) -> pd.DataFrame:
     metrics = metrics_of(runs).drop(columns="criterion").query("split in ('test', 'shift')")
     rows = _sort_runs(runs).merge(metrics, on="run")
     rows["shift"] = rows["shift"].where(rows["split"] == "shift", "").astype("str")
-    pooled = pd.concat(
-        run.summary.filter(regex="^method$|_pooled$").assign(run=str(run.folder), shift="")
-        for run in runs
-    )
-    rows = rows.merge(pooled, how="left", on=["run", "method", "shift"])
     method = rows["method"]
     # Methods are listed by place: the black box, the baselines, and then the wrappers.
     place = method.map({UNCLIPPED: -3, CLIPPED: -2}).fillna(-1)
@@ -143,6 +138,12 @@ def counterpart_of(rows: pd.DataFrame) -> str | None:
     """The criterion's gap in decisions if its own is in scores, and the reverse, if measured."""
     other = names.COUNTERPARTS.get(measure_of(first_run(rows)))
     return other if other and rows[other].notna().any() else None
+
+
+def measure_in_decisions(rows: pd.DataFrame) -> str:
+    """The criterion's measure or, for a gap in scores, the same gap in decisions."""
+    measure = measure_of(first_run(rows))
+    return (counterpart_of(rows) if measure in names.SCORE_MEASURES else None) or measure
 
 
 def describe_setting(rows: pd.DataFrame) -> str:

@@ -53,14 +53,14 @@ def study_figures(study: pd.DataFrame, results: pd.DataFrame, look: Look) -> Nam
     title, setting, run = _title(study), describe_setting(study), first_run(study)
     mains = split_by(frame.main_comparison(_shown_test_rows(study, look)), "criterion")
     columns = [(heading_of(main, look), main) for main in mains.values()]
-    yield from _pages("figure5", title, setting, columns, look, share_y=False)
+    yield from _pages("figure5", title, setting, _growing(columns), look, share_y=False)
     for criterion, main in mains.items():
         rows, name = study[study["criterion"] == criterion], safe_name(criterion)
         subtitle = f"{setting}\nCriterion: {look.criterion(criterion)}."
-        if shared := shared_changes(rows):
-            subtitle += f" With {shared}."
-        yield f"frontier-{name}", frontier_figure(title, subtitle, rows, look)
-        yield from _pages(f"settings-{name}", title, subtitle, _settings_columns(rows, look), look)
+        yield from _frontiers(f"frontier-{name}", title, subtitle, rows, look)
+        subtitle = _with_changes(subtitle, rows)
+        if len(columns := _growing(_settings_columns(rows, look))) > 1:
+            yield from _pages(f"settings-{name}", title, subtitle, columns, look)
         if run.info["shifts"]:
             shifted = split_by(rows[rows["config"].isin(main["config"])], "shift")
             columns = [(each["title"], shifted[each["name"]]) for each in run.info["shifts"]]
@@ -76,6 +76,24 @@ def study_figures(study: pd.DataFrame, results: pd.DataFrame, look: Look) -> Nam
             yield from _proxy_figures(main, results, look)
 
 
+def _growing(columns: list[Column]) -> list[Column]:
+    return [column for column in columns if any(map(names.has_curves, runs_in(column[1])))]
+
+
+def _with_changes(subtitle: str, rows: pd.DataFrame) -> str:
+    return f"{subtitle} With {shared}." if (shared := shared_changes(rows)) else subtitle
+
+
+def _frontiers(
+    stem: str, title: str, subtitle: str, rows: pd.DataFrame, look: Look
+) -> NamedFigures:
+    """Where all methods go blind together, that is another task, with a figure of its own."""
+    blind = rows["source"].map(lambda run: names.is_modern(run) and names.is_blind(run))
+    for name, part in ((stem, rows[~blind]), (f"{stem}-blind", rows[blind])):
+        if not _shown_test_rows(part, look).empty:
+            yield name, frontier_figure(title, _with_changes(subtitle, part), part, look)
+
+
 def figures_across_studies(results: pd.DataFrame, look: Look) -> NamedFigures:
     """A swept key of the data or the black box makes several studies. Join their points too."""
     family = {
@@ -87,6 +105,9 @@ def figures_across_studies(results: pd.DataFrame, look: Look) -> NamedFigures:
     for (name, criterion), rows in mains.groupby(
         [mains["study"].map(family), "criterion"], sort=False
     ):
+        # Many methods in many studies are too much for one figure. The ranks sum them up.
+        if names.is_modern(first_run(rows)):
+            continue
         if swept := [key for key in swept_keys(rows) if not names.is_method_key(key)]:
             subtitle = (
                 f"Across {', '.join(swept)}; {frame.describe_seeds(rows)}. "
@@ -170,10 +191,12 @@ def _pages(
 
 
 def _trees(study: pd.DataFrame, look: Look) -> NamedFigures:
-    """The first fold's tree of each wrapper in the study's Figure 5."""
+    """The first fold's tree of each wrapper in the study's Figure 5, if it took a step."""
     for criterion, main in split_by(frame.main_comparison(study), "criterion").items():
         for method, rows in look.shown(split_by(main, "wrapper")).items():
             run = first_run(rows)
+            if not (names.has_curves(run) and run.info["folds"][0]["iterations"]):
+                continue
             heading = (
                 f"{_title(rows)}\n{describe_setting(rows)}\n{heading_of(main, look)}: "
                 f"{look.method(method)}, first fold of seed {run.config['seed']}."

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
@@ -111,6 +112,38 @@ def wrapper_name(run: Run) -> str:
     return str(run.config["wrapper"]["name"])
 
 
+def is_blind(run: Run) -> bool:
+    return bool(run.config["wrapper"].get("blind"))
+
+
+def is_modern(run: Run) -> bool:
+    """Whether many methods were set one task, so that only their end results are of interest."""
+    return bool(run.config["baselines"].get("select") == "modern")
+
+
+def has_curves(run: Run) -> bool:
+    """Whether the wrapper's growth is worth drawing. For the paper's scorings it is the result."""
+    return run.wrapper is not None and (run.wrapper in SCORINGS or not is_modern(run))
+
+
+def group_readers(run: Run) -> list[str]:
+    """The methods that are told the group when they decide, the black box among them."""
+    black_box, timings = run.config["blackbox"], run.timings
+    readers = [] if timings.empty else list(timings["method"][timings["reads_group"]].unique())
+    return (
+        [UNCLIPPED, *readers] if black_box.get("sees_group", "_target_" in black_box) else readers
+    )
+
+
+def other_tolerances(run: Run) -> dict[str, float]:
+    """The methods that were not given the criterion's tolerance, with their own, or NaN."""
+    asked = run.config["criterion"].get("tolerance")
+    if asked is None or run.timings.empty:
+        return {}
+    others = run.timings[~np.isclose(run.timings["tolerance"], asked)]
+    return dict(zip(others["method"], others["tolerance"], strict=True))
+
+
 def criterion_name(run: Run) -> str:
     """A name for each measure: ``sp`` on the positive rows is not ``sp``, nor is CVaR at two β."""
     criterion = run.config["criterion"]
@@ -178,12 +211,15 @@ _BASELINE_MARKERS = {
     "rto": "P",
     "derodds": "X",
     "platt": "<",
-    "linearpost": "H",
-    "reject_option": "x",
-    "calibrated_odds": "4",
-    "fairlearn_threshold": "8",
-    "fairlearn_reduction": (4, 1, 0),  # a star of four points
-    "oxonfair": (6, 1, 0),
+}
+# These are drawn together, so each has a colour of its own too.
+_MODERN_LINES: dict[str, dict[str, Any]] = {
+    "linearpost": {"color": "#C2185B", "marker": "H"},
+    "reject_option": {"color": style.SKY, "marker": "x"},
+    "calibrated_odds": {"color": "#8C510A", "marker": (6, 2, 0)},
+    "fairlearn_threshold": {"color": "#808000", "marker": "8"},
+    "fairlearn_reduction": {"color": style.INK, "marker": (4, 1, 0)},
+    "oxonfair": {"color": "#6A3D9A", "marker": (6, 1, 0)},
 }
 # The lengths have no common factor, so that many baselines go by before a line repeats.
 _COLOURS = (style.PURPLE, style.BLUE, style.GREEN, style.ORANGE)
@@ -271,19 +307,20 @@ class Look:
         return Line2D([], [], label=self.method(method), **self.line(method, **changes))
 
     def random_decisions_note(self, rows: pd.DataFrame) -> str:
-        """Say what the measures mean for the shown methods that decide at random, if any."""
+        """Say what the measures mean for the shown methods that give only decisions, if any."""
         random = set(rows.loc[rows["randomised"], "method"])
         if not (labels := [self.method(method) for method in self.methods if method in random]):
             return ""
         return (
-            f"Random decisions ({', '.join(labels)}) are measured in expectation. They have no "
-            "scores, so they are left out of every measure of scores."
+            f"Some methods give decisions and no scores ({', '.join(labels)}). They are left out "
+            "of every measure of scores, and random decisions are measured in expectation."
         )
 
 
 def _baseline_lines(baselines: Sequence[str]) -> dict[str, dict[str, Any]]:
     """A line follows from the method's name, so it is the same whatever else is drawn."""
     lines = {m: _line(i, marker) for i, (m, marker) in enumerate(_BASELINE_MARKERS.items())}
+    lines |= {m: _line(i, "") | own for i, (m, own) in enumerate(_MODERN_LINES.items(), 2)}
     taken = set()
     for method in sorted(set(baselines) - set(lines)):
         number = zlib.crc32(method.encode()) % (len(_COLOURS) * len(_OWN_MARKERS))

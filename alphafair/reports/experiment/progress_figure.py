@@ -185,7 +185,7 @@ def draw_run(run: Run) -> list[Path]:
     """Write figure.pdf and figure.png into the run's folder."""
     rows, look = frame.results_frame([run]).query("shift == ''"), Look([run])
     title, setting = run.info["data"]["title"], frame.describe_setting(rows)
-    if run.wrapper:
+    if names.has_curves(run):
         figure = progress_figure(title, setting, [(heading_of(rows, look), rows)], look)
     else:
         figure = frontier_figure(title, setting, rows, look)

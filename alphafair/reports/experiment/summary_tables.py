@@ -57,11 +57,15 @@ def with_spread(row: Any, measure: str) -> str:
 
 
 def write_tables(results: pd.DataFrame, look: Look, folder: Path) -> list[Path]:
-    tables = text_tables(results, look)
+    return write_three(folder / "summary", all_results(results, look), text_tables(results, look))
+
+
+def write_three(stem: Path, whole: pd.DataFrame, tables: list[TextTable]) -> list[Path]:
+    """The ``whole`` as CSV, and the ``tables`` as Markdown and LaTeX."""
     texts = {
-        folder / "summary.csv": to_csv(all_results(results, look)),
-        folder / "summary.md": "\n".join(map(to_markdown, tables)),
-        folder / "summary.tex": _LATEX_PREAMBLE + "\n".join(map(to_latex, tables)),
+        stem.with_suffix(".csv"): to_csv(whole),
+        stem.with_suffix(".md"): "\n".join(map(to_markdown, tables)),
+        stem.with_suffix(".tex"): _LATEX_PREAMBLE + "\n".join(map(to_latex, tables)),
     }
     for path, text in texts.items():
         write_text(path, text)
@@ -139,7 +143,7 @@ def _tested(rows: pd.DataFrame) -> dict[str, str]:
     own = names.measure_of(frame.first_run(rows))
     tested = {own: "criterion", "error": "error"}
     # Random decisions have no gap in scores, and can be compared only in decisions.
-    if own in names.SCORE_MEASURES and (in_decisions := frame.counterpart_of(rows)):
+    if (in_decisions := frame.measure_in_decisions(rows)) != own:
         tested[in_decisions] = in_decisions
     return tested
 

@@ -9,9 +9,13 @@ import pandas as pd
 from alphafair.reports.experiment import frame
 from alphafair.reports.experiment.names import (
     SCORE_MEASURES,
+    group_readers,
     higher_is_better,
+    is_blind,
+    is_modern,
     measure_label,
     measure_of,
+    other_tolerances,
     spell,
     wrapper_name,
 )
@@ -204,17 +208,11 @@ def _skips(run: Run) -> list[str]:
 
 def _contest_notes(run: Run) -> list[str]:
     """Name the methods whose task differs from the run's."""
-    if run.timings.empty:
-        return []
-    methods, notes = run.timings.drop_duplicates("method").set_index("method"), []
-    readers = list(methods.index[methods["reads_group"]])
-    if run.config["blackbox"].get("sees_group", "_target_" in run.config["blackbox"]):
-        readers.insert(0, "the black box")
-    if readers and run.config["wrapper"].get("blind"):
+    notes, readers = [], ["the black box" if m == UNCLIPPED else m for m in group_readers(run)]
+    if readers and is_blind(run):
         notes.append(f"The run is blind, but these read the group: {', '.join(readers)}.")
-    asked = run.config["criterion"].get("tolerance")
-    if asked is not None and run.config["baselines"]["select"] == "modern":
-        for method, own in methods["tolerance"][methods["tolerance"] != asked].items():
+    if is_modern(run):
+        for method, own in other_tolerances(run).items():
             has = "no tolerance" if pd.isna(own) else f"a tolerance of {own:g}"
             notes.append(f"Unlike the others, {method} has {has}.")
     return notes
