@@ -165,12 +165,13 @@ def fitted_keywords(wrapper: Wrapper) -> dict[str, Any]:
     """The keywords of `AlphaTree` that a wrapper remembers."""
     record = wrapper.fitted
     volume = next((each.bound for each in record.constraints if each.kind == "volume"), None)
+    decides = any(each.rate.quantity != "score" for each in record.constraints)
     return {
         **_criterion_keywords(record),
         **({"threshold": wrapper.threshold} if volume is None else {"select": volume}),
         **{option: getattr(record, field) for option, (field, _) in REMEMBERED.items()},
         "monotone": dict(record.monotone) or None,
-        "max_move": record.max_move,
+        **({"max_move": record.max_move} if decides or record.lines else {}),
         "lines": record.lines or DEFAULT_LINES,
         "clip": record.clip,
         "proxy": wrapper.proxy is not None,

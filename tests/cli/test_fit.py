@@ -183,10 +183,10 @@ def test_equal_mean_scores_are_not_passed_off_as_equal_decisions(tmp_path):
     assert fit(FRAME, tmp_path, criterion="sp")["side_effects"] == {}
 
 
-def test_an_inconclusive_verdict_says_whether_the_wrapper_changes_scores(tmp_path):
+def test_an_inconclusive_repair_that_is_forced_says_so(tmp_path):
     found = fit(biased_frame(200, bias=0.3), tmp_path, "--force")
     assert (found["verdict"], found["changed"]) == ("inconclusive", True)
-    assert "does change the scores" in said(found)
+    assert "Without --force, no score would have changed" in said(found)
 
 
 def test_decision_points_are_given_on_the_files_own_scale(tmp_path):

@@ -82,7 +82,7 @@ def test_a_threshold_that_selects_nobody_is_named_first(criterion):
 
 def test_with_tied_scores_the_verdict_is_about_the_saved_wrapper():
     own_rows = 0
-    for levels, seed in [(1, 0), *((9, seed) for seed in range(6))]:
+    for levels, seed in [(1, 0), *((levels, seed) for levels in (9, 19) for seed in range(4))]:
         frame = people(2_000, seed=seed)
         frame["score"] = (frame.score * levels).round() / levels
         result, found = repaired(frame, "eoo", force=True)

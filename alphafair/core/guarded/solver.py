@@ -158,7 +158,7 @@ class Solver:
 
     @cached_property
     def _chosen(self) -> Chosen:
-        return rows_to_grow_on(self.sample, self.attributes, self.splitting.table)
+        return rows_to_grow_on(self.sample, self.attributes)
 
     @cached_property
     def _part(self) -> Sample:

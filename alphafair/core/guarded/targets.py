@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.arrays import Floats, Ints
-from alphafair.core.binning import BinnedTable
 from alphafair.core.correction import sigmoid
 from alphafair.core.guarded.grower import FALSE_ALARM, Grower, Splitting
 from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by, repeats_of
@@ -112,7 +111,7 @@ class Chosen(NamedTuple):
     starts: Ints
 
 
-def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample], table: BinnedTable) -> Chosen:
+def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample]) -> Chosen:
     """All the rows or about `_ROWS_TO_GROW_ON`, where a cell's rows share all their groups.
 
     They are put in order of their contents, so that neither the file's order nor the groups' names
@@ -124,12 +123,14 @@ def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample], table: BinnedT
             codes = cells * attribute.n_groups + attribute.groups
             cells = (np.cumsum(np.bincount(codes) > 0) - 1).take(codes)
     sizes = np.bincount(cells)
-    mixed = np.zeros(len(cells)) if sample.weights is None else 1e3 * sample.weights.round(6)
-    for position, bundle in enumerate(table.bundles):
-        mixed += bundle.codes * np.log(position + 2.0)
     by_size = np.argsort(sizes, kind="stable")
-    keys = (4.0 * np.argsort(by_size)).take(cells) + sample.scores + 1e-4 * np.modf(mixed)[0]
-    order = np.argsort(keys if sample.outcomes is None else keys + 2.0 * sample.outcomes)
+    keys = (4.0 * np.argsort(by_size)).take(cells) + sample.scores
+    keys += 0 if sample.outcomes is None else 2.0 * sample.outcomes
+    order = np.argsort(keys)
+    same = np.diff(keys[order]) == 0
+    if (tied := np.r_[same, False] | np.r_[False, same]).any():
+        rows = order[tied]
+        order[tied] = rows[np.lexsort((_fingerprints(sample.take(rows)), keys[rows]))]
     sizes = sizes[by_size][sizes[by_size] > 0]
     kept = sizes
     if len(cells) > 1.2 * _ROWS_TO_GROW_ON:
@@ -144,3 +145,15 @@ def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample], table: BinnedT
         np.intp
     )
     return Chosen(order[places], stand_for, starts)
+
+
+def _fingerprints(sample: Sample) -> Floats:
+    """Numbers that tell rows apart, whatever the columns' order and the categories' names."""
+    total = np.zeros(len(sample.scores)) if sample.weights is None else sample.weights.round(6)
+    for values, n_categories in sample.columns:
+        if n_categories is None:
+            numbers = np.nan_to_num(values.astype(np.float64), nan=np.e)
+        else:
+            numbers = np.bincount(codes := values.astype(np.intp) + 1).take(codes)
+        total = total + np.sin(numbers + np.log(np.count_nonzero(numbers == numbers.max())))
+    return total
