@@ -208,6 +208,16 @@ class ColumnOptions(Section):
         "The group that ratios are taken against. By default the most favoured.",
         repeatable=True,
     )
+    probabilities: Names = option(
+        ANALYSES,
+        "A,B",
+        "For an audit only, in place of --group: columns with each row's chance of being in each "
+        "group, as from surname and address (BISG).",
+        repeatable=True,
+    )
+    place: str | None = option(
+        AUDIT, "COL", "The geography that those chances were built from, such as the tract."
+    )
     weight: str | None = option(ANALYSES, "COL", "Survey weights.")
     count: str | None = option(ANALYSES, "COL", "How many people each row stands for.")
     id: str | None = option(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats
+from alphafair.data.chances import blank_cells, read_chances, read_places
 from alphafair.data.eligibility import refuse_protected_groups
 from alphafair.data.features import require_few_features
 from alphafair.data.grouping import GroupColumn, parse_group
@@ -36,7 +37,7 @@ from alphafair.model.wrapper import Wrapper
 from alphafair.options import Names, Options
 
 # The options that name a column which every row must fill, unless it is `Reader.optional`.
-ROLES = ("score", "label", "decision", "weight", "count", "id", "by")
+ROLES = ("score", "label", "decision", "weight", "count", "id", "by", "place")
 # What `apply` adds to a file, after a prefix if one is given.
 NEW_COLUMNS = ("fair_score", "fair_decision", "leaf")
 REASON_COLUMNS = ("reason_1", "reason_2", "reason_3", "reason_4")
@@ -59,6 +60,7 @@ def open_data(
     groups = [*listed(options.group), *listed(options.each)]
     wanted = [getattr(options, role) for role in ROLES]
     wanted += [*groups, *(text.rpartition(":")[0] for text in groups)]
+    wanted += typed_names(options.probabilities)
     wanted += wrapper.required_columns if wrapper else ()
     reading = ReadOptions.taken_from(options, spelling=spelling)
     return open_table(data, list(filter(None, wanted)), reading)
@@ -138,6 +140,8 @@ class Reader:
         self.groups = list(dict.fromkeys(column.name for each in attributes for column in each))
         # Periods are the one role whose column may also be a group or a feature.
         self.named = [name for role, name in self.roles.items() if role != "by"]
+        self.chances = split_names(table, options.probabilities)
+        self.named += self.chances
         needed = wrapper.required_columns if wrapper else ()
         self.positions = table.locate([*self.named, *self.groups, *needed, *listed(options.by)])
         self._refuse_two_roles(self.named + self.groups)
@@ -154,6 +158,7 @@ class Reader:
             "weight": read_weights,
             "id": read_ids,
             "by": read_periods,
+            "place": read_places,
         }
 
     def read(self, cells: Chunk, keep_partly_known: bool = False) -> Columns:
@@ -172,6 +177,10 @@ class Reader:
         for key, name in names.items():
             if key not in self.optional:
                 by_name[name] = by_name.get(name, False) | blank[key]
+        if self.chances:
+            values["chances"] = read_chances(cells, self.chances, self.options.drop_blanks)
+            lacking = np.isnan(values["chances"][:, 0])
+            by_name |= blank_cells(cells, self.chances, lacking)
         complete = ~self.blanks.find(cells, by_name)
         return Columns(cells, values, complete, tuple(int(each.sum()) for each in unknown))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
+from alphafair.core.chances import Chances
 from alphafair.errors import AlphaFairError
 from alphafair.rates import Rate
 
@@ -37,6 +38,8 @@ class Sample:
         Codes from 0 that are the same for the rows of one person, or None if all are different.
     known
         The rows that have an outcome, or None if no row differs from the rest in that.
+    chances
+        Where the groups are known only as probabilities. An audit then reads no ``groups``.
     """
 
     columns: Sequence[Column]
@@ -48,6 +51,7 @@ class Sample:
     threshold: float = 0.5
     ids: Ints | None = None
     known: Bools | None = None
+    chances: Chances | None = None
 
     @property
     def labels(self) -> Bools:
@@ -69,7 +73,9 @@ class Sample:
         names = ("outcomes", "scores", "groups", "weights", "ids", "known")
         arrays = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
         columns = [column._replace(values=column.values[rows]) for column in self.columns]
-        return replace(self, columns=columns, **arrays)
+        return replace(
+            self, columns=columns, chances=self.chances and self.chances.take(rows), **arrays
+        )
 
     def with_outcomes(self) -> tuple[Self, Ints | slice]:
         """The rows that have an outcome, and their positions. If none has, ``outcomes`` is None."""

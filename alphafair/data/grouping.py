@@ -110,7 +110,7 @@ class Grouping:
         parts = []
         for column, label in zip(self.columns, key, strict=True):
             shown = repr(label) if len(key) > 1 and " & " in label and " = " in label else label
-            parts.append(label if column.cuts else f"{column.name} = {shown}")
+            parts.append(label if column.cuts or not column.name else f"{column.name} = {shown}")
         return " & ".join(parts) or "all rows"
 
     def encode(self, frame: pd.DataFrame, *, allow_unknown: bool = False) -> Ints:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.chances import Chances
 from alphafair.core.sample import Sample
 from alphafair.data.grouping import Attribute, Grouping, intersect
 
@@ -32,6 +33,8 @@ class ScoredRows:
         Codes from 0 that are the same for the rows of one person, or None if all are different.
     known
         The rows that have an outcome, or None if no label is blank.
+    chances
+        Where the one attribute is known only as probabilities.
     """
 
     features: pd.DataFrame
@@ -41,6 +44,7 @@ class ScoredRows:
     weights: Floats | None = None
     ids: Ints | None = None
     known: Bools | None = None
+    chances: Chances | None = None
 
     def groups_in(self, grouping: Grouping) -> Ints | None:
         """Each row's group as another grouping numbers them, or `UNKNOWN_GROUP`.
@@ -65,6 +69,7 @@ class ScoredRows:
             weights=None if self.weights is None else self.weights[rows],
             ids=None if self.ids is None else self.ids[rows],
             known=None if self.known is None else self.known[rows],
+            chances=self.chances and self.chances.take(rows),
         )
 
     def with_outcomes(self) -> Self:

@@ -9,6 +9,9 @@ such a table for each attribute and period. A measure is a `Rate`, or one of the
   raised_base_rate and lowered_base_rate (the share of those rows with a positive outcome).
 - Of all the rows: volume, base_rate, error, cost, log_loss, auc, cvar, median.
 
+Where groups are known only as chances, a rate or a ratio has the leading estimator's value, and the
+union of all the estimators' intervals. Each one's own figures are in the rows that `own` names.
+
 A measure that the rows cannot give, for want of labels or scores, is not in the table.
 """
 
@@ -33,6 +36,7 @@ from alphafair.statistics.gaps import (
     lowest_ratio,
     pair_up,
     ratio_change,
+    ratios_to,
     ratios_to_best,
 )
 from alphafair.statistics.losses import (
@@ -73,6 +77,11 @@ _ALWAYS_SHOWN = {"effective rows", "selected", "impact_ratio", "raised", "lowere
 _REFERENCE_SHARE = 0.02
 
 
+def own(estimator: str, measure: Measure) -> str:
+    """The measure that holds one estimator's own figures."""
+    return f"{estimator} {measure.key if isinstance(measure, Rate) else measure}"
+
+
 class Trend(NamedTuple):
     """One figure on each side."""
 
@@ -92,6 +101,7 @@ class Estimates:
     ungrouped : the rows that are in no group, and count only toward figures over all the rows.
     without_outcome : the rows with a blank label, which count only where no outcome is needed.
     withheld : the groups with fewer than `FEWEST_SHOWN` people.
+    estimators : their names, the leading one first, if the groups are known only as chances.
     lopsided : whether outcomes are known far more often after one decision than after the other.
     adverse : whether a positive decision is the bad one for the person.
     default_cut : whether nobody gave a threshold, a share to select or the decisions.
@@ -110,6 +120,7 @@ class Estimates:
     unknown: int = 0
     ungrouped: int = 0
     without_outcome: int = 0
+    estimators: tuple[str, ...] = ()
     lopsided: bool = False
     withheld: tuple[int, ...] = ()
     adverse: bool = False
@@ -135,6 +146,11 @@ class Estimates:
             value, size = np.where(hide, np.nan, figures.value), np.where(hide, 0, figures.size)
             figures = replace(figures, value=value, size=size)
             self.means[measure, side] = figures
+            for name, part in zip(self.estimators, figures.estimators, strict=False):
+                for group, estimate in enumerate(part.estimates()):
+                    self.table[own(name, measure), side, group] = (
+                        UNDEFINED if hide[group] else estimate
+                    )
             figures = figures.estimates()
         for group, each in enumerate(figures):
             estimate = each if isinstance(each, Estimate) else Estimate(*[float(each)] * 3)
@@ -193,7 +209,9 @@ class Estimates:
         """The groups that count for the four-fifths rule: all but tiny ones, if any is left."""
         rows = self.counts()
         rest = (rows > 0) & ~self.small()
-        rest |= rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
+        # Chances can say next to nothing of a group, however large it is.
+        if not self.estimators:
+            rest |= rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
         return rest if rest.any() else np.ones_like(rest)
 
     def _effective_rows(self, measure: Measure) -> Floats:
@@ -227,9 +245,12 @@ class Estimates:
         before = self.disparity(rate, "before", kind, confidence, groups)
         if not self.moved:
             return Trend(before, before, NO_CHANGE if before.defined else before)
+        after = self.disparity(rate, "after", kind, confidence, groups)
+        if self.estimators:
+            # The paired intervals take the groups' errors to be independent.
+            return Trend(before, after, after.minus(before))
         paired = self.paired[rate].at(confidence)
         change = gap_change if kind == "gap" else ratio_change
-        after = self.disparity(rate, "after", kind, confidence, groups)
         return Trend(before, after, change(paired if groups is None else paired.of(groups)))
 
     def trend_without_small(
@@ -264,7 +285,8 @@ def measure(
     rates = [rate for rate in rates if seen.outcomes is not None or not rate.needs_labels]
     found.ungrouped = len(sample.groups) - len(known.groups)
     found.without_outcome = 0 if sample.known is None else int((~sample.known).sum())
-    found.add("rows", "before", np.bincount(known.groups, minlength=known.n_groups))
+    found.estimators = tuple(sample.chances.estimators) if sample.chances else ()
+    found.add("rows", "before", _count(known))
     found.withheld = _too_few_to_show(known, found.counts())
     # Free of the scores, so that the same groups are small before and after a repair.
     zeros = np.zeros(len(known.groups), dtype=bool)
@@ -272,9 +294,9 @@ def measure(
         sizes = means_by_group(known, zeros, known.counted(rate)).size
         found.add(f"effective {rows}", "before", sizes)
     if seen.outcomes is not None:
-        grouped, _ = _in_groups(seen)
-        found.add("positives", "before", _count(grouped, grouped.labels))
-        found.add("base_rate", "before", means_by_group(grouped, grouped.labels))
+        positive = np.asarray(known.outcomes)
+        found.add("positives", "before", _count(known, positive))
+        found.add("base_rate", "before", means_by_group(known, positive, known.known))
         found.table["base_rate", "before", "all"] = _overall(seen, seen.labels)
     _add_side(found, "before", sample, rates, decisions, scored)
     if seen.outcomes is not None and scored:
@@ -307,19 +329,20 @@ def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
     repaired = replace(sample, scores=scores)
     for name, turned in {"raised": new & ~old, "lowered": old & ~new}.items():
         counts, positives = _count(sample, turned), _count(sample, turned & sample.labels)
-        shown = np.where(counts < FEWEST_SHOWN, np.nan, counts)
+        shown = np.where((counts < FEWEST_SHOWN) | bool(found.estimators), np.nan, counts)
         found.add(f"{name}_base_rate", "change", positives / shown)
     more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
     costs, dearest = _error_costs(sample, found.price)
     add_change("error", more_errors)
     add_change("cost", costs * more_errors, dearest)
-    tail = cvar_change(sample, scores, found.beta) if found.moved else NO_CHANGE
-    found.table["cvar", "change", "all"] = tail
     losses = log_losses(sample, scores)
     _add_losses(found, "after", repaired, losses)
     rises = losses - log_losses(sample, sample.scores)
     widest = float(np.abs(rises).max(where=row_weights(sample) > 0, initial=1e-12))
-    found.add("log_loss", "change", means_by_group(sample, rises, bounds=(-widest, widest)))
+    if not found.estimators:
+        tail = cvar_change(sample, scores, found.beta) if found.moved else NO_CHANGE
+        found.table["cvar", "change", "all"] = tail
+        found.add("log_loss", "change", means_by_group(sample, rises, bounds=(-widest, widest)))
     add_change("log_loss", rises, widest)
     return found
 
@@ -376,7 +399,12 @@ def _add_ratios(found: Estimates, name: str, side: Side, means: Means) -> int:
     favourable = means.complement() if found.adverse else means
     found.references[name, side], ratios = ratios_to_best(favourable, groups)
     found.add(name, side, ratios)
-    return found.references[name, side]
+    reference = found.references[name, side]
+    for estimator, part in zip(found.estimators, favourable.estimators, strict=True):
+        for group, ratio in enumerate(ratios_to(part, reference)):
+            shown = ratio if ratios[group].defined else UNDEFINED
+            found.table[own(estimator, name), side, group] = shown
+    return reference
 
 
 def _standardised(found: Estimates, side: Side, shares: Floats, reference: int) -> Floats:
@@ -391,13 +419,15 @@ def _standardised(found: Estimates, side: Side, shares: Floats, reference: int) 
 
 def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) -> None:
     """The measures that need both labels and scores. ``losses`` has each row's log-loss."""
+    found.table["log_loss", side, "all"] = _overall(sample, losses, (0.0, float(losses.max())))
+    area = auc(sample.labels, sample.scores, row_weights(sample))
+    found.table["auc", side, "all"] = Estimate(area, area, area)
+    if found.estimators:
+        return
     known, rows = _in_groups(sample)
     by_group = means_by_group(known, losses[rows])
     found.add("log_loss", side, by_group.value)
     found.table["cvar", side, "all"] = cvar_interval(by_group, group_shares(known), found.beta)
-    found.table["log_loss", side, "all"] = _overall(sample, losses, (0.0, float(losses.max())))
-    area = auc(sample.labels, sample.scores, row_weights(sample))
-    found.table["auc", side, "all"] = Estimate(area, area, area)
     excess = means_by_group(known, known.scores - known.labels, bounds=(-1.0, 1.0))
     found.means["excess", side], found.bins[side] = excess, calibration_bins(known)
     found.add("calibration", side, calibration_intervals(known, found.bins[side], excess))
@@ -407,7 +437,7 @@ def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) ->
 
 def _too_few_to_show(known: Sample, rows: Ints) -> tuple[int, ...]:
     people = rows
-    if known.ids is not None:
+    if known.ids is not None and not known.chances:
         pairs = np.unique(known.ids.astype(np.int64) * known.n_groups + known.groups)
         people = np.bincount(pairs % known.n_groups, minlength=known.n_groups)
     return tuple(np.flatnonzero((people > 0) & (people < FEWEST_SHOWN)).tolist())
@@ -424,8 +454,11 @@ def _overall(
     return overall_mean(sample, values, bounds).estimates()[0]
 
 
-def _count(sample: Sample, marked: Bools) -> Ints:
-    return np.bincount(sample.groups.compress(marked), minlength=sample.n_groups)
+def _count(sample: Sample, marked: Bools | None = None) -> Ints:
+    if sample.chances:
+        return sample.chances.count(marked)
+    groups = sample.groups if marked is None else sample.groups.compress(marked)
+    return np.bincount(groups, minlength=sample.n_groups)
 
 
 def _in_groups(sample: Sample) -> tuple[Sample, Ints | slice]:

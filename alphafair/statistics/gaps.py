@@ -75,10 +75,14 @@ def tukey_z(n_groups: int, confidence: float) -> float:
 
 def pair_limits(means: Means, z: float) -> tuple[Floats, Floats]:
     """Limits of mean i − mean j at [i, j], by Newcombe's square-and-add. The diagonal is −∞."""
+    if means.estimators:
+        return means.union(lambda each: pair_limits(each, z))
     below, above = means.margins(z)
     differences = np.subtract.outer(means.value, means.value)
     np.fill_diagonal(differences, -np.inf)
     margins = np.hypot.outer(below, above)
+    if means.correlation is not None:
+        margins = np.sqrt(np.abs(margins**2 - 2 * means.correlation * np.outer(below, above)))
     return differences - margins, differences + margins.T
 
 
@@ -286,8 +290,12 @@ def ratio_change(paired: PairedMeans) -> Estimate:
 
 def _ratio_limits(means: Means, z: float) -> tuple[Floats, Floats]:
     """Limits of mean j / mean i at [i, j]."""
+    if means.estimators:
+        return means.union(lambda each: _ratio_limits(each, z))
     below, above = means.margins(z)
     squares, products = means.value**2, np.outer(means.value, means.value)
+    if means.correlation is not None:
+        products -= means.correlation * np.outer(above, below)
     numerators, denominators = np.maximum(squares - below**2, 0.0), squares - above**2
     roots = np.sqrt(np.maximum(products**2 - np.outer(denominators, numerators), 0.0))
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri
 
+from alphafair.core.chances import WITHIN_PLACE
 from alphafair.core.constraint import VOLUME_SLACK, Constraint, Kind
 from alphafair.rates import SELECTION
 from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Side, Trend
@@ -31,6 +32,7 @@ Reason = Literal[
     "undefined",  # inconclusive: fewer than two groups have the rate
     "no_labels",  # inconclusive: it needs outcomes, and the rows have none
     "lopsided",  # inconclusive: it needs outcomes, which one of the decisions seldom has
+    "no_place",  # inconclusive: the groups are chances, which cannot show it without their place
     "at_tolerance",  # met
     "near_tolerance",  # improved: the interval holds the tolerance, but met is not shown
     "above_tolerance",  # improved
@@ -119,12 +121,18 @@ def _for_every_group(judged: Judgement, found: Estimates) -> Judgement:
     goal = judged.goal
     if goal.kind == "volume" or not has_limit(goal) or not judged.before.defined:
         return judged
+    if found.estimators:
+        # More rows would not bring the estimators together.
+        judged = replace(judged, rows_needed={})
+        if judged.holds and WITHIN_PLACE not in found.estimators:
+            return replace(judged, outcome="inconclusive", reason="no_place", holds=None)
     if found.lopsided and goal.rate.needs_labels and judged.holds is not False:
         # Among the accepted alone, every group's true-positive rate is 1.
         unproved = replace(judged, outcome="inconclusive", reason="lopsided")
         return replace(unproved, rows_needed={}, holds=None)
     lacking = found.small() if goal.is_loss else np.isnan(found.values(goal.rate))
-    unjudged = tuple(np.flatnonzero(lacking & (found.values("effective rows") > 0)).tolist())
+    present = found.values("rows" if found.estimators else "effective rows") > 0
+    unjudged = tuple(np.flatnonzero(lacking & present).tolist())
     holds = None if unjudged and judged.holds else judged.holds
     return replace(judged, unjudged=unjudged, holds=holds)
 
@@ -268,7 +276,7 @@ def _judge_calibration(start: Judgement, found: Estimates, confidence: float) ->
     rises = rises.of(rises.defined)
     changes = rises.at(1 - (1 - confidence) / max(len(rises.value), 1)).estimates()
     before, after = start.before, _worst_calibration(found, "after")
-    change = Estimate(after.value - before.value, after.low - before.high, after.high - before.low)
+    change = after.minus(before)
     start = replace(start, trend=Trend(before, after, change if found.moved else NO_CHANGE))
     if has_limit(start.goal):
         now = _calibration_limit(start.goal, found, "after", confidence)

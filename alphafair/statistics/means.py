@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import betainccinv, ndtr, ndtri
 
 from alphafair.arrays import Array, Bools, Floats, Ints
+from alphafair.core.chances import Chances, Estimator
 from alphafair.core.sample import Sample
 from alphafair.metrics import ratio
 
@@ -38,6 +39,10 @@ class Estimate:
     def defined(self) -> bool:
         return not np.isnan(self.value)
 
+    def minus(self, other: "Estimate") -> "Estimate":
+        """An interval that holds wherever both do, however their errors are related."""
+        return Estimate(self.value - other.value, self.low - other.high, self.high - other.low)
+
 
 UNDEFINED = Estimate(np.nan, np.nan, np.nan)
 NO_CHANGE = Estimate(0.0, 0.0, 0.0)
@@ -59,6 +64,9 @@ class Means:
     size : the effective number of rows.
     floor, ceiling : the range of a single row.
     confidence : the level of every interval that is made from these means.
+    correlation : that of each two groups' errors. None where no row counts in two groups.
+    estimators : for groups known as chances, each estimator's means. The value is then the first
+        one's, and every interval is the union of theirs.
     """
 
     value: Floats
@@ -67,6 +75,8 @@ class Means:
     floor: float = 0.0
     ceiling: float = 1.0
     confidence: float = CONFIDENCE
+    correlation: Floats | None = None
+    estimators: tuple["Means", ...] = ()
 
     @property
     def defined(self) -> Bools:
@@ -82,12 +92,18 @@ class Means:
 
     def of(self, groups: Bools | Ints) -> "Means":
         return replace(
-            self, value=self.value[groups], variance=self.variance[groups], size=self.size[groups]
+            self,
+            value=self.value[groups],
+            variance=self.variance[groups],
+            size=self.size[groups],
+            correlation=None if self.correlation is None else self.correlation[groups][:, groups],
+            estimators=tuple(each.of(groups) for each in self.estimators),
         )
 
     def complement(self) -> "Means":
         """One minus a rate."""
-        return replace(self, value=1 - self.value)
+        others = tuple(each.complement() for each in self.estimators)
+        return replace(self, value=1 - self.value, estimators=others)
 
     def margins(self, z: float) -> tuple[Floats, Floats]:
         """How far below and above its estimate each mean may lie, at ``z`` normal deviations.
@@ -95,6 +111,9 @@ class Means:
         The limits are quantiles of the beta distribution that has the Bayesian bootstrap's mean
         and variance, with the values scaled to [0, 1].
         """
+        if self.estimators:
+            low, high = self.union(lambda each: each.limits(z))
+            return self.value - low, high - self.value
         span, size, total = self.ceiling - self.floor, self.size, self.size + 1
         scaled = np.clip((self.value - self.floor) / span, 0, 1)
         # The margin below a mean is that above its complement.
@@ -107,13 +126,19 @@ class Means:
         below, above = span * np.maximum(limit - mean, 0.0)
         return below, above
 
+    def limits(self, z: float) -> tuple[Floats, Floats]:
+        below, above = self.margins(z)
+        return self.value - below, self.value + above
+
+    def union(self, limits: Callable[["Means"], tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """The lowest of the estimators' lower ``limits``, and the highest of their upper ones."""
+        lows, highs = zip(*map(limits, self.estimators), strict=True)
+        return np.fmin.reduce(lows), np.fmax.reduce(highs)
+
     def estimates(self) -> list[Estimate]:
         """Each group's mean with its own interval."""
-        below, above = self.margins(self.z)
-        return [
-            Estimate(float(value), float(value - down), float(value + up))
-            for value, down, up in zip(self.value, below, above, strict=True)
-        ]
+        ends = zip(self.value, *self.limits(self.z), strict=True)
+        return [Estimate(*map(float, each)) for each in ends]
 
 
 def row_weights(sample: Sample) -> Floats:
@@ -134,6 +159,9 @@ def means_by_group(
     ``counted`` has the measure's own row weights, which multiply the sample's: 0 leaves a row out.
     Rows that share an id count as one cluster.
     """
+    if chances := sample.chances:
+        each = [_inferred(chances, x, values, counted, bounds) for x in chances.estimators.values()]
+        return replace(each[0], estimators=tuple(each))
     unweighted = sample.weights is None and (counted is None or counted.dtype == bool)
     if unweighted and sample.ids is None:
         return Means(*_plain_moments(sample, values, counted), *bounds)
@@ -158,13 +186,58 @@ def means_by_group(
             variance = total(weights * (values - value.take(groups)) ** 2, groups) / mass
         kish = mass if unweighted else mass**2 / total(weights**2, groups)
         clusters = kish if sample.ids is None else mass**2 / total(sizes**2)
-        # Kish's size is too large where heavy rows are unusual, or one person's rows are alike.
         observed = variance * mass**2 / total((sums - sizes * value.take(owners)) ** 2)
-        alike = np.minimum(_PEOPLE_TAKEN_AS_ALIKE / clusters, 1.0)
-        cautious = 1 / ((1 - alike) / observed + alike / clusters)
-    # Without spread, `observed` is a ratio of rounding errors.
-    size = np.where(variance > 1e-20, np.fmin(kish, np.fmin(observed, cautious)), clusters)
+        size = _effective_size(kish, clusters, observed, variance)
     return Means(value, variance, np.where(mass > 0, size, 0.0), *bounds)
+
+
+def _effective_size(kish: Floats, clusters: Floats, observed: Floats, variance: Floats) -> Floats:
+    """Kish's size is too large where heavy rows are unusual, or one person's rows are alike."""
+    alike = np.minimum(_PEOPLE_TAKEN_AS_ALIKE / clusters, 1.0)
+    cautious = 1 / ((1 - alike) / observed + alike / clusters)
+    # Without spread, `observed` is a ratio of rounding errors.
+    return np.where(variance > 1e-20, np.fmin(kish, np.fmin(observed, cautious)), clusters)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _inferred(
+    chances: Chances,
+    estimator: Estimator,
+    values: Floats | Bools,
+    counted: Bools | Floats | None,
+    bounds: tuple[float, float],
+) -> Means:
+    """One estimator's means. The chances do not hold among the counted rows alone, such as the
+    positive ones, so the mean there is a ratio of two means over all the rows.
+    """
+    (floor, ceiling), span = bounds, bounds[1] - bounds[0]
+    counts = np.ones(len(values)) if counted is None else counted.astype(np.float64)
+    scaled, shares = (values - floor) / span, estimator.shares * counts
+    mass = shares.sum(axis=1)
+    mass[mass < 1e-12] = np.nan
+    mean = shares @ scaled / mass
+    errors = chances.influence(estimator, scaled * counts)
+    errors -= mean[:, None] * chances.influence(estimator, counts)
+    errors = chances.by_person(errors)
+    covariance = errors @ errors.T / np.outer(mass, mass)
+    error = np.sqrt(covariance.diagonal())
+    # Some shares are negative, so a mean can fall outside its range.
+    value = mean.clip(0, 1)
+    variance = most = value * (1 - value)
+    if values.dtype != bool:
+        variance = np.clip(shares @ scaled**2 / mass - mean**2, 0, most)
+    # A mean within its error of an end of the range may not be there at all.
+    inward = value.clip(np.minimum(error, 0.5), np.maximum(1 - error, 0.5))
+    spread = variance + inward * (1 - inward) - most
+    kish, clusters = (
+        mass**2 / np.square(x).sum(axis=1) for x in (shares, chances.by_person(shares))
+    )
+    size = _effective_size(kish, clusters, spread / error**2, np.where(error > 1e-12, spread, 0))
+    size = np.where(np.isnan(mean), 0.0, np.maximum(size, 1e-6))
+    correlation = np.nan_to_num(covariance / np.maximum(np.outer(error, error), 1e-18))
+    return Means(
+        floor + span * value, span**2 * variance, size, floor, ceiling, correlation=correlation
+    )
 
 
 def _plain_moments(
@@ -207,6 +280,8 @@ def shares_of(sample: Sample) -> Means:
 
 def group_shares(sample: Sample) -> Floats:
     """The values of `shares_of`, without the cost of their errors."""
+    if sample.chances:
+        return sample.chances.group_shares
     mass = np.bincount(sample.groups, row_weights(sample), sample.n_groups)
     return np.asarray(mass / (mass.sum() or 1.0), dtype=np.float64)
 
@@ -227,5 +302,7 @@ def overall_mean(
     sample: Sample, values: Floats | Bools, bounds: tuple[float, float] = (0.0, 1.0)
 ) -> Means:
     """The mean over all the rows, as that of a single group."""
-    everybody = replace(sample, groups=np.zeros(len(values), dtype=np.int8), n_groups=1)
+    everybody = replace(
+        sample, groups=np.zeros(len(values), dtype=np.int8), n_groups=1, chances=None
+    )
     return means_by_group(everybody, values, bounds=bounds)

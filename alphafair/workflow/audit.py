@@ -106,6 +106,11 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
         )
     with collected_warnings() as warned:
         fitted, checked = (None, None) if wrapper is None else _open_wrapper(wrapper)
+        if fitted and options.probabilities and fitted.grouping.columns and not fitted.proxy:
+            raise AlphaFairError(
+                "This wrapper reads each row's group, which chances do not give. With "
+                "--probabilities, only one that was fitted with --blind or --proxy can be checked."
+            )
         if fitted and options.decision:
             raise AlphaFairError(
                 "A wrapper is checked against the decisions that the scores give. "
@@ -119,6 +124,7 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
         else:
             examine = partial(_judge, _find_limits(*limits, inputs.adverse))
         findings = replace(examine(inputs, 1), checked=checked, period_column=options.by)
+        _require_estimates(findings)
         parts = dict(_by_period(inputs))
         # The whole file has had its warnings.
         with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
@@ -152,6 +158,22 @@ def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findin
         goals += tuple(replace(x, rate=AT_MEDIAN[x.rate]) for x in goals if x.rate in AT_MEDIAN)
     verdict = judge_limits(goals, findings.attributes, periods) if goals else None
     return replace(findings, limits=verdict)
+
+
+def _require_estimates(findings: Findings) -> None:
+    """Refuse chances that cannot tell their groups apart."""
+    first = findings.first
+    if (
+        first.estimators
+        and not first.gap(SELECTION).defined
+        and np.count_nonzero(first.counts()) > 1
+    ):
+        place = findings.columns.get("place")
+        where = f"within the places of {place!r}" if place else "from row to row"
+        raise AlphaFairError(
+            f"The chances do not vary enough {where} to tell the groups apart. They must come "
+            "from names as well as places, and several people must share a place."
+        )
 
 
 def _by_period(inputs: Inputs) -> Iterator[tuple[str, Inputs]]:
@@ -306,7 +328,8 @@ def _check_wrapper(
     findings = measure_rows(inputs, goals, beta, fitted.price)
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
     findings = compare_rows(inputs, findings, repaired)
-    judge = judge_repair if findings.first.moved else judge_scores
+    unmoved = judge_limits if findings.first.estimators else judge_scores
+    judge = judge_repair if findings.first.moved else unmoved
     verdict = judge(goals, findings.attributes, periods)
     drift = None
     if wrapper.snapshot:

@@ -1,7 +1,7 @@
 """From a file or a frame, and the options that say what its columns mean, to scored rows."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Ints
+from alphafair.core.chances import Chances
+from alphafair.data.chances import chance_reference, likeliest_groups
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
 from alphafair.data.notation import period_order
 from alphafair.data.people import find_key, person_numbers, weights_look_like_counts
@@ -78,6 +80,8 @@ class Inputs:
         For the label and the decision, if an option chose among their values: the negative ones.
     key
         The column that was found to mark the rows of one person, if --id named none.
+    place
+        The column of the geography behind the rows' chances.
     distinct
         Whether the user has said that identical rows are different people.
     unread
@@ -101,6 +105,7 @@ class Inputs:
     label_values: tuple[str, str] = ("", "")
     negatives: tuple[tuple[str, list[str]], ...] = ()
     key: str | None = None
+    place: str | None = None
     distinct: bool = False
     unread: Callable[[], dict[str, Ints]] = dict
 
@@ -127,10 +132,12 @@ def read_inputs(
         options = replace(options, id=None)
     options = _without_absent_columns(table, options, given)
     attributes = attribute_columns(table, options)
-    if wrapper and not attributes:
+    if wrapper and not (attributes or options.probabilities):
         attributes = [grouping.columns for grouping in wrapper.attributes]
     reader = Reader(table, options, attributes, wrapper, optional=["label", "id"])
-    roles = _roles(options, wrapper, reader.groups)
+    roles = _roles(
+        replace(options, reference=None) if reader.chances else options, wrapper, reader.groups
+    )
     features = feature_names(reader)
     refusal = None if options.drop_blanks else _BLANKS_REFUSED
     columns = reader.read_all(features, refusal, keep_partly_known and options.drop_blanks)
@@ -157,6 +164,8 @@ def read_inputs(
         ids=person_numbers(values["id"]) if options.id else None,
         known=None if known is None or known.all() else known,
     )
+    if reader.chances:
+        rows, roles = _with_chances(rows, roles, reader, values, wrapper)
     _check_weights(rows, options)
     key, taken = None, [*reader.named, *reader.groups, *listed(options.by)]
     if not (options.id or options.count or distinct):
@@ -183,7 +192,7 @@ def read_inputs(
         and all(each is None for each in (options.threshold, options.select, options.decision)),
         median=_median(reader.undropped),
         dropped=reader.blanks.count,
-        unknown=columns.unknown,
+        unknown=columns.unknown or (reader.blanks.count,),
         adverse=options.adverse or bool(wrapper and wrapper.fitted.adverse),
         scored=bool(options.score),
         decision=options.decision,
@@ -193,9 +202,34 @@ def read_inputs(
         label_values=(" or ".join(no), " or ".join(yes)),
         negatives=tuple((role, both[0]) for role, both in spellings.items() if chosen and both[0]),
         key=key,
+        place=options.place,
         distinct=distinct,
         unread=partial(_other_columns, table, reader.named + reader.groups + features, cells.rows),
     )
+
+
+def _with_chances(
+    rows: ScoredRows,
+    roles: ColumnRoles,
+    reader: Reader,
+    values: dict[Any, Any],
+    wrapper: Wrapper | None,
+) -> tuple[ScoredRows, ColumnRoles]:
+    """The rows with the groups that their chances name, and the roles with their reference."""
+    table = reader.table
+    if wrapper and table.positions(wrapper.required_columns) & table.positions(reader.chances):
+        raise AlphaFairError(
+            "The wrapper's rules read these chances, so they can move the estimates without "
+            "moving the true gap. Check it on rows whose groups are known."
+        )
+    names = [table.names[reader.positions[name]] for name in reader.chances]
+    attribute = likeliest_groups(values["chances"], names)
+    places = values["place"].astype(np.intp) if "place" in values else None
+    chances = Chances(np.ascontiguousarray(values["chances"].T), places)
+    given = reader.options.reference
+    given = [*map(str, given.values())] if isinstance(given, Mapping) else listed(given)
+    roles = replace(roles, reference=chance_reference(given, attribute.grouping))
+    return replace(rows, attributes=(attribute,), chances=chances), roles
 
 
 def _median(values: dict[Any, Any]) -> float | None:
@@ -209,10 +243,20 @@ def _median(values: dict[Any, Any]) -> float | None:
 def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
     named = {
         "--score": options.score or options.decision,
-        "--group": listed(options.group) or listed(options.each) or wrapper,
+        "--group": listed(options.group)
+        or listed(options.each)
+        or options.probabilities
+        or wrapper,
     }
     if absent := [option for option, value in named.items() if not value]:
         raise AlphaFairError(f"Name the file's columns with {' and '.join(absent)}.")
+    if options.place and not options.probabilities:
+        raise AlphaFairError("--place says where chances came from. Add --probabilities.")
+    if options.probabilities and (listed(options.group) or listed(options.each)):
+        raise AlphaFairError(
+            "Chances of a group do not hold within the groups of --group or --each. "
+            "Audit those in a run of their own, without --probabilities."
+        )
     for_scores = (options.threshold, options.select, options.score_range)
     if not options.score and any(value is not None for value in for_scores):
         raise AlphaFairError("--threshold, --select and --score-range need --score.")

@@ -9,9 +9,10 @@ import pandas as pd
 from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
+from alphafair.data.chances import UNNAMED
 from alphafair.data.grouping import Grouping, reference_groups
 from alphafair.data.screening import repeated_people, warn_if_reversed
-from alphafair.errors import warn
+from alphafair.errors import AlphaFairError, warn
 from alphafair.metrics import BETA
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import STANDARD_RATES
@@ -29,7 +30,11 @@ _LOPSIDED = 0.5
 def samples_of(inputs: Inputs) -> list[Sample]:
     """The rows as arrays, once for each attribute."""
     rows, threshold = inputs.rows, inputs.threshold
-    return [rows.sample(groups, len(by.keys), threshold) for by, groups in rows.attributes]
+    chances = rows.chances and replace(rows.chances, weights=rows.weights, ids=rows.ids)
+    return [
+        replace(rows.sample(groups, len(by.keys), threshold), chances=chances)
+        for by, groups in rows.attributes
+    ]
 
 
 def joining_repeats(inputs: Inputs) -> Inputs:
@@ -55,6 +60,11 @@ def measure_rows(
     Without a ``price``, the scores are taken for probabilities, and the threshold is the price.
     """
     rows = inputs.rows
+    if rows.chances and any(goal.is_loss for goal in goals):
+        raise AlphaFairError(
+            "Calibration and cvar need each row's own group, which --probabilities does not give. "
+            "Judge a gap or a ratio, as with --min-ratio 0.8."
+        )
     if (seen := rows.with_outcomes()).labels is not None and inputs.scored:
         warn_if_reversed(seen.labels, seen.scores)
     if lopsided := _lopsided_outcomes(inputs):
@@ -123,7 +133,7 @@ def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> Findin
 
 def stand_in(inputs: Inputs, wrapper: Wrapper, features: pd.DataFrame) -> tuple[float, ...]:
     """How well the rules of a blind wrapper tell each attribute's groups apart, as an AUC."""
-    if wrapper.grouping.columns or not wrapper.features:
+    if wrapper.grouping.columns or not wrapper.features or inputs.rows.chances:
         return ()
     leaves = wrapper.leaves(features, None)
     return tuple(group_from_leaves(sample, leaves) for sample in samples_of(inputs))
@@ -139,6 +149,8 @@ def _candidates(inputs: Inputs, grouping: Grouping) -> tuple[int, ...]:
 
 
 def _name(grouping: Grouping) -> str:
+    if grouping.columns == (UNNAMED,):
+        return "probabilities"
     return " & ".join(column.name for column in grouping.columns) or "all rows"
 
 
@@ -152,6 +164,7 @@ def _columns(inputs: Inputs) -> dict[str, str]:
         "positive label": " or ".join(listed(roles.positive)),
         **{f"negative {role}": " or ".join(values) for role, values in inputs.negatives},
         "groups": ", ".join(_name(grouping) for grouping, _ in inputs.rows.attributes),
+        "place": inputs.place,
         "weight": roles.weight,
         "count": roles.count,
         "id": roles.id or inputs.key,

@@ -285,6 +285,12 @@ class Repairer:
 
 def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -> Repairer:
     """Read the rows to fit on. The settings are checked first, as reading can take long."""
+    if options.probabilities:
+        raise AlphaFairError(
+            "A repair needs each row's true group: on --probabilities it can close the estimated "
+            "gap and leave the true one. Fit with --blind on rows whose groups are known, and "
+            "check that with `audit --wrapper W.json --probabilities`."
+        )
     method = options.method or default_method(options, criteria)
     settings = Settings.taken_from(
         options, criteria=criteria, method=method, threshold=DEFAULT_THRESHOLD

@@ -11,7 +11,7 @@ from alphafair.rates import FALSE_NEGATIVE, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import shift_sentence
 from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
 from alphafair.reports.audit.summary import summarise
-from alphafair.statistics.estimates import SCORING, Estimates, Side
+from alphafair.statistics.estimates import SCORING, Estimates, Measure, Side, own
 from alphafair.statistics.goals import Judgement, has_limit
 from alphafair.statistics.means import Estimate
 
@@ -77,6 +77,8 @@ def _attribute(attribute: Estimates, side: Side) -> dict[str, Any]:
     for key, ratio in {"reference": "impact_ratio", "scoring_reference": "scoring_ratio"}.items():
         if ratio in attribute:
             found[key] = attribute.groups[attribute.references[ratio, side]]
+    if attribute.estimators:
+        found["estimator"] = attribute.estimators[0]
     found |= {"unknown": attribute.unknown, "groups": _groups(attribute, side), "gaps": gaps}
     if "cvar" in attribute:
         found["cvar"] = _estimate(attribute.overall("cvar", side))
@@ -108,11 +110,28 @@ def _groups(attribute: Estimates, side: Side) -> list[dict[str, Any]]:
     groups = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     below, rates = attribute.below_four_fifths(side).tolist(), attribute.rates
     for group, found in enumerate(groups):
+        if attribute.estimators:
+            found |= _estimators(attribute, side, group)
         defined = found["impact_ratio"]["value"] is not None
         found["below_four_fifths"] = below[group] if defined else None
         reasons = {rate.key: why_undefined(attribute, rate, group) for rate in rates}
         found["undefined"] = {key: reason for key, reason in reasons.items() if reason}
     return groups
+
+
+def _estimators(attribute: Estimates, side: Side, group: int) -> dict[str, Any]:
+    """Each estimator's figures, the union that is judged, and the leading one's own ratios."""
+    ratios = [key for key in ("impact_ratio", "scoring_ratio") if key in attribute]
+    measures: dict[str, Measure] = {rate.key: rate for rate in attribute.rates}
+    measures |= {key: key for key in ratios}
+    table = attribute.table
+    each = {
+        name: {key: _estimate(table[own(name, x), side, group]) for key, x in measures.items()}
+        for name in attribute.estimators
+    }
+    union = {key: _estimate(table[x, side, group]) for key, x in measures.items()}
+    lead = each[attribute.estimators[0]]
+    return {key: lead[key] for key in ratios} | {"estimators": each, "union": union}
 
 
 def _drift(findings: Findings) -> dict[str, Any]:

@@ -70,17 +70,19 @@ def impact_sentences(findings: Findings) -> Iterator[str]:
             yield f"There is no ratio, as nobody in {reference} gets the favourable decision."
         below = attribute.below_four_fifths(ratio=findings.ratio) & attribute.sizeable()
         clear = np.less([each.high for each in ratios], FOUR_FIFTHS)
-        cases = {"clearly for": below & clear, "perhaps by chance for": below & ~clear}
+        doubt = "not clearly by every estimator" if attribute.estimators else "perhaps by chance"
+        cases = {"clearly for": below & clear, f"{doubt} for": below & ~clear}
         found = [f"{how} {_flagged(findings, attribute, x)}" for how, x in cases.items() if x.any()]
         if found:
             what = "It" if flagged else f"The {favoured_share(findings)}"
             yield f"{what} is below four fifths of that of {reference}: {'; '.join(found)}."
             flagged = True
     if attributes and not flagged and findings.lowest_ratios():
+        estimated = "estimated " if findings.first.estimators else ""
         tiny = not all(each.sizeable().all() for each in attributes)
         yield (
             f"In no group{' large enough to judge' if tiny else ''} is the "
-            f"{favoured_share(findings)} below four fifths of the reference group's."
+            f"{estimated}{favoured_share(findings)} below four fifths of the reference group's."
         )
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import Rate
 from alphafair.reports.audit.audit_words import favoured_share
+from alphafair.reports.audit.chance_words import TITLES
 from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels
 from alphafair.reports.audit.story import contrasts, is_share, measure_title
 from alphafair.reports.audit.tables import period_series
@@ -22,7 +23,6 @@ from alphafair.statistics.means import Estimate
 
 # A bin with fewer rows would show only noise.
 FEWEST_IN_BIN = 10
-_LINES = "The thin lines are 95% intervals."
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,14 @@ def opening_chart(findings: Findings) -> BarChart | None:
     return _group_chart(findings, attribute, measure, ends, note if len(ends) < len(values) else "")
 
 
+def _lines(findings: Findings) -> str:
+    if names := findings.first.estimators:
+        return (
+            f"Bars: the {TITLES[names[0]]} estimate. Thin lines span all estimators' 95% intervals."
+        )
+    return "The thin lines are 95% intervals."
+
+
 def _ratio_chart(findings: Findings) -> BarChart | None:
     rows = []
     for attribute, group in findings.lowest_ratios():
@@ -70,7 +78,7 @@ def _ratio_chart(findings: Findings) -> BarChart | None:
         rows.append(BarRow(group_labels(attribute)[group], [ratio], [text], small, below))
     if len(rows) < 2:
         return None
-    note, groups = _LINES, sum(len(each.groups) for each in findings.attributes)
+    note, groups = _lines(findings), sum(len(each.groups) for each in findings.attributes)
     if len(rows) < groups:
         note += f" Shown are the lowest {len(rows)} of the {groups} groups, without tiny ones."
     if any(row.few for row in rows):
@@ -136,7 +144,7 @@ def _group_chart(
 ) -> BarChart:
     series = [attribute.by_group(measure, side) for side in attribute.sides]
     if isinstance(measure, Rate):
-        note = _LINES + note
+        note = _lines(findings) + note
     else:
         series = [[Estimate(x.value, x.value, x.value) for x in each] for each in series]
     labels, small = group_labels(attribute, measure), attribute.small(measure)

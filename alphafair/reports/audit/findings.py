@@ -197,6 +197,11 @@ class Findings:
         """What a positive decision does to a person."""
         return "flagged" if self.adverse else "selected"
 
+    @property
+    def doubt(self) -> str:
+        """What an interval allows for."""
+        return "chance or the choice of estimator" if self.first.estimators else "chance"
+
     def outcome(self, positive: bool) -> str:
         """Words such as "employed = 1", by the label's own name and values."""
         label, value = self.columns.get("label"), self.outcomes[positive]
@@ -223,7 +228,8 @@ class Findings:
 
     @property
     def few_note(self) -> str:
-        kind = "effective rows" if {"weight", "id"} & self.columns.keys() else "rows"
+        unequal = {"weight", "id"} & self.columns.keys() or self.first.estimators
+        kind = "effective rows" if unequal else "rows"
         return (
             f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
         )
@@ -286,6 +292,8 @@ def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
         return None
     if group in attribute.withheld:
         return f"fewer than {FEWEST_SHOWN} people"
+    if attribute.estimators:
+        return f"no {rate.counted_rows} that the chances can tell from other groups'"
     if rate.needs_labels and attribute.without_outcome:
         return f"no {rate.counted_rows} among those with an outcome"
     rows = attribute.table["rows", "before", group].value

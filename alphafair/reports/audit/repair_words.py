@@ -7,6 +7,7 @@ import numpy as np
 
 from alphafair.errors import Note
 from alphafair.rates import SELECTION
+from alphafair.reports.audit.chance_words import chance_cautions
 from alphafair.reports.audit.findings import Findings, RepairFindings, named
 from alphafair.reports.audit.story import figures
 from alphafair.reports.audit.verdict_words import against_limit, fit_headline, lead_of
@@ -141,11 +142,12 @@ _OWN_ROWS = (
 
 
 def cautions(findings: Findings) -> list[Note]:
-    """Reasons to doubt a repair, and its side effects."""
+    """Reasons to doubt the figures or a repair, and a repair's side effects."""
     if (repair := findings.repair) is None:
-        return []
+        return list(chance_cautions(findings))
     effects = [_side_effect(findings, each) for each in repair.verdict.side_effects]
     found = [*repair.cautions, Note(_OWN_ROWS)] if repair.own_rows else [*repair.cautions]
+    found += chance_cautions(findings)
     return list(dict.fromkeys(found + effects if findings.first.moved else found))
 
 

@@ -125,7 +125,7 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
         if checking and each is told[0]:
             text = f"without the repair, {text}"
         if each.clear is False and _width(each) > 0:
-            text += ", a difference that chance could explain"
+            text += f", a difference that {findings.doubt} could explain"
         yield sentence(text)
     if any(each.attribute.large(each.measure) is not None for each in told):
         yield f"This leaves out groups with fewer than {FEW_ROWS} such people, too few to judge."

@@ -10,6 +10,7 @@ from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit import audit_words, repair_words, story, tables, verdict_words
+from alphafair.reports.audit.chance_words import estimator_sentences
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
@@ -61,6 +62,7 @@ def summarise(findings: Findings) -> Summary:
         "What changed": audit_words.what_changed(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, main),
         "Four fifths": [] if repair else audit_words.impact_sentences(findings),
+        "Estimates": estimator_sentences(findings),
         "What was done": _done(findings),
         _STANDS: story.how_it_stands(findings, main),
         "The price": price if applied and findings.decides else [],

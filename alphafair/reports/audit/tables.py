@@ -7,7 +7,8 @@ import numpy as np
 
 from alphafair.arrays import Bools
 from alphafair.criteria.gaps import FOUR_FIFTHS
-from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
+from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE, Rate
+from alphafair.reports.audit.chance_words import ASSUMPTIONS, TITLES
 from alphafair.reports.audit.findings import (
     FEW,
     Findings,
@@ -21,7 +22,7 @@ from alphafair.reports.audit.findings import (
 )
 from alphafair.reports.audit.story import SWAPS, contrast_in, contrasts, is_bounded, measure_of
 from alphafair.reports.markup import UNDEFINED, TextTable, number, percent, printable
-from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend
+from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend, own
 from alphafair.statistics.goals import has_limit
 from alphafair.statistics.means import CONFIDENCE
 from alphafair.statistics.means import UNDEFINED as NO_ESTIMATE
@@ -141,6 +142,8 @@ def _group_tables(findings: Findings) -> list[TextTable]:
     """Decisions and impact ratios, then outcomes, then scores, as far as the rows give them."""
     tables = []
     for attribute in findings.attributes:
+        if attribute.estimators:
+            tables += _estimators(findings, attribute)
         tables.append(_decisions(findings, attribute))
         if "base_rate" in attribute:
             tables.append(_outcomes(findings, attribute))
@@ -149,6 +152,18 @@ def _group_tables(findings: Findings) -> list[TextTable]:
         if attribute.moved:
             tables.append(_turned(findings, attribute))
     return tables
+
+
+def _estimators(findings: Findings, attribute: Estimates) -> Iterator[TextTable]:
+    rate = SCORING if findings.by_median else SELECTION
+    titles: dict[Measure, str] = {findings.ratio: findings.ratio.replace("_", " ")}
+    for measure, title in (titles | {rate: findings.rate_title(rate)}).items():
+        columns = {
+            TITLES[name]: _cells(attribute, own(name, measure), intervals=True)
+            for name in attribute.estimators
+        }
+        notes = [ASSUMPTIONS, "Counts are estimates too."] if measure == rate else []
+        yield _group_table(findings, attribute, f"Each estimator's {title}", columns, notes)
 
 
 def _calibration(findings: Findings, attribute: Estimates) -> TextTable:

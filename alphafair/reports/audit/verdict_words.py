@@ -117,6 +117,8 @@ def against_limit(findings: Findings, judged: Judgement) -> str:
         text += ", though these rows cannot confirm it" if doubt else ""
     elif goal.excess(after.low) and goal.excess(after.high):
         text += f", clearly {beyond}"
+    elif findings.first.estimators:
+        text += f", {beyond}, though not clearly so by every estimator"
     else:
         text += f", {beyond} by an amount that cannot be told from chance"
     if judged.unjudged:
@@ -152,6 +154,8 @@ def _finding(findings: Findings) -> str:
         return "There is only one group, so there is no gap to measure."
     clear = list(dict.fromkeys(findings.rate_title(rate) for rate, gap in gaps if gap.low > 0))
     text = "No gap between the groups can be told from chance."
+    if findings.first.estimators:
+        text = "No gap between the groups is clear by every estimator."
     if clear:
         text = f"The groups differ, by more than chance, in {joined(clear)}."
     ratios = [each.values(findings.ratio)[group] for each, group in findings.lowest_ratios()]
