@@ -1,27 +1,32 @@
 """Check the intervals of `audit` on files whose truth is known.
 
-    python scripts/simulate_intervals.py [--files 250] [--seed 0]
+    python scripts/simulate_intervals.py [--files 250] [--seed 0] [--probabilities]
 
 A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
 scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
 on positive rows. True values come from integrating over a fine grid.
+
+With --probabilities, the groups are known only as chances from surname and place, as in BISG.
 """
 
 import argparse
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
+from alphafair.core.chances import Chances
+from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
-from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
-from alphafair.statistics.estimates import Estimates, compare, measure
+from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, TRUE_POSITIVE, Rate
+from alphafair.statistics.estimates import Estimates, compare, measure, own
 from alphafair.statistics.means import Estimate, means_by_group
+from alphafair.statistics.verdict import judge_limits
 
 RATES = {rate.name: rate for rate in STANDARD_RATES}
 SPREAD = 1.5
@@ -158,28 +163,105 @@ def simulate(
 ) -> dict[str, list[bool]]:
     """Each question's answers, over so many files."""
     random = np.random.default_rng([seed, gap, smallest])
+    worlds = (draw_world(random, gap=gap, smallest=smallest) for _ in range(files))
+    return gathered(x for world in worlds for x in audit_trials(world, random, paired=paired))
+
+
+FAULTS = ("none", "miscalibrated", "coarse place", "telling surname", "no place")
+PLACES, SURNAMES, GROUP_SHARES = 200, 100, np.array([0.6, 0.15, 0.17, 0.08])
+
+
+def draw_chances(random: np.random.Generator, fault: str) -> tuple[Sample, Floats, Floats]:
+    """A file of 2,000 to 20,000 rows, and its groups' true selection and true-positive rates.
+
+    Group and place both bear on the decision, and so does a place's share of group 0, either way.
+    """
+    count = len(GROUP_SHARES)
+    mixes = random.dirichlet(3 * GROUP_SHARES, PLACES).T
+    names = random.dirichlet(np.full(SURNAMES, 0.4), count)
+    names[1] = (names[0] + names[1]) / 2  # two groups share many surnames
+    # Axes: group, place, surname.
+    joint = mixes[:, :, None] * names[:, None, :] / PLACES
+    chances = joint / joint.sum(axis=0)
+    by_group = -random.uniform(0, random.choice([0.3, 1.0]), count) * (np.arange(count) > 0)
+    by_place = random.uniform(-1.5, 1.5) * (mixes[0] - 0.6) + random.normal(0, 0.3, PLACES)
+    logits = np.add.outer(by_group, by_place)[:, :, None] + np.zeros(SURNAMES)
+    if fault == "telling surname":
+        logits += random.choice([-0.5, 0.5]) * (names[0] / names.sum(axis=0) - 0.25) / 0.25
+    if fault == "miscalibrated":
+        # Too sure or too unsure, and for a population with other shares of the groups.
+        chances = chances ** random.choice([0.8, 1.25]) * random.lognormal(0, 0.3, (count, 1, 1))
+        chances /= chances.sum(axis=0)
+    positive, if_positive, if_negative = expit(logits), expit(logits + 1), expit(logits - 1)
+
+    def mean(values: Floats) -> Floats:
+        return (joint * values).sum(axis=(1, 2)) / joint.sum(axis=(1, 2))
+
+    selected = mean(positive * if_positive + (1 - positive) * if_negative)
+    rows = int(np.exp(random.uniform(np.log(2_000), np.log(20_000))))
+    cells = np.unravel_index(random.choice(joint.size, rows, p=joint.ravel()), joint.shape)
+    groups, places, surnames = cells
+    labels = random.random(rows) < positive[cells]
+    decided = random.random(rows) < np.where(labels, if_positive[cells], if_negative[cells])
+    weights = random.lognormal(0, 0.7, rows) if random.random() < 1 / 3 else None
+    given = {"coarse place": places // 20, "no place": None}.get(fault, places)
+    known = Chances(chances[:, places, surnames], given, weights)
+    sample = Sample((), labels, decided.astype(float), np.zeros_like(groups), count, weights)
+    return replace(sample, chances=known), selected, mean(positive * if_positive) / mean(positive)
+
+
+def chance_trials(random: np.random.Generator, fault: str) -> Iterator[Trial]:
+    sample, selected, true_positive = draw_chances(random, fault)
+    audit = measure(sample, (SELECTION, TRUE_POSITIVE), scored=False, candidates=(0,))
+    for name in (*audit.estimators, "union"):
+        ratios = audit.by_group("impact_ratio" if name == "union" else own(name, "impact_ratio"))
+        rates = audit.by_group(TRUE_POSITIVE if name == "union" else own(name, TRUE_POSITIVE))
+        for group in range(1, sample.n_groups):
+            ratio = selected[group] / selected[0]
+            yield f"covers an impact ratio: {name}", covers(ratios[group], ratio)
+            yield f"covers a true-positive rate: {name}", covers(rates[group], true_positive[group])
+    holds = judge_limits([Constraint(SELECTION, 0.8, "ratio")], [audit]).holds
+    if selected.min() / selected.max() < 0.8:
+        yield "a true ratio below 0.8 is said to hold", holds is True
+        yield "a true ratio below 0.8 is said to break", holds is False
+    else:
+        yield "a true ratio of 0.8 or more is said to break", holds is False
+
+
+def simulate_chances(files: int, seed: int, fault: str) -> dict[str, list[bool]]:
+    random = np.random.default_rng([seed, FAULTS.index(fault)])
+    return gathered(trial for _ in range(files) for trial in chance_trials(random, fault))
+
+
+def gathered(trials: Iterator[Trial]) -> dict[str, list[bool]]:
     answers = defaultdict(list)
-    for _ in range(files):
-        world = draw_world(random, gap=gap, smallest=smallest)
-        for question, answer in audit_trials(world, random, paired=paired):
-            answers[question].append(bool(answer))
+    for question, answer in trials:
+        answers[question].append(bool(answer))
     return dict(answers)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--files", type=int, default=250, help="for each of the four columns")
+    parser.add_argument("--files", type=int, default=250, help="for each column")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--probabilities", action="store_true", help="groups known as chances")
     arguments = parser.parse_args()
-    columns = {
-        f"{'gap' if gap else 'no gap'}, {smallest}+ rows": {
-            question: f"{np.mean(answers):.1%} of {len(answers):,}"
-            for question, answers in simulate(
-                arguments.files, arguments.seed, gap=gap, smallest=smallest
-            ).items()
+    files, seed = arguments.files, arguments.seed
+    if arguments.probabilities:
+        found = {fault: simulate_chances(files, seed, fault) for fault in FAULTS}
+    else:
+        found = {
+            f"{'gap' if gap else 'no gap'}, {smallest}+ rows": simulate(
+                files, seed, gap=gap, smallest=smallest
+            )
+            for smallest in (3, 300)
+            for gap in (False, True)
         }
-        for smallest in (3, 300)
-        for gap in (False, True)
+    columns = {
+        name: {
+            question: f"{np.mean(each):.1%} of {len(each):,}" for question, each in answers.items()
+        }
+        for name, answers in found.items()
     }
     print(pd.DataFrame(columns).sort_index().fillna("").to_string())
 

@@ -35,3 +35,11 @@ def test_with_a_gap_intervals_and_paired_intervals_cover_it(simulate):
         assert pooled(answers, "interval covers", [name]) >= 0.94
     names = [*GAP_NAMES, "cvar", "error", "log_loss"]
     assert pooled(answers, "paired interval covers", names) >= 0.94
+
+
+def test_on_chances_the_estimate_within_place_covers_where_the_usual_one_does_not():
+    answers = runpy.run_path(str(SCRIPT))["simulate_chances"](25, seed=0, fault="none")
+    for figure in ("covers an impact ratio", "covers a true-positive rate"):
+        assert pooled(answers, figure, ["within_place"]) >= 0.9
+        assert pooled(answers, figure, ["weighted"]) < 0.8
+    assert not any(answers["a true ratio below 0.8 is said to hold"])
