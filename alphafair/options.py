@@ -216,7 +216,7 @@ class ColumnOptions(Section):
         repeatable=True,
     )
     place: str | None = option(
-        AUDIT, "COL", "The geography that those chances were built from, such as the tract."
+        ANALYSES, "COL", "The geography that those chances were built from, such as the tract."
     )
     weight: str | None = option(ANALYSES, "COL", "Survey weights.")
     count: str | None = option(ANALYSES, "COL", "How many people each row stands for.")

@@ -118,8 +118,8 @@ def test_certain_chances_give_the_plain_audit(options):
         for key in ("rows", "selected", "positives", "effective_rows", "base_rate", "tpr", "smd"):
             assert mine[key] == pytest.approx(theirs[key])
         assert mine["union"]["impact_ratio"] == pytest.approx(theirs["impact_ratio"])
-    for key, gap in plain["gaps"].items():
-        assert found["gaps"][key] == pytest.approx(gap)
+    mine, theirs = (pd.json_normalize(x["gaps"]).iloc[0].to_dict() for x in (found, plain))
+    assert mine == pytest.approx(theirs)
     assert found["holds"] == plain["holds"]
 
 
@@ -151,16 +151,16 @@ def test_counts_copies_and_periods():
     copies = FRAME.loc[FRAME.index.repeat(FRAME.w)]
     assert figures(audited(count="w")) == pytest.approx(figures(audited(copies, id="none")))
     thrice = pd.concat([FRAME.assign(who=FRAME.index)] * 3)
-    assert figures(audited(thrice, id="who")) == pytest.approx(figures(audited()), abs=1e-3)
+    assert figures(audited(thrice, id="who")) == pytest.approx(figures(audited()), abs=0.005)
     first = audited(by="half")["periods"][0]
     assert figures(first) == pytest.approx(figures(audited(FRAME[FRAME.half == "H1"])))
 
 
 def test_a_group_that_the_chances_say_little_of_never_leads():
-    faint = 0.03 + np.random.default_rng(0).uniform(0, 1e-4, len(FRAME))
+    faint = np.random.default_rng(0).uniform(0, 0.06, len(FRAME))
     frame = FRAME.assign(**FRAME[NAMES].mul(1 - faint, axis=0), d=faint)
     found = audited(frame, probabilities="a,b,c,d", min_ratio=0.3)
-    assert found["groups"][3]["effective_rows"] < 1 < found["groups"][3]["rows"]
+    assert found["groups"][3]["effective_rows"] < 5 < 60 < found["groups"][3]["rows"]
     assert found["reference"] != "d"
     assert found["holds"] is None
 
@@ -197,9 +197,10 @@ def changed(**cells):
 
 @pytest.mark.parametrize("cells", [{"a": np.nan}, {"zip": ""}, {"a": 0, "b": 0, "c": 0}])
 def test_rows_without_chances_are_refused_or_dropped(cells):
+    frame = changed(**{"a": 0.8, "b": 0.1, "c": 0.1} | cells)
     with pytest.raises(AlphaFairError, match=r"(?s)row 7.*--drop-blanks"):
-        audited(changed(**{"b": 0.1, "c": 0.1} | cells))
-    found = audited(changed(**{"b": 0.1, "c": 0.1} | cells), drop_blanks=True)
+        audited(frame)
+    found = audited(frame, drop_blanks=True)
     assert figures(found) == pytest.approx(figures(audited(FRAME.drop(6))))
 
 

@@ -67,7 +67,7 @@ def repair_notes(findings: Findings, repair: RepairFindings) -> Iterator[Note]:
         if judged.reason in ("no_labels", "undefined") and judged is not lead_of(findings):
             yield Note(sentence(against_limit(findings, judged)))
     for attribute in findings.attributes:
-        if attribute.moved and "error" in attribute and findings.probabilities:
+        if attribute.moved and "calibration" in attribute and findings.probabilities:
             yield from map(Note, _calibration_cost(attribute))
     yield from map(Note, _doubts(findings, repair.verdict.lead))
 
