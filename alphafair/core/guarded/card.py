@@ -49,9 +49,11 @@ class _Lines:
         """The way in which the points are to go, or so far all go; otherwise 0."""
         return self.direction or (self.signs[0] if len(set(self.signs)) == 1 else 0)
 
-    def split(self, line: int, question: Question, term: int, rises: bool) -> None:
+    def split(self, line: int, question: Question, term: int, side: bool, rises: bool) -> None:
+        """The yes side becomes a new line. The rows that answer ``side`` take the term."""
         new = len(self.terms)
-        self.terms.append([*self.terms[line], term])
+        self.terms.append([*self.terms[line]])
+        self.terms[new if side else line].append(term)
         self.of_bin[(self.of_bin == line) & question.ask(self.bins.lowest)] = new
         if question.cut < np.inf:
             position = self.rising.index(line)
@@ -142,8 +144,11 @@ class Card(Shape):
             if split.gain < first / 2 or not self._has_room(each):
                 break
             values, question = self.sample.columns[each.feature].values, split.question
-            term = self._term((each.place(values) == line) & question.ask(values))
-            each.split(line, question, term, bool(pull.step(split.yes) > pull.step(split.no)))
+            # Either of two categories may be asked for. The rarer takes the term, whichever it is.
+            side = not question.codes or bool(split.yes[0] <= split.no[0])
+            term = self._term((each.place(values) == line) & (question.ask(values) == side))
+            rises = bool(pull.step(split.yes) > pull.step(split.no))
+            each.split(line, question, term, side, rises)
             self.splits += 1
             self._log(GrowthStep("split"))
 
