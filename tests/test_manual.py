@@ -75,7 +75,7 @@ def test_a_guide_runs_as_typed(guide, tmp_path, monkeypatch):
     for language, block in steps:
         if language == "python":
             exec(block, names)
-        elif re.fullmatch(r"(alphafair run [\w ,.=/-]+\n)+", block.replace("\\\n", " ")):
+        elif re.fullmatch(r"(alphafair (run|plot) [\w ,.=/-]+\n)+", block.replace("\\\n", " ")):
             # These need no shell, and in a new process the imports would cost more than the run.
             assert not any(map(main, commands(block)))
         else:

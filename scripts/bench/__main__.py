@@ -10,10 +10,9 @@ from importlib.metadata import version
 from alphafair import AlphaFairError
 from alphafair.reports.markup import TextTable, markdown_text, to_markdown
 
-from ..compare import peers
-from ..shared import add_shared_options, available_data, refusal, update_page
 from . import commands, fits
 from .data import Source
+from .options import add_file_options, available_data, refusal, update_page
 from .timing import HEADER
 
 PARTS = {
@@ -22,14 +21,13 @@ PARTS = {
     "constraints": ("Guarded fits of {size:,} rows, by constraint", fits.by_constraint),
     "shapes": ("Fits of {size:,} rows, by shape", fits.by_shape),
     "sql": ("The exported SQL", commands.exported_sql),
-    "peers": ("Fitting and deciding, beside other libraries", fits.beside_peers),
     "experiments": ("Experiments", commands.experiments),
 }
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m scripts.bench", description=__doc__)
-    add_shared_options(parser)
+    add_file_options(parser)
     add = parser.add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
     add("--max-rows", type=int, default=10**7, metavar="N", help="(%(default)s)")
@@ -43,8 +41,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
     try:
         paths = available_data(arguments.acs, arguments.bank, with_bank="sizes" in arguments.only)
-        if "peers" in arguments.only:
-            peers.install(arguments.peer_python)
         source = Source(paths, arguments.max_rows)
         names = "numpy", "pandas", "pyarrow", "lightgbm", "duckdb"
         libraries = ", ".join(f"{name} {version(name)}" for name in names)

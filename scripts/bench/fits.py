@@ -1,9 +1,7 @@
-"""AlphaTree in memory on one thread, beside one LightGBM tree and beside the peers."""
+"""AlphaTree in memory on one thread, beside one LightGBM tree."""
 
 import warnings
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import lightgbm
@@ -11,26 +9,14 @@ import numpy as np
 
 from alphafair import AlphaFairWarning, AlphaTree
 
-from ..compare import methods, peers
-from ..compare.jobs import CENSUS_JOBS, ONE_CONSTRAINT, Case, Job, Rows
-from .data import Source, continuous, fitting_rows, widened
-from .timing import Lines, Timer, call, in_turns, run_python
+from .data import Rows, Source, continuous, first_fold, fitting_rows, widened
+from .timing import Lines, Timer, call, in_turns
 
 Fits = dict[str, dict[str, Any]]  # AlphaTree's arguments, under a name
 
 _GUARDED: Fits = {"guarded, eoo": {"criterion": "eoo"}}
 _TWO: Fits = {"audacious, cvar": {"method": "audacious"}, **_GUARDED}
 _FOUR: Fits = {"conservative, cvar": {"method": "conservative"}, **_TWO, "guarded, cvar": {}}
-
-# This runs in a peer's environment. The first, small fit does the imports.
-_TIME_PEER = """
-import sys, time, numpy, worker
-fit, stored = getattr(worker, sys.argv[1]), dict(numpy.load(sys.argv[2]))
-for rows in slice(2000), slice(None):
-    start = time.perf_counter()
-    fit(**{key: each[rows] if each.ndim else each.item() for key, each in stored.items()})
-print(time.perf_counter() - start)
-"""
 
 
 def fit(rows: Rows, criterion: str = "cvar", **options: Any) -> AlphaTree:
@@ -72,7 +58,7 @@ def by_size(source: Source) -> Lines:
     }
     yield from in_turns(f"transform {source.size:,} rows", timers)
     if "bank" in source.paths:
-        rows = fitting_rows(Case("bank", source.paths["bank"], "rf"))
+        rows = fitting_rows(first_fold("bank", source.paths["bank"]))
         yield from beside_lightgbm(f"fit one fold of Bank, {len(rows.labels):,} rows", rows, _FOUR)
 
 
@@ -104,39 +90,3 @@ def by_constraint(source: Source) -> Lines:
         "40 groups": call(partial(fit, more, "eoo")),
     }
     yield from in_turns("equal opportunity, ten times the groups", timers)
-
-
-def beside_peers(source: Source) -> Lines:
-    """Each method fits, and then decides the same rows."""
-    with TemporaryDirectory() as folder:
-        for job in ONE_CONSTRAINT[1], *CENSUS_JOBS[:2]:
-            rows = source.rows(min(source.size, 10**5), *job.attributes)
-            timers = {
-                "one LightGBM tree": call(partial(lightgbm_tree, rows)),
-                "guarded": call(partial(methods.guarded, job, rows, 1)),
-            }
-            for method in (
-                ["ExponentiatedGradient", "OxonFair"] if job.blind else methods.THRESHOLD_PEERS
-            ):
-                timers[method] = partial(_time_peer, method, job, rows, Path(folder) / "asked.npz")
-            yield from in_turns(f"{job.title}, {len(rows.labels):,} rows", timers)
-
-
-def _time_peer(method: str, job: Job, rows: Rows, file: Path) -> tuple[float, float]:
-    question, seconds = methods.question(job, rows), 0.0
-    if method == "ExponentiatedGradient":
-        question["features"] = methods.indicators(job, rows)
-    elif job.blind:
-        inputs = rows.features.assign(score=rows.scores)
-
-        def guess() -> None:
-            model = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1).fit(inputs, question["groups"])
-            question["guesses"] = model.predict_proba(inputs)
-
-        seconds = call(guess)()[0]
-        question["guesses"][0] = 0.5  # OxonFair fails unless some row's group is uncertain
-    np.savez(file, **question)
-    library, function = peers.METHODS[method]
-    python, threads = peers.interpreter(library), {"OMP_NUM_THREADS": "1"}
-    done = run_python(python, peers.WORKER.parent, _TIME_PEER, function, str(file), **threads)
-    return seconds + float(done.stdout.split()[-1]), 0

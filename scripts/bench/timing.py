@@ -70,24 +70,15 @@ def process(folder: Path, code: str, *arguments: str) -> Timer:
     def timer() -> tuple[float, float]:
         with TemporaryDirectory() as empty:
             start = time.perf_counter()
-            done = run_python(
-                sys.executable, folder, _PRINT_PEAK + code, *arguments, ALPHAFAIR_CACHE=empty
+            done = subprocess.run(
+                [sys.executable, "-c", _PRINT_PEAK + code, *arguments],
+                cwd=folder,
+                env=os.environ | {"ALPHAFAIR_CACHE": empty},
+                capture_output=True,
+                text=True,
             )
+            if done.returncode:
+                raise AlphaFairError(f"A process failed: {' '.join(arguments)}\n{done.stderr}")
             return time.perf_counter() - start, float(done.stderr.split()[-1]) / 1024
 
     return timer
-
-
-def run_python(
-    python: str | Path, folder: Path, code: str, *arguments: str, **variables: str
-) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run(
-        [python, "-c", code, *arguments],
-        cwd=folder,
-        env=os.environ | variables,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        raise AlphaFairError(f"A process failed: {' '.join(arguments)}\n{done.stderr}")
-    return done

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import yaml
 
 from alphafair.cli.main import main
 from alphafair.experiment.blackbox import BlackBox
 from alphafair.reports.experiment import frame
-from alphafair.results import find_runs
+from alphafair.results import find_runs, load_runs
 
 QUICK = ["dataset=german", "folds=2", "n_jobs=1", "blackbox.n_estimators=5", "criterion=eoo"]
 
@@ -43,6 +44,22 @@ def test_a_sweep_becomes_figures_trees_and_tables_beside_the_runs(runs, capsys):
         assert table["error"][wrapper] == pytest.approx(error, abs=1e-6)
         assert f"{error:.3f}" in (figures / "summary.md").read_text(encoding="utf-8")
         assert f"{error:.3f}" in (figures / "summary.tex").read_text(encoding="utf-8")
+
+    loaded = load_runs(runs).query("method == 'guarded'").dropna(subset="eoo_pooled")
+    assert loaded[["split", "final"]].to_numpy().tolist() == [["test", True]] * 2
+    assert list(loaded["eoo_pooled"]) == pytest.approx([table["eoo_pooled"]["guarded"]] * 2, 1e-5)
+    ranks = pd.read_csv(figures / "ranks.csv", index_col="method")
+    assert ranks["error"]["guarded"] == table["error"]["guarded"]
+
+
+def test_the_comparison_sets_every_method_one_task(capsys):
+    assert main(["run", "-m", "+experiment=compare", "wrapper=guarded", "--cfg", "job"]) == 0
+    configs = list(yaml.safe_load_all(capsys.readouterr().out))
+    tasks = {(c["blackbox"]["name"], c["criterion"]["name"]) for c in configs}
+    assert len(tasks) == len(configs) > 1
+    for config in configs:
+        assert (config["baselines"]["select"], config["criterion"]["tolerance"]) == ("modern", 0.02)
+        assert config["blackbox"]["sees_group"] is False
 
 
 def test_one_run_is_drawn_inside_its_folder_even_without_its_trees(runs, capsys):

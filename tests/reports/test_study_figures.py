@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from constructed_runs import make_run
+from constructed_runs import FOLD_EFFECTS, make_run
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
+from scipy.stats import sem
 
 from alphafair.errors import AlphaFairError
 from alphafair.reports.experiment.frame import results_frame, split_by
@@ -199,6 +200,32 @@ def test_random_decisions_stand_on_no_axis_of_scores(width):
     assert loss.get_xlabel().endswith("gap in mean score")
     assert lines_of(loss)["audacious"].get_xdata() == pytest.approx([0.01])
     assert_tidy(figures["acs-rf/frontier-sp"])
+
+
+def modern(tolerance, methods, **changes):
+    results = {m: {"eoo_pooled": tolerance, "error": 0.2 + i / 50} for i, m in enumerate(methods)}
+    changes |= {"criterion.tolerance": tolerance, "baselines.select": "modern"}
+    changes |= {f"baselines.{method}.tolerance": tolerance for method in methods[1:]}
+    return make_run("guarded", "eoo", results, changes=changes, iterations=1)
+
+
+@pytest.mark.parametrize(("count", "panels"), [(6, [6]), (8, [3, 3, 2])])
+def test_many_methods_get_fronts_in_bands_and_no_curves(count, panels):
+    methods = ["guarded", *(f"m{i}" for i in range(1, count))]
+    figures = figures_of([modern(tolerance, methods) for tolerance in (0.05, 0.2)], width=5.5)
+    assert set(figures) == {"acs-rf/frontier-eoo"}
+    figure = figures["acs-rf/frontier-eoo"]
+    drawn = [[m for m in lines_of(axes) if m != "unclipped"] for axes in figure.axes]
+    assert (list(map(len, drawn)), [m for panel in drawn for m in panel]) == (panels, methods)
+    reach, band = sem(FOLD_EFFECTS), figure.axes[0].patches[0].get_path().get_extents()
+    assert band.extents == pytest.approx([0.05 - reach, 0.2 - reach, 0.2 + reach, 0.2 + reach])
+    assert_tidy(figure)
+
+
+def test_blind_runs_of_many_methods_are_drawn_apart():
+    runs = [modern(0.05, ["guarded"]), modern(0.1, ["guarded"], **{"wrapper.blind": True})]
+    gaps = {n: lines_of(f.axes[0])["guarded"].get_xdata()[0] for n, f in figures_of(runs).items()}
+    assert gaps == {"acs-rf/frontier-eoo": 0.05, "acs-rf/frontier-eoo-blind": 0.1}
 
 
 def test_cvar_at_two_betas_shares_no_axis():

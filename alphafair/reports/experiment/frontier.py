@@ -90,9 +90,14 @@ def frontier_figure(title: str, subtitle: str, rows: pd.DataFrame, look: Look) -
                 sheet.label_axis(axes.set_xlabel, label + scale, length)
             sheet.label_axis(axes.set_ylabel, f"test {look.measure(cost, run)}", length)
         sheet.arrange(figure)
-        if not only_errors:
-            for axes, (gap, cost, _) in drawn:
-                _write_tags(axes, every_point, gap + pooled, cost, look)
+        if only_errors:
+            # All lines join the same tolerances, which the note lists.
+            by_tolerance = every_point["key"].str.endswith("tolerance")
+            single = every_point.groupby("method")["line"].transform("nunique") == 1
+            every_point = every_point[~(by_tolerance & single)]
+        for axes, (gap, cost, methods) in drawn:
+            own = every_point[every_point["method"].isin(methods)]
+            _write_tags(axes, own, gap + pooled, cost, look)
     return figure
 
 
@@ -190,7 +195,8 @@ def _write_tags(axes: Axes, points: pd.DataFrame, x: str, cost: str, look: Look)
         point, text = (variant[x], variant[cost]), variant["tag"].replace(", ", "\n")
         # A tag goes above and to the right of its point, if there is room.
         length = max(map(len, text.splitlines())) * 0.6 * _TAG_POINTS / 72 * axes.figure.dpi
-        right, top = axes.transLimits.transform(point) > (1 - length / axes.bbox.width, 0.8)
+        share = (axes.transScale + axes.transLimits).transform(point)
+        right, top = share > (1 - length / axes.bbox.width, 0.8)
         tag = axes.annotate(
             text,
             point,

@@ -118,7 +118,8 @@ def is_blind(run: Run) -> bool:
 
 def is_modern(run: Run) -> bool:
     """Whether many methods were set one task, so that only their end results are of interest."""
-    return bool(run.config["baselines"].get("select") == "modern")
+    baselines = run.config["baselines"]
+    return baselines.get("select") == "modern" or any(name in baselines for name in _MODERN_LINES)
 
 
 def has_curves(run: Run) -> bool:

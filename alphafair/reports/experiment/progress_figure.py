@@ -188,5 +188,6 @@ def draw_run(run: Run) -> list[Path]:
     if names.has_curves(run):
         figure = progress_figure(title, setting, [(heading_of(rows, look), rows)], look)
     else:
-        figure = frontier_figure(title, setting, rows, look)
+        subtitle = f"{setting}\nCriterion: {heading_of(rows, look)}."
+        figure = frontier_figure(title, subtitle, rows, look)
     return save_for_paper(figure, run.folder, "figure")

@@ -1,4 +1,4 @@
-"""The options that `make compare` and `make bench` share."""
+"""The files that `make bench` reads and writes."""
 
 import argparse
 import re
@@ -12,16 +12,10 @@ from alphafair.datasets import load_acs, load_bank
 _GENERATED = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 
-def add_shared_options(parser: argparse.ArgumentParser) -> None:
+def add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--acs", metavar="PATH", help="an ACS file (default: download CA 2015)")
     parser.add_argument("--bank", metavar="PATH", help="a Bank zip or CSV (default: download)")
     parser.add_argument("--page", metavar="FILE", type=_page, help="a Markdown page to update")
-    parser.add_argument(
-        "--peer-python",
-        metavar="PYTHON",
-        default=sys.executable,
-        help="builds the peers' environments; error-parity needs Python 3.11",
-    )
 
 
 def available_data(acs: str | None, bank: str | None, with_bank: bool) -> dict[str, str | None]:

@@ -1,1 +1,0 @@
-"""`make compare`: the guarded wrapper beside other libraries. See docs/reference/comparison.md."""
