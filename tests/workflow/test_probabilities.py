@@ -241,7 +241,7 @@ def test_a_blind_wrapper_is_checked_and_one_that_reads_groups_or_chances_is_not(
     new, tree = applicants(seed=1).drop(columns="g"), fitted(blind=True, features="x")
     result = alphafair.audit(new, **COLUMNS, wrapper=tree)
     found = result.to_dict()
-    repaired = new.assign(score=tree.transform(new[["x"]], new.score))
+    repaired = new.assign(score=tree.wrapper_.transform(new[["x"]], new.score.to_numpy(), None))
     assert figures(found["after"], "tpr") == pytest.approx(figures(audited(repaired), "tpr"))
     assert found["change"]["selection_rate"]["value"] < -0.1
     assert "within place" in result.to_html()
