@@ -23,6 +23,7 @@ DEFAULT_THRESHOLD = 0.5
 OWN_SCALE = "score:"  # before a threshold
 MAX_ITERATIONS = 4_096
 MAX_TREES = 256
+MAX_THRESHOLDS = 20
 DEFAULT_LINES = 40
 
 Names = str | Sequence[str] | None
@@ -73,8 +74,18 @@ def _numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
 
 
-def _threshold(text: str) -> float | str:
-    return text if text.startswith(OWN_SCALE) else float(text)
+def _thresholds(text: str) -> Any:
+    """One, or a tuple of several. If the first is on the file's own scale, all are."""
+    own = text.startswith(OWN_SCALE)
+    parts = (part.strip().removeprefix(OWN_SCALE if own else "") for part in text.split(","))
+    found = tuple(OWN_SCALE + part if own else float(part) for part in parts)
+    return found if len(found) > 1 else found[0]
+
+
+def _are_thresholds(value: Any) -> bool:
+    if isinstance(value, str) or not isinstance(value, Collection):
+        return _is_threshold(value)
+    return 0 < len(value) <= MAX_THRESHOLDS and all(map(_is_threshold, value))
 
 
 def _is_threshold(value: object) -> bool:
@@ -218,6 +229,13 @@ class ColumnOptions(Section):
     place: str | None = option(
         ANALYSES, "COL", "The geography that those chances were built from, such as the tract."
     )
+    within: Names = option(
+        ANALYSES,
+        "COL[:CUT,CUT]",
+        "Compare like with like: only within each value of this column, such as a job or a "
+        "product. Limits then bind the adjusted figures. Several intersect.",
+        repeatable=True,
+    )
     weight: str | None = option(ANALYSES, "COL", "Survey weights.")
     count: str | None = option(ANALYSES, "COL", "How many people each row stands for.")
     id: str | None = option(
@@ -252,12 +270,16 @@ class ColumnOptions(Section):
 class DecisionOptions(Section):
     """Decisions"""
 
-    threshold: float | str | None = option(
+    threshold: Any = option(
         (*ANALYSES, *CLASSES),
         "T",
         "A score above this is a positive decision. By default the middle of the scale. "
-        "score:T is on the file's own scale, whatever T is.",
-        Check("a number, such as 0.5 or score:0.5", _is_threshold, _threshold),
+        "score:T is on the file's own scale, whatever T is. An audit takes several: T1,T2.",
+        Check(
+            f"a number, such as 0.5 or score:0.5, or for an audit up to {MAX_THRESHOLDS} of them",
+            _are_thresholds,
+            _thresholds,
+        ),
     )
     select: float | None = option(
         (*ANALYSES, *CLASSES),

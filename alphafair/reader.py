@@ -57,7 +57,7 @@ def open_data(
     data: Any, options: Options, wrapper: Wrapper | None = None, spelling: str = "--"
 ) -> Table:
     """Open a path or a frame, at the header that has the columns which are asked for."""
-    groups = [*listed(options.group), *listed(options.each)]
+    groups = [*listed(options.group), *listed(options.each), *listed(options.within)]
     wanted = [getattr(options, role) for role in ROLES]
     wanted += [*groups, *(text.rpartition(":")[0] for text in groups)]
     wanted += typed_names(options.probabilities)
@@ -142,9 +142,11 @@ class Reader:
         self.named = [name for role, name in self.roles.items() if role != "by"]
         self.chances = split_names(table, options.probabilities)
         self.named += self.chances
-        needed = wrapper.required_columns if wrapper else ()
+        self.within = list(dict.fromkeys(group_column(table, x) for x in listed(options.within)))
+        needed = [*(wrapper.required_columns if wrapper else ()), *(x.name for x in self.within)]
         self.positions = table.locate([*self.named, *self.groups, *needed, *listed(options.by)])
         self._refuse_two_roles(self.named + self.groups)
+        self._refuse_two_roles(self.named + [column.name for column in self.within])
         groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
         self._known = {label for grouping in groupings for key in grouping.keys for label in key}
         self._routing = _routing(wrapper)

@@ -40,6 +40,8 @@ class Sample:
         The rows that have an outcome, or None if no row differs from the rest in that.
     chances
         Where the groups are known only as probabilities. An audit then reads no ``groups``.
+    strata
+        Codes from 0, if groups are to be compared only within these.
     """
 
     columns: Sequence[Column]
@@ -52,6 +54,7 @@ class Sample:
     ids: Ints | None = None
     known: Bools | None = None
     chances: Chances | None = None
+    strata: Ints | None = None
 
     @property
     def labels(self) -> Bools:
@@ -70,7 +73,7 @@ class Sample:
         return self.known if counted is None else counted & self.known
 
     def take(self, rows: Ints | slice) -> Self:
-        names = ("outcomes", "scores", "groups", "weights", "ids", "known")
+        names = ("outcomes", "scores", "groups", "weights", "ids", "known", "strata")
         arrays = {name: each[rows] for name in names if (each := getattr(self, name)) is not None}
         columns = [column._replace(values=column.values[rows]) for column in self.columns]
         return replace(

@@ -35,6 +35,8 @@ class ScoredRows:
         The rows that have an outcome, or None if no label is blank.
     chances
         Where the one attribute is known only as probabilities.
+    strata
+        What groups are compared within, if anything.
     """
 
     features: pd.DataFrame
@@ -45,6 +47,7 @@ class ScoredRows:
     ids: Ints | None = None
     known: Bools | None = None
     chances: Chances | None = None
+    strata: Attribute | None = None
 
     def groups_in(self, grouping: Grouping) -> Ints | None:
         """Each row's group as another grouping numbers them, or `UNKNOWN_GROUP`.
@@ -70,6 +73,7 @@ class ScoredRows:
             ids=None if self.ids is None else self.ids[rows],
             known=None if self.known is None else self.known[rows],
             chances=self.chances and self.chances.take(rows),
+            strata=self.strata and self.strata._replace(groups=self.strata.groups[rows]),
         )
 
     def with_outcomes(self) -> Self:
@@ -81,5 +85,6 @@ class ScoredRows:
 
     def sample(self, groups: Ints, n_groups: int, threshold: float) -> Sample:
         """As arrays, without the features."""
+        strata = None if self.strata is None else self.strata.groups
         about = self.weights, threshold, self.ids, self.known
-        return Sample((), self.labels, self.scores, groups, n_groups, *about)
+        return Sample((), self.labels, self.scores, groups, n_groups, *about, strata=strata)

@@ -150,6 +150,8 @@ class ColumnRoles:
         Pairs of a column and a value, which name the groups that ratios are taken against.
     select
         The share of rows that the threshold was chosen to select.
+    within
+        What the limits compare groups within, as it was typed.
     """
 
     score: str
@@ -162,6 +164,7 @@ class ColumnRoles:
     reference: tuple[tuple[str, str], ...] = ()
     select: float | None = None
     count: str | None = None
+    within: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

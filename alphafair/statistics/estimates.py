@@ -18,7 +18,7 @@ A measure that the rows cannot give, for want of labels or scores, is not in the
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,9 @@ from alphafair.statistics.means import (
     overall_mean,
     row_weights,
 )
+
+if TYPE_CHECKING:
+    from alphafair.statistics.adjusted import Adjusted
 
 Measure = Rate | str
 # Under the original scores, under the repaired ones, and the paired difference between the two.
@@ -109,6 +112,8 @@ class Estimates:
     candidates : the groups that fit the reference that the user named, if any.
     beta : CVaR's tail is the worst 1 − ``beta`` of the rows.
     price : a false positive's share of the two errors' costs. At ½, the cost is the error.
+    confidence : the least level of the groups' intervals, which is higher for several thresholds.
+    adjusted : the same table within strata, if there are any.
     moved : whether a repair changed any score.
     means, paired : the moments behind the table, for intervals at other levels of confidence.
     references : the group that each ratio is taken against.
@@ -129,6 +134,8 @@ class Estimates:
     candidates: tuple[int, ...] = ()
     beta: float = BETA
     price: float = 0.5
+    confidence: float = CONFIDENCE
+    adjusted: "Adjusted | None" = None
     moved: bool = False
     table: dict[tuple[Measure, Side, Group], Estimate] = field(default_factory=dict)
     means: dict[tuple[Measure, Side], Means] = field(default_factory=dict)
@@ -144,7 +151,7 @@ class Estimates:
         if isinstance(figures, Means):
             hide = np.isin(np.arange(len(figures.value)), withheld)
             value, size = np.where(hide, np.nan, figures.value), np.where(hide, 0, figures.size)
-            figures = replace(figures, value=value, size=size)
+            figures = replace(figures, value=value, size=size, confidence=self.confidence)
             self.means[measure, side] = figures
             for name, part in zip(self.estimators, figures.estimators, strict=False):
                 for group, estimate in enumerate(part.estimates()):
@@ -158,6 +165,11 @@ class Estimates:
 
     def __contains__(self, measure: Measure) -> bool:
         return (measure, "before", 0) in self.table or (measure, "before", "all") in self.table
+
+    @property
+    def judged(self) -> "Estimates":
+        """The table that limits are judged on."""
+        return self.adjusted or self
 
     @property
     def rates(self) -> list[Rate]:
@@ -230,7 +242,7 @@ class Estimates:
         groups: Bools | None = None,
     ) -> Disparity:
         """The gap or the lowest ratio in a rate, among ``groups`` or among all."""
-        means = self.means[rate, side].at(confidence)
+        means = self.means[rate, side].at(max(confidence, self.confidence))
         interval = gap_interval if kind == "gap" else lowest_ratio
         return interval(means if groups is None else means.of(groups))
 
@@ -249,9 +261,14 @@ class Estimates:
         if self.estimators:
             # The paired intervals take the groups' errors to be independent.
             return Trend(before, after, after.minus(before))
+        return Trend(
+            before, after, self.change(rate, kind, max(confidence, self.confidence), groups)
+        )
+
+    def change(self, rate: Rate, kind: str, confidence: float, groups: Bools | None) -> Estimate:
         paired = self.paired[rate].at(confidence)
         change = gap_change if kind == "gap" else ratio_change
-        return Trend(before, after, change(paired if groups is None else paired.of(groups)))
+        return change(paired if groups is None else paired.of(groups))
 
     def trend_without_small(
         self, rate: Rate, kind: str = "gap", confidence: float = CONFIDENCE
@@ -306,7 +323,7 @@ def measure(
 
 def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
     """A copy of the sample's table, with the rows for repaired ``scores`` and for the change."""
-    found, repaired = deepcopy(before), replace(sample, scores=scores)
+    found, repaired = deepcopy(replace(before, adjusted=None)), replace(sample, scores=scores)
     found.moved = not np.array_equal(sample.scores, scores)
     old, new = sample.scores > sample.threshold, scores > sample.threshold
 

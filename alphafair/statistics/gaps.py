@@ -260,7 +260,9 @@ def ratios_to_best(means: Means, candidates: Ints) -> tuple[int, list[Estimate]]
     # Chance helps a group to come first, so the intervals allow for each that could have.
     rivals = np.count_nonzero(pair_limits(among, among.z)[0][best] <= 0) - 1
     reference = int(candidates[best])
-    return reference, ratios_to(means.at(joint_confidence(int(rivals))), reference)
+    return reference, ratios_to(
+        means.at(joint_confidence(int(rivals), means.confidence)), reference
+    )
 
 
 def lowest_ratio(means: Means) -> Disparity:

@@ -79,6 +79,12 @@ class Judgement:
         return self.trend or Trend(self.before, self.before, NO_CHANGE)
 
     @property
+    def room(self) -> float:
+        """How far the last figure lies inside its limit. A volume has no side to lie on."""
+        room = self.goal.bound - float(np.nan_to_num(self.figures.after.value))
+        return {"ratio": -room, "volume": np.inf}.get(self.goal.kind, room)
+
+    @property
     def gained(self) -> bool:
         """Whether the repair has clearly helped with a goal that needed it."""
         if self.outcome != "met" or self.goal.is_loss:
@@ -103,12 +109,12 @@ def goals_of(
 
 def judge_unrepaired(goal: Constraint, found: Estimates, confidence: float) -> Judgement:
     """Whether scores keep a goal as they are. Where ``holds`` is False, a repair is called for."""
-    return _for_every_group(_unrepaired(goal, found, confidence), found)
+    return _for_every_group(_unrepaired(goal, found.judged, confidence), found.judged)
 
 
 def judge_repaired(goal: Constraint, found: Estimates, confidence: float, alone: bool) -> Judgement:
     """Judge a repair on rows that it has not seen. ``alone``: there is no other goal."""
-    return _for_every_group(_repaired(goal, found, confidence, alone), found)
+    return _for_every_group(_repaired(goal, found.judged, confidence, alone), found.judged)
 
 
 def has_limit(goal: Constraint) -> bool:

@@ -22,9 +22,9 @@ _UNSEEN_SHARE = 0.95
 _PEOPLE_TAKEN_AS_ALIKE = 4
 
 
-def joint_confidence(n_intervals: int) -> float:
-    """The level at which so many intervals all hold together 95 times in 100 (Bonferroni)."""
-    return 1 - (1 - CONFIDENCE) / max(n_intervals, 1)
+def joint_confidence(n_intervals: int, together: float = CONFIDENCE) -> float:
+    """The level at which so many intervals all hold together, 95 times in 100 (Bonferroni)."""
+    return 1 - (1 - together) / max(n_intervals, 1)
 
 
 @dataclass(frozen=True)

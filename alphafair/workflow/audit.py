@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -123,13 +123,14 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
             examine = partial(_check_wrapper, fitted, record, options.keep_unknown)
         else:
             examine = partial(_judge, _find_limits(*limits, inputs.adverse))
-        findings = replace(examine(inputs, 1), checked=checked, period_column=options.by)
-        _require_estimates(findings)
-        parts = dict(_by_period(inputs))
-        # The whole file has had its warnings.
-        with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
-            periods = tuple((name, examine(part, len(parts))) for name, part in parts.items())
-    findings = replace(findings, periods=periods, warnings=tuple(warned))
+        cuts = [
+            replace(_with_periods(examine, at), checked=checked, period_column=options.by)
+            for at in (
+                replace(inputs, threshold=x) for x in inputs.thresholds or [inputs.threshold]
+            )
+        ]
+    findings = replace(min(cuts, key=_standing), warnings=tuple(warned))
+    findings = replace(findings, thresholds=tuple(cuts) if inputs.thresholds else ())
     result = AuditResult(findings)
     if report is not None:
         result.save_report(report, owner=options.owner, purpose=options.purpose)
@@ -141,6 +142,26 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
 
 
 show_options("audit", audit)
+
+
+def _with_periods(examine: Callable[[Inputs, int], Findings], inputs: Inputs) -> Findings:
+    """At one threshold. Its verdicts allow for the other thresholds and periods."""
+    cuts = max(len(inputs.thresholds), 1)
+    findings, parts = examine(inputs, cuts), dict(_by_period(inputs))
+    _require_estimates(findings)
+    # The whole file has had its warnings.
+    with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
+        periods = tuple((name, examine(part, cuts * len(parts))) for name, part in parts.items())
+    return replace(findings, periods=periods)
+
+
+def _standing(findings: Findings) -> tuple[int, float]:
+    """Lowest for the threshold that fares worst, which then speaks for them all."""
+    if findings.verdict:
+        room = min(each.room for each in findings.judgements)
+        return (False, None, True).index(findings.holds), room
+    ratios = (each.values(findings.ratio)[group] for each, group in findings.lowest_ratios())
+    return 0, min(ratios, default=np.inf)
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:
@@ -324,6 +345,9 @@ def _check_wrapper(
     frame = pd.DataFrame(inputs.wrapper_columns)
     known = _known_groups(wrapper, frame, keep_unknown)
     goals = goals_of(fitted.criteria, fitted.constraints, len(inputs.rows.attributes))
+    if inputs.thresholds and not np.isclose(inputs.threshold, wrapper.threshold):
+        # The share to select was asked of one threshold.
+        goals = tuple(each for each in goals if each.kind != "volume") or goals
     beta = fitted.criteria.get("cvar", {}).get("beta", BETA)
     findings = measure_rows(inputs, goals, beta, fitted.price)
     repaired = wrapper.transform(frame, inputs.rows.scores, known)
@@ -379,6 +403,8 @@ def _differences(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterat
             yield f"The file has no rows of {listing(absent)}, so the check leaves that out."
     if known is not None and (unknown := int((known == UNKNOWN_GROUP).sum())):
         yield f"Rows in groups that the repair does not know keep their scores: {unknown:,}."
+    if inputs.roles.within != (wrapper.columns.within if wrapper.columns else ()):
+        yield "The repair was not fitted to compare the groups within this column."
     if inputs.threshold != wrapper.threshold:
         yield f"The repair was fitted for the threshold {wrapper.threshold:g}, not this one."
 

@@ -20,12 +20,14 @@ from alphafair.data.people import find_key, person_numbers, weights_look_like_co
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
 from alphafair.data.spelling import is_number, likely_slips
+from alphafair.data.strata import check_strata, read_strata
 from alphafair.data.values import holds_numbers, label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options
 from alphafair.reader import (
+    Columns,
     Reader,
     attribute_columns,
     feature_names,
@@ -35,9 +37,10 @@ from alphafair.reader import (
     split_names,
     with_remembered,
 )
+from alphafair.statistics.adjusted import MOST_GROUPS
 from alphafair.statistics.estimates import median_score
 
-_REMEMBERED = ("score", "score_range", "label", "positive", "weight", "count", "id")
+_REMEMBERED = ("score", "score_range", "label", "positive", "weight", "count", "id", "within")
 _BLANKS_REFUSED = "Fill them in, or leave such rows out with --drop-blanks."
 # A wrapper remembers these columns, but new rows may lack them.
 _OPTIONAL_ROLES = {
@@ -61,6 +64,8 @@ class Inputs:
         The columns and options, as a wrapper remembers them.
     threshold
         From 0 to 1, like the scores. With ``default_cut``, nobody chose it or gave decisions.
+    thresholds
+        All that were given, in rising order, if there are several. ``threshold`` is one of them.
     median
         If rows were dropped: that of every score, with theirs, as Local Law 144 has it.
     dropped
@@ -92,6 +97,7 @@ class Inputs:
     source: str
     roles: ColumnRoles
     threshold: float
+    thresholds: tuple[float, ...] = ()
     default_cut: bool = False
     median: float | None = None
     dropped: int = 0
@@ -166,14 +172,19 @@ def read_inputs(
     )
     if reader.chances:
         rows, roles = _with_chances(rows, roles, reader, values, wrapper)
+    if reader.within:
+        rows = replace(rows, strata=_strata(reader.within, columns, rows))
     _check_weights(rows, options)
     key, taken = None, [*reader.named, *reader.groups, *listed(options.by)]
+    taken += [column.name for column in reader.within]
     if not (options.id or options.count or distinct):
         rows, key = _with_found_key(rows, table, taken, cells.rows)
     check_scale(roles.score_range, given.score_range is not None, rows.scores.max(), len(cells))
     threshold = wrapper.threshold if wrapper else DEFAULT_THRESHOLD
-    if options.threshold is not None:
-        threshold = scaled_threshold(options.threshold, options.score_range, rows.scores)
+    cuts = {
+        scaled_threshold(x, options.score_range, rows.scores) for x in listed(options.threshold)
+    }
+    threshold = min(cuts, default=threshold)
     if options.select is not None:
         threshold = selecting_threshold(options.select, rows.scores, rows.weights)
     spellings = {
@@ -188,6 +199,7 @@ def read_inputs(
         source=Path(table.path).name,
         roles=roles,
         threshold=threshold,
+        thresholds=tuple(sorted(cuts)) if len(cuts) > 1 else (),
         default_cut=threshold == DEFAULT_THRESHOLD
         and all(each is None for each in (options.threshold, options.select, options.decision)),
         median=_median(reader.undropped),
@@ -232,6 +244,18 @@ def _with_chances(
     return replace(rows, attributes=(attribute,), chances=chances), roles
 
 
+def _strata(within: Sequence[GroupColumn], columns: Columns, rows: ScoredRows) -> Attribute:
+    if (most := max(len(each.grouping.keys) for each in rows.attributes)) > MOST_GROUPS:
+        raise AlphaFairError(
+            f"--within compares each two groups, and takes up to {MOST_GROUPS}, not {most}. "
+            "Merge rare groups, or use --each in place of --group."
+        )
+    strata = read_strata(columns.cells, within)
+    outputs = [columns.values[role] for role in ("score", "decision") if role in columns.values]
+    check_strata(strata, rows.attributes, outputs)
+    return strata
+
+
 def _median(values: dict[Any, Any]) -> float | None:
     if "score" not in values:
         return None
@@ -252,6 +276,11 @@ def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
         raise AlphaFairError(f"Name the file's columns with {' and '.join(absent)}.")
     if options.place and not options.probabilities:
         raise AlphaFairError("--place says where chances came from. Add --probabilities.")
+    if options.probabilities and options.within:
+        raise AlphaFairError(
+            "Chances of a group do not hold within the strata of --within, which a wrapper may "
+            "remember. Comparing like with like needs each row's true group."
+        )
     if options.probabilities and (listed(options.group) or listed(options.each)):
         raise AlphaFairError(
             "Chances of a group do not hold within the groups of --group or --each. "
@@ -260,6 +289,8 @@ def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
     for_scores = (options.threshold, options.select, options.score_range)
     if not options.score and any(value is not None for value in for_scores):
         raise AlphaFairError("--threshold, --select and --score-range need --score.")
+    if options.decision and len(listed(options.threshold)) > 1:
+        raise AlphaFairError("No threshold changes the decisions made. Leave out --decision.")
     if listed(options.selected) and not options.decision:
         raise AlphaFairError("--selected names values of a decision. Add --decision.")
     serves = options.label or (options.decision and not listed(options.selected))
@@ -321,6 +352,7 @@ def _roles(options: Options, wrapper: Wrapper | None, groups: Sequence[str]) -> 
         label=options.label,
         positive=positives[0] if len(positives) == 1 else positives or None,
         count=options.count,
+        within=tuple(listed(options.within)),
         weight=options.weight,
         score_range=None if scale is None else (float(scale[0]), float(scale[1])),
         id=options.id,

@@ -18,9 +18,10 @@ from alphafair.model.wrapper import Wrapper
 from alphafair.rates import STANDARD_RATES
 from alphafair.reader import listed
 from alphafair.reports.audit.findings import Findings
-from alphafair.statistics.estimates import compare, measure
+from alphafair.statistics.adjusted import adjust
+from alphafair.statistics.estimates import Estimates, compare, measure
 from alphafair.statistics.folds import group_from_leaves
-from alphafair.statistics.means import FEW_ROWS
+from alphafair.statistics.means import FEW_ROWS, joint_confidence
 from alphafair.workflow.inputs import Inputs
 
 # Outcomes are lopsided if one decision has them at most this share as often as the other.
@@ -85,6 +86,7 @@ def measure_rows(
             median=inputs.median,
             candidates=_candidates(inputs, grouping),
             beta=beta,
+            confidence=joint_confidence(len(inputs.thresholds)),
             price=inputs.threshold if price is None else price,
         )
         for (grouping, _), sample, unknown in zip(
@@ -96,7 +98,7 @@ def measure_rows(
         columns=_columns(inputs),
         threshold=inputs.threshold,
         dropped=inputs.dropped,
-        attributes=attributes,
+        attributes=_adjusted(inputs, attributes),
         score_range=inputs.roles.score_range,
         outcomes=inputs.label_values,
         negatives=inputs.negatives,
@@ -128,7 +130,19 @@ def _lopsided_outcomes(inputs: Inputs) -> str | None:
 def compare_rows(inputs: Inputs, findings: Findings, repaired: Floats) -> Findings:
     """The findings, with the rows for the repaired scores added to each attribute's table."""
     pairs = zip(samples_of(inputs), findings.attributes, strict=True)
-    return replace(findings, attributes=tuple(compare(*pair, repaired) for pair in pairs))
+    crude = tuple(compare(*pair, repaired) for pair in pairs)
+    return replace(findings, attributes=_adjusted(inputs, crude, repaired))
+
+
+def _adjusted(
+    inputs: Inputs, crude: tuple[Estimates, ...], repaired: Floats | None = None
+) -> tuple[Estimates, ...]:
+    if inputs.rows.strata is None:
+        return crude
+    strata = inputs.rows.strata.grouping
+    about = tuple(column.name for column in strata.columns), strata.names, inputs.decisions
+    pairs = zip(samples_of(inputs), crude, strict=True)
+    return tuple(adjust(sample, found, *about, repaired) for sample, found in pairs)
 
 
 def stand_in(inputs: Inputs, wrapper: Wrapper, features: pd.DataFrame) -> tuple[float, ...]:
@@ -165,6 +179,7 @@ def _columns(inputs: Inputs) -> dict[str, str]:
         **{f"negative {role}": " or ".join(values) for role, values in inputs.negatives},
         "groups": ", ".join(_name(grouping) for grouping, _ in inputs.rows.attributes),
         "place": inputs.place,
+        "within": ", ".join(roles.within),
         "weight": roles.weight,
         "count": roles.count,
         "id": roles.id or inputs.key,

@@ -291,11 +291,21 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
             "gap and leave the true one. Fit with --blind on rows whose groups are known, and "
             "check that with `audit --wrapper W.json --probabilities`."
         )
+    if len(listed(options.threshold)) > 1:
+        raise AlphaFairError(
+            "A repair is fitted for one threshold. Give one, and then check the repair at all of "
+            "them with `audit --wrapper`."
+        )
     method = options.method or default_method(options, criteria)
     settings = Settings.taken_from(
         options, criteria=criteria, method=method, threshold=DEFAULT_THRESHOLD
     )
     settings.require_labels(options.label is not None)
+    if options.within and not (settings.guarded and settings.constraints()):
+        raise AlphaFairError(
+            "--within adjusts a gap or a ratio, which a scorecard or guarded trees can repair. "
+            "Choose such a criterion and method, or leave it out."
+        )
     if not options.features:
         if settings.proxy:
             raise AlphaFairError("--proxy predicts the group from features. Add --features all.")

@@ -133,6 +133,8 @@ def _flattened(group: dict[str, Any]) -> dict[str, Any]:
     for key, value in group.items():
         if not isinstance(value, dict):
             cells[key] = float("nan") if value is None else value
+        elif key == "adjusted":
+            cells |= _flattened({f"adjusted_{name}": each for name, each in value.items()})
         elif "value" in value:
             ends = {key: value["value"], f"{key}_low": value["low"], f"{key}_high": value["high"]}
             cells |= _flattened(ends)

@@ -7,11 +7,13 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from alphafair.rates import FALSE_NEGATIVE, TRUE_POSITIVE
+from alphafair.rates import FALSE_NEGATIVE, SELECTION, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import shift_sentence
 from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
 from alphafair.reports.audit.summary import summarise
 from alphafair.statistics.estimates import SCORING, Estimates, Measure, Side, own
+from alphafair.statistics.adjusted import Adjusted
+from alphafair.statistics.gaps import gap_interval
 from alphafair.statistics.goals import Judgement, has_limit
 from alphafair.statistics.means import Estimate
 
@@ -43,6 +45,8 @@ def findings_json(findings: Findings) -> dict[str, Any]:
         found["wrapper_checksum"] = findings.checked.checksum
     if findings.periods:
         found["periods"] = [{"period": name, **findings_json(it)} for name, it in findings.periods]
+    if findings.thresholds:
+        found["thresholds"] = list(map(findings_json, findings.thresholds))
     return found
 
 
@@ -82,6 +86,41 @@ def _attribute(attribute: Estimates, side: Side) -> dict[str, Any]:
     found |= {"unknown": attribute.unknown, "groups": _groups(attribute, side), "gaps": gaps}
     if "cvar" in attribute:
         found["cvar"] = _estimate(attribute.overall("cvar", side))
+    if adjusted := attribute.adjusted:
+        found["adjusted"] = _adjusted(adjusted, side)
+        for group, entry in enumerate(found["groups"]):
+            entry["adjusted"] = _adjusted_group(adjusted, side, group)
+    return found
+
+
+def _adjusted(adjusted: Adjusted, side: Side) -> dict[str, Any]:
+    gaps = {}
+    for rate in adjusted.rates:
+        worst = adjusted.worst[rate, side]
+        gaps[rate.name] = _estimate(adjusted.gap(rate, side)) | {
+            "rows_lost": json_number(adjusted.lost[rate]),
+            "worst_stratum": worst
+            and {
+                "name": worst.name,
+                "highest": adjusted.groups[worst.pair[0]],
+                "lowest": adjusted.groups[worst.pair[1]],
+                "gap": _estimate(gap_interval(worst.means)),
+            },
+        }
+    lost = json_number(adjusted.lost[SELECTION])
+    return {"within": list(adjusted.within), "rows_lost": lost, "gaps": gaps}
+
+
+def _adjusted_group(adjusted: Adjusted, side: Side, group: int) -> dict[str, Any]:
+    """Against the reference group."""
+    found = {}
+    for rate in adjusted.rates:
+        gap, ratio = adjusted.against_reference(rate, side, group)
+        key = rate.key.removesuffix("_rate")
+        found |= {f"{key}_gap": _estimate(gap), f"{key}_ratio": _estimate(ratio)}
+    for key in ("impact_ratio", "scoring_ratio"):
+        if key in adjusted:
+            found[key] = _estimate(adjusted.by_group(key, side)[group])
     return found
 
 

@@ -12,6 +12,7 @@ from alphafair.drift import Shift
 from alphafair.model.wrapper import FigureKind
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.findings import Findings
+from alphafair.reports.audit.tables import threshold_series
 from alphafair.reports.audit.verdict_words import beyond_a_limit, failed_periods, same_decision
 from alphafair.reports.markup import (
     joined,
@@ -42,8 +43,9 @@ _LABELS: dict[FigureKind, str] = {
 
 def audit_notes(findings: Findings) -> Iterator[str]:
     for attribute in findings.attributes:
-        yield from _impact_notes(findings, attribute)
-    gaps = [x.disparity(r, groups=x.large(r)) for x in findings.attributes for r in x.rates]
+        yield from _impact_notes(findings, attribute.judged)
+    judged = [attribute.judged for attribute in findings.attributes]
+    gaps = [x.disparity(r, groups=x.large(r)) for x in judged for r in x.rates]
     defined = [gap for gap in gaps if gap.defined]
     if defined and not any(gap.low > 0 for gap in defined):
         largest = number(max(gap.high for gap in defined))
@@ -57,12 +59,12 @@ def favoured_share(findings: Findings) -> str:
     if findings.by_median:
         median = findings.in_file(findings.first.overall("median").value)
         done = f"above the median score of {median:g}"
-    return f"share {'not ' if findings.adverse else ''}{done}"
+    return f"share {'not ' if findings.adverse else ''}{done}{findings.within}"
 
 
 def impact_sentences(findings: Findings) -> Iterator[str]:
     """For each attribute, the groups that are below four fifths, worst first."""
-    attributes, flagged = [x for x in findings.attributes if _has_ratios(findings, x)], False
+    attributes, flagged = [x.judged for x in findings.attributes if _has_ratios(findings, x)], False
     for attribute in attributes:
         ratios = attribute.by_group(findings.ratio)
         reference = quoted(attribute.groups[attribute.references[findings.ratio, "before"]])
@@ -202,6 +204,21 @@ def wrapper_sentence(findings: Findings) -> str:
         return ""
     name, checksum = findings.checked
     return f"The repair is {printable(name or 'one given in Python')}, with SHA-256 {checksum}."
+
+
+def threshold_sentences(findings: Findings) -> Iterator[str]:
+    """The leading figure at each of several thresholds."""
+    if not findings.thresholds:
+        return
+    series = threshold_series(findings)[0]
+    words = {True: " (kept)", False: " (BROKEN)", None: " (unclear)"}
+    parts = [
+        f"{number(trend.after.value, limit=series.limit or 0.0)} at {name}"
+        + (words[series.holds[at]] if series.holds else "")
+        for at, (name, trend) in enumerate(zip(series.names, series.trends, strict=True))
+    ]
+    yield f"{series.title}: {joined(parts)}."
+    yield f"The other figures are those{findings.at_cut}, the worst. Intervals allow for every threshold."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:

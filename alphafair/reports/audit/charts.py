@@ -12,11 +12,12 @@ import numpy as np
 
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import Rate
+from alphafair.reports.audit.adjusted_words import leading
 from alphafair.reports.audit.audit_words import favoured_share
 from alphafair.reports.audit.chance_words import TITLES
 from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels
 from alphafair.reports.audit.story import contrasts, is_share, measure_title
-from alphafair.reports.audit.tables import period_series
+from alphafair.reports.audit.tables import PeriodSeries, period_series, threshold_series
 from alphafair.reports.markup import number, percents, printable
 from alphafair.statistics.estimates import Estimates, Measure
 from alphafair.statistics.means import Estimate
@@ -47,6 +48,10 @@ class BarChart:
 
 def opening_chart(findings: Findings) -> BarChart | None:
     """An audit's impact ratios, or else the summary's first comparison."""
+    if findings.thresholds:
+        return _series_chart(findings, threshold_series(findings)[0], "threshold ")
+    if findings.repair and (chart := _adjusted_chart(findings)):
+        return chart
     if not findings.repair and not findings.judges_probabilities:
         return _ratio_chart(findings)
     if not (told := contrasts(findings)):
@@ -69,13 +74,32 @@ def _lines(findings: Findings) -> str:
     return "The thin lines are 95% intervals."
 
 
+def _adjusted_chart(findings: Findings) -> BarChart | None:
+    """The adjusted figure beside the crude one."""
+    if not (lead := leading(findings)):
+        return None
+    crude, adjusted, rate, kind = lead
+    rows = []
+    for label, table in {findings.within.strip(): adjusted, "crude": crude}.items():
+        marks: list[Estimate] = [
+            table.disparity(rate, side, kind, groups=crude.large(rate)) for side in crude.sides
+        ]
+        rows.append(BarRow(label, marks, [number(mark.value) for mark in marks]))
+    goal = next((x.goal for x in findings.worst_first if x.goal.kind == kind), None)
+    title = f"Gap in {findings.rate_title(rate)}" if kind == "gap" else "Lowest impact ratio"
+    return bar_chart(title + findings.by(crude), rows, _lines(findings), goal.bound if goal else None)
+
+
 def _ratio_chart(findings: Findings) -> BarChart | None:
     rows = []
     for attribute, group in findings.lowest_ratios():
         ratio, small = attribute.by_group(findings.ratio)[group], attribute.small()[group]
         text = number(ratio.value, limit=FOUR_FIFTHS)
         below = attribute.below_four_fifths(ratio=findings.ratio)[group]
-        rows.append(BarRow(group_labels(attribute)[group], [ratio], [text], small, below))
+        label = group_labels(attribute)[group]
+        for crude in (each for each in findings.attributes if each.adjusted is attribute):
+            label += f" (crude {number(crude.values(findings.ratio)[group])})"
+        rows.append(BarRow(label, [ratio], [text], small, below))
     if len(rows) < 2:
         return None
     note, groups = _lines(findings), sum(len(each.groups) for each in findings.attributes)
@@ -164,13 +188,15 @@ def _group_chart(
 
 
 def period_charts(findings: Findings) -> list[BarChart]:
-    charts = []
-    for series in period_series(findings):
-        rows = []
-        for (name, _), trend in zip(findings.periods, series.trends, strict=True):
-            marks = list(trend[: len(findings.first.sides)])
-            texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
-            rows.append(BarRow(printable(name), marks, texts))
-        note = f"The thin lines are {100 * series.confidence:.3g}% intervals."
-        charts.append(bar_chart(series.title, rows, note, series.limit))
-    return charts
+    names = [printable(name) for name, _ in findings.periods]
+    return [_series_chart(findings, x._replace(names=names)) for x in period_series(findings)]
+
+
+def _series_chart(findings: Findings, series: PeriodSeries, prefix: str = "") -> BarChart:
+    rows = []
+    for name, trend in zip(series.names, series.trends, strict=True):
+        marks = list(trend[: len(findings.first.sides)])
+        texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
+        rows.append(BarRow(prefix + name, marks, texts))
+    note = f"The thin lines are {100 * series.confidence:.3g}% intervals."
+    return bar_chart(series.title, rows, note, series.limit)

@@ -89,6 +89,7 @@ class Findings:
     changed_columns : those of the warnings that say how a tested column has changed.
     broken : whether one has changed so much that `apply` would refuse the rows.
     periods : each period's name and findings, in order.
+    thresholds : the findings at each of several. The other fields are then those of the worst.
     outcomes : the negative and the positive label as the file spells them, or "" if absent.
     negatives : for the label and the decision, the negative values, if an option chose them.
     """
@@ -112,6 +113,7 @@ class Findings:
     broken: bool = False
     period_column: str | None = None
     periods: tuple[tuple[str, "Findings"], ...] = ()
+    thresholds: tuple["Findings", ...] = ()
 
     @property
     def first(self) -> Estimates:
@@ -125,6 +127,17 @@ class Findings:
     @property
     def adverse(self) -> bool:
         return self.first.adverse
+
+    @property
+    def within(self) -> str:
+        """Words such as " within 'job'", if groups are compared within strata."""
+        adjusted = self.first.adjusted
+        return f" within {' and '.join(map(quoted, adjusted.within))}" if adjusted else ""
+
+    @property
+    def at_cut(self) -> str:
+        """Words such as " at 0.8", if there are several thresholds."""
+        return f" at {self.in_file(self.threshold):g}" if self.thresholds else ""
 
     @property
     def rows(self) -> int:
@@ -166,7 +179,7 @@ class Findings:
         """The attributes' groups together, worst first, without tiny ones."""
         found = [
             (each.values(self.ratio)[group], each, group)
-            for each in self.attributes
+            for each in (attribute.judged for attribute in self.attributes)
             for group in np.flatnonzero(each.sizeable() & np.isfinite(each.values(self.ratio)))
         ]
         found.sort(key=lambda entry: entry[0])
@@ -184,6 +197,14 @@ class Findings:
     @property
     def judgements(self) -> tuple[Judgement, ...]:
         return self.verdict.judgements if self.verdict else ()
+
+    @property
+    def worst_first(self) -> list[Judgement]:
+        def rank(judged: Judgement) -> tuple[int, bool, float]:
+            at_median = judged.goal.rate in AT_MEDIAN.values()
+            return (False, None, True).index(judged.holds), not at_median, judged.room
+
+        return sorted(self.judgements, key=rank)
 
     @property
     def holds(self) -> bool | None:
@@ -245,7 +266,8 @@ class Findings:
         }
         if goal.kind == "volume":
             return f"share {self.selected}"
-        return subjects[goal.kind] + self.by(self.attributes[goal.attribute])
+        within = "" if goal.is_loss else self.within
+        return subjects[goal.kind] + self.by(self.attributes[goal.attribute]) + within
 
     def among_large(self, judged: Judgement) -> Trend | None:
         """A gap or a ratio without the tiny groups, unless it is they that break the limit."""
@@ -253,7 +275,7 @@ class Findings:
         if goal.kind not in ("gap", "ratio") or not judged.before.defined or not self.verdict:
             return None
         attribute, confidence = self.attributes[goal.attribute], self.verdict.confidence
-        trend = attribute.trend_without_small(goal.rate, goal.kind, confidence)
+        trend = attribute.judged.trend_without_small(goal.rate, goal.kind, confidence)
         if trend and judged.holds is False and not goal.excess(trend.after.value):
             return None
         return trend

@@ -124,6 +124,8 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
         text = _comparison(findings, each, "before")
         if checking and each is told[0]:
             text = f"without the repair, {text}"
+        if findings.within and each is told[0]:
+            text = f"crudely, {text}"
         if each.clear is False and _width(each) > 0:
             text += f", a difference that {findings.doubt} could explain"
         yield sentence(text)
@@ -138,6 +140,8 @@ def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]
     where = "with the repair"
     if findings.repair.held_out:
         where = "on unseen rows" if findings.repair.changed else "in a trial on unseen rows"
+    if findings.within:
+        where = f"crudely, {where}"
     for each in told:
         values = each.attribute.values(each.measure, "after")
         text = _comparison(findings, each, "after")

@@ -11,6 +11,7 @@ from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit import audit_words, repair_words, story, tables, verdict_words
 from alphafair.reports.audit.chance_words import estimator_sentences
+from alphafair.reports.audit.adjusted_words import like_with_like
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
@@ -51,6 +52,7 @@ def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
     # A repair has more to say, so it gives a second comparison only of the same two groups.
     simple = not repair or sum(len(each.groups) for each in findings.attributes) == 2
+    simple &= not (findings.within or findings.thresholds)
     main = told[: _MOST_CONTRASTS if simple else 1]
     differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
@@ -59,6 +61,8 @@ def summarise(findings: Findings) -> Summary:
     points: dict[str, Iterable[str | Note]] = {
         "Verdict" if findings.verdict else "Finding": verdict,
         CAUTIONS: [*cautions(findings), *([repair_words.LEGAL] if applied else [])],
+        "By threshold": audit_words.threshold_sentences(findings),
+        "Like with like": like_with_like(findings),
         "What changed": audit_words.what_changed(findings),
         "Who was worse off" if differ else "The groups": story.who_was_worse_off(findings, main),
         "Four fifths": [] if repair else audit_words.impact_sentences(findings),
@@ -236,7 +240,8 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     text = _first_screen(findings, points)
     notes = summary.notes + summary.details if verbose else summary.notes
     appendix = tables.appendix(findings)
-    shown = appendix["periods"] + appendix["groups"][: 0 if findings.repair else 1]
+    shown = appendix["thresholds"][:1] + appendix["periods"] + appendix["adjusted"][:1]
+    shown += appendix["groups"][: 0 if findings.repair else 1]
     if verbose:
         shown = [table for section in appendix.values() for table in section]
     bullets = [wrap(str(note), "- ") for note in notes]

@@ -1,6 +1,7 @@
 """An audit's tables, for the terminal and the page alike: of gaps, of groups and of periods."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +24,9 @@ from alphafair.reports.audit.findings import (
 from alphafair.reports.audit.story import SWAPS, contrast_in, contrasts, is_bounded, measure_of
 from alphafair.reports.markup import UNDEFINED, TextTable, number, percent, printable
 from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend, own
+from alphafair.statistics.gaps import gap_interval
 from alphafair.statistics.goals import has_limit
-from alphafair.statistics.means import CONFIDENCE
+from alphafair.statistics.means import CONFIDENCE, NO_CHANGE, worst
 from alphafair.statistics.means import UNDEFINED as NO_ESTIMATE
 
 # A cell in capitals is a flag, which the page also colours.
@@ -39,7 +41,9 @@ def appendix(findings: Findings) -> dict[str, list[TextTable]]:
     """Every table, by its section. Each figure stands once."""
     calibrated = [each for each in findings.attributes if each.bins and findings.probabilities]
     sections = {
+        "thresholds": [_threshold_table(findings, each) for each in threshold_series(findings)],
         "periods": period_tables(findings),
+        "adjusted": _adjusted_tables(findings),
         "gaps": [_goal_table(findings), _other_gaps(findings), _overall(findings)],
         "groups": _group_tables(findings),
         "calibration": [_calibration(findings, each) for each in calibrated],
@@ -95,7 +99,9 @@ def _other_gaps(findings: Findings) -> TextTable:
     for attribute in findings.attributes:
         for rate in attribute.rates:
             # The gap in those not selected is that in those selected.
-            if rate == NON_SELECTION or is_bounded(findings, attribute, rate):
+            if rate == NON_SELECTION or (
+                is_bounded(findings, attribute, rate) and not findings.within
+            ):
                 continue
             title = findings.rate_title(rate) + findings.by(attribute)
             lines.append((marked(title, attribute.small(rate).any()), attribute.trend(rate)))
@@ -104,6 +110,8 @@ def _other_gaps(findings: Findings) -> TextTable:
             if not attribute.gap(rate).defined:
                 notes.append(f"{UNDEFINED}: {why_no_gap(rate)}.")
     title = f"{'Other gaps' if findings.judgements else 'Gaps'}: highest group minus lowest"
+    if findings.within:
+        title = "Crude gaps: highest group minus lowest"
     if scale := findings.columns.get("score range"):
         notes.append(f"In the tables, scores are mapped from {scale} onto 0 to 1.")
     return _table(findings, title, lines, list(dict.fromkeys(notes)))
@@ -164,6 +172,28 @@ def _estimators(findings: Findings, attribute: Estimates) -> Iterator[TextTable]
         }
         notes = [ASSUMPTIONS, "Counts are estimates too."] if measure == rate else []
         yield _group_table(findings, attribute, f"Each estimator's {title}", columns, notes)
+
+
+def _adjusted_tables(findings: Findings) -> list[TextTable]:
+    """Each group against the reference, and then each gap with its worst large stratum."""
+    tables, rows = [], []
+    for crude, adjusted in ((x, x.adjusted) for x in findings.attributes if x.adjusted):
+        last, name = crude.sides[-1], findings.ratio.replace("_", " ")
+        columns = {
+            f"crude {name}": _cells(crude, findings.ratio),
+            "adjusted (95% interval)": _cells(adjusted, findings.ratio, intervals=True),
+            "four fifths": _flags(adjusted, findings.ratio),
+        }
+        tables.append(_group_table(findings, adjusted, f"Ratios{findings.within}", columns))
+        for rate in (each for each in crude.rates if each != NON_SELECTION):
+            stratum, gap = adjusted.worst[rate, last], adjusted.gap(rate, last)
+            inside = gap_interval(stratum.means) if stratum else NO_ESTIMATE
+            where = printable(stratum.name) if stratum else UNDEFINED
+            title, lost = findings.rate_title(rate) + findings.by(crude), adjusted.lost[rate]
+            rows.append([title, where, with_interval(inside), with_interval(gap), percent(lost)])
+    header = ["measure", "worst large stratum", "its gap", "adjusted gap", "rows lost"]
+    title = f"Gaps{findings.within}" + (", with the repair" if findings.first.moved else "")
+    return [*tables, TextTable(title, header, rows, 2)]
 
 
 def _calibration(findings: Findings, attribute: Estimates) -> TextTable:
@@ -301,7 +331,7 @@ def _group_table(
 
 
 class PeriodSeries(NamedTuple):
-    """Each list has an entry for each period. ``holds`` is None where nothing is judged."""
+    """Each list has an entry for each period or threshold. Without a limit, none ``holds``."""
 
     title: str
     attribute: int
@@ -310,12 +340,51 @@ class PeriodSeries(NamedTuple):
     confidence: float = CONFIDENCE
     limit: float | None = None
     holds: list[bool | None] | None = None
+    names: Sequence[str] = ()
+
+
+def threshold_series(findings: Findings) -> list[PeriodSeries]:
+    """Each limit's figure, the worst first; or without limits, each attribute's lowest ratio."""
+    if not (cuts := findings.thresholds):
+        return []
+    names, found = [f"{findings.in_file(cut.threshold):g}" for cut in cuts], []
+    for goal in (x.goal for x in findings.worst_first if x.goal.kind != "volume"):
+        judged = [(cut, x) for cut in cuts for x in cut.judgements if x.goal == goal]
+        trends = [cut.among_large(each) or each.figures for cut, each in judged]
+        title, limit = findings.subject(goal), goal.bound if has_limit(goal) else None
+        level = findings.verdict.confidence if findings.verdict else CONFIDENCE
+        about = goal.attribute, measure_of(goal), trends, level, limit
+        holds = [each.holds for _, each in judged]
+        found.append(PeriodSeries(title[0].upper() + title[1:], *about, holds, names))
+    for index, attribute in enumerate(() if found else findings.attributes):
+        trends = []
+        for table in (cut.attributes[index].judged for cut in cuts):
+            ratios = compress(table.by_group("impact_ratio"), table.sizeable())
+            lowest = worst(ratios, np.min)
+            trends.append(Trend(lowest, lowest, NO_CHANGE))
+        title = f"Lowest impact ratio{findings.by(attribute)}{findings.within}"
+        about = index, SELECTION, trends, attribute.confidence, FOUR_FIFTHS
+        found.append(PeriodSeries(title, *about, None, names))
+    return found if findings.verdict else sorted(found, key=lambda x: min(t[0].value for t in x[3]))
+
+
+def _threshold_table(findings: Findings, series: PeriodSeries) -> TextTable:
+    rows = []
+    for at, cut in enumerate(findings.thresholds):
+        share = percent(cut.first.overall("volume", cut.first.sides[-1]).value)
+        cells = _figure_cells(findings, series.trends[at], series.limit or 0.0)[:2]
+        holds = [_HOLDS[series.holds[at]]] if series.holds else []
+        worse = _worst_off(cut.attributes[series.attribute].judged, series.measure)
+        rows.append([series.names[at], worse, share, *cells, *holds])
+    header = ["threshold", "worst off", findings.selected]
+    header += [*_figure_headings(findings, series.confidence)[:2], *(["holds"] if holds else [])]
+    return TextTable(series.title, header, rows, 2)
 
 
 def period_tables(findings: Findings) -> list[TextTable]:
     tables, periods = [], [part for _, part in findings.periods]
     for series in period_series(findings):
-        parts = [part.attributes[series.attribute] for part in periods]
+        parts = [part.attributes[series.attribute].judged for part in periods]
         columns = {"worst off": [_worst_off(each, series.measure) for each in parts]}
         columns["rows"] = [f"{part.rows:,}" for part in periods]
         cells = [_figure_cells(findings, each, series.limit or 0.0) for each in series.trends]
@@ -362,9 +431,10 @@ def period_series(findings: Findings) -> Iterator[PeriodSeries]:
     for contrast in () if judged else contrasts(findings):
         if isinstance(rate := contrast.measure, Rate):
             index = findings.attributes.index(contrast.attribute)
-            parts = [period.attributes[index] for period in periods]
+            parts = [period.attributes[index].judged for period in periods]
             large = [each.trend_without_small(rate) if rate in each else None for each in parts]
             title = f"Gap in {findings.rate_title(rate)}{findings.by(contrast.attribute)}"
+            title += findings.within
             trends = [
                 trend or (each.trend(rate) if rate in each else Trend(*[NO_ESTIMATE] * 3))
                 for trend, each in zip(large, parts, strict=True)

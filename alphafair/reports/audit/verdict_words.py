@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.reports.audit.findings import Findings, RepairFindings, named, why_no_gap
 from alphafair.reports.markup import joined, number, printable, sentence, series
-from alphafair.statistics.estimates import AT_MEDIAN
 from alphafair.statistics.goals import Judgement, Reason, has_limit
 
 # What the figure and the limit alone do not say about a repair.
@@ -36,6 +33,10 @@ def headline(findings: Findings) -> str:
         part, where = failed[0][1], f" in {series([printable(name) for name, _ in failed])}"
     lead = lead_of(part)
     opening = (_check_opening(part, repair, lead) if repair else _audit_opening(part)) + where
+    if findings.thresholds:
+        opening += (
+            f" at every threshold, most narrowly{findings.at_cut}" if part.holds else findings.at_cut
+        )
     there = f"in {printable(failed[0][0])}, " if where and len(failed) > 1 else ""
     parts = [same, f"{opening}: {there}{against_limit(part, lead)}."]
     if repair and part.first.moved:
@@ -60,7 +61,7 @@ def further_verdicts(findings: Findings) -> Iterator[str]:
     if findings.verdict is None:
         return
     lead = lead_of(findings)
-    broken = [each for each in _worst_first(findings) if each.holds is False]
+    broken = [each for each in findings.worst_first if each.holds is False]
     broken = [each for each in broken if each.goal != lead.goal]
     yield from (sentence(against_limit(findings, each)) for each in broken[:_MOST_FURTHER_LIMITS])
     if (more := len(broken) - _MOST_FURTHER_LIMITS) > 0:
@@ -74,20 +75,10 @@ def further_verdicts(findings: Findings) -> Iterator[str]:
 
 def lead_of(findings: Findings) -> Judgement:
     """The judgement that the headline gives. Where all hold, it is the nearest to its limit."""
-    first, repair = _worst_first(findings)[0], findings.repair
+    first, repair = findings.worst_first[0], findings.repair
     if repair and not repair.verdict.holds and (repair.folds or first.holds is not False):
         return repair.verdict.lead
     return first
-
-
-def _worst_first(findings: Findings) -> list[Judgement]:
-    def rank(judged: Judgement) -> tuple[int, bool, bool, float]:
-        goal, value = judged.goal, np.nan_to_num(judged.figures.after.value)
-        room = value - goal.bound if goal.kind == "ratio" else goal.bound - value
-        at_median = goal.rate in AT_MEDIAN.values()
-        return (False, None, True).index(judged.holds), not at_median, goal.kind == "volume", room
-
-    return sorted(findings.judgements, key=rank)
 
 
 def against_limit(findings: Findings, judged: Judgement) -> str:
@@ -149,7 +140,7 @@ def _check_opening(findings: Findings, repair: RepairFindings, lead: Judgement) 
 
 def _finding(findings: Findings) -> str:
     """In place of a verdict, for an audit without limits."""
-    gaps = [(rate, each.gap(rate)) for each in findings.attributes for rate in each.rates]
+    gaps = [(rate, each.judged.gap(rate)) for each in findings.attributes for rate in each.rates]
     if not any(gap.defined for _, gap in gaps):
         return "There is only one group, so there is no gap to measure."
     clear = list(dict.fromkeys(findings.rate_title(rate) for rate, gap in gaps if gap.low > 0))
@@ -159,9 +150,13 @@ def _finding(findings: Findings) -> str:
     if clear:
         text = f"The groups differ, by more than chance, in {joined(clear)}."
     ratios = [each.values(findings.ratio)[group] for each, group in findings.lowest_ratios()]
+    if findings.within:
+        # A group can be ahead of the reference once it is compared like with like.
+        ratios = sorted(min(each, 1 / each) if each else each for each in ratios)
     if len(ratios) < 2 or (same_decision(findings) and not findings.by_median):
         return text
     figure, name = number(ratios[0], limit=FOUR_FIFTHS), findings.ratio.replace("_", " ")
+    name += findings.within + findings.at_cut
     return f"The lowest {name} is {figure}, where the four-fifths rule asks for 0.8. {text}"
 
 
