@@ -1,6 +1,6 @@
 """Check the intervals of `audit` on files whose truth is known.
 
-    python scripts/simulate_intervals.py [--files 250] [--seed 0] [--probabilities]
+    python scripts/simulate_intervals.py [--files 250] [--seed 0] [--probabilities | --within]
 
 A file has 2 to 8 groups of 3 to 3,000 rows. Within a group the true log-odds are normal, and the
 scores are those log-odds plus a bias. A third of the files carry survey weights, which are larger
@@ -20,10 +20,11 @@ from scipy.special import expit, ndtri
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.chances import Chances
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, TRUE_POSITIVE, Rate
+from alphafair.statistics.adjusted import adjust
 from alphafair.statistics.estimates import Estimates, compare, measure, own
 from alphafair.statistics.means import Estimate, means_by_group
 from alphafair.statistics.verdict import judge_limits
@@ -240,15 +241,44 @@ def gathered(trials: Iterator[Trial]) -> dict[str, list[bool]]:
     return dict(answers)
 
 
+def simulate_within(files: int, seed: int, strata: int, rows: int = 2_000) -> dict[str, list[bool]]:
+    """Two to four groups, which favour different strata. The truth has each file's own weights."""
+    random, answers = np.random.default_rng([seed, strata]), defaultdict(list)
+    for _ in range(files):
+        count, places = int(random.integers(2, 5)), random.integers(strata, size=rows)
+        leanings = random.standard_normal((strata, count))
+        groups = (leanings[places] + random.gumbel(size=(rows, count))).argmax(axis=1)
+        biases, shifts = random.choice([0, 0.3]) * random.standard_normal((2, count))
+        centres = leanings[places, 0] + biases[groups] + random.uniform(-2, 2)
+        logits = centres + random.logistic(size=rows)
+        weights = random.lognormal(0, 0.5, rows) if random.random() < 1 / 3 else np.ones(rows)
+        sample = Sample((), None, expit(logits), groups, count, weights, strata=places)
+        repaired, names = expit(logits + shifts[groups]), [""] * strata
+        crude = compare(sample, measure(sample), repaired)
+        found = adjust(sample, crude, ("",), names, None, repaired).judged
+        problem = Problem(sample, [sample], ())
+        for kind in ("gap", "ratio"):
+            # A row's chance of being selected, as a score whose adjusted mean is the true rate.
+            goal, chances = Constraint(MEAN_SCORE, 0, kind), (centres, centres + shifts[groups])
+            old, new = (problem.reached(goal, expit(x)) for x in chances)
+            before, _, change = found.trend(SELECTION, kind)
+            answers[f"interval covers: {kind}"].append(covers(before, old))
+            answers[f"paired interval covers: {kind}"].append(covers(change, new - old))
+    return dict(answers)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--files", type=int, default=250, help="for each column")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--probabilities", action="store_true", help="groups known as chances")
+    parser.add_argument("--within", action="store_true", help="figures adjusted for strata")
     arguments = parser.parse_args()
     files, seed = arguments.files, arguments.seed
     if arguments.probabilities:
         found = {fault: simulate_chances(files, seed, fault) for fault in FAULTS}
+    elif arguments.within:
+        found = {f"{count} strata": simulate_within(files, seed, count) for count in (5, 50, 500)}
     else:
         found = {
             f"{'gap' if gap else 'no gap'}, {smallest}+ rows": simulate(

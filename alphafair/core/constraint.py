@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.sample import Sample
+from alphafair.core.strata import Pair, cell_sums, pair_weights
 from alphafair.metrics import gap, group_means, lowest_over_highest, ratio
 from alphafair.rates import SELECTION, Rate
 
@@ -110,6 +112,17 @@ class Band(Constraint):
         return self.reach
 
 
+@dataclass(frozen=True)
+class OnPair(Constraint):
+    """A constraint on two of the groups, within strata. It is solved, but never stored."""
+
+    pair: Pair = (0, 1)
+
+    @property
+    def whole(self) -> Constraint:
+        return Constraint(self.rate, self.bound, self.kind, self.attribute)
+
+
 def large_move(volume: float) -> float:
     """The most that a volume may move: 5 points, or a quarter of the rarer decision's share."""
     return min(0.05, min(volume, 1 - volume) / 4)
@@ -144,7 +157,25 @@ class Problem:
         Every solver and the record take their weights from here.
         """
         weights, known = self.sample.weights, self.sample.known
-        return _product(weights, known if constraint.rate.needs_labels else None)
+        own = _product(weights, known if constraint.rate.needs_labels else None)
+        if not isinstance(constraint, OnPair) or (strata := self.sample.strata) is None:
+            return own
+        groups, n_groups = self.groups(constraint)
+        masses = cell_sums(groups, n_groups, strata, self.counted_weights(constraint.whole))
+        return _product(own, pair_weights(masses, constraint.pair, groups, strata))
+
+    def parts(self, constraint: Constraint) -> list[Constraint]:
+        """Within strata, each two groups have their own row weights, and so their own part."""
+        if self.sample.strata is None or constraint.kind == "volume":
+            return [constraint]
+        pairs = combinations(range(self.groups(constraint)[1]), 2)
+        return [OnPair(**vars(constraint), pair=pair) for pair in pairs] or [constraint]
+
+    def reached(self, constraint: Constraint, scores: Floats, among: Bools | None = None) -> float:
+        """The constraint's value under these scores, ``among`` some groups or among all."""
+        rates = (self.rates(part, scores) for part in self.parts(constraint))
+        values = [constraint.value(each if among is None else each[among]) for each in rates]
+        return float((np.fmin if constraint.kind == "ratio" else np.fmax).reduce(values))
 
     def counted_weights(self, constraint: Constraint) -> Array | None:
         """The same, but 0 where a row's label keeps it out of the rate."""

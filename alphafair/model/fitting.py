@@ -151,7 +151,8 @@ class Fitter:
         threshold, n_groups = float(settings.threshold), len(grouping.keys)
         known = None if rows.known is None or rows.known.all() else rows.known
         about = weights, threshold, rows.ids, known
-        sample = Sample(columns, labels, scores, groups, n_groups, *about)
+        strata = rows.strata.groups if rows.strata else None
+        sample = Sample(columns, labels, scores, groups, n_groups, *about, strata=strata)
         return rows, sample, proxy
 
     def _grow(self, problem: Problem, settings: Settings) -> tuple[Growth, float | None]:
@@ -171,7 +172,8 @@ class Fitter:
             solver = self._solver = self._solver or self._new_solver(problem, splitting)
             priced = sample.outcomes is not None or settings.costs is not None
             with one_blas_thread():
-                return solver.under(problem.constraints), solver.scale.price if priced else None
+                parts = [part for each in problem.constraints for part in problem.parts(each)]
+                return solver.under(parts), solver.scale.price if priced else None
         scale = probability_scale(sample, clip, not isinstance(criterion, CVaR))
         mending = ProbabilityFit(sample, splitting, scale, int(settings.trees), steps)
         if isinstance(criterion, CVaR):

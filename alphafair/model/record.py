@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from alphafair.arrays import Bools, Floats
-from alphafair.core.constraint import MIN_COUNTED_ROWS, Constraint, Problem
+from alphafair.core.constraint import MIN_COUNTED_ROWS, Constraint, OnPair, Problem
 from alphafair.core.growth import Growth, Obstacle
 from alphafair.core.paper import SCORINGS
 from alphafair.core.sample import Sample
@@ -71,13 +71,13 @@ def judged(wrapper: Wrapper, problem: Problem, scores: Floats, growth: Growth) -
     guarded = record.method not in SCORINGS
     for constraint in problem.constraints:
         rates, compared = problem.rates(constraint, scores), problem.compared[constraint]
-        value = sought = constraint.value(rates)
+        value = sought = problem.reached(constraint, scores)
         reached.append(None if np.isnan(value) else value)
         if constraint.kind != "volume":
             grouping = wrapper.attributes[constraint.attribute]
             small = ~problem.large_enough(constraint) & guarded
             notes += _left_out_notes(constraint, grouping, np.isnan(rates), small)
-            sought = constraint.value(rates[compared]) if guarded else value
+            sought = problem.reached(constraint, scores, compared) if guarded else value
         if constraint.excess(sought):
             notes.append(_shortfall_note(wrapper, constraint, sought, growth))
     if guarded:
@@ -132,7 +132,8 @@ def _left_out_notes(
 
 def _shortfall_note(wrapper: Wrapper, constraint: Constraint, value: float, growth: Growth) -> str:
     record = wrapper.fitted
-    others = [f"the {_described(wrapper, each)}" for each in growth.conflict if each != constraint]
+    conflict = dict.fromkeys(x.whole if isinstance(x, OnPair) else x for x in growth.conflict)
+    others = [f"the {_described(wrapper, each)}" for each in conflict if each != constraint]
     if record.method in SCORINGS and wrapper.proxy:
         cause = "was not met between the true groups, as the recipe sees only predicted ones"
     elif not growth.conflict:

@@ -15,7 +15,7 @@ from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample, rows_by_group
 from alphafair.core.strata import Pair, cell_sums, pair_weights
 from alphafair.metrics import ratio
-from alphafair.rates import SELECTION, Rate
+from alphafair.rates import SELECTION, Rate, favourable_rate
 from alphafair.statistics.estimates import AT_MEDIAN, SCORING, Estimates, Side
 from alphafair.statistics.gaps import (
     UNDEFINED_DISPARITY,
@@ -171,7 +171,8 @@ def adjust(
         sides["after"] = repaired
     rows = np.flatnonzero(sample.groups >= 0)
     known = sample.take(rows)
-    for rate in (*crude.rates, *(each for each in AT_MEDIAN.values() if each in crude)):
+    at_median = [each for each in AT_MEDIAN.values() if each in crude]
+    for rate in dict.fromkeys([*crude.rates, favourable_rate(crude.adverse), *at_median]):
         values = {}
         for side, scores in sides.items():
             cut = sample.threshold

@@ -73,6 +73,8 @@ Group = int | Literal["all", "gap"]
 SCORING = Rate("scoring_rate", "share above the median")
 NON_SCORING = Rate("non_scoring_rate", "share not above the median", "no_decision")
 AT_MEDIAN = {SELECTION: SCORING, NON_SELECTION: NON_SCORING}
+# A rate that is not in the table is 1 minus this one.
+OPPOSITE = {NON_SELECTION: SELECTION}
 # The figures of fewer people would give away one person's score or outcome, but for these.
 FEWEST_SHOWN = 5
 _ALWAYS_SHOWN = {"effective rows", "selected", "impact_ratio", "raised", "lowered", *AT_MEDIAN}
@@ -242,7 +244,8 @@ class Estimates:
         groups: Bools | None = None,
     ) -> Disparity:
         """The gap or the lowest ratio in a rate, among ``groups`` or among all."""
-        means = self.means[rate, side].at(max(confidence, self.confidence))
+        means = self.means.get((rate, side)) or self.means[OPPOSITE[rate], side].complement()
+        means = means.at(max(confidence, self.confidence))
         interval = gap_interval if kind == "gap" else lowest_ratio
         return interval(means if groups is None else means.of(groups))
 

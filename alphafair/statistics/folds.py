@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from alphafair.arrays import Array, Floats, Ints
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.sample import Sample
 from alphafair.metrics import auc
 from alphafair.rates import SELECTION, Rate
@@ -96,8 +96,10 @@ def folds_mislead(
     saved, held_out = (np.average(each > threshold, weights=weights) for each in scores)
     if abs(saved - held_out) > _VOLUMES_APART or (saved in (0, 1) and saved != held_out):
         return True
+    problem = Problem(samples[0], samples, constraints)
     for goal in (each for each in constraints if each.kind != "volume"):
-        own, theirs = (goal.excess(goal.value(each)) for each in rates(goal.attribute, goal.rate))
+        large = measured[goal.attribute].large(goal.rate)
+        own, theirs = (goal.excess(problem.reached(goal, each, large)) for each in scores)
         if own > theirs + _RATES_APART:
             return True
     return in_steps and any(

@@ -10,10 +10,9 @@ import numpy as np
 from alphafair.core.constraint import ROUNDING, Constraint, Criterion
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.model.storage import dumps
-from alphafair.rates import SELECTION
+from alphafair.rates import favourable_rate
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import Findings, RepairFindings
-from alphafair.statistics.gaps import lowest_ratio
 from alphafair.statistics.means import NO_CHANGE, worst
 
 RATIO = "impact_ratio"
@@ -136,10 +135,10 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
         figures |= {name: first.overall(name, side).value for name in ("error", "auc", "cost")}
         estimates["cost_change"] = first.overall("cost", "change") if first.moved else NO_CHANGE
     for rate in first.rates:
-        estimates[rate.name] = worst(each.gap(rate, side) for each in findings.attributes)
-    selection = [each.means[SELECTION, side] for each in findings.attributes]
-    favourable = [each.complement() for each in selection] if findings.adverse else selection
-    estimates[RATIO] = worst(map(lowest_ratio, favourable), np.min)
+        estimates[rate.name] = worst(each.judged.gap(rate, side) for each in findings.attributes)
+    favourable = favourable_rate(findings.adverse)
+    ratios = (each.judged.disparity(favourable, side, "ratio") for each in findings.attributes)
+    estimates[RATIO] = worst(ratios, np.min)
     for name, each in estimates.items():
         figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}
     wrapper = repair.wrapper

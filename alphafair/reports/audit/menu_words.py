@@ -83,6 +83,13 @@ def _compared(menu: Menu) -> Iterator[str]:
             for at in np.argsort(-shares if attribute.adverse else shares)
         ]
         yield f"{series(groups)}."
+    if adjusted := menu.findings.first.adjusted:
+        crude = number(menu.findings.first.gap(SELECTION).value)
+        yield (
+            f"Every gap and ratio is taken{menu.findings.within}, which loses "
+            f"{percent(adjusted.lost[SELECTION])} of the rows. The crude gap in who is "
+            f"{menu.findings.selected} is {crude} without a repair."
+        )
 
 
 def line_sentences(alternative: Alternative) -> list[Note]:

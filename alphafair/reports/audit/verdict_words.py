@@ -35,7 +35,9 @@ def headline(findings: Findings) -> str:
     opening = (_check_opening(part, repair, lead) if repair else _audit_opening(part)) + where
     if findings.thresholds:
         opening += (
-            f" at every threshold, most narrowly{findings.at_cut}" if part.holds else findings.at_cut
+            f" at every threshold, most narrowly{findings.at_cut}"
+            if part.holds
+            else findings.at_cut
         )
     there = f"in {printable(failed[0][0])}, " if where and len(failed) > 1 else ""
     parts = [same, f"{opening}: {there}{against_limit(part, lead)}."]
