@@ -43,3 +43,9 @@ def test_on_chances_the_estimate_within_place_covers_where_the_usual_one_does_no
         assert pooled(answers, figure, ["within_place"]) >= 0.9
         assert pooled(answers, figure, ["weighted"]) < 0.8
     assert not any(answers["a true ratio below 0.8 is said to hold"])
+
+
+@pytest.mark.parametrize("strata", [5, 200])
+def test_adjusted_intervals_cover(strata):
+    answers = runpy.run_path(str(SCRIPT))["simulate_within"](25, 0, strata, rows=800)
+    assert np.mean(list(answers.values())) >= 0.92

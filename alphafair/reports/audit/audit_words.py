@@ -218,7 +218,7 @@ def threshold_sentences(findings: Findings) -> Iterator[str]:
         for at, (name, trend) in enumerate(zip(series.names, series.trends, strict=True))
     ]
     yield f"{series.title}: {joined(parts)}."
-    yield f"The other figures are those{findings.at_cut}, the worst. Intervals allow for every threshold."
+    yield f"Other figures are those{findings.at_cut}, the worst. Intervals allow for them all."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:
