@@ -11,8 +11,8 @@ from alphafair.rates import FALSE_NEGATIVE, SELECTION, TRUE_POSITIVE
 from alphafair.reports.audit.audit_words import shift_sentence
 from alphafair.reports.audit.findings import Findings, RepairFindings, why_no_gap, why_undefined
 from alphafair.reports.audit.summary import summarise
-from alphafair.statistics.estimates import SCORING, Estimates, Measure, Side, own
 from alphafair.statistics.adjusted import Adjusted
+from alphafair.statistics.estimates import SCORING, Estimates, Measure, Side, own
 from alphafair.statistics.gaps import gap_interval
 from alphafair.statistics.goals import Judgement, has_limit
 from alphafair.statistics.means import Estimate

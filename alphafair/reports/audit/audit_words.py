@@ -79,6 +79,14 @@ def impact_sentences(findings: Findings) -> Iterator[str]:
             what = "It" if flagged else f"The {favoured_share(findings)}"
             yield f"{what} is below four fifths of that of {reference}: {'; '.join(found)}."
             flagged = True
+        # Compared like with like, the crudely most favoured group can be the one behind.
+        ahead = FOUR_FIFTHS * attribute.values(findings.ratio) > 1 + ROUNDING
+        if findings.within and (ahead := ahead & attribute.sizeable()).any():
+            yield (
+                f"The {favoured_share(findings)} of the reference group, {reference}, is itself "
+                f"below four fifths of that of {_flagged(findings, attribute, ahead)}."
+            )
+            flagged = True
     if attributes and not flagged and findings.lowest_ratios():
         estimated = "estimated " if findings.first.estimators else ""
         tiny = not all(each.sizeable().all() for each in attributes)

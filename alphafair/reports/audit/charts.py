@@ -87,7 +87,9 @@ def _adjusted_chart(findings: Findings) -> BarChart | None:
         rows.append(BarRow(label, marks, [number(mark.value) for mark in marks]))
     goal = next((x.goal for x in findings.worst_first if x.goal.kind == kind), None)
     title = f"Gap in {findings.rate_title(rate)}" if kind == "gap" else "Lowest impact ratio"
-    return bar_chart(title + findings.by(crude), rows, _lines(findings), goal.bound if goal else None)
+    return bar_chart(
+        title + findings.by(crude), rows, _lines(findings), goal.bound if goal else None
+    )
 
 
 def _ratio_chart(findings: Findings) -> BarChart | None:

@@ -10,8 +10,8 @@ from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.audit import audit_words, repair_words, story, tables, verdict_words
-from alphafair.reports.audit.chance_words import estimator_sentences
 from alphafair.reports.audit.adjusted_words import like_with_like
+from alphafair.reports.audit.chance_words import estimator_sentences
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
