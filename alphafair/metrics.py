@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from alphafair.arrays import Array, Floats, Ints
+from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.rates import POSITIVES_SCORE, STANDARD_RATES, Rate, favourable_rate
 
 # The rates whose gaps are always measured.
@@ -95,19 +95,20 @@ def cvar(losses: Floats, shares: Floats, beta: float = BETA) -> float:
 
 def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
     """The chance that a positive row outscores a negative one, a tie counting half."""
-    order = np.argsort(scores)
-    ranked = scores.take(order)
-    mass = np.ones(len(order)) if weights is None else weights.take(order)
-    positive = mass * labels.take(order)
-    negative = mass - positive
-    pairs = positive.sum() * negative.sum()
-    if not pairs > 0:
+
+    def ranked(rows: Bools) -> tuple[Floats, Floats]:
+        values = scores.compress(rows)
+        if weights is None:  # sorting is several times as fast as finding the order
+            return np.sort(values), np.ones(len(values))
+        order = np.argsort(values)
+        return values.take(order), weights.compress(rows).take(order)
+
+    (negatives, against), (positives, mass) = ranked(labels == 0), ranked(labels != 0)
+    if not (pairs := mass.sum() * against.sum()) > 0:
         return np.nan
-    tie_ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-    positives = np.diff(np.cumsum(positive).take(tie_ends), prepend=0.0)
-    negatives_up_to = np.cumsum(negative).take(tie_ends)
-    beaten = negatives_up_to - np.diff(negatives_up_to, prepend=0.0) / 2
-    return float((positives * beaten).sum() / pairs)
+    up_to = np.r_[0.0, np.cumsum(against)]
+    below, not_above = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
+    return float((mass * (up_to.take(below) + up_to.take(not_above))).sum() / 2 / pairs)
 
 
 def calibration_cells(scores: Floats, groups: Ints) -> Ints:

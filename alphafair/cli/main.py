@@ -1,7 +1,9 @@
 """The `alphafair` command: dispatch, and the one place where errors become exit codes."""
 
 import argparse
+import atexit
 import codecs
+import gc
 import io
 import os
 import signal
@@ -138,6 +140,8 @@ def _flush_output() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # A last search for garbage among pandas' objects would be a tenth of a short command's time.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that lacks α or ≥ should still get the result.
         codecs.register_error("spelled_out", _spelled_out)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.data.grouping import intersect
@@ -97,9 +96,9 @@ def find_key(table: Table, taken: Sequence[str], rows: ScoredRows, numbers: Ints
         named = _KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
             text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
-            ids = _people(read_ids(column)[numbers - 1], named)
-            if ids is not None and _is_one_person(rows, ids, named, text):
-                keys.append(Key(named, column.name, ids))
+            values = _repeating(read_ids(column)[numbers - 1], named)
+            if values is not None and _is_one_person(rows, values, named, text):
+                keys.append(Key(named, column.name, person_numbers(values)))
     return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
 
 
@@ -118,27 +117,28 @@ def _candidates(table: Table, taken: Sequence[str]) -> Iterator[Cells]:
         yield from (cells[name] for name in names)
 
 
-def _people(values: Floats, named: bool) -> Ints | None:
-    """Number the people, if there are enough of them and some repeat."""
-    codes = pd.factorize(values)[0]
-    sizes = np.bincount(codes + 1)
-    alone = (codes < 0) | (sizes.take(codes + 1) > _MOST_OF_ONE_KEY * len(codes))
-    keyed = len(pd.unique(codes[~alone]))
-    if not (_FEWEST_PEOPLE if named else _FEWEST_UNNAMED) <= keyed < np.count_nonzero(~alone):
+def _repeating(values: Floats, named: bool) -> Floats | None:
+    """The keys, with NaN for no one person's, if there are enough of them and some repeat."""
+    codes = np.fmax(values + 1, 0).astype(np.intp)  # 0 for a blank
+    sizes = np.bincount(codes)
+    sizes[0] = sizes[sizes > _MOST_OF_ONE_KEY * len(codes)] = 0
+    if not (_FEWEST_PEOPLE if named else _FEWEST_UNNAMED) <= np.count_nonzero(sizes) < sizes.sum():
         return None
-    return person_numbers(np.where(alone, np.nan, values))
+    return np.where(sizes.take(codes) > 0, values, np.nan)
 
 
-def _is_one_person(rows: ScoredRows, ids: Ints, named: bool, text: bool) -> bool:
+def _is_one_person(rows: ScoredRows, values: Floats, named: bool, text: bool) -> bool:
     """Compare each later row of a key with its first, and that with what strangers would give."""
+    keyed = np.flatnonzero(~np.isnan(values))
+    ids = values.take(keyed).astype(np.intp)
     first = np.empty(int(ids.max()) + 1, dtype=np.intp)
-    first[ids[::-1]] = np.arange(len(ids))[::-1]
-    later = np.flatnonzero(first.take(ids) != np.arange(len(ids)))
-    earlier = first.take(ids.take(later))
+    first[ids[::-1]] = keyed[::-1]
+    later = keyed.compress(repeats := first.take(ids) != keyed)
+    earlier = first.take(ids.compress(repeats))
     known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
-    groups = intersect(known, len(ids)).groups
+    groups = intersect(known, len(values)).groups
     sizes = np.bincount(groups)
-    expected = len(later) * (1 - np.square(sizes / len(ids)).sum())
+    expected = len(later) * (1 - np.square(sizes / len(values)).sum())
     differing = np.count_nonzero(groups.take(later) != groups.take(earlier))
     if expected < _FEWEST_DIFFERENCES or differing > _GROUPS_APART * expected:
         return False

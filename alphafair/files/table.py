@@ -7,6 +7,7 @@ import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -138,6 +139,15 @@ class Table:
                 done += count
         if not done:
             raise AlphaFairError(f"{self.path} has a header but no rows.")
+
+    def chunks_ahead(self) -> Iterator["Chunk"]:
+        """All the columns. A second thread reads each chunk while the caller works on the last."""
+        with ThreadPoolExecutor(1) as thread:
+            chunks = self.chunks()
+            coming = thread.submit(next, chunks, None)
+            while (chunk := coming.result()) is not None:
+                coming = thread.submit(next, chunks, None)
+                yield chunk
 
     @cached_property
     def head(self) -> "Chunk":

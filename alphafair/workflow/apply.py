@@ -55,7 +55,7 @@ class Scorer(Reader):
             extended_copy(output, table, kept, added, decimal_comma) as write,
             tqdm(unit=" rows", unit_scale=True, disable=None, leave=False, delay=1) as progress,
         ):
-            for rows in table.chunks():
+            for rows in table.chunks_ahead():
                 frame, scores, leaves = self._place(rows)
                 fair = wrapper.correct(leaves, scores)
                 before, after = scores > wrapper.threshold, fair > wrapper.threshold
