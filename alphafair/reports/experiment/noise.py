@@ -34,9 +34,9 @@ def noise_of(run: Run, method: str, measure: str) -> Noise:
     """
     tail = (1 - CONFIDENCE) / 2
     if measure not in _RATES or run.groups.empty:
-        spread, folds = run.summary.set_index("method").loc[method, [f"{measure}_std", "folds"]]
-        error = spread / math.sqrt(folds)
-        return Noise(error, -stdtrit(folds - 1, tail) * error)
+        row = run.summary[run.summary["method"] == method].iloc[0]
+        error = row[f"{measure}_std"] / math.sqrt(row["folds"])
+        return Noise(error, -stdtrit(row["folds"] - 1, tail) * error)
     groups = run.groups[run.groups["method"] == method].groupby("group", sort=False)
     rows, rates = groups["rows"].sum().to_numpy(), groups[_RATES[measure]].mean().to_numpy()
     # Only the fitting rows' positives are recorded. Over all folds, their share is the test rows'.
