@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
 
 from alphafair.core.constraint import Constraint, Criterion, PaperCriterion
 from alphafair.core.guarded.limits import Bounds
@@ -134,7 +135,7 @@ class Settings(FitOptions, DecisionOptions):
         """Scores have no decisions to protect, so only a scorecard is bounded for them."""
         decides = on_decisions(self.criteria)
         bounded = self.guarded and (decides or self.method == "scorecard")
-        factor = self.max_move if bounded and self.max_move not in (None, "none") else math.inf
+        factor = self.max_move if bounded and isinstance(self.max_move, Real) else math.inf
         helps = (-1 if self.adverse else 1) if self.only_help else 0
         band = self.band and decides and self.costs is None and not self.only_help
         return Bounds(math.log(factor), helps, band)

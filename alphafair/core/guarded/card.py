@@ -80,7 +80,8 @@ class _Lines:
 
     def tree(self, points: Floats, rows: Ints) -> Tree:
         """A tree that asks for one line after another."""
-        nodes, left = [], int(rows.sum())
+        nodes: list[Node] = []
+        left = int(rows.sum())
         for question, lines in self._asked(points):
             count, first = int(rows[lines].sum()), len(nodes)
             nodes.append(Node(left, question=question, yes=first + 1, no=first + 2))

@@ -186,7 +186,9 @@ class Descent:
     def _derivatives(self, parts: tuple[Array, Array], width: float) -> Derivatives:
         priced, net = [], self.prices[0] - self.prices[1]
         for form, part in zip(self.expected, self.limits.parts if self.limits else [], strict=True):
-            priced.append((form, np.bincount(form.compared, net[part], len(form.constants))))
+            prices = np.zeros(len(form.constants))
+            prices[form.compared] = net[part]
+            priced.append((form, prices))
         return derivatives(self.rows, parts, self.bounds, width, priced)
 
     def _basis_and_sums(self, found: Derivatives) -> tuple[Array, Floats]:
@@ -242,7 +244,7 @@ class Descent:
     def _free(self) -> Bools:
         terms = np.arange(len(self.shape.design)) < (self.n_terms or np.inf)
         offsets = self.movable & (self.rows.n_roots > 1 or not self.has_base)
-        return np.r_[offsets, self.free_slope, self.has_base, terms]
+        return np.hstack([offsets, self.free_slope, self.has_base, terms])
 
     def _hard_rows(self) -> tuple[Floats, Floats]:
         """A and e, such that a step must keep A · step + e ≤ 0."""

@@ -239,7 +239,8 @@ class Trees(Shape):
         column = np.zeros(len(self.sample.scores))
         column[sides[smaller]] = 1
         offset = [self._term(column)]
-        slope = [self._term(column * self._margins)] if sketch.sloped else []
+        margins = self._margins if sketch.sloped else None
+        slope = [] if margins is None else [self._term(column * margins)]
         for side, own in enumerate(sides):
             sketch.members[len(sketch.nodes)] = own
             sketch.nodes.append(Node(0))
@@ -282,7 +283,7 @@ class Trees(Shape):
         for sketch, leaves in zip(self._used, places, strict=True):
             tree, (slopes, offsets) = sketch.tree(), sketch.lines(values)
             rows = np.bincount(leaves, minlength=len(sketch.nodes))
-            for node in reversed(tree.questions):
+            for node in sorted(tree.questions, reverse=True):
                 rows[node] = rows[tree.yes[node]] + rows[tree.no[node]]
             trees.append(replace(tree, rows=rows, alpha=1 + slopes, offset=offsets))
         return trees

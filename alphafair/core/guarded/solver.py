@@ -195,10 +195,10 @@ class Solver:
         weights = (np.ones(n_rows) if data.weights is None else data.weights) / data.weight_per_row
         people = np.minimum(weights, 1 if part.ids is None else 1 / np.bincount(part.ids)[part.ids])
         rows, _, starts = self._chosen
-        margins, *others = np.array(
-            [self._margins[rows], data.targets, weights, people], np.float32
-        )
-        return Rows(margins, part.groups, part.n_groups, starts, *others, self.scale)
+        arrays = self._margins[rows], data.targets, weights, people
+        margins, targets, mass, share = (each.astype(np.float32) for each in arrays)
+        roots = part.groups, part.n_groups
+        return Rows(margins, *roots, starts, targets, mass, share, self.scale)
 
     def _shape(self, with_features: bool) -> Shape:
         plan, part, splitting = self.plan, self._part, self._splitting

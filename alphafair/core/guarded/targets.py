@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.core.correction import sigmoid
 from alphafair.core.guarded.grower import FALSE_ALARM, Grower, Splitting
 from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by, repeats_of
@@ -151,8 +151,9 @@ def _fingerprints(sample: Sample) -> Floats:
     """Numbers that tell rows apart, whatever the columns' order and the categories' names."""
     total = np.zeros(len(sample.scores)) if sample.weights is None else sample.weights.round(6)
     for values, n_categories in sample.columns:
-        if n_categories is None:
-            numbers = np.nan_to_num(values.astype(np.float64), nan=np.e)
+        numbers: Array
+        if n_categories is None:  # a blank becomes a number that rows seldom have
+            numbers = np.nan_to_num(values.astype(np.float64), nan=0.37)
         else:
             numbers = np.bincount(codes := values.astype(np.intp) + 1).take(codes)
         total = total + np.sin(numbers + np.log(np.count_nonzero(numbers == numbers.max())))

@@ -45,7 +45,7 @@ def group_lines(
         curves = [rate_curve(*group, scale.price) for group in groups]
         weight = len(logits) if sample.weights is None else float(sample.weights.sum())
         others = ~compared.take(sample.groups) & (logits > logit(scale.price))
-        middle = goals[1].bound * weight - weighted_sum(others, sample.weights)
+        middle = goals[1].bound * weight - weighted_sum(others.astype(np.float64), sample.weights)
         band = middle - goals[1].slack * weight, middle + goals[1].slack * weight
         lines[compared, 1] = rate_shifts(curves, goals[0].bound, weight, band)
     return lines
