@@ -13,7 +13,7 @@ _REASONS: dict[Reason, str] = {
     "change_unclear": "The change cannot be told from chance.",
     "others_met": "The repair helps, but not every limit is shown to be kept.",
     "higher": "The repair makes it worse.",
-    "all_or_none": "Nearly every row now gets the same decision.",
+    "all_or_none": "Nearly every row, or nearly a whole group, now gets the same decision.",
     "calibrated": "Every group's scores are calibrated.",
     "better_fit": "The scores fit the outcomes better, and in no group clearly worse.",
     "worse_fit": "In some group, the new scores fit the outcomes worse.",
