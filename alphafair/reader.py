@@ -187,13 +187,13 @@ class Reader:
         return Columns(cells, values, complete, tuple(int(each.sum()) for each in unknown))
 
     def read_all(
-        self, features: Sequence[str], refusal: str | None, keep_partly_known: bool = False
+        self, others: Sequence[str], refusal: str | None, keep_partly_known: bool = False
     ) -> Columns:
-        """Read every row, with the cells of the ``features``.
+        """Read every row, with the cells of some ``others`` too.
 
         A row with a blank is an error that ends with ``refusal``. If that is None, it is dropped.
         """
-        cells = self.table.read([*self.positions, *features])
+        cells = self.table.read([*self.positions, *others])
         columns = self.read(cells, keep_partly_known)
         if refusal:
             self.blanks.refuse(refusal)

@@ -1,7 +1,7 @@
 """How rows stand to people: a row that counts many, and a key that joins one person's rows."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -85,24 +85,24 @@ class Key(NamedTuple):
     ids: Ints
 
 
-def find_key(table: Table, taken: Sequence[str], rows: ScoredRows, numbers: Ints) -> Key | None:
-    """The column that best marks the rows of one person, which have these ``numbers`` in the table.
+def find_key(candidates: Iterable[Cells], rows: ScoredRows) -> Key | None:
+    """The column that best marks the rows of one person.
 
     Rows that share a key share their group, which those of a branch or a job do not. Unless the
     name says that it is a key, they must also be alike in score or in outcome.
     """
     keys = []
-    for column in _candidates(table, taken):
+    for column in candidates:
         named = _KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
             text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
-            values = _repeating(read_ids(column)[numbers - 1], named)
+            values = _repeating(read_ids(column), named)
             if values is not None and _is_one_person(rows, values, named, text):
                 keys.append(Key(named, column.name, person_numbers(values)))
     return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
 
 
-def _candidates(table: Table, taken: Sequence[str]) -> Iterator[Cells]:
+def possible_keys(table: Table, taken: Sequence[str]) -> list[str]:
     """To save reading them, pass over columns whose first rows have fractions or mix few values."""
     names = []
     for name in table.other_names(taken):
@@ -112,9 +112,7 @@ def _candidates(table: Table, taken: Sequence[str]) -> Iterator[Cells]:
             few = len(text) < min(_FEWEST_UNNAMED, len(codes)) / 3 and (np.diff(codes) < 0).any()
             if _KEY_NAME.search(name) or not (few or matches(text, r"^-?\d+[.,]\d*[1-9]").any()):
                 names.append(name)
-    if names:
-        cells = table.read(names)
-        yield from (cells[name] for name in names)
+    return names
 
 
 def _repeating(values: Floats, named: bool) -> Floats | None:

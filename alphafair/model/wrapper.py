@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Meta
 
-from alphafair.arrays import Array, Floats, Ints
+from alphafair.arrays import Floats, Ints
 from alphafair.core import chain
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Column
@@ -246,16 +247,15 @@ class Wrapper:
         """Each row's leaf in each tree, of shape (n, trees); −1 where its group is −1."""
         return chain.route(self.trees, *self._encoded(frame, groups))
 
-    def leaf_labels(self, leaves: Ints) -> Array:
+    def leaf_labels(self, leaves: Ints) -> pa.Array:
         """Each row's ``leaf`` in an output: a number for one tree, and text like 3-7-2 for a chain.
 
         A row that was not placed gets −1, or that as text.
         """
         if len(self.trees) == 1:
-            return leaves[:, 0]
+            return pa.array(leaves[:, 0], pa.int64())
         parts = (pc.cast(leaves[:, at], "string") for at in self.labelled_trees)
-        text = pc.binary_join_element_wise(*parts, "-")
-        return np.where(leaves[:, 0] < 0, "-1", text.to_numpy(zero_copy_only=False))
+        return pc.if_else(leaves[:, 0] < 0, "-1", pc.binary_join_element_wise(*parts, "-"))
 
     def correct(self, leaves: Ints, scores: Floats) -> Floats:
         """The fair scores of rows that are in these ``leaves``."""

@@ -440,7 +440,7 @@ def _standardised(found: Estimates, side: Side, shares: Floats, reference: int) 
 def _add_losses(found: Estimates, side: Side, sample: Sample, losses: Floats) -> None:
     """The measures that need both labels and scores. ``losses`` has each row's log-loss."""
     found.table["log_loss", side, "all"] = _overall(sample, losses, (0.0, float(losses.max())))
-    area = auc(sample.labels, sample.scores, row_weights(sample))
+    area = auc(sample.labels, sample.scores, sample.weights)
     found.table["auc", side, "all"] = Estimate(area, area, area)
     if found.estimators:
         return

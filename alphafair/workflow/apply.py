@@ -66,7 +66,7 @@ class Scorer(Reader):
                 if options.keep_unknown or not (self.blanks.count or self.unknown):
                     numbers = on_scale(fair, scale), after.astype(int), before.astype(int)
                     *new, old = (pa.array(each, mask=np.isnan(fair)) for each in numbers)
-                    new.append(pa.array(wrapper.leaf_labels(leaves), leaf))
+                    new.append(wrapper.leaf_labels(leaves))
                     if reasons:
                         words = reasons.of(leaves)
                         new += [old, *words]

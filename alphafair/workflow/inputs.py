@@ -16,14 +16,14 @@ from alphafair.core.chances import Chances
 from alphafair.data.chances import chance_reference, likeliest_groups
 from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
 from alphafair.data.notation import period_order
-from alphafair.data.people import find_key, person_numbers, weights_look_like_counts
+from alphafair.data.people import find_key, person_numbers, possible_keys, weights_look_like_counts
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
 from alphafair.data.spelling import is_number, likely_slips
 from alphafair.data.strata import check_strata, read_strata
 from alphafair.data.values import holds_numbers, label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
-from alphafair.files import Table
+from alphafair.files import Chunk, Table
 from alphafair.model.wrapper import ColumnRoles, Wrapper
 from alphafair.options import DEFAULT_THRESHOLD, Options
 from alphafair.reader import (
@@ -146,7 +146,10 @@ def read_inputs(
     )
     features = feature_names(reader)
     refusal = None if options.drop_blanks else _BLANKS_REFUSED
-    columns = reader.read_all(features, refusal, keep_partly_known and options.drop_blanks)
+    taken = [*reader.named, *reader.groups, *listed(options.by)]
+    taken += [column.name for column in reader.within]
+    keys = [] if options.id or options.count or distinct else possible_keys(table, taken)
+    columns = reader.read_all(features + keys, refusal, keep_partly_known and options.drop_blanks)
 
     values, cells = columns.values, columns.cells
     known = ~np.isnan(values["label"]) if options.label else None
@@ -175,10 +178,7 @@ def read_inputs(
     if reader.within:
         rows = replace(rows, strata=_strata(reader.within, columns, rows))
     _check_weights(rows, options)
-    key, taken = None, [*reader.named, *reader.groups, *listed(options.by)]
-    taken += [column.name for column in reader.within]
-    if not (options.id or options.count or distinct):
-        rows, key = _with_found_key(rows, table, taken, cells.rows)
+    rows, key = _with_found_key(rows, cells, keys)
     check_scale(roles.score_range, given.score_range is not None, rows.scores.max(), len(cells))
     threshold = wrapper.threshold if wrapper else DEFAULT_THRESHOLD
     cuts = {
@@ -314,10 +314,10 @@ def _check_weights(rows: ScoredRows, options: Options) -> None:
 
 
 def _with_found_key(
-    rows: ScoredRows, table: Table, taken: Sequence[str], row_numbers: Ints
+    rows: ScoredRows, cells: Chunk, candidates: Sequence[str]
 ) -> tuple[ScoredRows, str | None]:
     """Take a column that looks like a person's key as --id would, and give its name."""
-    if (key := find_key(table, taken, rows, row_numbers)) is None:
+    if (key := find_key((cells[name] for name in candidates), rows)) is None:
         return rows, None
     warn(
         f"Column {key.column!r} looks like a person's key, so the {len(key.ids):,} rows count as "
@@ -328,7 +328,7 @@ def _with_found_key(
     tested = [
         name
         for name, column in rows.features.items()
-        if table.matching(str(name)) != table.matching(key.column)
+        if cells[str(name)].position != cells[key.column].position
         or (holds_numbers(column) and not key.named)
     ]
     return replace(rows, features=rows.features[tested], ids=key.ids), key.column

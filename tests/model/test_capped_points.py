@@ -34,7 +34,7 @@ def test_a_stored_scorecard_caps_the_sum_of_its_points(cap):
     people = PEOPLE[["score", "sex", "age", "job"]].itertuples(index=False)
     labels, expected = zip(*(card_by_hand(*person, cap) for person in people), strict=True)
     assert fair(wrapper) == pytest.approx(expected, rel=1e-12)
-    assert tuple(wrapper.leaf_labels(leaves(wrapper))) == labels
+    assert tuple(wrapper.leaf_labels(leaves(wrapper)).tolist()) == labels
     assert wrapper.is_scorecard
 
 
