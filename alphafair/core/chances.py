@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from alphafair.arrays import Array, Floats, Ints
+from alphafair.arrays import Bools, Floats, Ints
 
 WITHIN_PLACE, LINEAR, WEIGHTED = "within_place", "linear", "weighted"
 # Chances that vary less than this, in mean square, differ by rounding errors alone.
@@ -26,7 +26,7 @@ class Estimator(NamedTuple):
     slopes : shape (groups, n). β is ``slopes @ x``.
     shares : shape (groups, n). The means are ``shares @ x``. NaN for a group that cannot be told
         from the others.
-    residuals : from x and its fitted values, the errors about the fit.
+    residuals : from x minus its fit on the chances, the errors that the slopes rest on.
     """
 
     slopes: Floats
@@ -59,7 +59,8 @@ class Chances:
         return np.asarray(weights / weights.sum())
 
     @cached_property
-    def _plain_shares(self) -> Floats:
+    def plain_shares(self) -> Floats:
+        """Each row's share of each group, by its chance and its weight alone."""
         weighted = self.values * self._weights
         with np.errstate(invalid="ignore"):
             return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
@@ -75,7 +76,7 @@ class Chances:
         if self.places is not None:
             found = {WITHIN_PLACE: self._within(self.places), **found}
         none = np.broadcast_to(0.0, self.values.shape)
-        return found | {WEIGHTED: Estimator(none, self._plain_shares, lambda errors: errors)}
+        return found | {WEIGHTED: Estimator(none, self.plain_shares, lambda errors: errors)}
 
     @property
     def lead(self) -> Estimator:
@@ -105,18 +106,20 @@ class Chances:
         slopes = (axes[:, seen] / spreads[seen]) @ axes[:, seen].T @ weighted
         with np.errstate(invalid="ignore"):
             # C / N: how much of each group the plain weights take from each other group.
-            mixing = np.eye(len(spreads)) - self._plain_shares @ self.values.T
-        shares = self._plain_shares + mixing @ slopes
+            mixing = np.eye(len(spreads)) - self.plain_shares @ self.values.T
+        shares = self.plain_shares + mixing @ slopes
         # A slope that the rows do not show would silently be taken for 0.
         shares[np.abs(mixing @ axes[:, ~seen]).sum(axis=1) > 1e-4] = np.nan
         return Estimator(slopes, shares, residuals)
 
     def influence(self, estimator: Estimator, x: Floats) -> Floats:
-        """Each row's part in the errors of the groups' means of ``x``, if those means are 0."""
+        """Shape (groups, n). Less `plain_shares` times the means of ``x``, this is each row's part
+        in their errors.
+        """
         slopes = estimator.slopes @ x
         errors = x - slopes @ self.values
-        direct = self._plain_shares * (errors + slopes[:, None])
-        through_slopes = (estimator.shares - self._plain_shares) * estimator.residuals(errors)
+        direct = self.plain_shares * (errors + slopes[:, None])
+        through_slopes = (estimator.shares - self.plain_shares) * estimator.residuals(errors)
         return np.asarray(direct + through_slopes)
 
     def by_person(self, terms: Floats) -> Floats:
@@ -128,13 +131,15 @@ class Chances:
     def _unweighted(self) -> "Chances":
         return self if self.weights is None else Chances(self.values, self.places)
 
-    def count(self, marked: Array | None = None) -> Ints:
-        """The rows to expect in each group, or an estimate of the ``marked`` ones among them."""
-        rows = self.values.sum(axis=1)
-        if marked is not None:
-            shares = np.nan_to_num(self._unweighted.lead.shares @ marked).clip(0, 1)
-            return np.rint(self.count() * shares).astype(np.intp)
-        # The largest remainders are rounded up, so that the counts add up to the rows.
-        counts = rows.astype(np.intp)
-        counts[np.argsort(counts - rows)[: self.values.shape[1] - counts.sum()]] += 1
+    @cached_property
+    def rows(self) -> Ints:
+        """The rows to expect in each group. The largest remainders go up, so that they add up."""
+        expected = self.values.sum(axis=1)
+        counts = expected.astype(np.intp)
+        counts[np.argsort(counts - expected)[: self.values.shape[1] - counts.sum()]] += 1
         return np.asarray(counts)
+
+    def count(self, marked: Bools) -> Ints:
+        """An estimate of each group's ``marked`` rows, whatever their weights."""
+        shares = np.nan_to_num(self._unweighted.lead.shares @ marked).clip(0, 1)
+        return np.asarray(np.rint(self.rows * shares), dtype=np.intp)

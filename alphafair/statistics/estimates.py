@@ -153,7 +153,7 @@ class Estimates:
         if isinstance(figures, Means):
             hide = np.isin(np.arange(len(figures.value)), withheld)
             value, size = np.where(hide, np.nan, figures.value), np.where(hide, 0, figures.size)
-            figures = replace(figures, value=value, size=size, confidence=self.confidence)
+            figures = replace(figures, value=value, size=size).at(self.confidence)
             self.means[measure, side] = figures
             for name, part in zip(self.estimators, figures.estimators, strict=False):
                 for group, estimate in enumerate(part.estimates()):
@@ -476,7 +476,7 @@ def _overall(
 
 def _count(sample: Sample, marked: Bools | None = None) -> Ints:
     if sample.chances:
-        return sample.chances.count(marked)
+        return sample.chances.rows if marked is None else sample.chances.count(marked)
     groups = sample.groups if marked is None else sample.groups.compress(marked)
     return np.bincount(groups, minlength=sample.n_groups)
 

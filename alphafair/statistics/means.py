@@ -88,7 +88,8 @@ class Means:
         return float(ndtri((1 + self.confidence) / 2))
 
     def at(self, confidence: float) -> "Means":
-        return replace(self, confidence=confidence)
+        each = tuple(part.at(confidence) for part in self.estimators)
+        return replace(self, confidence=confidence, estimators=each)
 
     def of(self, groups: Bools | Ints) -> "Means":
         return replace(
@@ -214,10 +215,11 @@ def _inferred(
     counts = np.ones(len(values)) if counted is None else counted.astype(np.float64)
     scaled, shares = (values - floor) / span, estimator.shares * counts
     mass = shares.sum(axis=1)
-    mass[mass < 1e-12] = np.nan
+    mass[(mass < 1e-12) | (chances.rows == 0)] = np.nan
     mean = shares @ scaled / mass
     errors = chances.influence(estimator, scaled * counts)
-    errors -= mean[:, None] * chances.influence(estimator, counts)
+    below = chances.plain_shares if counted is None else chances.influence(estimator, counts)
+    errors -= mean[:, None] * below
     errors = chances.by_person(errors)
     covariance = errors @ errors.T / np.outer(mass, mass)
     error = np.sqrt(covariance.diagonal())
@@ -230,11 +232,13 @@ def _inferred(
     inward = value.clip(np.minimum(error, 0.5), np.maximum(1 - error, 0.5))
     spread = variance + inward * (1 - inward) - most
     kish, clusters = (
-        mass**2 / np.square(x).sum(axis=1) for x in (shares, chances.by_person(shares))
+        mass**2 / np.einsum("ki,ki->k", x, x) for x in (shares, chances.by_person(shares))
     )
     size = _effective_size(kish, clusters, spread / error**2, np.where(error > 1e-12, spread, 0))
     size = np.where(np.isnan(mean), 0.0, np.maximum(size, 1e-6))
-    correlation = np.nan_to_num(covariance / np.maximum(np.outer(error, error), 1e-18))
+    # A small group's margins are wider than its error, by a part that no other group shares.
+    padded = np.sqrt(np.maximum(error**2, variance / size) + 1 / size**2)
+    correlation = np.nan_to_num(covariance / np.outer(padded, padded))
     return Means(
         floor + span * value, span**2 * variance, size, floor, ceiling, correlation=correlation
     )

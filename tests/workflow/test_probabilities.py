@@ -165,6 +165,15 @@ def test_a_group_that_the_chances_say_little_of_never_leads():
     assert found["holds"] is None
 
 
+def test_a_dozen_rows_break_no_limit():
+    for start in range(0, 120, 12):
+        frame = applicants(120, gap=0.0).iloc[start : start + 12]
+        frame = frame.assign(d=0.01 * frame.a, a=0.99 * frame.a)
+        found = audited(frame, probabilities="a,b,c,d", place=None, min_ratio=0.8)
+        assert found["holds"] is None
+        assert found["groups"][3]["selection_rate"] is None
+
+
 WRITTEN = {
     "percent": lambda f: f.assign(**100 * f[NAMES]),
     "percent signs": lambda f: f.assign(**f[NAMES].map("{:.4%}".format)),
@@ -244,7 +253,7 @@ def test_a_blind_wrapper_is_checked_and_one_that_reads_groups_or_chances_is_not(
     repaired = new.assign(score=tree.wrapper_.transform(new[["x"]], new.score.to_numpy(), None))
     assert figures(found["after"], "tpr") == pytest.approx(figures(audited(repaired), "tpr"))
     assert found["change"]["selection_rate"]["value"] < -0.1
-    assert "within place" in result.to_html()
+    assert "within-place" in result.to_html()
     with pytest.raises(AlphaFairError, match="reads each row's group"):
         audited(new, wrapper=fitted())
     with pytest.raises(AlphaFairError, match="rules read these chances"):

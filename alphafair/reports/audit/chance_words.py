@@ -9,9 +9,9 @@ from alphafair.reports.audit.findings import Findings, interval
 from alphafair.reports.markup import joined, number, quoted
 from alphafair.statistics.estimates import own
 
-TITLES = {WITHIN_PLACE: "within place", LINEAR: "linear", WEIGHTED: "weighted"}
+TITLES = {WITHIN_PLACE: "within-place", LINEAR: "linear", WEIGHTED: "weighted"}
 ASSUMPTIONS = (
-    "Every estimate takes the chances to be right for these people. Within place also assumes "
+    "Every estimate takes the chances to be right for these people. Within-place also assumes "
     "that, given group and place, a surname says nothing of the decision. Linear assumes that "
     "neither place nor surname does, given the group. Weighted assumes that the group says "
     "nothing, given place and surname; it is the usual one, and understates gaps."
@@ -38,12 +38,13 @@ def chance_cautions(findings: Findings) -> Iterator[Note]:
 def estimator_sentences(findings: Findings) -> Iterator[str]:
     """Each estimator's ratio for the group that is worst off."""
     found, ratio = findings.first, findings.ratio
-    if not found.estimators or len(lowest := findings.lowest_ratios()) < 2:
-        return
     side = found.sides[-1]
-    group = min((group for _, group in lowest), key=lambda x: found.values(ratio, side)[x])
+    others = [x for _, x in findings.lowest_ratios() if x != found.references[ratio, side]]
+    if not (found.estimators and others):
+        return
+    group = min(others, key=lambda each: found.values(ratio, side)[each])
     each = [
-        f"{number(found.values(own(name, ratio), side)[group], limit=FOUR_FIFTHS)} {TITLES[name]}"
+        f"{number(found.values(own(name, ratio), side)[group], limit=FOUR_FIFTHS)} ({TITLES[name]})"
         for name in found.estimators
     ]
     when = " with the repair" if found.moved else ""

@@ -305,6 +305,12 @@ def marked(label: str, few: object) -> str:
     return f"{label} {FEW}" if few else label
 
 
+def members(attribute: Estimates, group: int) -> str:
+    """Words such as "with sex = F", to follow "people". A column of chances is a bare name."""
+    name = attribute.groups[group]
+    return f"in {quoted(name)}" if attribute.estimators else f"with {printable(name)}"
+
+
 def named(names: Sequence[str], groups: Iterable[int]) -> str:
     return series([quoted(names[group]) for group in groups])
 

@@ -15,7 +15,7 @@ from alphafair.rates import (
     TRUE_POSITIVE,
     Rate,
 )
-from alphafair.reports.audit.findings import Findings
+from alphafair.reports.audit.findings import Findings, members
 from alphafair.reports.markup import joined, percent, percents, printable, sentence, series
 from alphafair.statistics.estimates import NON_SCORING, SCORING, Estimates, Measure, Side
 from alphafair.statistics.means import CONFIDENCE, FEW_ROWS, joint_confidence
@@ -130,7 +130,9 @@ def who_was_worse_off(findings: Findings, told: Sequence[Contrast]) -> Iterator[
             text += f", a difference that {findings.doubt} could explain"
         yield sentence(text)
     if any(each.attribute.large(each.measure) is not None for each in told):
-        yield f"This leaves out groups with fewer than {FEW_ROWS} such people, too few to judge."
+        few = f"with fewer than {FEW_ROWS} such people, too few"
+        few = "of which the chances say too little" if findings.first.estimators else few
+        yield f"This leaves out groups {few} to judge."
 
 
 def how_it_stands(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
@@ -168,7 +170,7 @@ def who_pays(findings: Findings) -> Iterator[str]:
         if harm[group := int(harm.argmax())] > losses.get(rate, (_VISIBLE_CHANGE,))[0]:
             old, new = percents(was[group], now[group])
             text = (
-                f"{_people(findings, rate)} with {printable(attribute.groups[group])} are "
+                f"{_people(findings, rate)} {members(attribute, group)} are "
                 f"{findings.selected} {new} of the time, {'up' if sign > 0 else 'down'} from {old}"
             )
             losses[rate] = harm[group], sentence(text)
@@ -183,7 +185,7 @@ def who_was_swapped(findings: Findings) -> Iterator[str]:
         counts, rates = first.counts(key, "change"), first.values(f"{key}_base_rate", "change")
         largest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _MOST_SWAPS)]
         parts = [
-            f"{counts[at]:,} with {printable(first.groups[at])}"
+            f"{counts[at]:,} {members(first, at)}"
             + (
                 ""
                 if np.isnan(rates[at])
@@ -214,7 +216,7 @@ def worst_period(findings: Findings, told: Sequence[Contrast]) -> Iterator[str]:
         if others and not findings.judgements:
             yield f"The groups also differ in {series(others)}."
     elif findings.periods and rated and not findings.judgements:
-        yield "In no single period do these groups differ by more than chance."
+        yield f"In no single period do these groups differ by more than {findings.doubt}."
 
 
 def figures(findings: Findings, measure: Measure, *values: float) -> list[str]:
@@ -244,8 +246,10 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
     measure, names = contrast.measure, contrast.attribute.groups
     values, small = contrast.attribute.values(measure, side), contrast.attribute.small(measure)
     verb = "were" if side == "before" else "are"
-    worse = printable(names[contrast.worse])
-    rest = "the others" if len(names) == 2 else f"those with {printable(names[contrast.better])}"
+    worse = members(contrast.attribute, contrast.worse)
+    rest = (
+        "the others" if len(names) == 2 else f"those {members(contrast.attribute, contrast.better)}"
+    )
     if small[contrast.worse]:
         worse += " (very few)"
     if small[contrast.better]:
@@ -258,14 +262,14 @@ def _comparison(findings: Findings, contrast: Contrast, side: Side) -> str:
             first = first.replace("%", " percentage points")
             second = second.removesuffix("%")
         return (
-            f"for people with {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
+            f"for people {worse}, the scores' {what} {'was' if side == 'before' else 'is'} "
             f"{first}, against {second} for {rest}"
         )
     done = f"{_done(findings, measure)} {first} of the time"
     if measure.quantity == "score":
         done = f"scored {first} on average"
     other = f"and {rest} {second}" if len(names) == 2 else f"against {second} for {rest}"
-    return f"{_people(findings, measure)} with {worse} {verb} {done}, {other}"
+    return f"{_people(findings, measure)} {worse} {verb} {done}, {other}"
 
 
 def _people(findings: Findings, rate: Rate) -> str:
