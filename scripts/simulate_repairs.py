@@ -135,7 +135,7 @@ def verdict_trials(world: World, job: dict[str, Any]) -> Iterator[Trial]:
     if not found["changed"]:
         return
     old = world.unit_scores(world.population)
-    new = result.tree.transform(world.population, scores=old)
+    new = result.tree.transform(world.population, scores=world.population["score"])
     rise = true_cost(world, found["price"], new) - true_cost(world, found["price"], old)
     beyond, kept = [("cost", rise - found["change"]["cost"]["high"])], []
     for each in found["constraints"]:

@@ -158,8 +158,8 @@ def as_ranged_scores(scores: Any, threshold: float, scale: tuple[float, float]) 
         return as_scores(scores, threshold)
     values = numbers_of(_column(scores, "scores", None)).astype(np.float64)
     _refuse_blanks("scores", np.isnan(values))
-    if not len(values) or 0 < values.min() <= values.max() < 1 <= low:
-        return values  # mapped already, since none could be on the range
+    if not len(values) or (0 <= values.min() < low and values.max() <= 1 <= low):
+        return values  # mapped already, since they cannot be on the range
     if values.min() < low or values.max() > high:
         raise AlphaFairError(
             f"This repair takes scores from {low:g} to {high:g}, as at fitting, but these run "

@@ -102,6 +102,8 @@ def test_scores_go_in_and_come_out_on_the_files_scale(apply):
     tree = AlphaTree.from_wrapper(card)
     assert tree.predict(people, scores=people.score).tolist() == (fair > 0.5).tolist()
     assert tree.transform(people, scores=PEOPLE.score) == pytest.approx(fair)
+    ends = tree.transform(people[:2], scores=[0.0, 1.0])
+    assert ends.tolist() == tree.transform(people[:2], scores=[300, 850]).tolist()
     points = tree.transform(people, scores=people.score, original_scale=True)
     back = tree.inverse_transform(people, scores=points, original_scale=True)
     assert back == pytest.approx(people.score.to_numpy())
