@@ -101,7 +101,9 @@ def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
         if weights is None:  # sorting is quicker than finding the order
             return np.sort(values), np.ones(len(values))
         order = np.argsort(values)
-        return values.take(order), weights.compress(rows).take(order) / (weights.max(initial=0) or 1.0)
+        return values.take(order), weights.compress(rows).take(order) / (
+            weights.max(initial=0) or 1.0
+        )
 
     (negatives, against), (positives, mass) = ranked(labels == 0), ranked(labels != 0)
     if not (pairs := mass.sum() * against.sum()) > 0:
