@@ -261,9 +261,6 @@ class Estimates:
         if not self.moved:
             return Trend(before, before, NO_CHANGE if before.defined else before)
         after = self.disparity(rate, "after", kind, confidence, groups)
-        if self.estimators:
-            # The paired intervals take the groups' errors to be independent.
-            return Trend(before, after, after.minus(before))
         return Trend(
             before, after, self.change(rate, kind, max(confidence, self.confidence), groups)
         )

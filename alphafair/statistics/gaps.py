@@ -26,6 +26,7 @@ from alphafair.statistics.means import (
     Means,
     joint_confidence,
     means_by_group,
+    worst,
 )
 
 # Square-and-add is too short where two small groups' rates are near opposite ends. A continuity
@@ -170,8 +171,17 @@ def gap_change(paired: PairedMeans) -> Estimate:
     paired = paired.in_own_order()
     if len(paired.before.value) < 2:
         return UNDEFINED
+    if paired.before.estimators:
+        return _inferred_change(paired, gap_interval)
     value = float(np.ptp(paired.after.value) - np.ptp(paired.before.value))
     return Estimate(value, -_largest_rise(paired.reversed()), _largest_rise(paired))
+
+
+def _inferred_change(paired: PairedMeans, disparity: Callable[[Means], Disparity]) -> Estimate:
+    """The union of each estimator's change. It is not paired, which needs independent groups."""
+    sides = zip(paired.before.estimators, paired.after.estimators, strict=True)
+    changes = [disparity(after).minus(disparity(before)) for before, after in sides]
+    return Estimate(changes[0].value, worst(changes, np.min).low, worst(changes).high)
 
 
 def _largest_rise(paired: PairedMeans) -> float:
@@ -286,6 +296,8 @@ def ratio_change(paired: PairedMeans) -> Estimate:
     paired = paired.in_own_order()
     if len(paired.before.value) < 2:
         return UNDEFINED
+    if paired.before.estimators:
+        return _inferred_change(paired, lowest_ratio)
     value = float(_relative_gaps(paired.before).max() - _relative_gaps(paired.after).max())
     return Estimate(value, -_largest_fall(paired), _largest_fall(paired.reversed()))
 

@@ -394,7 +394,10 @@ def _known_groups(wrapper: Wrapper, frame: pd.DataFrame, keep_unknown: bool) -> 
 def _differences(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterator[str]:
     """Whatever makes this check differ from what the repair was fitted for."""
     groupings = [grouping for grouping, _ in inputs.rows.attributes]
-    if [each.columns for each in groupings] != [each.columns for each in wrapper.attributes]:
+    if inputs.rows.chances:
+        names = (column.name for each in wrapper.attributes for column in each.columns)
+        yield f"The repair was fitted for the groups of {listing(dict.fromkeys(names))}."
+    elif [each.columns for each in groupings] != [each.columns for each in wrapper.attributes]:
         yield "These are not the groups that the repair was fitted for."
     else:
         present = {name.casefold() for each in groupings for name in each.names}

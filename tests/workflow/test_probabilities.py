@@ -244,7 +244,7 @@ def test_no_repair_is_fitted_on_chances(work):
 
 def test_a_blind_wrapper_is_checked_and_one_that_reads_groups_or_chances_is_not():
     def fitted(**options):
-        columns = {"score": "score", "label": "y", "group": "g", "iterations": 2, "force": True}
+        columns = {"score": "score", "label": "y", "group": "g", "lines": 6, "force": True}
         return alphafair.repair(FRAME, criterion="selection_rate", **columns, **options).tree
 
     new, tree = applicants(seed=1).drop(columns="g"), fitted(blind=True, features="x")
@@ -252,7 +252,7 @@ def test_a_blind_wrapper_is_checked_and_one_that_reads_groups_or_chances_is_not(
     found = result.to_dict()
     repaired = new.assign(score=tree.wrapper_.transform(new[["x"]], new.score.to_numpy(), None))
     assert figures(found["after"], "tpr") == pytest.approx(figures(audited(repaired), "tpr"))
-    assert found["change"]["selection_rate"]["value"] < -0.1
+    assert found["change"]["selection_rate"]["high"] < 0
     assert "within-place" in result.to_html()
     with pytest.raises(AlphaFairError, match="reads each row's group"):
         audited(new, wrapper=fitted())

@@ -106,7 +106,8 @@ def _impact_notes(findings: Findings, attribute: Estimates) -> Iterator[str]:
     sizeable, values = attribute.sizeable(), attribute.values(findings.ratio)
     if (tiny := attribute.below_four_fifths(ratio=findings.ratio) & ~sizeable).any():
         groups = _flagged(findings, attribute, tiny)
-        yield f"Below four fifths on fewer than {FEW_ROWS} rows, which says little: {groups}."
+        rows = f"{FEW_ROWS} effective rows" if attribute.estimators else f"{FEW_ROWS} rows"
+        yield f"Below four fifths on fewer than {rows}, which says little: {groups}."
     if (above := (values > 1 + ROUNDING) & sizeable).any():
         yield f"Favoured more than the reference group: {_flagged(findings, attribute, above)}."
 
