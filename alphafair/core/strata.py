@@ -22,4 +22,6 @@ def pair_weights(masses: Floats, pair: Pair, groups: Ints, strata: Ints) -> Floa
     """Each row's weight in a comparison of two groups. ``masses`` are the counted `cell_sums`."""
     first, second = masses[pair[0]].take(strata), masses[pair[1]].take(strata)
     other = np.where(groups == pair[0], second, first * (groups == pair[1]))
-    return np.divide(other, first + second, out=np.zeros(len(other)), where=first * second > 0)
+    weights = np.zeros(len(other))
+    np.divide(other, first + second, out=weights, where=first * second > 0)
+    return weights

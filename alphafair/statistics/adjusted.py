@@ -40,8 +40,8 @@ from alphafair.statistics.means import (
     row_weights,
 )
 
-# The work grows with the number of pairs.
-MOST_GROUPS = 24
+# The work grows with the number of pairs, and a repair has a constraint for each.
+MOST_GROUPS, MOST_REPAIRED = 24, 10
 
 
 class Stratum(NamedTuple):
@@ -165,7 +165,7 @@ def adjust(
     repaired: Floats | None = None,
 ) -> Estimates:
     """The ``crude`` table with its adjusted one. ``names`` are those of the sample's strata."""
-    found = Adjusted(**vars(crude) | {"table": dict(crude.table), "adjusted": None}, within=within)
+    found = Adjusted(**vars(replace(crude, table=dict(crude.table), adjusted=None)), within=within)
     sides: dict[Side, Floats] = {"before": sample.scores}
     if repaired is not None:
         sides["after"] = repaired
@@ -221,8 +221,8 @@ def _add_rate(
         found.worst[rate, side] = _worst_stratum(sample, own, masses, names, found.confidence)
         others = [found.references["impact_ratio", side], *range(sample.n_groups)]
         for group in range(sample.n_groups):
-            means = next(filter(None, (found.versus(rate, side, group, x) for x in others)), None)
-            found.table[rate, side, group] = means.estimates()[0] if means else UNDEFINED
+            first = next(filter(None, (found.versus(rate, side, group, x) for x in others)), None)
+            found.table[rate, side, group] = first.estimates()[0] if first else UNDEFINED
 
 
 def _pairs(sample: Sample, masses: Floats) -> Iterator[tuple[Pair, Ints, Sample, Floats]]:

@@ -38,6 +38,7 @@ class SideEffect:
     attribute: int = 0
     groups: tuple[int, ...] = ()
     rate: Rate | None = None
+    crude: bool = False
 
     @property
     def all_or_none(self) -> bool:
@@ -75,10 +76,13 @@ def _overall_effects(found: Estimates) -> Iterator[SideEffect]:
 
 def _effects(attribute: int, found: Estimates, repaired: list[Rate]) -> Iterator[SideEffect]:
     for rate in found.paired:
-        if rate not in repaired and (
-            _wider(found.trend(rate)) or _wider(found.trend_without_small(rate))
+        # Closing an adjusted gap can widen the crude one.
+        crude = rate in repaired
+        table = found if crude else found.judged
+        if (found.adjusted or not crude) and (
+            _wider(table.trend(rate)) or _wider(table.trend_without_small(rate))
         ):
-            yield SideEffect("widens", attribute, rate=rate)
+            yield SideEffect("widens", attribute, rate=rate, crude=crude)
     yield from _extreme_groups(attribute, found)
     for rate in repaired:
         if rate in found.paired and (groups := _levelled_down(found, rate)):

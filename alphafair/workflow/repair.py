@@ -33,6 +33,7 @@ from alphafair.reader import listed, typed_names
 from alphafair.reports.audit.findings import Findings, RepairFindings
 from alphafair.reports.audit.repair_words import reason_unchanged
 from alphafair.reports.wrapper.rules import ranking_note
+from alphafair.statistics.adjusted import MOST_REPAIRED
 from alphafair.statistics.folds import (
     assign_folds,
     fold_count,
@@ -315,6 +316,11 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
                 "--ignore and --categorical do nothing without --features.",
             )
     inputs = read_inputs(data, options)
+    if options.within and any(len(by.keys) > MOST_REPAIRED for by, _ in inputs.rows.attributes):
+        raise AlphaFairError(
+            f"With --within, a repair takes up to {MOST_REPAIRED} groups in an attribute. "
+            "Merge rare groups, or use --each in place of --group."
+        )
     rows = replace(inputs.rows, features=screen_features(inputs.rows.features))
     settings = replace(settings, threshold=inputs.threshold)
     inputs = joining_repeats(replace(inputs, rows=rows))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from alphafair.rates import SELECTION, Rate, favourable_rate
 from alphafair.reports.audit.findings import Findings, with_interval
 from alphafair.reports.audit.story import figures, measure_title
@@ -33,13 +35,17 @@ def like_with_like(findings: Findings) -> Iterator[str]:
     # A ratio of those not flagged is told as the shares that are.
     told = SELECTION if rate == favourable_rate(crude.adverse) else rate
     if pair := adjusted.widest(rate, "before", kind):
-        sides = [adjusted.pairs[told, side][pair].value for side in crude.sides]
+        order = np.argsort(-told.harm(crude.adverse) * adjusted.pairs[told, "before"][pair].value)
+        worse, better = (pair[at] for at in order)
+        sides = [adjusted.pairs[told, side][pair].value[order] for side in crude.sides]
         (first, second), *after = (figures(findings, told, *each) for each in sides)
-        what = measure_title(findings, told)
-        text = (
-            f"{what}{findings.within}: {first} for {names[pair[0]]}, {second} for {names[pair[1]]}"
+        plainly = " against ".join(figures(findings, told, *crude.values(told)[[worse, better]]))
+        yield (
+            f"{measure_title(findings, told)},{findings.within}: {first} for {names[worse]} "
+            f"against {second} for {names[better]} (crudely, {plainly})."
         )
-        yield text + (f"; with the repair, {' and '.join(after[0])}." if after else ".")
+        if after:
+            yield f"With the repair: {' against '.join(after[0])}."
         large, figure = crude.large(rate), "gap" if kind == "gap" else "ratio"
         own, plain = (each.disparity(rate, last, kind, groups=large) for each in (adjusted, crude))
         yield (

@@ -155,12 +155,14 @@ def _side_effect(findings: Findings, effect: SideEffect) -> Note:
     attribute, rate = findings.attributes[effect.attribute], effect.rate or SELECTION
     title, which = findings.rate_title(rate), findings.by(attribute)
     if effect.kind == "widens":
-        trend = attribute.trend(rate)
+        table = attribute if effect.crude else attribute.judged
+        trend, gap = table.trend(rate), "crude gap" if effect.crude else "gap"
+        which += "" if effect.crude else findings.within
         if trend.change.low <= 0:
-            trend = attribute.trend_without_small(rate) or trend
+            trend = table.trend_without_small(rate) or trend
             which += f" among the groups with at least {FEW_ROWS} {rate.counted_rows}"
         sizes = f"from {number(trend.before.value)} to {number(trend.after.value)}"
-        return Note(f"The repair widens the gap in {title}{which}, {sizes}.")
+        return Note(f"The repair widens the {gap} in {title}{which}, {sizes}.")
     if effect.kind == "moves_volume":
         was, now, _ = (each.value for each in attribute.overall_trend("volume"))
         more = "more" if now > was else "fewer"

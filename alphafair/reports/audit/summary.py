@@ -52,8 +52,10 @@ def summarise(findings: Findings) -> Summary:
     repair, told = findings.repair, contrasts(findings)
     # A repair has more to say, so it gives a second comparison only of the same two groups.
     simple = not repair or sum(len(each.groups) for each in findings.attributes) == 2
-    simple &= not (findings.within or findings.thresholds)
+    simple &= not findings.thresholds
     main = told[: _MOST_CONTRASTS if simple else 1]
+    # Within strata, the crude comparison can point the other way, so it goes to the details.
+    main = [] if findings.within else main
     differ = any(each.clear is not False for each in told)
     applied = repair and repair.changed and findings.first.moved
     price = [*story.who_pays(findings), repair_words.price_sentence(findings)] if repair else []
