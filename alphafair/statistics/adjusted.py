@@ -89,6 +89,12 @@ class Adjusted(Estimates):
         low, high = (float(ends[0, 1]) for ends in pair_limits(means, means.z))
         return Estimate(float(means.value[0] - means.value[1]), low, high), ratios_to(means, 1)[0]
 
+    def lowest(self, ratio: str) -> Estimate:
+        """That of any pair, since a group can be ahead of the crudely most favoured one."""
+        rate = favourable_rate(self.adverse)
+        rate = rate if ratio == "impact_ratio" else AT_MEDIAN[rate]
+        return self.disparity(rate, kind="ratio", groups=self.sizeable())
+
     def widest(self, rate: Rate, side: Side, kind: str = "gap") -> Pair | None:
         """The pair behind the `disparity`, without tiny groups."""
         pairs = _among(self.pairs[rate, side], self.large(rate))

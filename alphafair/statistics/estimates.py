@@ -18,6 +18,7 @@ A measure that the rows cannot give, for want of labels or scores, is not in the
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -58,6 +59,7 @@ from alphafair.statistics.means import (
     means_by_group,
     overall_mean,
     row_weights,
+    worst,
 )
 
 if TYPE_CHECKING:
@@ -205,6 +207,10 @@ class Estimates:
     def below_four_fifths(self, side: Side = "before", ratio: str = "impact_ratio") -> Bools:
         """Like the rule, this goes by the ratio and not by its interval."""
         return self.values(ratio, side) < FOUR_FIFTHS - ROUNDING
+
+    def lowest(self, ratio: str) -> Estimate:
+        """The lowest impact or scoring ratio, without tiny groups."""
+        return worst(compress(self.by_group(ratio), self.sizeable()), np.min)
 
     def small(self, measure: Measure = SELECTION) -> Bools:
         """The groups whose measure is defined, but rests on too few rows to say much."""

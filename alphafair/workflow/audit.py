@@ -160,8 +160,7 @@ def _standing(findings: Findings) -> tuple[int, float]:
     if findings.verdict:
         room = min(each.room for each in findings.judgements)
         return (False, None, True).index(findings.holds), room
-    ratios = (each.values(findings.ratio)[group] for each, group in findings.lowest_ratios())
-    return 0, min(ratios, default=np.inf)
+    return 0, float(np.nan_to_num(findings.lowest, nan=np.inf))
 
 
 def _judge(limits: Sequence[Constraint], inputs: Inputs, periods: int) -> Findings:

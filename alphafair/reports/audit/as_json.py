@@ -113,7 +113,7 @@ def _adjusted(adjusted: Adjusted, side: Side) -> dict[str, Any]:
 
 def _adjusted_group(adjusted: Adjusted, side: Side, group: int) -> dict[str, Any]:
     """Against the reference group."""
-    found = {}
+    found: dict[str, Any] = {}
     for rate in adjusted.rates:
         gap, ratio = adjusted.against_reference(rate, side, group)
         key = rate.key.removesuffix("_rate")

@@ -14,7 +14,7 @@ from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
 from alphafair.statistics.estimates import AT_MEDIAN, FEWEST_SHOWN, Estimates, Measure, Trend
 from alphafair.statistics.goals import Judgement
-from alphafair.statistics.means import FEW_ROWS, Estimate
+from alphafair.statistics.means import FEW_ROWS, Estimate, worst
 from alphafair.statistics.verdict import Verdict
 
 FEW = "*"
@@ -174,6 +174,11 @@ class Findings:
     def probabilities(self) -> bool:
         """Points on a scale of their own, such as a credit bureau's, claim to be no chances."""
         return self.score_range in (None, (0, 1), (0, 100)) or self.judges_probabilities
+
+    @property
+    def lowest(self) -> float:
+        """The lowest ratio of any attribute."""
+        return worst((each.judged.lowest(self.ratio) for each in self.attributes), np.min).value
 
     def lowest_ratios(self) -> list[tuple[Estimates, int]]:
         """The attributes' groups together, worst first, without tiny ones."""

@@ -1,7 +1,6 @@
 """An audit's tables, for the terminal and the page alike: of gaps, of groups and of periods."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +25,7 @@ from alphafair.reports.markup import UNDEFINED, TextTable, number, percent, prin
 from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, Trend, own
 from alphafair.statistics.gaps import gap_interval
 from alphafair.statistics.goals import has_limit
-from alphafair.statistics.means import CONFIDENCE, NO_CHANGE, worst
+from alphafair.statistics.means import CONFIDENCE, NO_CHANGE
 from alphafair.statistics.means import UNDEFINED as NO_ESTIMATE
 
 # A cell in capitals is a flag, which the page also colours.
@@ -357,15 +356,14 @@ def threshold_series(findings: Findings) -> list[PeriodSeries]:
         holds = [each.holds for _, each in judged]
         found.append(PeriodSeries(title[0].upper() + title[1:], *about, holds, names))
     for index, attribute in enumerate(() if found else findings.attributes):
-        trends = []
-        for table in (cut.attributes[index].judged for cut in cuts):
-            ratios = compress(table.by_group("impact_ratio"), table.sizeable())
-            lowest = worst(ratios, np.min)
-            trends.append(Trend(lowest, lowest, NO_CHANGE))
+        lowest = (cut.attributes[index].judged.lowest("impact_ratio") for cut in cuts)
+        trends = [Trend(each, each, NO_CHANGE) for each in lowest]
         title = f"Lowest impact ratio{findings.by(attribute)}{findings.within}"
         about = index, SELECTION, trends, attribute.confidence, FOUR_FIFTHS
         found.append(PeriodSeries(title, *about, None, names))
-    return found if findings.verdict else sorted(found, key=lambda x: min(t[0].value for t in x[3]))
+    if not findings.verdict:
+        found.sort(key=lambda series: min(trend.before.value for trend in series.trends))
+    return found
 
 
 def _threshold_table(findings: Findings, series: PeriodSeries) -> TextTable:

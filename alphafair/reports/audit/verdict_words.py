@@ -151,13 +151,9 @@ def _finding(findings: Findings) -> str:
         text = "No gap between the groups is clear by every estimator."
     if clear:
         text = f"The groups differ, by more than chance, in {joined(clear)}."
-    ratios = [each.values(findings.ratio)[group] for each, group in findings.lowest_ratios()]
-    if findings.within:
-        # A group can be ahead of the reference once it is compared like with like.
-        ratios = sorted(min(each, 1 / each) if each else each for each in ratios)
-    if len(ratios) < 2 or (same_decision(findings) and not findings.by_median):
+    if len(findings.lowest_ratios()) < 2 or (same_decision(findings) and not findings.by_median):
         return text
-    figure, name = number(ratios[0], limit=FOUR_FIFTHS), findings.ratio.replace("_", " ")
+    figure, name = number(findings.lowest, limit=FOUR_FIFTHS), findings.ratio.replace("_", " ")
     name += findings.within + findings.at_cut
     return f"The lowest {name} is {figure}, where the four-fifths rule asks for 0.8. {text}"
 
