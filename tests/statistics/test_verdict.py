@@ -65,9 +65,9 @@ def test_outcomes(before, after, sizes, outcome, reason):
         ((0.4, 0.4), "selection_rate", {}),
         ((0.2, 0.2), "selection_rate", {"levels_down": [1]}),
         ((0.6, 0.6), "selection_rate", {}),
-        ((0.6, 0.6), "fpr", {"levels_down": [0]}),
+        ((0.2, 0.2), "fpr", {"levels_down": [1]}),
         ((1.0, 1.0), "eoo", {"selects_everybody": []}),
-        ((0.0, 0.0), "fpr", {"selects_nobody": []}),
+        ((0.0, 0.0), "fpr", {"selects_nobody": [], "levels_down": [0, 1]}),
         ((1.0, 0.6), "eoo", {"selects_everybody": [0]}),
     ],
 )

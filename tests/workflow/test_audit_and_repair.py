@@ -42,7 +42,7 @@ def test_each_attribute_is_audited_as_if_alone():
     assert list(found.groups["attribute"]) == ["sex", "sex", "age", "age"]
     expected = (FRAME.score > 0.5).groupby(FRAME.age >= 30).mean()
     np.testing.assert_allclose(found.groups["selection_rate"][2:], expected)
-    assert "Decisions by age" in str(found)
+    assert "Decisions by age" in found.to_text(verbose=True)
 
 
 def test_without_labels_or_scores_the_rest_is_the_same():

@@ -1,5 +1,7 @@
 """Scores that are no probabilities, rows that are not independent, and decisions that harm."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,8 +195,9 @@ def test_equal_error_rates_hold_together_and_the_verdict_says_who_loses():
     assert max(np.ptp(now[0]), np.ptp(now[1])) <= 0.02 + 1e-9
     assert [each["rate"] for each in found["constraints"]] == ["eoo", "fpr"]
     assert found["confidence"] == 0.975
-    assert 'true-positive rate of "g = a" falls' in said(found)
-    assert 'false-positive rate of "g = b" rises' in said(found)
+    lost = ((BASE.score > 0.5) & (new_scores(result, BASE) <= 0.5) & (BASE.g == "a")).sum()
+    told = re.search(r"No longer selected: ([\d,]+) with g = a", said(found))
+    assert int(told[1].replace(",", "")) == pytest.approx(lost, rel=0.1)  # told of held-out rows
 
 
 def test_a_blind_verdict_says_how_well_the_leaves_tell_the_group():
@@ -203,7 +206,7 @@ def test_a_blind_verdict_says_how_well_the_leaves_tell_the_group():
     assert found["columns_read"] == ["height"]
     leaves = result.tree.wrapper_.leaves(frame, None)[:, 0]
     shares = (frame.g == "a").groupby(leaves).transform("mean")
-    assert f"g with an AUC of {roc_auc_score(frame.g == 'a', shares):.2f}" in said(found)
+    assert f'"g" with an AUC of {roc_auc_score(frame.g == "a", shares):.2f}' in said(found)
 
 
 def test_blind_without_features_can_only_move_the_pass_mark():
