@@ -40,17 +40,19 @@ bank_KEYS = "dataset.groups=[age]" "dataset.path=$(BANK)"
 acs_KEYS = $(adult_KEYS) "dataset.path=$(ACS)"
 COMPARED = adult german $(if $(COMPAS),compas) $(if $(BANK),bank) $(if $(ACS),acs)
 SWEEP = $(BIN)/alphafair run +experiment=compare
+OURS = wrapper=scorecard,guarded
 RUNS = results/compare-runs
 
 compare: $(COMPARED:%=compare-%) compare-fronts
 	$(BIN)/alphafair plot $(RUNS)/ranks --output results/figures/ranks --width 5.5
 
+# Blind runs cost three times as much, so they take one black box.
 compare-%: $(VENV)/.compare
-	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) wrapper.blind=false,true $(ARGS)
-	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) wrapper=audacious criterion=eoo $(ARGS)
+	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) $(ARGS)
+	$(SWEEP) output=$(RUNS)/ranks dataset=$* $($*_KEYS) $(OURS) blackbox=hgb wrapper.blind=true $(ARGS)
 
 compare-fronts: $(VENV)/.compare
-	$(SWEEP) output=$(RUNS)/fronts blackbox=rf criterion=selection_rate dataset.rows=20000 \
+	$(SWEEP) output=$(RUNS)/fronts $(OURS) blackbox=rf criterion=selection_rate \
 		criterion.tolerance=0.005,0.02,0.05,0.1 $(ARGS)
 	$(BIN)/alphafair plot $(RUNS)/fronts --output results/figures/fronts --width 5.5
 

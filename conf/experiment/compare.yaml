@@ -19,5 +19,4 @@ hydra:
   sweeper:
     params:
       blackbox: rf,hgb
-      criterion: eoo,selection_rate
-      wrapper: scorecard,guarded
+      wrapper: scorecard,guarded,audacious

@@ -55,8 +55,7 @@ def test_a_sweep_becomes_figures_trees_and_tables_beside_the_runs(runs, capsys):
 def test_the_comparison_sets_every_method_one_task(capsys):
     assert main(["run", "-m", "+experiment=compare", "wrapper=guarded", "--cfg", "job"]) == 0
     configs = list(yaml.safe_load_all(capsys.readouterr().out))
-    tasks = {(c["blackbox"]["name"], c["criterion"]["name"]) for c in configs}
-    assert len(tasks) == len(configs) > 1
+    assert [config["blackbox"]["name"] for config in configs] == ["rf", "hgb"]
     for config in configs:
         assert (config["baselines"]["select"], config["criterion"]["tolerance"]) == ("modern", 0.02)
         assert config["blackbox"]["sees_group"] is False
