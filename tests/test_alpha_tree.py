@@ -97,7 +97,7 @@ def test_dates_stay_dates_in_rules_files_and_new_rows(fair, tmp_path):
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(X.hours, unit="D")
     AlphaTree("eoo").fit(X.assign(hours=days.dt.date), Y, **GIVEN).save(tmp_path / "w.json")
     tree = AlphaTree.load(tmp_path / "w.json")
-    assert "hours > 2024-01-3" in tree.rules()
+    assert "hours is after 2024-01-3" in tree.rules()
     for spelled in (days, days.dt.strftime("%Y-%m-%d")):
         assert tree.transform(X.assign(hours=spelled), **GIVEN) == pytest.approx(fair)
     for unclear in ("01/02/2024", 45307, 2024):

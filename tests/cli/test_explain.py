@@ -29,15 +29,21 @@ def explain(tmp_path, monkeypatch, capsys):
 
 def test_rules_are_printed_by_group(explain):
     text = explain()
-    assert "Group sex = F\n  leaf 2: age > 30 (or is missing)\n      25 rows; sharpens" in text
-    assert "Group sex = M\n  leaf 1: every row\n      40 rows; unchanged" in text
+    women, men = text.split("People with sex = F")[1].split("People with sex = M")
+    assert re.search(r"a score above 0.4378 +\S+ +25 +2 +age is above 30 \(or is missing\)", women)
+    assert re.search(r"a score above 0.5 +0 +40 +1 +sex = M", men)
+    assert re.search(r"\n +1 +2 +sharpens +2 +0.5\n", text)
 
 
 @pytest.mark.parametrize(
     ("row", "values", "path"),
     [
-        (1, (0.8, "F", math.nan, "cook"), ["age > 30 (or is missing)?  yes   (age is blank)"]),
-        (2, (0.9, "F", 30, "pilot"), ["?  no   (age is 30)", "job = cook?  no   (job is pilot)"]),
+        (
+            1,
+            (0.8, "F", math.nan, "cook"),
+            ["age is above 30 (or is missing)?  yes   (age is blank)"],
+        ),
+        (2, (0.9, "F", 30, "pilot"), ["?  no   (age is 30)", "job is cook?  no   (job is pilot)"]),
     ],
 )
 def test_a_rows_arithmetic_can_be_redone_from_the_page(explain, row, values, path):
@@ -63,7 +69,7 @@ def test_a_row_is_followed_through_every_tree_of_a_chain(explain):
     assert "job is one of {cook, médecin} (or is missing)?  yes   (job is cook)" in text
     fair_logit = 0.8 * (2 * math.log(4) + 0.5) + 0.3 - 0.25
     assert f"- 0.25 = {fair_logit:.6g}" in text
-    assert "Tree 2, all rows\n  leaf 1: job is one of" in explain(wrapper=chain_wrapper())
+    assert re.search(" 2 +1 +job is one of", explain(wrapper=chain_wrapper()))
 
 
 def test_a_blind_wrapper_says_so_and_shows_no_group(explain):
@@ -78,9 +84,9 @@ def test_a_score_range_is_the_first_step(explain):
 
 
 def test_a_proxy_is_explained_too(explain):
-    assert "Predicted as sex = M\n  job = clerk\n" in explain(proxy=clerks_are_men())
+    assert "Predicted as sex = M\n  job is clerk\n" in explain(proxy=clerks_are_men())
     text = explain("--data in.csv --row 4", proxy=clerks_are_men())
-    assert "job = clerk?  no   (job is cook)\nPredicted group: sex = F" in text
+    assert "job is clerk?  no   (job is cook)\nPredicted group: sex = F" in text
 
 
 @pytest.mark.parametrize(

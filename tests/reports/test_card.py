@@ -45,7 +45,7 @@ def test_a_lines_points_are_how_far_it_alone_moves_the_pass_mark(slope):
 
 def test_the_table_comes_before_any_logit():
     card, _ = rules_text(scorecard(roles=POINTS)).split("The arithmetic")
-    assert re.search(r"-116 +25 +4 +age is at most 30", card)
+    assert re.search(r"-116 +25 +2 +4 +age is at most 30", card)
     assert not re.search("α|logit", card)
 
 
@@ -86,4 +86,4 @@ def test_a_narrow_console_gets_symbols_spelled_out(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdout", console := io.TextIOWrapper(io.BytesIO(), "cp1252"))
     assert main(["explain", str(tmp_path / "w.json")]) == 0
     console.seek(0)
-    assert "age <= 30" in (text := console.read()) and "\\u" not in text
+    assert "alpha × logit" in (text := console.read()) and "\\u" not in text

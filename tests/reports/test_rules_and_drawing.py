@@ -17,8 +17,8 @@ from alphafair.errors import AlphaFairError
 from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree, shortened
 from alphafair.reports.wrapper.rules import (
     leaf_rules,
-    outcome_text,
     pass_mark,
+    passing_scores,
     ranking_note,
 )
 from alphafair.reports.wrapper.text import rules_text, worked_example
@@ -58,10 +58,9 @@ def holds(condition, row):
     if condition.endswith(("missing", "any value")):
         return "is not missing" in condition
     if "kind" in condition:
-        return (value in re.findall(r"\b[abc]\b", condition)) == (
-            " = " in condition or " one of" in condition
-        )
-    return eval(condition.replace("≤", "<="), {"x": value})
+        return (value in re.findall(r"\b[abc]\b", condition)) != (" is no" in condition)
+    bounds = dict(re.findall(r"(above|at most) (\S+)", condition))
+    return float(bounds.get("above", "-inf")) < value <= float(bounds.get("at most", "inf"))
 
 
 @given(st.integers(1, 12), st.integers(0, 1000))
@@ -80,16 +79,15 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(leaves, seed):
 def test_effects_and_decision_points():
     wrapper = small_wrapper()
     rules = leaf_rules(wrapper)
-    assert [(rule.leaf, rule.effect, outcome_text(rule.correction, wrapper)) for rule in rules] == [
-        (2, "sharpens", "decision 1 for a score above 0.4378"),
-        (4, "dampens", "decision 1 for a score above 0.8807"),
-        (5, "reverses", "decision 1 for a score below 0.5"),
-        (1, "unchanged", "decision 1 for a score above 0.5"),
+    assert [
+        (rule.leaf, rule.effect, passing_scores(rule.correction, wrapper)) for rule in rules
+    ] == [
+        (2, "sharpens", "a score above 0.4378"),
+        (4, "dampens", "a score above 0.8807"),
+        (5, "reverses", "a score below 0.5"),
+        (1, "unchanged", "a score above 0.5"),
     ]
-    assert (
-        outcome_text(rules[2].correction, replace(wrapper, threshold=0.9))
-        == "the decision is always 0"
-    )
+    assert passing_scores(rules[2].correction, replace(wrapper, threshold=0.9)) == "no score"
 
 
 @pytest.mark.parametrize(
@@ -148,7 +146,7 @@ def test_a_pass_mark_just_below_a_whole_score_is_not_rounded_up_to_it():
 
 def test_the_worked_example_is_a_real_path_whose_decision_changes():
     example = worked_example(small_wrapper(roles=replace(ROLES, score_range=(300.0, 850.0))))
-    assert "sex = F and age ≤ 30 and job = cook. A score of 680 " in example.sentence
+    assert "sex = F and age is at most 30 and job is cook. A score of 680 " in example.sentence
     fair = by_hand(380 / 550, "F", 20, "cook")[1]
     assert f"{300 + 550 * fair:.4g}, and the decision changes from 1 to 0" in example.sentence
     assert worked_example(make_wrapper([Node(1), Node(1)], [0, 1])) is None
@@ -158,7 +156,7 @@ def test_a_chains_example_takes_leaves_that_one_row_can_reach_together():
     small = small_wrapper()
     nodes = [Node(100, question=Question(0, 45.0), yes=1, no=2), Node(90, offset=0.1), Node(10)]
     example = worked_example(replace(small, trees=(*small.trees, Tree.from_nodes(nodes, [0]))))
-    assert "age ≤ 30 and job = cook" in example.sentence
+    assert "age is at most 30 and job is cook" in example.sentence
     assert [name for name in example.steps if "tree" in name] == ["after tree 1"]
 
 

@@ -24,12 +24,12 @@ from alphafair.rates import SELECTION
 from alphafair.reports.audit import charts, tables
 from alphafair.reports.audit.findings import Findings, marked
 from alphafair.reports.audit.repair_words import cautions
-from alphafair.reports.audit.summary import CAUTIONS, about_the_rows, decided, summarise
+from alphafair.reports.audit.summary import CAUTIONS, about_the_rows, summarise
 from alphafair.reports.audit.verdict_words import beyond_a_limit
 from alphafair.reports.markup import TextTable
 from alphafair.reports.style import figure_style
 from alphafair.reports.wrapper import card, rules
-from alphafair.reports.wrapper.arithmetic import formula_sentences
+from alphafair.reports.wrapper.arithmetic import formula_sentences, numbers_table
 from alphafair.reports.wrapper.drawing import MAX_DRAWN_LEAVES, draw_tree
 from alphafair.reports.wrapper.text import worked_example
 from alphafair.statistics.goals import SLACK
@@ -89,12 +89,8 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     leaves, example = rules.leaf_rules(wrapper), worked_example(wrapper)
     if example is None:
         return {"example": None}
-    shown, marks = [], {str(rule.leaf): decided(rule.correction, wrapper) for rule in leaves}
-    for group, table in card.card_tables(wrapper):
-        if len(wrapper.trees) == 1:  # only then does a line set a person's own mark
-            header = [table.header[0], f"{findings.selected} with", *table.header[1:]]
-            rows = [[when, marks[rest[-1]], *rest] for when, *rest in table.rows]
-            table = TextTable(table.caption, header, rows, 2)
+    shown = []
+    for group, table in card.card_tables(wrapper, findings.selected):
         tiny = findings.few_names
         rows = [[marked(when, when in tiny), *rest] for when, *rest in table.rows]
         few = [findings.few_note] if tiny & {group, *(row[0] for row in table.rows)} else []
@@ -102,28 +98,17 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
         shown.append(replace(table, caption=caption, rows=rows, notes=few))
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
-    notes = [rules.BRANCH_NOTE if wrapper.feature_columns else None, rules.ranking_note(wrapper)]
     drawn = len(leaves) <= MAX_DRAWN_LEAVES and not wrapper.is_scorecard
     said = findings.repair.notes if findings.repair else ()
     return {
         "lead": card.how_to_read(wrapper),
         "tables": shown,
-        "notes": [note for note in notes if note and Note(note) not in said],
+        "notes": [note for note in rules.reading_notes(wrapper) if Note(note) not in said],
         "example": example,
         "formula": formula_sentences(wrapper),
-        "numbers": TextTable(
-            "Each line's numbers",
-            ["tree", "line", "α", "offset", "logit first kept within"],
-            list(map(_numbers, leaves)),
-        ),
+        "numbers": numbers_table(wrapper),
         "drawing": _drawing(wrapper) if drawn else None,
     }
-
-
-def _numbers(rule: rules.Rule) -> list[str]:
-    alpha, offset, low, high = rule.correction
-    clip = f"{low:g} to {high:g}" if rule.correction.clipped else ""
-    return [str(rule.tree), str(rule.leaf), f"{alpha:.4f}", f"{offset:z.4f}", clip]
 
 
 def _drawing(wrapper: Wrapper) -> str:

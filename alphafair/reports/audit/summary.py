@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
-from alphafair.core.correction import logit
 from alphafair.core.tree import Correction
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
@@ -19,9 +18,8 @@ from alphafair.reports.markup import joined, plural, printable, quoted, to_termi
 from alphafair.reports.wrapper import card
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
-    deciding_score,
     leaf_rules,
-    pass_mark,
+    mark_or_end,
     score_scale,
 )
 from alphafair.reports.wrapper.text import worked_example
@@ -191,16 +189,9 @@ def what_was_done(wrapper: Wrapper, adverse: bool) -> Iterator[str]:
         yield "Some rules reverse the scores, so that there a low score counts as a high one."
 
 
-def decided(correction: Correction, wrapper: Wrapper) -> str:
-    """The scores that get a positive decision under a rule, in words."""
-    if (mark := pass_mark(correction, wrapper)) is None:
-        return "no score" if _mark(correction, wrapper.threshold) else "any score"
-    return f"a score {'above' if correction.alpha > 0 else 'below'} {mark}"
-
-
 def _move(wrapper: Wrapper, corrections: Sequence[Correction]) -> str:
     """Words such as "falls to 0.34", to follow "it"."""
-    marks = [_mark(each, wrapper.threshold) for each in corrections]
+    marks = [mark_or_end(each, wrapper.threshold) for each in corrections]
     old, low, high = (_mark_text(wrapper, x) for x in (wrapper.threshold, min(marks), max(marks)))
     if old == low == high:
         return _STAYS
@@ -210,12 +201,6 @@ def _move(wrapper: Wrapper, corrections: Sequence[Correction]) -> str:
         return f"is now between {low} and {high}"
     verb = "falls" if min(marks) < wrapper.threshold else "rises"
     return f"{verb} to {low}" if low == high else f"{verb} to between {low} and {high}"
-
-
-def _mark(correction: Correction, threshold: float) -> float:
-    """Where every score gets the same decision, the mark is at an end of the scale."""
-    mark = deciding_score(correction, threshold)
-    return float(correction.apply(0.0) <= logit(threshold)) if mark is None else mark
 
 
 def _mark_text(wrapper: Wrapper, score: float) -> str:

@@ -8,11 +8,8 @@ from alphafair.core.chain import corrections, runs
 from alphafair.core.correction import logit
 from alphafair.core.tree import Tree
 from alphafair.model.wrapper import Wrapper
-from alphafair.reports.wrapper.rules import (
-    number_text,
-    on_scale,
-    score_scale,
-)
+from alphafair.reports.markup import TextTable
+from alphafair.reports.wrapper.rules import leaf_rules, number_text, on_scale, score_scale
 
 
 def formula_sentences(wrapper: Wrapper) -> list[str]:
@@ -36,6 +33,16 @@ def formula_sentences(wrapper: Wrapper) -> list[str]:
         if cap
     ]
     return [*lines, f"fair_decision is 1 where fair_score is above {wrapper.threshold:g}."]
+
+
+def numbers_table(wrapper: Wrapper) -> TextTable:
+    rows = []
+    for rule in leaf_rules(wrapper):
+        alpha, offset, low, high = map(_figure, rule.correction)
+        clip = f"{low} to {high}" if rule.correction.clipped else ""
+        rows.append([str(rule.tree), str(rule.leaf), rule.effect, alpha, offset, clip])
+    header = ["tree", "line", "effect", "α", "offset", "logit clipped"]
+    return TextTable("Each line's numbers", header, rows, 3)
 
 
 def outcome_sentence(wrapper: Wrapper, leaves: Sequence[int], raw: float) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from alphafair.core.chain import runs
-from alphafair.core.correction import logit
 from alphafair.core.tree import Correction
 from alphafair.model.wrapper import Wrapper
 from alphafair.reports.markup import TextTable, percent, series
@@ -14,10 +13,13 @@ from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
     Rule,
     constant_decision,
+    count_text,
     deciding_score,
     leaf_rules,
     pass_mark,
+    passing_scores,
     score_scale,
+    shift,
 )
 
 ROUGH_SUMS = "Points add up only roughly, since the scale is compressed toward its ends."
@@ -81,28 +83,26 @@ def offsets_sentences(wrapper: Wrapper) -> Iterator[str]:
     first = wrapper.trees[0]
     if len(first.roots) > 1 and not first.questions:
         rules = [rule for rule in leaf_rules(wrapper) if rule.tree == 1]
-        start = float(logit(wrapper.threshold))
-        rules.sort(key=lambda rule: -abs(rule.correction.apply(start) - start))
+        rules.sort(key=lambda rule: -abs(shift(rule.correction, wrapper)))
         worth = series([f"{line_points(rule, wrapper)} for {rule.group}" for rule in rules])
         yield f"In points of the score, the group alone is worth {worth}."
 
 
 def harshest_sentences(wrapper: Wrapper) -> Iterator[str]:
     """The line that moves its people furthest toward the unfavourable decision, if any does."""
-    for rule in [line.rule for line in reason_lines(wrapper) if line.rule.conditions][:1]:
-        group = "" if rule.group == ALL_ROWS else f"{rule.group} and "
-        share = rule.rows / wrapper.fitted.rows
-        people = f", for {percent(share)} of people" if rule.rows else ""
-        points = line_points(rule, wrapper)
-        worth = f"{points} points" if points[-1].isdigit() and " " not in points else points
-        if (
-            cap := wrapper.trees[rule.tree - 1].cap
-        ) and not cap.low <= rule.correction.offset <= cap.high:
-            worth += " before the bound"
-        yield f"The harshest line is where {group}{rule.words}: {worth}{people}."
+    if (rule := next((each for each in reason_lines(wrapper) if each.conditions), None)) is None:
+        return
+    group = "" if rule.group == ALL_ROWS else f"{rule.group} and "
+    people = f", for {percent(rule.rows / wrapper.fitted.rows)} of people" if rule.rows else ""
+    worth, cap = line_points(rule, wrapper), wrapper.trees[rule.tree - 1].cap
+    if not worth[0].isalpha():  # unlike "reversed" and "always 0"
+        worth += " points"
+    if cap and not cap.low <= rule.correction.offset <= cap.high:
+        worth += " before the bound"
+    yield f"The harshest line is where {group}{rule.words}: {worth}{people}."
 
 
-def card_tables(wrapper: Wrapper) -> list[tuple[str, TextTable]]:
+def card_tables(wrapper: Wrapper, selected: str = "decision 1") -> list[tuple[str, TextTable]]:
     """Every line, in tables that each come with the name of their group."""
     rules = leaf_rules(wrapper)
     if wrapper.is_scorecard:
@@ -110,26 +110,40 @@ def card_tables(wrapper: Wrapper) -> list[tuple[str, TextTable]]:
         order = {at: -1 if tree.cap else 1 for at, tree in enumerate(wrapper.trees, 1)}
         by_tree = groupby(rules, lambda rule: rule.tree)
         rules = [rule for tree, lines in by_tree for rule in list(lines)[:: order[tree]]]
-    based: set[int] = set()
+    by_heading = groupby(_rows(rules, wrapper), lambda pair: _heading(pair[0], wrapper))
     return [
-        (group, _table(title, list(members), wrapper, based))
-        for (title, group), members in groupby(rules, lambda rule: _heading(rule, wrapper))
+        (group, _table(title, [row for _, row in pairs], wrapper, selected))
+        for (title, group), pairs in by_heading
     ]
 
 
-def _table(title: str, rules: Sequence[Rule], wrapper: Wrapper, based: set[int]) -> TextTable:
-    """A capped run's base stands before its first line. ``based`` has the runs that are done."""
+def person_table(wrapper: Wrapper, leaves: Sequence[int]) -> TextTable:
+    """The lines that one person meets."""
+    met = [rule for rule in leaf_rules(wrapper) if leaves[rule.tree - 1] == rule.leaf]
+    rows = [row for _, row in _rows(met, wrapper)]
+    return _table("This person's lines", rows, wrapper, "decision 1")
+
+
+def _table(title: str, rows: list[list[str]], wrapper: Wrapper, selected: str) -> TextTable:
+    """Only in a single tree does a line set a person's own pass mark."""
+    if len(wrapper.trees) == 1:
+        return TextTable(title, ["when", f"{selected} with", "points", "people", "line"], rows, 2)
+    return TextTable(title, ["when", "points", "people", "tree", "line"], rows)
+
+
+def _rows(rules: Sequence[Rule], wrapper: Wrapper) -> Iterator[tuple[Rule, list[str]]]:
+    """Each line with its cells. A capped run's base stands before its first line."""
     bases = {positions[0] + 1: cap.base for cap, positions in runs(wrapper.trees) if cap}
-    rows = []
     for rule in rules:
-        if rule.tree in bases.keys() - based:
-            based.add(rule.tree)
-            base = _capped_points(bases[rule.tree], rule.tree - 1, wrapper)
-            rows.append(["the sum of the lines below starts from", base, "", ""])
+        if rule.tree in bases:
+            base = _capped_points(bases.pop(rule.tree), rule.tree - 1, wrapper)
+            yield rule, ["the sum of the lines below starts from", base, "", "", ""]
         when = rule.words or ("everybody" if rule.group == ALL_ROWS else rule.group)
-        people = f"{rule.rows:,}" if rule.rows else "–"
-        rows.append([when, line_points(rule, wrapper), people, str(rule.leaf)])
-    return TextTable(title, ["when", "points", "people", "line"], rows)
+        figures = [line_points(rule, wrapper), count_text(rule.rows)]
+        if len(wrapper.trees) == 1:
+            yield rule, [when, passing_scores(rule.correction, wrapper), *figures, str(rule.leaf)]
+        else:
+            yield rule, [when, *figures, str(rule.tree), str(rule.leaf)]
 
 
 def _heading(rule: Rule, wrapper: Wrapper) -> tuple[str, str]:
@@ -143,9 +157,3 @@ def _heading(rule: Rule, wrapper: Wrapper) -> tuple[str, str]:
     people = f"People {'predicted to have' if wrapper.proxy else 'with'} {rule.group}"
     people = "Everybody" if rule.group == ALL_ROWS else people
     return f"Tree {rule.tree}. {people}" if len(wrapper.trees) > 1 else people, rule.group
-
-
-def person_table(wrapper: Wrapper, leaves: Sequence[int]) -> TextTable:
-    """The lines that one person meets."""
-    met = [rule for rule in leaf_rules(wrapper) if leaves[rule.tree - 1] == rule.leaf]
-    return _table("This person's lines", met, wrapper, set())

@@ -27,6 +27,7 @@ from alphafair.reports.wrapper.rules import (
     EFFECTS,
     Rule,
     constant_decision,
+    count_text,
     leaf_rules,
     pass_mark,
     question_text,
@@ -187,7 +188,7 @@ def _draw_branches(axes: Axes, wrapper: Wrapper, layout: _Layout) -> float:
         left = depth * step
         end = _write(axes, left + _PAD, height, test) + _PAD
         _box(axes, left, height, end - left, "#F4F4F4", GREY)
-        count = _count(int(wrapper.trees[number - 1].rows[node]))
+        count = count_text(int(wrapper.trees[number - 1].rows[node]))
         right.append(_write(axes, end + _PAD, height, count, size=_SMALL_FONT, color=GREY))
     leaves_at = max(right) + _COLUMN_GAP
     lines = []
@@ -224,7 +225,7 @@ def _draw_leaves(
         columns["offset"] = [_decimals(each.offset) for each in corrections]
     if _has_pass_marks(wrapper):
         columns["pass mark"] = [_mark(each, wrapper) for each in corrections]
-    columns["rows"] = [_count(rule.rows) for rule in rules.values()]
+    columns["rows"] = [count_text(rule.rows) for rule in rules.values()]
     columns["leaf"] = [str(leaf) for _, leaf in rules]
     edge = left + _LEAF_WIDTH
     for name, cells in columns.items():
@@ -280,10 +281,6 @@ def _mark(correction: Correction, wrapper: Wrapper) -> str:
     if (mark := pass_mark(correction, wrapper)) is None:
         return f"always {constant_decision(correction, wrapper.threshold)}"
     return f"{'>' if correction.alpha > 0 else '<'} {mark}"
-
-
-def _count(rows: int) -> str:
-    return f"{rows:,}" if rows else "–"
 
 
 def _decimals(value: float) -> str:

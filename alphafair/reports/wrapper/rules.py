@@ -26,9 +26,9 @@ EFFECTS = {
     "clips": "α = 1",
     "unchanged": "α = 1",
 }
-BRANCH_NOTE = (
+_BRANCH_NOTE = (
     "A missing value meets only the conditions that say so. A category that was not seen in "
-    'fitting meets every "is not" (≠) and "is none of", and no other.'
+    'fitting meets every "is not" and "is none of", and no other.'
 )
 ALL_ROWS = "all rows"
 # Multiplying the odds by more than this takes a score of 0.5 beyond 0.83.
@@ -51,8 +51,6 @@ class Rule:
         The group's name, or `ALL_ROWS` in a tree with one root.
     conditions
         All of them hold. With none, the rule covers the whole group.
-    words
-        The conditions without symbols, for a person to read, and for any encoding to hold.
     rows
         The fitting rows that reached it, or 0 where that is unknown, as in a composed wrapper.
     """
@@ -61,7 +59,6 @@ class Rule:
     leaf: int
     group: str
     conditions: tuple[str, ...]
-    words: str
     rows: int
     correction: Correction
 
@@ -71,8 +68,8 @@ class Rule:
         return effect_of(self.correction)
 
     @property
-    def when(self) -> str:
-        return " and ".join(self.conditions) or "every row"
+    def words(self) -> str:
+        return " and ".join(self.conditions)
 
 
 def effect_of(correction: Correction) -> str:
@@ -97,7 +94,6 @@ def leaf_rules(wrapper: Wrapper) -> list[Rule]:
             leaf,
             printable(group),
             conditions(path, wrapper.features),
-            " and ".join(conditions(path, wrapper.features, plain=True)),
             int(tree.rows[leaf]),
             tree.correction(leaf),
         )
@@ -151,6 +147,12 @@ def constant_decision(correction: Correction, threshold: float) -> int:
     return int(correction.apply(0.0) > logit(threshold))
 
 
+def mark_or_end(correction: Correction, threshold: float) -> float:
+    """The `deciding_score`. Where all scores get one decision, it is at an end of the scale."""
+    mark = deciding_score(correction, threshold)
+    return 1.0 - constant_decision(correction, threshold) if mark is None else mark
+
+
 def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
     """Write the score at which the decision changes, on the scale of the user's file.
 
@@ -166,17 +168,22 @@ def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
     return number_text(float((mark / step).to_integral_value(rounding) * step))
 
 
-def outcome_text(correction: Correction, wrapper: Wrapper) -> str:
-    """Say which of the user's own scores get a positive decision after this correction."""
+def passing_scores(correction: Correction, wrapper: Wrapper) -> str:
+    """Which of the user's own scores get a positive decision after this correction."""
     if (mark := pass_mark(correction, wrapper)) is None:
-        return f"the decision is always {constant_decision(correction, wrapper.threshold)}"
-    return f"decision 1 for a score {'above' if correction.alpha > 0 else 'below'} {mark}"
+        return "any score" if constant_decision(correction, wrapper.threshold) else "no score"
+    return f"a score {'above' if correction.alpha > 0 else 'below'} {mark}"
+
+
+def shift(correction: Correction, wrapper: Wrapper) -> float:
+    """What a correction adds to the logit of a score at the threshold."""
+    start = float(logit(wrapper.threshold))
+    return correction.apply(start) - start
 
 
 def moves_far(correction: Correction, wrapper: Wrapper) -> bool:
     """Whether a correction that closes a gap shifts or flattens the scores by much."""
-    start = float(logit(wrapper.threshold))
-    far = abs(correction.apply(start) - start) > math.log(LARGE_ODDS_FACTOR)
+    far = abs(shift(correction, wrapper)) > math.log(LARGE_ODDS_FACTOR)
     return (far or correction.alpha < 1 / LARGE_ODDS_FACTOR) and bool(wrapper.fitted.constraints)
 
 
@@ -199,9 +206,20 @@ def ranking_note(wrapper: Wrapper) -> str | None:
     )
 
 
+def reading_notes(wrapper: Wrapper) -> list[str]:
+    """What follows the rules, wherever they are shown."""
+    notes = [_BRANCH_NOTE if wrapper.feature_columns else None, ranking_note(wrapper)]
+    return [note for note in notes if note]
+
+
 def number_text(value: float) -> str:
     """Write a number in full, so that a row at a cut can be checked."""
     return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def count_text(rows: int) -> str:
+    """A node's fitting rows, where 0 means that they are not known."""
+    return f"{rows:,}" if rows else "–"
 
 
 def question_text(question: Question, features: Sequence[Feature], most: float = math.inf) -> str:
@@ -212,29 +230,31 @@ def question_text(question: Question, features: Sequence[Feature], most: float =
     return _condition(features[question.feature], ((question, True),), most)
 
 
-def conditions(path: Path, features: Sequence[Feature], plain: bool = False) -> tuple[str, ...]:
-    """Merge a path into one condition for each feature that it tests. ``plain`` has no symbols."""
+def conditions(path: Path, features: Sequence[Feature]) -> tuple[str, ...]:
+    """Merge a path into one condition for each feature that it tests.
+
+    They have no symbols, so that anybody can read them, and any encoding can hold them.
+    """
     steps: dict[int, Path] = {}
     for step in path:
         steps[step[0].feature] = (*steps.get(step[0].feature, ()), step)
-    return tuple(_condition(features[index], own, plain=plain) for index, own in steps.items())
+    return tuple(_condition(features[index], own) for index, own in steps.items())
 
 
-def _condition(feature: Feature, path: Path, most: float = math.inf, plain: bool = False) -> str:
+def _condition(feature: Feature, path: Path, most: float = math.inf) -> str:
     # A spreadsheet would run a cell that starts with a name such as =A1 as a formula.
-    name = quoted(feature.name) if plain and not feature.name[:1].isalnum() else feature.name
-    name = printable(name)
+    name = printable(feature.name) if feature.name[:1].isalnum() else quoted(feature.name)
     takes_missing = all(question.takes_missing == answer for question, answer in path)
     if feature.categories is None:
-        values = _interval(feature, name, path, plain)
+        values = _interval(feature, name, path)
     else:
-        values = _membership(feature.categories, name, path, most, plain)
+        values = _membership(feature.categories, name, path, most)
     if values is None:
         return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
     return f"{values} (or is missing)" if takes_missing else values
 
 
-def _interval(feature: Feature, name: str, path: Path, plain: bool) -> str | None:
+def _interval(feature: Feature, name: str, path: Path) -> str | None:
     """Word which numbers pass, or give None if none does."""
     low = max((question.cut for question, yes in path if yes), default=-math.inf)
     high = min((question.cut for question, yes in path if not yes), default=math.inf)
@@ -243,20 +263,16 @@ def _interval(feature: Feature, name: str, path: Path, plain: bool) -> str | Non
     if (low, high) == (-math.inf, math.inf):
         return f"{name} is not missing"
     write = date_text if feature.date else number_text
-    if plain:
-        words = ("after", "no later than") if feature.date else ("above", "at most")
-        ends = zip(words, (low, high), strict=True)
-        return f"{name} is " + " and ".join(f"{w} {write(x)}" for w, x in ends if math.isfinite(x))
-    if high == math.inf:
-        return f"{name} > {write(low)}"
-    if low == -math.inf:
-        return f"{name} ≤ {write(high)}"
-    return f"{write(low)} < {name} ≤ {write(high)}"
+    words = ("after", "no later than") if feature.date else ("above", "at most")
+    ends = [
+        f"{word} {write(end)}"
+        for word, end in zip(words, (low, high), strict=True)
+        if math.isfinite(end)
+    ]
+    return f"{name} is {' and '.join(ends)}"
 
 
-def _membership(
-    categories: Sequence[str], name: str, path: Path, most: float, plain: bool
-) -> str | None:
+def _membership(categories: Sequence[str], name: str, path: Path, most: float) -> str | None:
     """Word which categories pass, or give None if none does."""
     required = [set(question.codes) for question, yes in path if yes]
     excluded = {code for question, yes in path if not yes for code in question.codes}
@@ -266,8 +282,7 @@ def _membership(
     if not labels:
         return None if required else f"{name} is not missing"
     if len(labels) == 1:
-        equal, unequal = ("is", "is not") if plain else ("=", "≠")
-        return f"{name} {equal if required else unequal} {labels[0]}"
+        return f"{name} {'is' if required else 'is not'} {labels[0]}"
     items = [f'"{label}"' if "," in label else label for label in labels]
     shown = max(1, sum(length <= most for length in accumulate(len(each) + 2 for each in items)))
     rest = f" and {len(items) - shown:,} more" if shown < len(items) else ""

@@ -18,7 +18,7 @@ from alphafair.data.features import Feature
 from alphafair.model.wrapper import Wrapper
 from alphafair.options import Options
 from alphafair.reader import REASON_COLUMNS, WITH_REASONS
-from alphafair.reports.wrapper.reasons import reason_lines
+from alphafair.reports.wrapper.reasons import reason_lines, reason_words
 from alphafair.reports.wrapper.rules import scale_digits
 from alphafair.reports.wrapper.sql_columns import SqlColumns
 from alphafair.reports.wrapper.sql_dialects import Dialect, find_dialect
@@ -87,7 +87,7 @@ def _decision(score: str, wrapper: Wrapper) -> str:
 
 def _reasons(wrapper: Wrapper, steps: Steps) -> list[str]:
     """The words of a row's harshest lines. Lines are ranked, and the last rank means no reason."""
-    rules, dialect = [reason.rule for reason in reason_lines(wrapper)], steps.dialect
+    rules, dialect = reason_lines(wrapper), steps.dialect
     by_tree: defaultdict[int, list[tuple[str, str]]] = defaultdict(list)
     for rank, rule in enumerate(rules, 1):
         by_tree[rule.tree].append((f"af_leaf_{rule.tree} = {rule.leaf}", str(rank)))
@@ -98,7 +98,7 @@ def _reasons(wrapper: Wrapper, steps: Steps) -> list[str]:
     for place in range(1, min(len(ranks), len(REASON_COLUMNS)) + 1):
         harshest = steps.add(f"af_reason_{place}", dialect.least(left))
         left = [first((f"{rank} > {harshest}", rank), ("", last)) for rank in ranks]
-        ranked = enumerate((dialect.literal(rule.words) for rule in rules), 1)
+        ranked = enumerate((dialect.literal(reason_words(rule, wrapper)) for rule in rules), 1)
         words.append(first(*((f"{harshest} = {rank}", text) for rank, text in ranked)))
     # NULL, but of the type text.
     return words + ["NULLIF('', '')"] * (len(REASON_COLUMNS) - len(words))

@@ -9,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from alphafair.core.chain import corrections, implied_answer
-from alphafair.core.correction import logit
 from alphafair.core.tree import Correction, Path, Tree
 from alphafair.data.features import Feature
 from alphafair.model.wrapper import ColumnRoles, Wrapper
-from alphafair.reports.markup import TextTable, printable, wrap
-from alphafair.reports.wrapper.arithmetic import calculations, formula_sentences, outcome_sentence
+from alphafair.reports.markup import TextTable, printable, to_terminal, wrap
+from alphafair.reports.wrapper.arithmetic import (
+    calculations,
+    formula_sentences,
+    numbers_table,
+    outcome_sentence,
+)
 from alphafair.reports.wrapper.card import (
     ROUGH_SUMS,
     bound_sentences,
@@ -25,22 +29,18 @@ from alphafair.reports.wrapper.card import (
 )
 from alphafair.reports.wrapper.reasons import Reasons
 from alphafair.reports.wrapper.rules import (
-    ALL_ROWS,
-    BRANCH_NOTE,
     MOVED_FAR,
-    Rule,
     conditions,
-    constant_decision,
-    deciding_score,
     effect_of,
-    leaf_rules,
+    mark_or_end,
     moves_far,
-    outcome_text,
     pass_mark,
+    passing_scores,
     proxy_rules,
     question_text,
-    ranking_note,
+    reading_notes,
     score_scale,
+    shift,
 )
 
 
@@ -53,21 +53,10 @@ def rules_text(wrapper: Wrapper) -> str:
         lines += ["", "The group is not read from the file, but predicted from these conditions."]
         for group, cases in groupby(predictions, lambda prediction: prediction[0]):
             lines += ["", f"Predicted as {group}", *(f"  {when}" for _, when in cases)]
-    for note in (BRANCH_NOTE if wrapper.feature_columns else None, ranking_note(wrapper)):
-        lines += ["", wrap(note)] if note else []
+    for note in reading_notes(wrapper):
+        lines += ["", wrap(note)]
     lines += ["", "The arithmetic", *(wrap(text, "  ") for text in formula_sentences(wrapper))]
-    for (number, group), members in groupby(leaf_rules(wrapper), lambda r: (r.tree, r.group)):
-        kind = "predicted group" if wrapper.proxy else "group"
-        heading = group if group == ALL_ROWS else f"{kind} {group}"
-        heading = f"tree {number}, {heading}" if len(wrapper.trees) > 1 else heading
-        heading = heading[0].upper() + heading[1:]
-        if wrapper.trees[number - 1].cap:
-            offsets = (f"{rule.leaf}: {rule.correction.offset:+.6g}" for rule in members)
-            lines += ["", heading, wrap("; ".join(offsets), "  offsets by line  ")]
-            continue
-        lines += ["", heading]
-        for rule in members:
-            lines += [f"  leaf {rule.leaf}: {rule.when}", f"      {_action(rule, wrapper)}"]
+    lines += ["", to_terminal(numbers_table(wrapper))]
     if example := worked_example(wrapper):
         lines += ["", wrap(f"An example. {example.sentence}"), *_aligned(example.steps)]
     return "\n".join(lines)
@@ -100,19 +89,6 @@ def _introduction(wrapper: Wrapper) -> list[str]:
             "predicts a group."
         )
     return [*lines, f"Why fitting stopped: {fitted.stop_reason}", *fitted.notes]
-
-
-def _action(rule: Rule, wrapper: Wrapper) -> str:
-    """What a rule does. In a chain, no one rule sets a pass mark."""
-    correction = rule.correction
-    parts = [f"{rule.rows:,} rows", rule.effect] if rule.rows else [rule.effect]
-    if correction.changes:
-        parts[-1] += f": α = {correction.alpha:.6g}, offset = {correction.offset:.6g}"
-    if correction.clipped:
-        parts.append(f"the logit is first clipped to [{correction.low:.6g}, {correction.high:.6g}]")
-    if len(wrapper.trees) == 1:
-        parts.append(outcome_text(correction, wrapper))
-    return "; ".join(parts)
 
 
 @dataclass(frozen=True)
@@ -166,7 +142,7 @@ def row_text(
     lines += [
         f"Points in all: {points_text(whole, wrapper)}. "
         f"Without the repair, the pass mark is {pass_mark(Correction(), wrapper)}.",
-        f"For rows on this path, {outcome_text(whole, wrapper)}.",
+        f"For rows on this path, the decision is 1 with {passing_scores(whole, wrapper)}.",
         outcome_sentence(wrapper, leaves, raw),
     ]
     reasons = (words[0].as_py() for words in Reasons(wrapper).of(np.array([leaves])))
@@ -197,8 +173,7 @@ def worked_example(wrapper: Wrapper) -> Example | None:
     low, high = score_scale(wrapper)
     threshold = wrapper.threshold
     whole = _whole_correction(wrapper, leaves)
-    if (mark := deciding_score(whole, threshold)) is None:
-        mark = 1 - constant_decision(whole, threshold)
+    mark = mark_or_end(whole, threshold)
     ends = sorted(low + score * (high - low) for score in (threshold, mark))
     # The roundest number between the old pass mark and the new one.
     rounded = [round(sum(ends) / 2, digits) for digits in range(9)]
@@ -213,10 +188,9 @@ def worked_example(wrapper: Wrapper) -> Example | None:
 
 def _typical_path(wrapper: Wrapper) -> tuple[int, list[int], Path]:
     """A group, a leaf in each tree that one row can reach together, and the tests on the way."""
-    start = float(logit(wrapper.threshold))
 
     def weight(tree: Tree, leaf: int) -> tuple[bool, float]:
-        moved = abs(tree.correction(leaf).apply(start) - start)
+        moved = abs(shift(tree.correction(leaf), wrapper))
         return tree.correction(leaf).changes, moved * max(int(tree.rows[leaf]), 1)
 
     main, leaf = max(
