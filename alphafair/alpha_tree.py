@@ -337,7 +337,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if n_rows > 1:  # a single row cannot show a change, and scoring it must stay quick
             sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
             Watch(wrapper).add(sample).report(accept, "accept_changes=True")
-        if wrapper.proxy or not wrapper.grouping.columns:
+        if not wrapper.group_columns:
             return frame, None
         source = self._layout.sensitive(frame, given, wrapper.grouping)
         return frame, wrapper.grouping.encode(source, allow_unknown=allow_unknown)

@@ -101,7 +101,8 @@ class Columns:
     def for_wrapper(self, wrapper: Wrapper) -> pd.DataFrame:
         """What a wrapper needs to place each row, read as it was at fitting."""
         tested = {each.name: each.read(self.cells[each.name]) for each in wrapper.all_features}
-        return self._frame(tested | {each.name: self.values[each] for each in _routing(wrapper)})
+        groups = {each.name: self.values[each] for each in wrapper.group_columns}
+        return self._frame(tested | groups)
 
     def _frame(self, columns: Mapping[str, Values]) -> pd.DataFrame:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.cells)), copy=False)
@@ -149,7 +150,7 @@ class Reader:
         self._refuse_two_roles(self.named + [column.name for column in self.within])
         groupings = (wrapper.grouping, *wrapper.attributes) if wrapper else ()
         self._known = {label for grouping in groupings for key in grouping.keys for label in key}
-        self._routing = _routing(wrapper)
+        self._routing = wrapper.group_columns if wrapper else ()
         # New rows need not have every value that a wrapper remembers.
         typed = not (wrapper and wrapper.columns and wrapper.columns.positive == options.positive)
         self._readers: dict[str, Callable[[Cells], Values]] = {
@@ -224,11 +225,6 @@ class Reader:
         if isinstance(key, GroupColumn):
             return read_group(cells, banded=bool(key.cuts), known=self._known)
         return self._readers[key](cells)
-
-
-def _routing(wrapper: Wrapper | None) -> tuple[GroupColumn, ...]:
-    """The group columns that choose each row's root. A blind or proxy wrapper has none."""
-    return wrapper.grouping.columns if wrapper and not wrapper.proxy else ()
 
 
 def listed(values: Any) -> list[Any]:

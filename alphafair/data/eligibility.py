@@ -10,8 +10,9 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Ints
 from alphafair.data.features import FEWEST_PEOPLE, MAX_CATEGORIES
+from alphafair.data.people import FEWEST_KEYS, KEY_NAME
 from alphafair.data.rows import ScoredRows
-from alphafair.data.screening import ID_NAME, leaks, predictors
+from alphafair.data.screening import leaks, predictors
 from alphafair.data.spelling import find_labels
 from alphafair.data.values import holds_numbers
 from alphafair.errors import AlphaFairError, Note, listing, warn
@@ -37,8 +38,6 @@ _PERSONAL = re.compile(
 )
 _GIVES_GROUP_AUC = 0.95
 _LARGEST_GROUPS, _FEWEST_MEMBERS = 20, 30
-# With so many values, a column that keeps each value within one group lists people.
-_FEWEST_KEYS = 20
 
 
 def eligible_rows(
@@ -61,16 +60,10 @@ def eligible_rows(
     masked = {name: _without_persons(rows.features[name], rows) for name in rows.features.columns}
     personal = [name for name, column in masked.items() if column is None]
     leave_out(personal, "by which a rule would be about one person", "")
-    rows = replace(
-        rows,
-        features=pd.DataFrame(
-            {n: masked[n] for n in rows.features.columns}, rows.features.index, copy=False
-        ),
-    )
+    kept = {name: masked[name] for name in rows.features.columns}
+    rows = replace(rows, features=pd.DataFrame(kept, rows.features.index, copy=False))
     if not proxy:  # whose very job is to predict the group
-        suspects = rows.features[
-            [name for name in rows.features.columns if blind or name in unnamed]
-        ]
+        suspects = rows.features[[name for name in kept if blind or name in unnamed]]
         copies = {
             name
             for members in _memberships(rows)
@@ -121,14 +114,14 @@ def _without_persons(column: "pd.Series[Any]", rows: ScoredRows) -> "pd.Series[A
     """The column with no category that is a few people's, or None if it is mostly about persons."""
     called_personal = bool(_PERSONAL.search(_words(column.name)))
     if holds_numbers(column):
-        if called_personal or ID_NAME.search(str(column.name)):
+        if called_personal or KEY_NAME.search(str(column.name)):
             codes: Ints = pd.factorize(column)[0]
-            if codes.max() >= _FEWEST_KEYS and _keeps_to_one_group(codes, rows):
+            if codes.max() >= FEWEST_KEYS and _keeps_to_one_group(codes, rows):
                 return None
         return column
     labels, codes = find_labels(column)
     addresses = any(re.fullmatch(r"\S+@\S+\.\w+", label) for label in labels)
-    many = len(labels) >= _FEWEST_KEYS
+    many = len(labels) >= FEWEST_KEYS
     if addresses or (many and called_personal):
         return None
     if rows.ids is None:
@@ -140,9 +133,8 @@ def _without_persons(column: "pd.Series[Any]", rows: ScoredRows) -> "pd.Series[A
     if not few.any():
         return column
     # No rule is made for a category of one row, so these rows answer no, as they will in use.
-    return column.astype(object).mask(
-        few, "row " + pd.Series(range(len(few)), column.index).astype(str)
-    )
+    own = "row " + pd.Series(range(len(few)), column.index).astype(str)
+    return column.astype(object).mask(few, own)
 
 
 def _keeps_to_one_group(codes: Ints, rows: ScoredRows) -> bool:

@@ -261,7 +261,7 @@ def period_order(name: str) -> tuple[int, list[tuple[float, str]]]:
     months = [_MONTHS.index(part[:3]) + 1 for part in parts if part[:3] in _MONTHS]
     numbers = [part for part in parts if part.isdecimal()]
     years = [each for each in numbers if len(each) == 4]
-    if months and not years:
+    if (months or "q" in parts) and not years:
         years = [each for each in numbers[-1:] if len(each) == 2]
     rest = [(float(part), "") if part.isdecimal() else (np.inf, part) for part in parts]
     return int(years[0]) if years else 0, [*((month, "") for month in months), *rest]

@@ -22,12 +22,13 @@ _COUNT_NAME = re.compile(r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _
 # With fewer rows than this to a group, and scores that repeat, the rows are a table's cells.
 _MOST_CELLS = 30
 
-_KEY_NAME = re.compile(
+KEY_NAME = re.compile(
     rf"{ID_NAME.pattern}|(?i:(?<![a-z])(e-?mail|ssn)(?![a-z])|(?<![a-z])"
     r"(person|customer|client|user|patient|applicant|candidate|employee|student|member|account)"
     r"[ _]?(id|no|number|ref|code)?$)"
 )
-_FEWEST_PEOPLE = 20
+# A column with fewer values than this lists no people.
+FEWEST_KEYS = 20
 # Ages and years of birth, which can go with both the group and the score, have fewer values.
 _FEWEST_UNNAMED = 120
 # A value in more of the rows than this, such as "unknown", is no one person's.
@@ -93,7 +94,7 @@ def find_key(candidates: Iterable[Cells], rows: ScoredRows) -> Key | None:
     """
     keys = []
     for column in candidates:
-        named = _KEY_NAME.search(column.name) is not None
+        named = KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
             text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
             values = _repeating(read_ids(column), named)
@@ -110,7 +111,7 @@ def possible_keys(table: Table, taken: Sequence[str]) -> list[str]:
         with suppress(AlphaFairError):
             text, codes = table.head[name].distinct
             few = len(text) < min(_FEWEST_UNNAMED, len(codes)) / 3 and (np.diff(codes) < 0).any()
-            if _KEY_NAME.search(name) or not (few or matches(text, r"^-?\d+[.,]\d*[1-9]").any()):
+            if KEY_NAME.search(name) or not (few or matches(text, r"^-?\d+[.,]\d*[1-9]").any()):
                 names.append(name)
     return names
 
@@ -120,7 +121,7 @@ def _repeating(values: Floats, named: bool) -> Floats | None:
     codes = np.fmax(values + 1, 0).astype(np.intp)  # 0 for a blank
     sizes = np.bincount(codes)
     sizes[0] = sizes[sizes > _MOST_OF_ONE_KEY * len(codes)] = 0
-    if not (_FEWEST_PEOPLE if named else _FEWEST_UNNAMED) <= np.count_nonzero(sizes) < sizes.sum():
+    if not (FEWEST_KEYS if named else _FEWEST_UNNAMED) <= np.count_nonzero(sizes) < sizes.sum():
         return None
     return np.where(sizes.take(codes) > 0, values, np.nan)
 

@@ -15,7 +15,7 @@ from alphafair.model.storage import (
     describe_proxy,
     describe_trees,
 )
-from alphafair.model.wrapper import Wrapper
+from alphafair.model.wrapper import FitRecord, Wrapper
 
 
 def compose(first: Wrapper, second: Wrapper) -> Wrapper:
@@ -39,21 +39,31 @@ def compose(first: Wrapper, second: Wrapper) -> Wrapper:
     entries = [*describe_trees(first), *describe_trees(second)]
     both, features = build_trees(entries, describe_features(_joint_features(first, second)))
     trees = _joint_trees(both[: len(first.trees)], both[len(first.trees) :], pairs)
-    record = replace(
-        second.fitted,
-        clip=first.fitted.clip,
-        iterations=first.fitted.iterations + second.fitted.iterations,
-        blind=first.fitted.blind and second.fitted.blind,
-        notes=(
-            f"Composed of a {first.fitted.method} wrapper for {first.fitted.criterion} and then "
-            f"a {second.fitted.method} one for {second.fitted.criterion}, whose gap is the one "
-            "given. A node that neither had on its own has no count of rows.",
-        ),
-    )
+    record = _joint_record(first, second)
     # The record's constraints are the second's, and so are the attributes that they number.
     attributes = second.attributes if second.attributes[0].columns else first.attributes
     chain = keep_tested(trees, features)
     return Wrapper(*chain, grouping, proxy, second.threshold, record, first.columns, attributes)
+
+
+def _joint_record(first: Wrapper, second: Wrapper) -> FitRecord:
+    """The second's, but claiming only the bounds that hold for both together."""
+    one, other = first.fitted, second.fitted
+    return replace(
+        other,
+        clip=one.clip,
+        iterations=one.iterations + other.iterations,
+        blind=one.blind and other.blind,
+        only_help=one.only_help and other.only_help and one.adverse == other.adverse,
+        max_move=one.max_move and other.max_move and one.max_move * other.max_move,
+        monotone=tuple(each for each in other.monotone if each in one.monotone),
+        protected=tuple(name for name in other.protected if name not in first.required_columns),
+        notes=(
+            f"Composed of a {one.method} wrapper for {one.criterion} and then a {other.method} "
+            f"one for {other.criterion}, whose gap is the one given. A node that neither had on "
+            "its own has no count of rows.",
+        ),
+    )
 
 
 def _joint_trees(

@@ -15,7 +15,7 @@ from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Column
 from alphafair.core.tree import Tree
 from alphafair.data.features import Feature, encode_features
-from alphafair.data.grouping import Grouping
+from alphafair.data.grouping import GroupColumn, Grouping
 from alphafair.data.spelling import require_columns
 from alphafair.errors import AlphaFairError
 from alphafair.model.proxy import Proxy
@@ -209,8 +209,13 @@ class Wrapper:
         return tuple(dict.fromkeys(feature.name for feature in self.all_features))
 
     @property
+    def group_columns(self) -> tuple[GroupColumn, ...]:
+        """The columns that choose each row's root. A blind or proxy wrapper has none."""
+        return () if self.proxy else self.grouping.columns
+
+    @property
     def required_columns(self) -> tuple[str, ...]:
-        groups = () if self.proxy else tuple(column.name for column in self.grouping.columns)
+        groups = tuple(column.name for column in self.group_columns)
         return tuple(dict.fromkeys(groups + self.feature_columns))
 
     @property

@@ -10,8 +10,9 @@ from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.data.chances import UNNAMED
+from alphafair.data.copies import repeated_people
 from alphafair.data.grouping import Grouping, reference_groups
-from alphafair.data.screening import repeated_people, warn_if_reversed
+from alphafair.data.screening import warn_if_reversed
 from alphafair.errors import AlphaFairError, warn
 from alphafair.metrics import BETA
 from alphafair.model.wrapper import Wrapper

@@ -19,8 +19,9 @@ from alphafair.core.guarded.quadratic import one_blas_thread
 from alphafair.core.guarded.scale import decision_scale
 from alphafair.core.sample import Sample
 from alphafair.criteria import Criteria, parse_criteria
+from alphafair.data.copies import fingerprints
 from alphafair.data.eligibility import eligible_rows
-from alphafair.data.screening import fingerprints, screen_features
+from alphafair.data.screening import screen_features
 from alphafair.drift import with_snapshot
 from alphafair.errors import AlphaFairError, Note, warn
 from alphafair.files.table import name_key

@@ -72,6 +72,14 @@ def test_no_rule_is_about_one_person(with_id, spelling):
     assert offered(frame, "handle,job", id=with_id) == {"job"}
 
 
+def test_the_classes_know_a_key_by_the_same_names_as_the_commands():
+    who = np.repeat(np.arange(60), 40)
+    frame = staff(2_400, 1).assign(g=np.where(who % 2, "F", "M"), customer_no=who)
+    tree = AlphaTree("eoo", sensitive="g")
+    with pytest.warns(AlphaFairWarning, match="'customer_no', by which a rule would be about one"):
+        tree.fit(frame[["g", "customer_no"]], frame.y, scores=frame.score)
+
+
 @pytest.mark.parametrize("shape", [{}, {"trees": 2}])
 def test_one_persons_category_and_income_are_not_stored(tmp_path, shape):
     frame = STAFF.assign(person=np.maximum(np.arange(1_500), 39))

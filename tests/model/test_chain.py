@@ -100,6 +100,16 @@ def test_composed_chains_equal_the_two_in_turn(frame, first, second):
     assert len(both.trees) == (1 if count == 2 else count)
 
 
+def test_a_composed_wrapper_claims_no_bound_that_the_first_breaks():
+    bounds = {"only_help": True, "max_move": 3.0, "monotone": (("age", "up"),)}
+    free = small_wrapper()
+    bounded = replace(free, fitted=replace(free.fitted, **bounds, protected=("job", "race")))
+    both = compose(free, bounded).fitted
+    assert (both.only_help, both.max_move, both.monotone) == (False, None, ())
+    assert both.protected == ("race",)
+    assert compose(bounded, bounded).fitted.max_move == 9
+
+
 def test_a_proxy_composes_with_a_blind_wrapper_only(frame):
     first, blind = small_wrapper(proxy=clerks_are_men()), WRAPPERS["blind"]
     in_turn = fair(blind, frame.assign(score=fair(first, frame)))

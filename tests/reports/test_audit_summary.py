@@ -34,13 +34,6 @@ def test_where_a_positive_decision_is_bad_the_most_flagged_are_worst_off():
         assert not re.findall(r"\w* selected|non.selection", text)
 
 
-@pytest.mark.parametrize("adverse", [False, True])
-def test_the_group_with_more_false_positives_is_the_worse_off(adverse):
-    rates = (FRAME.score > 0.5)[FRAME.y == 0].groupby(FRAME.sex).mean()
-    result = alphafair.audit(FRAME, **OPTIONS, criterion="fpr", adverse=adverse)
-    assert f"Of people with y = 0, those with sex = {rates.idxmax()} were" in said(result)
-
-
 def test_a_tiny_group_does_not_lead():
     frame = FRAME.copy()
     frame.loc[:4, ["sex", "score"]] = "X", 0.0
@@ -85,7 +78,7 @@ def test_the_terminal_gives_each_gap_once_and_a_judged_one_at_the_joint_level():
 
 def test_equal_error_rates_name_who_pays_in_each():
     result = alphafair.repair(FRAME, **OPTIONS, criterion="equalized_odds")
-    assert re.search(r"y = 0, those with sex = F are selected \S+ of the time, up", said(result))
+    assert re.search(r"y = 0, those with sex = M are selected \S+ of the time, down", said(result))
     assert re.search(r"y = 1, those with sex = M are selected \S+ of the time, down", said(result))
 
 

@@ -66,6 +66,13 @@ def test_each_run_of_a_composed_wrapper_is_explained_and_drawn():
     assert sum("kept within" in each.get_text() for each in draw_tree(both).axes[0].texts) == 2
 
 
+def test_a_check_at_another_threshold_gives_the_repairs_own_on_the_files_scale():
+    people = scored_frame(600).eval("score = 300 + 550 * score")
+    tree = alphafair.AlphaTree.from_wrapper(scorecard(roles=POINTS))
+    result = alphafair.audit(people, wrapper=tree, group="sex", threshold=600)
+    assert "fitted for the threshold 575," in " ".join(result.to_dict()["summary"])
+
+
 def test_a_check_names_the_offsets_the_harshest_line_and_who_was_swapped():
     people, card = scored_frame(600), scorecard()
     result = alphafair.audit(people, wrapper=alphafair.AlphaTree.from_wrapper(card), group="sex")

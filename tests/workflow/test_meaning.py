@@ -115,6 +115,7 @@ def test_months_without_outcomes_are_checked_and_come_in_order(tmp_path):
         ["March", "April", "October"],
         ["Nov-23", "Dec-23", "Jan-24"],
         ["Q4 2023", "Q1 2024", "Q2 2024"],
+        ["Q4 23", "Q1 24", "Q2 24"],
         ["Week 2", "Week 10", "Week 11"],
     ],
 )
