@@ -196,7 +196,7 @@ def draw_chances(random: np.random.Generator, fault: str) -> tuple[Sample, Float
     positive, if_positive, if_negative = expit(logits), expit(logits + 1), expit(logits - 1)
 
     def mean(values: Floats) -> Floats:
-        return (joint * values).sum(axis=(1, 2)) / joint.sum(axis=(1, 2))
+        return np.asarray(np.average(values, axis=(1, 2), weights=joint))
 
     selected = mean(positive * if_positive + (1 - positive) * if_negative)
     rows = int(np.exp(random.uniform(np.log(2_000), np.log(20_000))))

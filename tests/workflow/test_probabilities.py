@@ -252,7 +252,11 @@ def test_a_blind_wrapper_is_checked_and_one_that_reads_groups_or_chances_is_not(
     found = result.to_dict()
     repaired = new.assign(score=tree.wrapper_.transform(new[["x"]], new.score.to_numpy(), None))
     assert figures(found["after"], "tpr") == pytest.approx(figures(audited(repaired), "tpr"))
-    assert found["change"]["selection_rate"]["high"] < 0
+    change = found["change"]["selection_rate"]
+    true = alphafair.audit(applicants(seed=1), wrapper=tree).to_dict()["change"]["selection_rate"]
+    assert change["low"] < true["value"] < change["high"]
+    gaps = [side["gaps"]["selection_rate"]["value"] for side in (found, found["after"])]
+    assert change["value"] == pytest.approx(gaps[1] - gaps[0])
     assert "within-place" in result.to_html()
     with pytest.raises(AlphaFairError, match="reads each row's group"):
         audited(new, wrapper=fitted())

@@ -147,7 +147,7 @@ def _figure_cells(findings: Findings, trend: Trend, limit: float = 0.0) -> list[
 
 def _group_tables(findings: Findings) -> list[TextTable]:
     """Decisions and impact ratios, then outcomes, then scores, as far as the rows give them."""
-    tables = []
+    tables: list[TextTable] = []
     for attribute in findings.attributes:
         if attribute.estimators:
             tables += _estimators(findings, attribute)
