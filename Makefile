@@ -14,7 +14,7 @@ help:
 	@echo "make figures   draw figures and tables from the runs in results/runs/ [ARGS=]"
 	@echo "make paper     run the paper's whole grid and check its claims   [ACS= BANK= ARGS=]"
 	@echo "make compare   rank all methods, offline; files add datasets     [ACS= BANK= COMPAS= ARGS=]"
-	@echo "make bench     measure time and memory                           [ACS= BANK= ARGS=]"
+	@echo "make bench     measure time and memory                           [ACS= ARGS=]"
 	@echo "make test      lint, type-check and test"
 	@echo "make install   only build $(VENV), which holds the alphafair command"
 
@@ -57,7 +57,7 @@ compare-fronts: $(VENV)/.compare
 	$(BIN)/alphafair plot $(RUNS)/fronts --output results/figures/fronts --width 5.5
 
 bench: $(VENV)/.bench
-	$(BIN)/python -m scripts.bench $(DATA) $(ARGS)
+	$(BIN)/python -m scripts.bench $(if $(ACS),--acs "$(ACS)") $(ARGS)
 
 test: $(VENV)/.test
 	$(BIN)/ruff check .

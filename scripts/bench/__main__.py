@@ -3,61 +3,98 @@
 import argparse
 import os
 import platform
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from alphafair import AlphaFairError
+from alphafair.atomic import write_text
 from alphafair.reports.markup import TextTable, markdown_text, to_markdown
 
-from . import commands, fits
+from . import commands, fits, growth
 from .data import Source
-from .options import add_file_options, available_data, refusal, update_page
-from .timing import HEADER
+from .timing import HEADER, Line
 
+# The experiments come first, as they leave in the cache the forests that score the others' rows.
 PARTS = {
-    "commands": ("The commands", commands.file_commands),
-    "sizes": ("AlphaTree, by size", fits.by_size),
-    "constraints": ("Guarded fits of {size:,} rows, by constraint", fits.by_constraint),
-    "shapes": ("Fits of {size:,} rows, by shape", fits.by_shape),
-    "sql": ("The exported SQL", commands.exported_sql),
-    "experiments": ("Experiments", commands.experiments),
+    "experiments": ("The experiment, on the real rows", commands.experiments),
+    "commands": ("The commands, on {:,} rows", commands.file_commands),
+    "fits": ("Fits in memory, on {:,} rows", fits.in_memory),
+    "sql": ("The exported SQL, on {:,} rows", fits.exported_sql),
+    "growth": ("Ten times the job", growth.ten_times),
 }
+HEADLINES = (
+    "audit",
+    "audit of 2,000 rows",
+    "fit, with its verdict",
+    "apply to CSV",
+    "the scorecard's SQL",
+    "the paper's tree",
+    "scorecard, one gap",
+    "run, with black boxes and baselines cached",
+)
+ROOT = Path(__file__).parents[2]
+RESULTS, PAGE = "results/benchmarks.md", "docs/reference/benchmarks.md"
+_GENERATED = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m scripts.bench", description=__doc__)
-    add_file_options(parser)
-    add = parser.add_argument
+    parser.add_argument("--acs", metavar="PATH", help="an ACS file (default: download CA 2015)")
+    parser.add_argument("--max-rows", type=int, default=10**7, metavar="N", help="(%(default)s)")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--only", nargs="+", choices=PARTS, default=PARTS, help="the tables to make")
-    add("--max-rows", type=int, default=10**7, metavar="N", help="(%(default)s)")
+    add("--write", action="store_true", help=f"update {RESULTS} and {PAGE}")
     arguments = parser.parse_args(argv)
-    if arguments.max_rows < 2000:
-        parser.error("--max-rows must be at least 2000")
+    if arguments.max_rows < 20_000:
+        parser.error("--max-rows must be at least 20000")
     return arguments
+
+
+def _table(title: str, lines: Iterable[Line]) -> str:
+    return to_markdown(TextTable(title, HEADER, [line.cells() for line in lines], 2))
+
+
+def _setting(source: Source) -> str:
+    names = "numpy", "pandas", "pyarrow", "lightgbm", "duckdb"
+    libraries = ", ".join(f"{name} {version(name)}" for name in names)
+    data = f"{source.census.title}, {len(source.census.labels):,} people"
+    machine = f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}"
+    return markdown_text(f"Data: {data}. Machine: {machine}.") + "\n"
+
+
+def _measure(source: Source, parts: Iterable[str], write: bool) -> None:
+    pieces, measured = [setting := _setting(source)], dict[str, Line]()
+    print(setting, flush=True)
+    for title, measure in (PARTS[name] for name in parts):
+        lines = list(measure(source))
+        measured |= {line.job: line for line in lines}
+        pieces.append(_table(title.format(source.size), lines))
+        print(pieces[-1], flush=True)
+    if write:
+        top = f"# Benchmarks\n\nWritten by `make bench`, by [this method](../{PAGE}).\n"
+        write_text(ROOT / RESULTS, "\n".join([top, *pieces]))
+        title = f"On {source.size:,} rows, but for the small audit and the run"
+        headlines = f"\n{_table(title, (measured[job] for job in HEADLINES))}\n{setting}\n"
+        page = (ROOT / PAGE).read_text("utf-8")
+        write_text(ROOT / PAGE, _GENERATED.sub(lambda _: headlines, page))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(argv)
-    try:
-        paths = available_data(arguments.acs, arguments.bank, with_bank="sizes" in arguments.only)
-        source = Source(paths, arguments.max_rows)
-        names = "numpy", "pandas", "pyarrow", "lightgbm", "duckdb"
-        libraries = ", ".join(f"{name} {version(name)}" for name in names)
-        machine = f"{os.cpu_count()} cores, Python {platform.python_version()}, {libraries}"
-        pieces = [markdown_text(f"Data: {source.census.title}. Machine: {machine}.") + "\n"]
-        print(pieces[0], flush=True)
-        for title, measure in (PARTS[name] for name in arguments.only):
-            lines = list(measure(source))
-            width = len(HEADER) if any(line[-1] for line in lines) else -1
-            lines = [line[:width] for line in lines]
-            table = TextTable(title.format(size=source.size), HEADER[:width], lines, 2)
-            pieces.append(to_markdown(table))
-            print(pieces[-1], flush=True)
-        if arguments.page:
-            update_page(arguments.page, "\n".join(pieces))
-    except AlphaFairError as error:
-        return refusal(error)
+    # A cache of its own, which a cold run may empty.
+    with TemporaryDirectory() as cache, patch.dict(os.environ, ALPHAFAIR_CACHE=cache):
+        try:
+            _measure(Source(arguments.acs, arguments.max_rows), arguments.only, arguments.write)
+        except AlphaFairError as error:
+            advice = re.sub(r"dataset\.path(=FILE)?", "--acs", str(error))
+            advice = re.sub(r", or choose other data that is bundled.*", ".", advice)
+            print(f"error: {advice}", file=sys.stderr)
+            return 2
     return 0
 
 
