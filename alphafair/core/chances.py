@@ -91,8 +91,8 @@ class Chances:
 
         own = weights
         if self.ids is not None:
-            cells = self.ids.astype(np.int64) * (places.max() + 1) + places
-            cells = np.unique(cells, return_inverse=True)[1]
+            pairs = self.ids.astype(np.int64) * (places.max() + 1) + places
+            cells = np.unique(pairs, return_inverse=True)[1]
             own = np.bincount(cells, weights).take(cells)
         # A person pulls their place's mean toward them. For m equal people this is √(m / (m − 1)).
         stretch = 1 / np.sqrt(np.maximum(1 - own / mass, 1e-9))
