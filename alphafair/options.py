@@ -325,7 +325,7 @@ class LimitOptions(Section):
         (*ANALYSES, *CLASSES),
         "RATIO",
         "The lowest impact ratio allowed. By default 0.8. A menu tightens as far as this, by "
-        "default 0.95.",
+        "default 0.99.",
         FINITE,
     )
     wrapper: Any = option(

@@ -35,20 +35,6 @@ def added_loss(before: Floats, after: Floats) -> Floats:
     return softplus(after) - softplus(before) - sigmoid(before) * (after - before)
 
 
-def inward_bounds(scores: Floats, threshold: float) -> tuple[float, float]:
-    """Finite stand-ins for the scores 0 and 1, which on a scale such as deciles are not certain.
-
-    Each moves inward by half the distance to the nearest other score, and at most halfway to the
-    threshold. An end at which there is no score stays where it is.
-    """
-    low, high = 0.0, 1.0
-    if scores.min(initial=1.0) == 0:
-        low = float(scores.min(where=scores > 0, initial=threshold)) / 2
-    if scores.max(initial=0.0) == 1:
-        high = (1 + float(scores.max(where=scores < 1, initial=threshold))) / 2
-    return low, high
-
-
 def clip_scores(scores: Floats, clip: float | None) -> Floats:
     """The scores as a wrapper sees them: within [σ(−B), σ(B)], for B = ``clip``."""
     if clip is None:

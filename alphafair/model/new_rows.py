@@ -19,7 +19,8 @@ from alphafair.data.spelling import find_labels, is_number, key_of
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.model.wrapper import Profile, Wrapper
 
-_MOST_KNOWN = 500
+# The most categories that are remembered from fitting, and the most unknown ones from new rows.
+_MOST_KNOWN, _MOST_STRANGE = 500, 20
 # Fewer rows than this prove no column broken, and fewer than the second show no shift.
 _FEWEST_ODD, _FEWEST_FOR_SHIFT = 3, 20
 # A number is odd this many times beyond the range at fitting, or below its small values.
@@ -97,13 +98,14 @@ class _Column:
 
     def blanks(self) -> Change | None:
         blank, then = self.rows - self.filled, self.profile.blank if self.profile else 0.0
+        # Three standard errors and 20 points above the share at fitting, if that is known.
         usual = then + 3 * np.sqrt(then / max(self.rows, 1)) + 0.2 if self.profile else 0.95
         if blank < 2 or (self.filled and blank <= usual * self.rows):
             return None
         text = f"Column {self.feature.name!r} is blank in {blank:,} of {self.rows:,} rows"
         text += f", against {then:.0%} at fitting." if self.profile else "."
-        least = (0.5 if then < _SELDOM_RARE else 0.9) * self.rows
-        return Change(text, then < _SELDOM_BLANK and blank > max(least, _FEWEST_ODD - 1))
+        mostly = blank > (0.5 if then < _SELDOM_RARE else 0.9) * self.rows
+        return Change(text, then < _SELDOM_BLANK and mostly and blank >= _FEWEST_ODD)
 
 
 @dataclass
@@ -111,7 +113,7 @@ class _Categories(_Column):
     seen: set[int] = field(default_factory=set)  # the checksums of known ones that some row has
     strange: Counter[str] = field(default_factory=Counter)  # a few values unknown at fitting
     unknown: int = 0
-    words: bool = False
+    words: bool = False  # whether any value is no number
 
     def add(self, values: "pd.Series[Any]") -> None:
         counts = _category_counts(values, self.feature)
@@ -121,7 +123,7 @@ class _Categories(_Column):
         self.words = self.words or not all(is_number(key_of(label)) for label in counts)
         strange = Counter({name: n for name, n in counts.items() if _checksum(name) not in known})
         self.unknown += strange.total()
-        self.strange = Counter(dict((self.strange + strange).most_common(_FEWEST_FOR_SHIFT)))
+        self.strange = Counter(dict((self.strange + strange).most_common(_MOST_STRANGE)))
 
     def change(self) -> Change | None:
         name, tested = self.feature.name, self.feature.categories or ()
@@ -137,18 +139,9 @@ class _Categories(_Column):
             missed = not self.seen and self.filled >= 2 * _FEWEST_FOR_SHIFT
             return Change(text, recoded and enough) if tested and (recoded or missed) else None
         shares = dict(self.profile.categories)
-        rare = max(1 - sum(shares.values()), 0.0)
-        expected = self.filled * max((shares.get(_checksum(each), 0.0) for each in lost), default=0)
-        if rare < _SELDOM_RARE:
-            broken = expected >= 5 and self.unknown > max(expected / 3, 20 * rare * self.filled)
-            broken |= enough and bool(lost) and not self.seen
-        else:  # one value must have taken the lost one's place, in what is otherwise no slice
-            absent = sum(share for each, share in shares.items() if each not in self.seen)
-            whole = absent < expected / self.filled + 0.2
-            broken = whole and expected >= 10 and max(self.strange.values()) > expected / 2
-            broken |= not self.seen and rare < 0.5 and len(self.strange) == _FEWEST_FOR_SHIFT
-        notable = self.unknown > (0.1 + 2 * rare) * self.filled + 10 * rare
-        if notable or broken:
+        rare = max(1 - sum(shares.values()), 0.0)  # their share at fitting: they look unknown too
+        broken = self._is_recoded(shares, rare, lost)
+        if broken or self.unknown > (0.1 + 2 * rare) * self.filled + 10 * rare:
             return Change(text, broken and enough)
         spellings = set(map(_letters, tested))
         slips = [each for each in self.strange if _letters(each) in spellings]
@@ -156,6 +149,19 @@ class _Categories(_Column):
             f"Column {name!r} holds {listing(slips, 3)}, which the rules take for a new category."
         )
         return Change(f"{text} Check its spelling.", False) if slips else None
+
+    def _is_recoded(self, shares: dict[int, float], rare: float, lost: list[str]) -> bool:
+        """Whether unknown values have taken the place of ``lost`` ones, which the rules test."""
+        # The rows that the commonest of those should have had.
+        expected = self.filled * max((shares.get(_checksum(each), 0.0) for each in lost), default=0)
+        if rare < _SELDOM_RARE:
+            replaced = expected >= 5 and self.unknown > max(expected / 3, 20 * rare * self.filled)
+            return replaced or (self.unknown >= _FEWEST_ODD and bool(lost) and not self.seen)
+        # Where rare values abound, a single one must stand in, and the batch must be no slice.
+        absent = sum(share for each, share in shares.items() if each not in self.seen)
+        whole = absent < expected / self.filled + 0.2
+        replaced = whole and expected >= 10 and max(self.strange.values()) > expected / 2
+        return replaced or (not self.seen and rare < 0.5 and len(self.strange) == _MOST_STRANGE)
 
 
 @dataclass
@@ -191,10 +197,11 @@ class _Numbers(_Column):
         feature, odd = self.feature, max(self.huge, self.tiny)
         if feature.range is None or self.low > self.high:
             return None
+        # Odd numbers break a column from about 40%. From 1% huge or 10% tiny ones, it has shifted.
         broken = odd >= _FEWEST_ODD and odd >= 0.4 * self.sized + 1.5
-        some = self.huge >= 0.01 * self.sized + 0.99 or self.tiny >= 0.1 * self.sized + 0.9
-        left = self.filled >= _FEWEST_FOR_SHIFT and self.within < self.filled / 2
-        if not (broken or some or left or self._shifted(max(map(abs, feature.range)))):
+        some_odd = self.huge >= 0.01 * self.sized + 0.99 or self.tiny >= 0.1 * self.sized + 0.9
+        out_of_range = self.filled >= _FEWEST_FOR_SHIFT and self.within < self.filled / 2
+        if not (broken or some_odd or out_of_range or self._shifted(max(map(abs, feature.range)))):
             return None
         show = date_text if feature.date else "{:.8g}".format
         now, then = (

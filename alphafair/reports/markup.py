@@ -169,11 +169,11 @@ def number(value: float, *, signed: bool = False, limit: float = 0.0) -> str:
     return f"{value:{'+' if signed and value else ''}z.{digits}f}"
 
 
-def percent(share: float, digits: int = 0, unit: str = "%") -> str:
+def percent(share: float, digits: int = 0) -> str:
     """Below 10% and above 90%, where a point matters more, it has at least one decimal."""
     if math.isnan(share):
         return UNDEFINED
-    return f"{100 * share:.{max(digits, int(_near_an_end(share)))}f}{unit}"
+    return f"{100 * share:.{max(digits, int(_near_an_end(share)))}f}%"
 
 
 def percents(*shares: float) -> list[str]:
@@ -194,8 +194,8 @@ def plural(noun: str, count: int) -> str:
     return f"{noun}s" if count > 1 else noun
 
 
-def joined(items: Sequence[str], word: str = "and") -> str:
-    return f" {word} ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+def joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
 
 def series(items: Sequence[str]) -> str:

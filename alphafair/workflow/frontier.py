@@ -36,6 +36,8 @@ STEPS = 7
 TIGHTEST_TOLERANCE = 0.01
 TIGHTEST_RATIO = 1 - TIGHTEST_TOLERANCE
 _TABLE, _PLOT, _PAGE = "frontier.csv", "frontier.png", "frontier.html"
+_WRAPPERS = [f"wrapper-{line}.json" for line in range(STEPS + 1)]
+_FILES = [*_WRAPPERS, _TABLE, _PLOT, _PAGE]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,15 +97,9 @@ class FrontierResult(AuditResult):
         return menu_text(self._menu)
 
 
-def file_names() -> list[str]:
-    """Every file that a menu may write."""
-    wrappers = (f"wrapper-{number}.json" for number in range(STEPS + 1))
-    return [*wrappers, _TABLE, _PLOT, _PAGE]
-
-
 def _earlier_files(folder: Path, to_write: Iterable[str]) -> set[str]:
     """The files that an earlier menu's table lists as its own. Any other in the way is refused."""
-    found = {name: path for name in file_names() if (path := folder / name).is_file()}
+    found = {name: path for name in _FILES if (path := folder / name).is_file()}
     table = found[_TABLE].read_text("utf-8-sig", "replace") if _TABLE in found else ""
     own: set[str] = set()
     # Any separator will do, since a spreadsheet may have saved the table again.
@@ -151,8 +147,8 @@ def frontier(
         folder = Path(output).expanduser()
         if folder.exists() and not folder.is_dir():
             raise AlphaFairError(f"Cannot write into {output}: it is a file. Name a folder.")
-        refuse_overwrite([data], [folder / name for name in file_names()])
-        _earlier_files(folder, [file_names()[0], _TABLE, _PLOT, _PAGE])
+        refuse_overwrite([data], [folder / name for name in _FILES])
+        _earlier_files(folder, [_WRAPPERS[0], _TABLE, _PLOT, _PAGE])
     with collected_warnings() as warnings:
         criteria = parse_criteria(criterion, options.tolerance, options.min_ratio)
         usual_ratio = options.min_ratio is None and not any(
@@ -161,9 +157,9 @@ def frontier(
         tightest = tuple(_tightest(each, usual_ratio) for each in criteria)
         repairer = read_for_fit(data, tightest, options)
         start = repairer.unrepaired()
-        alternatives, left_out = [Alternative(file_names()[0], (), start)], {}
+        alternatives, left_out = [Alternative(_WRAPPERS[0], (), start)], {}
         for step in _steps(repairer, start):
-            name = file_names()[len(alternatives)]
+            name = _WRAPPERS[len(alternatives)]
             line = Alternative(name, step, repairer.repair(step, options.force))
             if not line.repair.changed:
                 limits = joined([f"{each.constraints(True, False)[0].bound:g}" for each in step])

@@ -4,10 +4,10 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from synthetic import fit, make_rows, naive_gap, output
 
-from alphafair.core.correction import inward_bounds
 from alphafair.criteria import parse_criteria
 from alphafair.data.grouping import Attribute, Grouping
 from alphafair.data.rows import ScoredRows
+from alphafair.metrics import inward_bounds
 from alphafair.model.fitting import fit_wrapper
 from alphafair.model.settings import Settings
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from alphafair.arrays import Floats
 from alphafair.core.constraint import Constraint
-from alphafair.core.correction import NO_CLIP, UNCLIPPED, inward_bounds, logit, sigmoid
+from alphafair.core.correction import NO_CLIP, UNCLIPPED, logit, sigmoid
 from alphafair.core.guarded.newton import IDENTITY, Regression, fit_line, followed_by
 from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
+from alphafair.metrics import inward_bounds
 
 # The calibrated logits spread at least this much. Scores that say little would otherwise map back
 # to offsets without bound.

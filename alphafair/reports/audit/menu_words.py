@@ -27,19 +27,18 @@ from alphafair.reports.markup import (
 from alphafair.reports.wrapper.card import harshest_sentences, offsets_sentences
 
 _CHECKSUM_SHOWN = 12
-TO_TAKE = "Which to take"
 
 
 def menu_points(menu: Menu) -> dict[str, list[Note]]:
     """The opening, under its titles. Its cautions are those of the line to take."""
     count, taken = len(menu.alternatives) - 1, menu.alternatives[menu.advised]
-    search = [f"Beside no repair, the menu has {count} {plural('repair', count)}."]
-    search += [
+    search = [
+        f"Beside no repair, the menu has {count} {plural('repair', count)}.",
         "Each is judged on rows held out from its fitting. The line that looks best may be a "
-        "little lucky, so check your choice on new rows."
+        "little lucky, so check your choice on new rows.",
     ]
     points: dict[str, Iterable[str]] = {
-        TO_TAKE: _advice(menu) if count else ["There is no repair to offer."],
+        "Which to take": _advice(menu) if count else ["There is no repair to offer."],
         "Who is compared": _compared(menu),
         "The search": [*(search if count else []), *menu.left_out],
     }
@@ -64,11 +63,8 @@ def _advice(menu: Menu) -> Iterator[str]:
         why = f"It is the loosest that keeps {limit}."
     yield f"Line {line}, {rows[line]['wrapper'] if line else 'no repair'}. {why}"
     if line:
-        moves = [
-            f"the {title} from {figures[0]} to {figures[line]}"
-            for name, title in menu.measures.items()
-            for figures in [_column(menu, name)]
-        ]
+        figures = {title: _column(menu, name) for name, title in menu.measures.items()}
+        moves = [f"the {title} from {each[0]} to {each[line]}" for title, each in figures.items()]
         turned = percent(rows[line]["turned"], 1)
         yield f"It takes {joined(moves)}, and changes {turned} of decisions."
 
@@ -119,12 +115,8 @@ def notes_by_lines(menu: Menu) -> dict[str, list[Note]]:
     return grouped
 
 
-def _value(row: dict[str, Any], name: str) -> float:
-    return np.nan if row[name] is None else float(row[name])
-
-
 def _column(menu: Menu, name: str, write: Callable[[float], str] = number) -> list[str]:
-    return [write(_value(row, name)) for row in menu.rows]
+    return [write(np.nan if row[name] is None else row[name]) for row in menu.rows]
 
 
 def _intervals(menu: Menu, name: str, write: Callable[[float], str] = number) -> list[str]:
