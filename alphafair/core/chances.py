@@ -93,7 +93,7 @@ class Chances:
         if self.ids is not None:
             pairs = self.ids.astype(np.int64) * (places.max() + 1) + places
             cells = np.unique(pairs, return_inverse=True)[1]
-            own = np.bincount(cells, weights).take(cells)
+            own = np.asarray(np.bincount(cells, weights), dtype=np.float64).take(cells)
         # A person pulls their place's mean toward them. For m equal people this is √(m / (m − 1)).
         stretch = 1 / np.sqrt(np.maximum(1 - own / mass, 1e-9))
         regressors = np.array([centred(row) for row in self.values])
