@@ -185,7 +185,8 @@ def _eoo_claims(study: pd.DataFrame | None) -> list[Claim]:
             audacious_loses.append(Reading(settings, measure, parts))
     return [
         Claim(
-            "For EOO, conservative ends with a lower gap than DerEOO, which has the better MD.",
+            "For EOO, conservative ends with a lower gap than DerEOO, which has the better MD. "
+            + _at_random("DerEOO"),
             beats_dereoo,
         ),
         Claim(
@@ -205,7 +206,15 @@ def _sp_claim(study: pd.DataFrame | None) -> Claim:
             gaps = [below("conservative", name, gap, by=-ON_A_PAR) for name in _SP_BASELINES]
             readings.append(Reading(settings, f"the {measure_label(gap)}", gaps + costs))
     text = "For SP, conservative is on a par with the baselines, at a large cost in MD."
-    return Claim(text, readings)
+    return Claim(f"{text} {_at_random('DerSP and RTO')}", readings)
+
+
+def _at_random(baselines: str) -> str:
+    """The caution for a claim that sets scores beside random decisions, as the paper does."""
+    return (
+        f"(Not like for like: for the random decisions of {baselines}, MD is the expected error, "
+        "and a gap in mean score is a gap in decisions. Conservative's are those of its scores.)"
+    )
 
 
 def _exceptions(studies: Sequence[pd.DataFrame]) -> Claim:

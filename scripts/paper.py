@@ -38,7 +38,7 @@ LATER_YEARS = (2016, 2017, 2018)
 LABEL = "guarded=guarded (not in the paper)"
 TOLERANCES = "criterion.tolerance=0.005,0.05,0.1,0.2,0.3"
 
-TABLES = ("summary.csv", "summary.md", "summary.tex")
+TABLES = ("summary.csv", "summary.tex")
 MAIN_FIGURES = (
     "acs-rf/figure5",
     "acs-rf/settings-eoo",
@@ -127,7 +127,7 @@ def left_out(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def publish(runs: Path, figures: Path, output: Path, notes: list[str]) -> None:
-    """Write the claims, and copy the tables and the main figures."""
+    """Write the claims, and copy the tables and the main figures. ``notes`` head both pages."""
     claims = check_claims(find_runs(runs))
     paragraphs = [f"{markdown_text(note)}\n" for note in notes]
     write_text(
@@ -140,6 +140,8 @@ def publish(runs: Path, figures: Path, output: Path, notes: list[str]) -> None:
             _copy(figures / name, target)
         elif target.exists():
             print(f"warning: {target} is from earlier runs, not these.", file=sys.stderr)
+    summary = (figures / "summary.md").read_text(encoding="utf-8")
+    write_text(output / "summary.md", "\n".join([*paragraphs, summary]))
     for number, claim in enumerate(claims, start=1):
         print(f"\n{wrap(claim.text, f'{number}. ')}\n   {claim.verdict.upper()}")
         print(wrap(claim.cause, "   "))
@@ -151,6 +153,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     chosen = sweeps(arguments.acs, arguments.bank, arguments.shift)
     folder = arguments.runs / _fingerprint([arguments.acs, arguments.bank, arguments.shift])
     notes = []
+    if arguments.acs:
+        # The name alone, since the pages are committed.
+        notes.append(
+            f"The ACS rows came from a local file, {arguments.acs.name}, and not from the Census "
+            "Bureau's download."
+        )
     for name, reason in left_out(arguments).items():
         chosen.pop(name, None)
         notes.append(f"The {name} runs are left out. {reason}")

@@ -66,9 +66,26 @@ def test_it_leaves_out_what_cannot_be_had_and_resumes_after_a_failure(paper, mon
     assert metrics.stat().st_mtime_ns == written
     published = {path.name: path for path in Path("results/paper").iterdir()}
     figure = {f"{study}-figure5.pdf", f"{study}-figure5.png"}
-    assert set(published) == {"claims.md", *paper.TABLES, *figure}
+    assert set(published) == {"claims.md", "summary.md", *paper.TABLES, *figure}
     claims = published["claims.md"].read_text(encoding="utf-8")
     assert "| 7 | With three groups" in claims
+    assert "local file," not in claims
     for told in (claims, capsys.readouterr().out):
         assert "The Bank runs are left out. Cannot download it" in told
         assert "The shift runs are left out" in told
+
+
+def test_both_pages_name_a_local_acs_file_but_not_its_folder(paper, monkeypatch, tmp_path):
+    def write_summary(command):
+        if command[0] == "plot":
+            paper.write_text(Path(command[3]) / "summary.md", "the tables\n")
+
+    monkeypatch.setattr(paper, "alphafair", write_summary)
+    monkeypatch.setattr(paper, "find_runs", lambda _: [])
+    Path("copy.csv").touch()
+    assert paper.main(["--acs", "copy.csv", "--bank", "copy.csv"]) == 0
+    claims, summary = (page.read_text("utf-8") for page in sorted(Path().glob("*/paper/*.md")))
+    for page in (claims, summary):
+        assert page.startswith("The ACS rows came from a local file, copy.csv, and not from")
+        assert tmp_path.name not in page
+    assert summary.endswith("\n\nthe tables\n")
