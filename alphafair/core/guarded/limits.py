@@ -95,11 +95,8 @@ class Limits:
         if not self.on_scores and all(each.kind != "volume" for each in asked):
             volume = np.average(margins > 0, weights=problem.sample.weights)
             asked.append(_band(float(volume), bounds.band))
-        self.problem, self.scale, self.constraints = (
-            replace(problem, constraints=asked),
-            scale,
-            asked,
-        )
+        self.problem = replace(problem, constraints=asked)
+        self.scale, self.constraints = scale, asked
         labels = problem.sample.outcomes
         self.counted = self.forms(np.zeros(len(margins)) if labels is None else labels)
         ends = np.cumsum([0, *(len(form.compared) for form in self.counted)])

@@ -34,9 +34,8 @@ class Rules:
     def parts(self, numbers: Numbers) -> tuple[Floats, Floats | float]:
         """The margins without the points, and the points before the clip."""
         outer = (1 + numbers.slope) * self.unrepaired + numbers.offsets.take(self.sample.groups)
-        return outer, numbers.base + self.shape.effect(
-            numbers.values, self._places, self.unrepaired
-        )
+        points = self.shape.effect(numbers.values, self._places, self.unrepaired)
+        return outer, numbers.base + points
 
     def margins(self, numbers: Numbers) -> Floats:
         outer, points = self.parts(numbers)

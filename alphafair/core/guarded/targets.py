@@ -137,13 +137,10 @@ def rows_to_grow_on(sample: Sample, attributes: Sequence[Sample]) -> Chosen:
         shares = np.sqrt(sizes) / np.sqrt(sizes).sum()
         kept = np.minimum(np.ceil(_ROWS_TO_GROW_ON * shares).astype(np.intp), sizes)
     starts = np.cumsum(kept) - kept
-    stand_for, within = (
-        np.repeat(sizes / kept, kept),
-        np.arange(kept.sum()) - np.repeat(starts, kept),
-    )
-    places = np.repeat(np.cumsum(sizes) - sizes, kept) + ((within + 0.5) * stand_for).astype(
-        np.intp
-    )
+    stand_for = np.repeat(sizes / kept, kept)
+    within = np.arange(kept.sum()) - np.repeat(starts, kept)
+    steps = ((within + 0.5) * stand_for).astype(np.intp)
+    places = np.repeat(np.cumsum(sizes) - sizes, kept) + steps
     return Chosen(order[places], stand_for, starts)
 
 
