@@ -8,9 +8,10 @@ import numpy as np
 
 from alphafair.arrays import Array, Bools, Floats, Ints
 from alphafair.core.correction import NO_CLIP, is_identity
-from alphafair.core.sample import MISSING, Column, divide, rows_by_group
+from alphafair.core.sample import MISSING, Column, blocks, divide, rows_by_group
 
 LEAF = -1
+_FEW_NODES = 64
 
 
 class Question(NamedTuple):
@@ -190,6 +191,17 @@ class Tree:
         leaves = np.full(len(groups), LEAF, dtype=np.int32)
         if len(self.roots) == 1:
             groups = np.minimum(groups, 0)
+        if len(self.rows) <= _FEW_NODES:
+            # Asking every row every question is then quicker than keeping track of who is where.
+            starts = np.append(self.roots, LEAF).astype(np.int8)
+            for block in blocks(len(groups)):
+                at = starts.take(groups[block])
+                for node, question in sorted(self.questions.items()):
+                    on_yes, on_no = np.int8(self.yes[node]), np.int8(self.no[node])
+                    answers = question.ask(columns[question.feature].values[block])
+                    at += (at == node) * (on_no - node + answers * (on_yes - on_no))
+                leaves[block] = at
+            return leaves
         # Larger than a cache block, since each node costs a few calls in every block.
         step = 262_144
         for start in range(0, len(groups), step):

@@ -10,7 +10,7 @@ from alphafair.core.binning import BinnedTable
 from alphafair.core.growth import GrowthStep
 from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.shapes import Pull, Shape
-from alphafair.core.sample import Sample
+from alphafair.core.sample import Sample, blocks
 from alphafair.core.splitting import Split
 from alphafair.core.tree import Node, Question, Tree, category_question
 
@@ -192,8 +192,11 @@ class Card(Shape):
         return [each.place(sample.columns[each.feature].values) for each in self._used]
 
     def effect(self, values: Floats, places: list[Ints], margins: Floats) -> Floats | float:
-        pairs = zip(self._used, places, strict=True)
-        return sum((each.points(values).take(lines) for each, lines in pairs), 0.0)
+        tables, total = [each.points(values) for each in self._used], np.zeros(len(margins))
+        for block in blocks(len(total)):
+            for points, lines in zip(tables, places, strict=True):
+                total[block] += points.take(lines[block])
+        return total
 
     def trees(self, values: Floats, places: list[Ints]) -> list[Tree]:
         return [
