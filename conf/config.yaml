@@ -1,4 +1,4 @@
-# docs/reference/experiments.md describes every key.
+# docs/reference/experiments.md describes the keys.
 defaults:
   - dataset: acs_sample
   - blackbox: rf
@@ -16,7 +16,7 @@ folds: 5
 seed: 1
 
 # These, like the engine, never change a result.
-n_jobs: null  # all cores
+n_jobs: null  # all cores; -2 is all but one
 output: null  # below results/runs/, named after the config
 overwrite: false
 save_predictions: false

@@ -1,5 +1,6 @@
 """What users type after `alphafair run`: mistakes, awkward values, and configs of their own."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -151,7 +152,10 @@ def test_too_few_rows_are_refused(tmp_path, capsys):
 
 def test_the_manual_has_every_key():
     root = Path(__file__).parents[2]
-    manual = (root / "docs/reference/experiments.md").read_text(encoding="utf-8")
+    manual, baselines = (
+        (root / f"docs/reference/{page}.md").read_text(encoding="utf-8")
+        for page in ("experiments", "baselines")
+    )
     keys = {"folds", "seed", "n_jobs", "output", "overwrite", "save_predictions"}
     for path in set(root.glob("conf/*/*.yaml")) - set(root.glob("conf/experiment/*")):
         group = path.parent.name
@@ -159,5 +163,14 @@ def test_the_manual_has_every_key():
     # One sentence covers the keys by which the newer baselines follow the run.
     auto = flattened(yaml.safe_load((root / "conf/baselines/auto.yaml").read_bytes()), "baselines.")
     keys -= {key for key, value in auto.items() if value is None and not key.endswith("rho")}
+    # And one covers the arguments of a black box's class.
+    ours = {"blackbox.sees_group", "blackbox.calibration_folds"}
+    keys -= {key for key in keys if key.startswith("blackbox.")} - ours
+
+    def described(key):
+        if key.startswith("baselines.") and key.count(".") == 2:
+            return all(re.search(f"`{part}[`=]", baselines) for part in key.split(".")[1:])
+        return re.search(f"`{re.escape(key)}[`=]", manual)
+
     internal = ("name", "_target_", "criteria", "defaults")
-    assert [key for key in keys if not key.endswith(internal) and f"`{key}`" not in manual] == []
+    assert [key for key in keys if not key.endswith(internal) and not described(key)] == []
