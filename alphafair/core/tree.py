@@ -196,9 +196,9 @@ class Tree:
             starts = np.append(self.roots, LEAF).astype(np.int8)
             for block in blocks(len(groups)):
                 at = starts.take(groups[block])
-                for node, question in sorted(self.questions.items()):
+                for node, asked in sorted(self.questions.items()):
                     on_yes, on_no = np.int8(self.yes[node]), np.int8(self.no[node])
-                    answers = question.ask(columns[question.feature].values[block])
+                    answers = asked.ask(columns[asked.feature].values[block])
                     at += (at == node) * (on_no - node + answers * (on_yes - on_no))
                 leaves[block] = at
             return leaves
