@@ -4,7 +4,7 @@ Each pair has its own weights, so the gap is that of the widest pair and the rat
 lowest. As for crude figures, only the limit that claims a difference allows for all the pairs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple, cast
@@ -121,24 +121,27 @@ class Adjusted(Estimates):
 
     def change(self, rate: Rate, kind: str, confidence: float, groups: Bools | None) -> Estimate:
         """Each pair on one side is set against itself, and against the worst on the other."""
-        moves = _among(self.moves[rate], groups).values()
-        level = joint_confidence(len(moves), confidence)
+        moves = [each.at(confidence) for each in _among(self.moves[rate], groups).values()]
         sign, interval, change = (1, gap_interval, gap_change)
         if kind != "gap":
             sign, interval, change = (-1, lowest_ratio, ratio_change)
         if len(moves) < 2:
-            return next((change(each.at(level)) for each in moves), UNDEFINED)
-        found = [
-            (interval(each.before), interval(each.after), change(each))
-            for each in (move.at(level) for move in moves)
-        ]
-        # Each is of shape (pairs, 3): low, value and high, on a scale where lower is fairer.
-        ends = np.sort([[(sign * x.low, sign * x.value, sign * x.high) for x in y] for y in found])
-        before, after, own = ends.transpose(1, 0, 2)
-        high = np.minimum(own[:, 2], after[:, 2] - before[:, 0].max()).max()
-        low = np.maximum(own[:, 0], after[:, 0].max() - before[:, 2]).min()
-        value = after[:, 1].max() - before[:, 1].max()
-        return Estimate(float(sign * value), *sorted([float(sign * low), float(sign * high)]))
+            return next(map(change, moves), UNDEFINED)
+
+        def ends(estimates: Iterable[Estimate]) -> Floats:
+            """The lows, the values and the highs, on a scale where lower is fairer."""
+            return np.sort([[sign * x.low, sign * x.value, sign * x.high] for x in estimates]).T
+
+        was, now = ends(self.disparity(rate, x, kind, confidence, groups) for x in self.sides).T
+        before, after = (
+            ends(interval(x.before) for x in moves),
+            ends(interval(x.after) for x in moves),
+        )
+        own = ends(map(change, moves))
+        high = np.minimum(own[2], after[2] - was[0]).max()
+        low = np.maximum(own[0], now[0] - before[2]).min()
+        limits = sorted([float(sign * low), float(sign * high)])
+        return Estimate(float(sign * (now[1] - was[1])), *limits)
 
 
 def _among(pairs: dict[Pair, Any], groups: Bools | None) -> dict[Pair, Any]:
