@@ -139,5 +139,5 @@ def _subject(wrapper: Wrapper, figure: Figure) -> str | None:
         return wrapper.feature_columns[figure.of[0]]
     outer, inner = figure.of
     if figure.kind == "rule_share":
-        return f"rule {inner} of tree {outer + 1}" if len(wrapper.trees) > 1 else f"rule {inner}"
+        return f"line {inner} of tree {outer + 1}" if len(wrapper.trees) > 1 else f"line {inner}"
     return wrapper.attributes[outer].names[inner]

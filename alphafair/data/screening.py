@@ -73,7 +73,12 @@ def predictors(features: pd.DataFrame, marked: Bools) -> dict[str, float]:
 
 def warn_if_reversed(labels: Array, scores: Floats) -> None:
     sample = slice(None, None, max(len(scores) // (10 * _SAMPLE_ROWS), 1))
-    if not auc(labels[sample], scores[sample]) > 0.55 and (area := auc(labels, scores)) < 0.5:
+    if auc(labels[sample], scores[sample]) > 0.55:
+        return
+    # A coin's AUC has this variance (Mann and Whitney). Within chance of it, there is no way.
+    positives = int(np.count_nonzero(labels))
+    variance = (len(labels) + 1) / max(12 * positives * (len(labels) - positives), 1)
+    if (area := auc(labels, scores)) < 0.5 - 2 * variance**0.5:
         warn(
             f"The scores point the wrong way (AUC {area:.3f}, where a coin gives 0.5): a higher "
             "score goes with the negative label. Check which label is the positive one."

@@ -88,7 +88,7 @@ def audit(data: Any, **keywords: Any) -> AuditResult:
     result = AuditResult(findings)
     if report is not None:
         result.save_report(report, owner=options.owner, purpose=options.purpose)
-    if options.strict and result.holds is False:
+    if options.strict and (result.holds is False or _nothing_judged(findings)):
         error = LimitBrokenError(headline(findings))
         error.result = result
         raise error
@@ -107,6 +107,13 @@ def _with_periods(examine: Callable[[Inputs, int], Findings], inputs: Inputs) ->
     with warnings.catch_warnings(action="ignore", category=AlphaFairWarning):
         periods = tuple((name, examine(part, cuts * len(parts))) for name, part in parts.items())
     return replace(findings, periods=periods)
+
+
+def _nothing_judged(findings: Findings) -> bool:
+    """Whether no limit has a figure at all. A gate that measured nothing must not pass."""
+    limits = (each for each in findings.judgements if each.goal.kind != "volume")
+    reasons = {each.reason for each in limits}
+    return bool(reasons) and reasons <= {"no_labels", "undefined", "lopsided"}
 
 
 def _standing(findings: Findings) -> tuple[int, float]:

@@ -165,9 +165,12 @@ def test_a_broken_column_fails_a_strict_check_even_without_outcomes():
         staff(2_000, 0), criterion="eoo", features="all", **ROLES | {"group": "g"}
     ).tree
     new = staff(500, 1).drop(columns="y")
-    assert check(new, tree, strict=True)["holds"] is not False
+    gate = {"strict": True, "min_ratio": 0.1}
+    assert check(new, tree, **gate)["holds"] is not False
+    with pytest.raises(alphafair.AlphaFairError, match="needs outcomes"):
+        check(new, tree, strict=True)
     with pytest.raises(alphafair.AlphaFairError, match="column that the rules test is broken"):
-        check(new.assign(income=new.income / 1000), tree, strict=True)
+        check(new.assign(income=new.income / 1000), tree, **gate)
 
 
 def test_apply_seldom_refuses_unchanged_rows_or_a_slice_of_them():

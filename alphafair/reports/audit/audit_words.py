@@ -240,4 +240,4 @@ def period_sentences(findings: Findings) -> Iterator[str]:
     unclear = [name for name, x in findings.periods if x.holds is None and beyond_a_limit(x)]
     if unclear:
         where = series(list(map(printable, unclear)))
-        yield f"One is exceeded, perhaps by {findings.doubt}, in {where}."
+        yield f"A limit is exceeded, perhaps by {findings.doubt}, in {where}."

@@ -123,6 +123,7 @@ def about_the_rows(findings: Findings) -> str:
     ]
     dropped = f" ({findings.dropped:,} more dropped for blanks)" if findings.dropped else ""
     rows = plural("weighted row" if "weight" in columns else "row", findings.rows)
+    rows = "people" if "count" in columns else rows
     sentences = [f"From {findings.source}: {findings.rows:,} {rows}{dropped} in {joined(groups)}."]
     if "decision" in columns:
         sentences.append(
@@ -136,7 +137,8 @@ def about_the_rows(findings: Findings) -> str:
         given = "No threshold was given, so people" if findings.by_median else "People"
         sentences.append(f"{given} with a score above {threshold} are {findings.selected}.")
     sentences += [
-        printable(f"In the column {columns[role]}, these count as negative: {' or '.join(values)}.")
+        f"In the column {quoted(columns[role])}, these count as negative: "
+        f"{joined(list(map(quoted, values)))}."
         for role, values in findings.negatives
     ]
     if blank := findings.first.without_outcome:

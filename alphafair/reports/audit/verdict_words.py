@@ -129,7 +129,7 @@ def _audit_opening(findings: Findings) -> str:
 
 def _check_opening(findings: Findings, repair: RepairFindings, lead: Judgement) -> str:
     if findings.broken:
-        return "The check fails, as a column that the rules test is broken"
+        return "The check fails, as a column that the rules test is broken. On these faulty rows"
     if findings.holds:
         return "The repair still holds" if repair.changed else "No repair is called for"
     if findings.holds is False:

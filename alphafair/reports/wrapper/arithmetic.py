@@ -42,6 +42,8 @@ def numbers_table(wrapper: Wrapper) -> TextTable:
         clip = f"{low} to {high}" if rule.correction.clipped else ""
         rows.append([str(rule.tree), str(rule.leaf), rule.effect, alpha, offset, clip])
     header = ["tree", "line", "effect", "α", "offset", "logit clipped"]
+    if not any(row[-1] for row in rows):
+        header, rows = header[:-1], [row[:-1] for row in rows]
     return TextTable("Each line's numbers", header, rows, 3)
 
 

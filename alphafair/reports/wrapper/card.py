@@ -1,7 +1,9 @@
 """A wrapper as a scorecard: conditions, points on the scale of the user's scores, and people."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from alphafair.core.chain import runs
@@ -106,15 +108,26 @@ def card_tables(wrapper: Wrapper, selected: str = "decision 1") -> list[tuple[st
     """Every line, in tables that each come with the name of their group."""
     rules = leaf_rules(wrapper)
     if wrapper.is_scorecard:
-        # Numbers read upward, and the "no" side of a cut is the lower.
-        order = {at: -1 if tree.cap else 1 for at, tree in enumerate(wrapper.trees, 1)}
         by_tree = groupby(rules, lambda rule: rule.tree)
-        rules = [rule for tree, lines in by_tree for rule in list(lines)[:: order[tree]]]
+        rules = [rule for _, lines in by_tree for rule in _as_on_a_card(list(lines), wrapper)]
     by_heading = groupby(_rows(rules, wrapper), lambda pair: _heading(pair[0], wrapper))
     return [
         (group, _table(title, [row for _, row in pairs], wrapper, selected))
         for (title, group), pairs in by_heading
     ]
+
+
+def _as_on_a_card(lines: list[Rule], wrapper: Wrapper) -> list[Rule]:
+    """One tree's lines in the order of reading. The last is that of every "no"."""
+    tree, (*named, last) = wrapper.trees[lines[0].tree - 1], lines
+    if not tree.questions:
+        idle = not named and len(wrapper.trees) > 1 and line_points(last, wrapper) == "0"
+        return [] if idle else lines
+    if wrapper.features[next(iter(tree.questions.values())).feature].categories is None:
+        return lines[::-1]  # so that numbers read upward
+    # It would only repeat the categories of the lines above it.
+    rest = re.sub(r" is none of \{.*\}", " is anything else", last.words)
+    return [*named, replace(last, conditions=(rest,))]
 
 
 def person_table(wrapper: Wrapper, leaves: Sequence[int]) -> TextTable:
@@ -151,7 +164,7 @@ def _heading(rule: Rule, wrapper: Wrapper) -> tuple[str, str]:
     tree = wrapper.trees[rule.tree - 1]
     if not tree.questions:
         group = "predicted group" if wrapper.proxy else "group"
-        return f"Points for the {group}" if len(tree.roots) > 1 else "Points for all", ALL_ROWS
+        return f"Points for the {group}" if len(tree.roots) > 1 else "Points for everybody", ALL_ROWS
     if wrapper.is_scorecard:
         return "Points for features, the same for every group", ALL_ROWS
     people = f"People {'predicted to have' if wrapper.proxy else 'with'} {rule.group}"

@@ -1,6 +1,7 @@
 """A wrapper as a list of rules, one for each leaf, in the user's own column names and values."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -28,8 +29,10 @@ EFFECTS = {
 }
 _BRANCH_NOTE = (
     "A missing value meets only the conditions that say so. A category that was not seen in "
-    'fitting meets every "is not" and "is none of", and no other.'
+    'fitting meets every "is not", "is none of" and "is anything else", and no other.'
 )
+# Any other category is quoted, since it could be read as part of the sentence round it.
+_PLAIN_WORD = re.compile(r"(?!missing$|not$)[^\s,]+")
 ALL_ROWS = "all rows"
 # Multiplying the odds by more than this takes a score of 0.5 beyond 0.83.
 LARGE_ODDS_FACTOR = 5
@@ -191,7 +194,7 @@ def ranking_note(wrapper: Wrapper) -> str | None:
     """Name the rules that move scores so far that the fair score is no probability."""
     chain = len(wrapper.trees) > 1
     names = [
-        f"rule {leaf} of tree {number}" if chain else f"rule {leaf}"
+        f"line {leaf} of tree {number}" if chain else f"line {leaf}"
         for number, tree in enumerate(wrapper.trees, 1)
         if not (tree.cap and max(-tree.cap.low, tree.cap.high) <= math.log(LARGE_ODDS_FACTOR))
         for leaf in tree.leaves.tolist()
@@ -281,9 +284,9 @@ def _membership(categories: Sequence[str], name: str, path: Path, most: float) -
     labels.sort(key=lambda label: (len(label) if label.isdigit() else math.inf, label))
     if not labels:
         return None if required else f"{name} is not missing"
-    if len(labels) == 1:
-        return f"{name} {'is' if required else 'is not'} {labels[0]}"
-    items = [f'"{label}"' if "," in label else label for label in labels]
+    items = [label if _PLAIN_WORD.fullmatch(label) else f'"{label}"' for label in labels]
+    if len(items) == 1:
+        return f"{name} {'is' if required else 'is not'} {items[0]}"
     shown = max(1, sum(length <= most for length in accumulate(len(each) + 2 for each in items)))
     rest = f" and {len(items) - shown:,} more" if shown < len(items) else ""
     return f"{name} is {'one' if required else 'none'} of {{{', '.join(items[:shown])}{rest}}}"

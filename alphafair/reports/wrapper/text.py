@@ -85,8 +85,8 @@ def _introduction(wrapper: Wrapper) -> list[str]:
     constrained = dict.fromkeys(col.name for each in wrapper.attributes for col in each.columns)
     if constrained and not wrapper.grouping.columns:
         lines.append(
-            f"It is blind: it was fitted for {', '.join(constrained)}, but neither reads nor "
-            "predicts a group."
+            f"It is blind: it was fitted for {', '.join(constrained)}, and reads no group. "
+            "What it does read may still predict one."
         )
     return [*lines, f"Why fitting stopped: {fitted.stop_reason}", *fitted.notes]
 

@@ -1,0 +1,44 @@
+"""What a reviewer reads, and what a gate lets through."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from scored_files import staff
+
+import alphafair
+from alphafair import AlphaFairError, AlphaTree
+
+ROLES = {"score": "score", "label": "y", "group": "g"}
+pytestmark = pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning")
+
+
+def test_a_gate_that_could_measure_nothing_fails():
+    rows = staff(600, 0)
+    accepted_only = rows.assign(y=rows.y.where(rows.score > 0.5))
+    for unmeasurable in (accepted_only, rows.assign(g="F")):
+        assert alphafair.audit(unmeasurable, **ROLES, criterion="eoo").holds is None
+        with pytest.raises(AlphaFairError, match="cannot be (judged|measured)"):
+            alphafair.audit(unmeasurable, **ROLES, criterion="eoo", strict=True)
+
+
+def test_scores_no_better_than_a_coin_are_not_called_reversed():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"score": random.random(2_000), "y": [0, 1] * 1_000, "g": [*"aabb"] * 500})
+    with warnings.catch_warnings(action="error"):
+        areas = [
+            alphafair.audit(rows.assign(y=y), **ROLES).to_dict()["auc"]
+            for y in (rows.y, 1 - rows.y)
+        ]
+    assert min(areas) < 0.5
+
+
+def test_a_blind_scorecard_reads_plainly_and_claims_no_more_than_is_true():
+    rows = staff(3_000, 1).replace({"job": {"cook": "not applicable"}})
+    tree = AlphaTree("eoo", method="scorecard", sensitive="g", blind=True, tolerance=0.25)
+    text = " ".join(tree.fit(rows[["g", "job"]], rows.y, scores=rows.score).rules().split())
+    assert "may still predict" in text
+    assert 'job is "not applicable"' in text
+    assert text.index("job is nurse") < text.index("job is anything else")
+    assert "Points for everybody" not in text
