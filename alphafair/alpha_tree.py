@@ -131,7 +131,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             warn_if_reversed(labels, values)
         rows = ScoredRows(features, values, labels, attributes, weights)
         rows, _ = eligible_rows(rows, (), settings.blind, settings.proxy)
-        wrapper = with_snapshot(fit_wrapper(rows, settings).wrapper, rows)
+        wrapper = with_snapshot(fit_wrapper(rows, settings).wrapper, rows, source)
         wrapper = replace(wrapper, fitted=replace(wrapper.fitted, protected=tuple(protected)))
         for note in wrapper.fitted.notes:
             warn(note)
@@ -334,13 +334,15 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_columns(frame, wrapper.feature_columns)
         if wrapper.columns and wrapper.columns.missing and n_rows:
             frame = with_blanks(frame, wrapper.all_features, wrapper.columns.missing)
+        source, groups = frame, None
+        if wrapper.group_columns:
+            source = self._layout.sensitive(frame, given, wrapper.grouping)
+            groups = wrapper.grouping.encode(source, allow_unknown=allow_unknown)
         if n_rows > 1:  # a single row cannot show a change, and scoring it must stay quick
-            sample = frame.iloc[:: max(n_rows // _ROWS_WATCHED, 1)]
-            Watch(wrapper).add(sample).report(accept, "accept_changes=True")
-        if not wrapper.group_columns:
-            return frame, None
-        source = self._layout.sensitive(frame, given, wrapper.grouping)
-        return frame, wrapper.grouping.encode(source, allow_unknown=allow_unknown)
+            some = slice(None, None, max(n_rows // _ROWS_WATCHED, 1))
+            watch = Watch(wrapper).add(frame.iloc[some], source.iloc[some])
+            watch.report(accept, "accept_changes=True")
+        return frame, groups
 
 
 show_options("AlphaTree", AlphaTree.__init__, AlphaTree)

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.data.rows import ScoredRows
-from alphafair.model.new_rows import profile_of
+from alphafair.model.new_rows import band_profiles, profile_of
 from alphafair.model.wrapper import Figure, FigureKind, Snapshot, Wrapper
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
@@ -40,8 +41,8 @@ class Shift:
     changed: bool
 
 
-def with_snapshot(wrapper: Wrapper, rows: ScoredRows) -> Wrapper:
-    """The wrapper, remembering the rows that it was fitted on."""
+def with_snapshot(wrapper: Wrapper, rows: ScoredRows, groups: pd.DataFrame) -> Wrapper:
+    """The wrapper, remembering the rows that it was fitted on, and their group columns."""
     counted = np.flatnonzero(rows.weights) if rows.weights is not None else None
     if (count := len(rows.scores if counted is None else counted)) > MOST_ROWS:
         chosen = np.sort(np.random.default_rng(0).choice(count, MOST_ROWS, replace=False))
@@ -51,7 +52,8 @@ def with_snapshot(wrapper: Wrapper, rows: ScoredRows) -> Wrapper:
     columns = {
         each.name: profile_of(each, rows.features[each.name]) for each in wrapper.all_features
     }
-    return replace(wrapper, snapshot=Snapshot(tuple(figures), tuple(columns.values())))
+    profiles = (*columns.values(), *band_profiles(wrapper, groups))
+    return replace(wrapper, snapshot=Snapshot(tuple(figures), profiles))
 
 
 def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator[Figure]:

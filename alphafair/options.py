@@ -404,7 +404,7 @@ class FitOptions(Section):
     )
     blind: bool = flag(
         (*REPAIRS, *CLASSES),
-        "Use the groups for fitting only: the wrapper neither reads nor predicts them.",
+        "Use the groups for fitting only. The rules read none, but their columns may predict one.",
     )
     proxy: bool = flag(
         (*REPAIRS, *CLASSES),

@@ -64,7 +64,7 @@ def fitted_on(frame: pd.DataFrame, options: dict[str, str]) -> alphafair.AlphaTr
     roles: dict[str, Any] = {"score": "score", "label": "y", "group": "g", **options}
     inputs = read_inputs(frame, Options(features="job,income", **roles))
     wrapper = fit_wrapper(inputs.rows, Settings(parse_criteria("eoo"))).wrapper
-    wrapper = with_snapshot(replace(wrapper, columns=inputs.roles), inputs.rows)
+    wrapper = with_snapshot(replace(wrapper, columns=inputs.roles), inputs.rows, inputs.banded)
     return alphafair.AlphaTree.from_wrapper(wrapper)
 
 

@@ -7,15 +7,16 @@ hardly any fitting row did. A mere change of mix is at most a shift.
 import unicodedata
 import zlib
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from alphafair.data.features import FEWEST_PEOPLE, Feature
+from alphafair.data.features import FEWEST_PEOPLE, Feature, find_features
 from alphafair.data.notation import date_text
 from alphafair.data.spelling import find_labels, is_number, key_of
+from alphafair.data.values import numbers_of
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.model.wrapper import Profile, Wrapper
 
@@ -54,6 +55,16 @@ def profile_of(feature: Feature, values: "pd.Series[Any]") -> Profile:
     return Profile(feature.name, blank, (), _short(small), _short(typical))
 
 
+def band_profiles(wrapper: Wrapper, groups: pd.DataFrame) -> list[Profile]:
+    """What to remember of the group columns that are cut into bands, whose unit matters too."""
+    banded = groups[list({column.name: 0 for column in wrapper.group_columns if column.cuts})]
+    numbers = pd.DataFrame({name: numbers_of(values) for name, values in banded.items()})
+    return [
+        replace(profile_of(each, numbers[each.name]), range=each.range)
+        for each in find_features(numbers)[0]
+    ]
+
+
 class Watch:
     """What the tested columns have held, over any number of chunks of new rows."""
 
@@ -65,10 +76,17 @@ class Watch:
             (_Numbers if each.categories is None else _Categories)(each, profiles.get(each.name))
             for each in wrapper.all_features
         ]
+        self._columns += [
+            _Bands(Feature(each.name, range=each.range), each)
+            for each in profiles.values()
+            if each.range
+        ]
 
-    def add(self, frame: pd.DataFrame) -> "Watch":
+    def add(self, frame: pd.DataFrame, groups: pd.DataFrame | None = None) -> "Watch":
+        """``groups`` holds the group columns, if ``frame`` does not."""
         for column in self._columns:
-            values = frame[column.feature.name]
+            source = groups if groups is not None and isinstance(column, _Bands) else frame
+            values = source[column.feature.name]
             column.rows += len(values)
             if filled := int(values.count()):
                 column.filled += filled
@@ -227,6 +245,17 @@ class _Numbers(_Column):
         mean = self.logs / self.sized
         noise = 3 * np.sqrt(max(self.squared_logs / self.sized - mean**2, 0) / self.sized)
         return bool(abs(mean - np.log(self.profile.typical)) > np.log(_SHIFT_FACTOR) + noise)
+
+
+class _Bands(_Numbers):
+    """A group column. A batch may well be one band, and a blank group has its own refusal."""
+
+    def blanks(self) -> None:
+        return None
+
+    def change(self) -> Change | None:
+        found = super().change()
+        return found if found and found.broken else None
 
 
 def _category_counts(values: "pd.Series[Any]", feature: Feature) -> Counter[str]:

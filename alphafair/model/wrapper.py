@@ -63,6 +63,8 @@ class Profile:
         A checksum of each common one, and its share of the filled cells.
     small, typical
         The 5th percentile and the geometric mean of the numbers' sizes, without the zeros.
+    range
+        Only for a group column that is cut into bands. A feature has its own.
     """
 
     name: str
@@ -70,6 +72,7 @@ class Profile:
     categories: tuple[tuple[int, Share], ...] = ()
     small: Annotated[float, Meta(ge=0)] = 0.0
     typical: Annotated[float, Meta(ge=0)] = 0.0
+    range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,8 @@ class Inputs:
         False, and the decisions stand in for the scores as 0 and 1.
     periods
         Each row's period under ``by``. The grouping's keys are in order of time.
+    banded
+        The numbers in the group columns that are cut into bands.
     wrapper_columns
         What the wrapper, if one was given, needs to place each row.
     label_values
@@ -107,6 +109,7 @@ class Inputs:
     decision: str | None = None
     decisions: Bools | None = None
     periods: Attribute | None = None
+    banded: pd.DataFrame = field(default_factory=pd.DataFrame)
     wrapper_columns: pd.DataFrame | None = None
     label_values: tuple[str, str] = ("", "")
     negatives: tuple[tuple[str, list[str]], ...] = ()
@@ -210,6 +213,7 @@ def read_inputs(
         decision=options.decision,
         decisions=values["decision"] == 1 if options.decision else None,
         periods=_periods(options.by, values["by"]) if options.by else None,
+        banded=columns.groups([column for each in attributes for column in each if column.cuts]),
         wrapper_columns=columns.for_wrapper(wrapper) if wrapper else None,
         label_values=(" or ".join(no), " or ".join(yes)),
         negatives=tuple((role, both[0]) for role, both in spellings.items() if chosen and both[0]),

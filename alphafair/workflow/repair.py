@@ -280,7 +280,7 @@ class Repairer:
         fitted = replace(found.wrapper.fitted, price=found.wrapper.fitted.price or self._price)
         fitted = replace(fitted, protected=self.protected)
         wrapper = replace(found.wrapper, fitted=fitted, columns=self.inputs.roles)
-        wrapper = with_snapshot(wrapper, self.inputs.rows)
+        wrapper = with_snapshot(wrapper, self.inputs.rows, self.inputs.banded)
         areas = stand_in(self.inputs, wrapper, self.inputs.rows.features)
         return replace(findings, repair=replace(found, wrapper=wrapper, stand_in=areas))
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from audited_files import run, saved
 from scored_files import staff
 
 import alphafair
@@ -19,7 +20,7 @@ def test_a_gate_that_could_measure_nothing_fails():
     accepted_only = rows.assign(y=rows.y.where(rows.score > 0.5))
     for unmeasurable in (accepted_only, rows.assign(g="F")):
         assert alphafair.audit(unmeasurable, **ROLES, criterion="eoo").holds is None
-        with pytest.raises(AlphaFairError, match="cannot be (judged|measured)"):
+        with pytest.raises(AlphaFairError, match=r"cannot be (judged|measured)"):
             alphafair.audit(unmeasurable, **ROLES, criterion="eoo", strict=True)
 
 
@@ -42,3 +43,19 @@ def test_a_blind_scorecard_reads_plainly_and_claims_no_more_than_is_true():
     assert 'job is "not applicable"' in text
     assert text.index("job is nurse") < text.index("job is anything else")
     assert "Points for everybody" not in text
+
+
+def test_a_banded_group_column_in_another_unit_is_refused_but_one_band_is_not(tmp_path):
+    rows = staff(2_000, 2)
+    rows["age"] = np.where(rows.g == "F", 18, 25) + rows.index % np.where(rows.g == "F", 7, 50)
+    repaired = alphafair.repair(rows, **ROLES | {"group": "age:25"}, criterion="eoo").tree
+    fitted = AlphaTree("eoo", sensitive="age:25").fit(rows[["age"]], rows.y, scores=rows.score)
+    months, young = rows.assign(age=12 * rows.age), rows[rows.age < 25]
+    for tree in (repaired, fitted):
+        with pytest.raises(AlphaFairError, match=r"'age'.* unit"):
+            tree.predict(months[["age"]], scores=months.score)
+        with warnings.catch_warnings(action="error"):
+            tree.predict(young[["age"]], scores=young.score)
+    repaired.save(wrapper := tmp_path / "w.json")
+    code, _, error = run("apply", wrapper, saved(months, tmp_path), "--output", tmp_path / "o.csv")
+    assert (code, "unit" in error) == (2, True)

@@ -14,7 +14,7 @@ from alphafair.reports.audit.chance_words import estimator_sentences
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.repair_words import cautions
 from alphafair.reports.audit.story import contrasts
-from alphafair.reports.markup import joined, plural, printable, quoted, to_terminal, wrap
+from alphafair.reports.markup import joined, plural, quoted, to_terminal, wrap
 from alphafair.reports.wrapper import card
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
