@@ -9,7 +9,7 @@ import pandas as pd
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.data.rows import ScoredRows
-from alphafair.model.new_rows import band_profiles, profile_of
+from alphafair.model.new_rows import band_profiles, profile_of, with_others
 from alphafair.model.wrapper import Figure, FigureKind, Snapshot, Wrapper
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
@@ -53,7 +53,8 @@ def with_snapshot(wrapper: Wrapper, rows: ScoredRows, groups: pd.DataFrame) -> W
         each.name: profile_of(each, rows.features[each.name]) for each in wrapper.all_features
     }
     profiles = (*columns.values(), *band_profiles(wrapper, groups))
-    return replace(wrapper, snapshot=Snapshot(tuple(figures), profiles))
+    features = tuple(with_others(each, rows.features[each.name]) for each in wrapper.features)
+    return replace(wrapper, features=features, snapshot=Snapshot(tuple(figures), profiles))
 
 
 def describe(wrapper: Wrapper, rows: ScoredRows, roots: Ints | None) -> Iterator[Figure]:

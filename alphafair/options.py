@@ -336,8 +336,8 @@ class LimitOptions(Section):
     )
     strict: bool = flag(
         AUDIT,
-        "Fail if a limit is clearly broken, or the repair no longer holds: exit 3, or in Python "
-        "raise AlphaFairError, after writing any report.",
+        "Fail if a limit is clearly broken, none can be measured, or the repair no longer holds: "
+        "exit 3, or in Python raise AlphaFairError, after writing any report.",
     )
     force: bool = flag(
         REPAIRS, "Repair even a gap that is within the tolerance or chance, whatever the verdict."

@@ -85,7 +85,7 @@ def _frontier(arguments: argparse.Namespace) -> int:
 
 def _apply_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
-        "Adds fair_score (from 0 to 1, whatever the scale of the scores), "
+        "Adds fair_score (from 0 to 1, unless --original-scale is given), "
         "fair_decision (0 or 1) and leaf (the rule that `alphafair explain` shows). "
         "Example: alphafair apply wrapper.json new.csv --output fair.csv"
     )

@@ -40,6 +40,7 @@ class Feature:
     categories: tuple[str, ...] | None = None
     date: bool = False
     range: tuple[float, float] | None = None  # of the numbers at fitting, rounded
+    others: tuple[str, ...] = ()  # all the common categories that no rule names, if they are few
 
     @property
     def kind(self) -> Literal["number", "date", "category"]:
@@ -132,7 +133,7 @@ def keep_tested(
 ) -> tuple[tuple[Tree, ...], tuple[Feature, ...]]:
     """Drop the features and categories that no node of a chain tests.
 
-    New rows then need only those columns, and a saved wrapper lists no other value of the data.
+    New rows then need only those columns, and a saved wrapper lists no rare value of the data.
     """
     tested: dict[int, set[int]] = {}
     for tree in trees:

@@ -111,7 +111,7 @@ def _joint_grouping(first: Grouping, second: Grouping) -> tuple[Grouping, list[t
 def _joint_features(first: Wrapper, second: Wrapper) -> list[Feature]:
     joint: dict[str, Feature] = {}
     for feature in first.features + second.features:
-        known = joint.setdefault(feature.name, feature)
+        known = joint.setdefault(feature.name, replace(feature, others=()))
         if known.kind != feature.kind:
             raise AlphaFairError(
                 f"One wrapper reads {feature.name!r} as a {known.kind}, "

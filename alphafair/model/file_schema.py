@@ -74,6 +74,7 @@ class FeatureEntry(Part):
     name: str
     kind: Literal["number", "date", "category"]
     range: tuple[float, float] | None = None
+    others: tuple[str, ...] = ()
 
 
 class CapEntry(Part):

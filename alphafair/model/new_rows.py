@@ -55,6 +55,15 @@ def profile_of(feature: Feature, values: "pd.Series[Any]") -> Profile:
     return Profile(feature.name, blank, (), _short(small), _short(typical))
 
 
+def with_others(feature: Feature, values: "pd.Series[Any]") -> Feature:
+    """The feature, naming its untested categories where that is shorter than listing the tested."""
+    if not (tested := feature.categories):
+        return feature
+    counts = _category_counts(values, feature)
+    others = [name for name, n in counts.items() if n >= FEWEST_PEOPLE and name not in tested]
+    return replace(feature, others=tuple(sorted(others))) if len(others) <= len(tested) else feature
+
+
 def band_profiles(wrapper: Wrapper, groups: pd.DataFrame) -> list[Profile]:
     """What to remember of the group columns that are cut into bands, whose unit matters too."""
     banded = groups[list({column.name: 0 for column in wrapper.group_columns if column.cuts})]

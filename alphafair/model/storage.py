@@ -211,7 +211,10 @@ def _require(holds: object, fault: str) -> None:
 
 
 def describe_features(features: Sequence[Feature]) -> list[schema.FeatureEntry]:
-    return [schema.FeatureEntry(name=f.name, kind=f.kind, range=f.range) for f in features]
+    return [
+        schema.FeatureEntry(name=f.name, kind=f.kind, range=f.range, others=f.others)
+        for f in features
+    ]
 
 
 def _describe_nodes(
@@ -330,7 +333,11 @@ class _QuestionReader:
 
     def features(self) -> tuple[Feature, ...]:
         return tuple(
-            Feature(entry.name, tuple(label for _, label in self._categories[entry.name].values()))
+            Feature(
+                entry.name,
+                tuple(label for _, label in self._categories[entry.name].values()),
+                others=entry.others,
+            )
             if entry.kind == "category"
             else Feature(entry.name, date=entry.kind == "date", range=entry.range)
             for entry in self._entries

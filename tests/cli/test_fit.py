@@ -195,7 +195,7 @@ def test_decision_points_are_given_on_the_files_own_scale(tmp_path):
     fit(frame, tmp_path, *options)
     file, wrapper = tmp_path / "scores.csv", tmp_path / "w.json"
     assert "The pass mark was 520 " in run("audit", file, "--wrapper", wrapper)[1]
-    points = re.findall(r"for a score above ([\d.]+)", run("explain", wrapper)[1])
+    points = re.findall(r"a score above ([\d.]+)", run("explain", wrapper)[1])
     assert run("apply", wrapper, file, "--output", tmp_path / "out.csv")[0] == 0
     above = frame.score > frame.sex.map(dict(zip("FM", map(float, points), strict=True)))
     assert pd.read_csv(tmp_path / "out.csv").fair_decision.tolist() == above.tolist()

@@ -35,14 +35,29 @@ def test_scores_no_better_than_a_coin_are_not_called_reversed():
     assert min(areas) < 0.5
 
 
-def test_a_blind_scorecard_reads_plainly_and_claims_no_more_than_is_true():
+@pytest.mark.parametrize(
+    ("kinds", "rest"),
+    [(1, "job is nurse (or is missing, rare or new)"), (9, "job is anything else")],
+)
+def test_a_scorecard_names_the_remaining_categories_if_they_are_few(tmp_path, kinds, rest):
     rows = staff(3_000, 1).replace({"job": {"cook": "not applicable"}})
-    tree = AlphaTree("eoo", method="scorecard", sensitive="g", blind=True, tolerance=0.25)
+    clerks = "clerk_" + (rows.index % kinds).astype(str)
+    rows["job"] = rows.job.mask(rows.job.isin(["clerk", "driver"]), clerks)
+    rows.loc[:2, "job"] = "astronaut"
+    tree = AlphaTree("eoo", method="scorecard", sensitive="g")
+    tree.fit(rows[["g", "job"]], rows.y, scores=rows.score).save(path := tmp_path / "w.json")
+    text = " ".join(AlphaTree.load(path).rules().split())
+    assert text.index('job is "not applicable"') < text.index(rest)
+    assert "astronaut" not in path.read_text("utf-8")
+
+
+def test_a_blind_scorecard_claims_only_what_is_true_and_has_no_idle_line():
+    rows = staff(3_000, 1)
+    tree = AlphaTree("eoo", method="scorecard", sensitive="g", blind=True, tolerance=0.3)
     text = " ".join(tree.fit(rows[["g", "job"]], rows.y, scores=rows.score).rules().split())
     assert "may still predict" in text
-    assert 'job is "not applicable"' in text
-    assert text.index("job is nurse") < text.index("job is anything else")
     assert "Points for everybody" not in text
+    assert "trees 2 to 2" not in text
 
 
 def test_a_banded_group_column_in_another_unit_is_refused_but_one_band_is_not(tmp_path):

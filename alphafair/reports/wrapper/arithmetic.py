@@ -27,12 +27,17 @@ def formula_sentences(wrapper: Wrapper) -> list[str]:
     else:
         lines.append("In each leaf, logit(fair_score) = α × logit(score) + offset.")
     lines += [
-        f"The offsets of trees {positions[0] + 1} to {positions[-1] + 1} are added as one sum, "
+        f"The offsets of {_trees(positions)} are added as one sum, "
         f"which starts from {_figure(cap.base)}{_kept_within(cap.low, cap.high, ' and is')}."
         for cap, positions in runs(wrapper.trees)
         if cap
     ]
     return [*lines, f"fair_decision is 1 where fair_score is above {wrapper.threshold:g}."]
+
+
+def _trees(positions: Sequence[int]) -> str:
+    first, last = positions[0] + 1, positions[-1] + 1
+    return f"trees {first} to {last}" if last > first else f"tree {first}"
 
 
 def numbers_table(wrapper: Wrapper) -> TextTable:
@@ -110,7 +115,7 @@ def _arithmetic(
             total = f"{_sum(terms)} = {_figure(sum(terms))}"
             if not cap.low <= sum(terms) <= cap.high:
                 total += f"{_kept_within(cap.low, cap.high, ',')} = {_figure(each.offset)}"
-            steps[f"sum of trees {number} to {members[-1] + 1}"] = total
+            steps[f"sum of {_trees(members)}"] = total
             added, value = _sum([value, each.offset]), value + each.offset
             steps[f"after tree {members[-1] + 1}"] = f"{added} = {_figure(value)}"
             continue

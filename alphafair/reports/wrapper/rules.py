@@ -29,7 +29,7 @@ EFFECTS = {
 }
 _BRANCH_NOTE = (
     "A missing value meets only the conditions that say so. A category that was not seen in "
-    'fitting meets every "is not", "is none of" and "is anything else", and no other.'
+    'fitting meets every "is not", "is none of", "anything else" and "new", and no other.'
 )
 # Any other category is quoted, since it could be read as part of the sentence round it.
 _PLAIN_WORD = re.compile(r"(?!missing$|not$)[^\s,]+")
@@ -77,7 +77,7 @@ class Rule:
 
 def effect_of(correction: Correction) -> str:
     """Name what a correction does, by one of `EFFECTS`."""
-    if (alpha := correction.alpha) != 1:
+    if not math.isclose(alpha := correction.alpha, 1):
         return "sharpens" if alpha > 1 else "dampens" if alpha >= 0 else "reverses"
     return "shifts" if correction.offset else "clips" if correction.clipped else "unchanged"
 
@@ -250,11 +250,22 @@ def _condition(feature: Feature, path: Path, most: float = math.inf) -> str:
     takes_missing = all(question.takes_missing == answer for question, answer in path)
     if feature.categories is None:
         values = _interval(feature, name, path)
+    elif _takes_the_rest(feature, path):
+        rest = Question(0, codes=tuple(range(len(feature.others))))
+        values = _membership(feature.others, name, ((rest, True),), most)
+        return f"{values} (or is {'missing, ' if takes_missing else ''}rare or new)"
     else:
         values = _membership(feature.categories, name, path, most)
     if values is None:
         return f"{name} is missing" if takes_missing else f"{name} cannot have any value"
     return f"{values} (or is missing)" if takes_missing else values
+
+
+def _takes_the_rest(feature: Feature, path: Path) -> bool:
+    """Whether a path rules out several categories, which are all that the rules name."""
+    excluded = {code for question, _ in path for code in question.codes} - {MISSING}
+    every = len(excluded) == len(feature.categories or ()) > 1
+    return every and bool(feature.others) and not any(yes for _, yes in path)
 
 
 def _interval(feature: Feature, name: str, path: Path) -> str | None:
