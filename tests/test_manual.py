@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -75,7 +76,7 @@ def test_a_guide_runs_as_typed(guide, tmp_path, monkeypatch):
     for language, block in steps:
         if language == "python":
             exec(block, names)
-        elif re.fullmatch(r"(alphafair (run|plot) [\w ,.=/-]+\n)+", block.replace("\\\n", " ")):
+        elif re.fullmatch(r"(alphafair [\w ,.:=/-]+\n)+", block.replace("\\\n", " ")):
             # These need no shell, and in a new process the imports would cost more than the run.
             assert not any(map(main, commands(block)))
         else:
@@ -91,3 +92,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_page_of_options_is_current():
+    script = runpy.run_path(str(ROOT / "scripts/document_options.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run scripts/document_options.py"
