@@ -25,8 +25,9 @@ from alphafair.core.sample import Sample
 from alphafair.metrics import calibration_errors, evaluate
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, TRUE_POSITIVE, Rate
 from alphafair.statistics.adjusted import adjust
-from alphafair.statistics.estimates import Estimates, compare, measure, own
+from alphafair.statistics.estimates import Estimates, own
 from alphafair.statistics.means import Estimate, means_by_group
+from alphafair.statistics.measure import compare, measure
 from alphafair.statistics.verdict import judge_limits
 
 RATES = {rate.name: rate for rate in STANDARD_RATES}

@@ -12,7 +12,15 @@ from alphafair.core.constraint import VOLUME_SLACK, Constraint, Kind
 from alphafair.rates import SELECTION
 from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Side, Trend
 from alphafair.statistics.gaps import rows_to_confirm, rows_to_detect
-from alphafair.statistics.means import CONFIDENCE, FEW_ROWS, NO_CHANGE, UNDEFINED, Estimate, worst
+from alphafair.statistics.means import (
+    CONFIDENCE,
+    FEW_ROWS,
+    NO_CHANGE,
+    UNDEFINED,
+    Estimate,
+    joint_confidence,
+    worst,
+)
 
 # A repair ends near its limit, so no number of rows could show the whole interval to be within it.
 # The figure itself must be, and its interval may pass the limit by this much.
@@ -57,7 +65,7 @@ class Judgement:
     Attributes
     ----------
     before : the figure under the original scores.
-    trend, among_large : None where no repair was tried; the second also with no small group.
+    trend : None where no repair was tried.
     rows_needed : for the groups too small to settle the matter, the most lacking first.
     holds : whether the rows show the goal to be kept, or to be missed. None if neither.
     unjudged : the groups that have rows but no figure, and so keep the goal from holding.
@@ -68,7 +76,6 @@ class Judgement:
     reason: Reason
     before: Estimate
     trend: Trend | None = None
-    among_large: Trend | None = None
     rows_needed: dict[int, int] = field(default_factory=dict)
     holds: bool | None = None
     unjudged: tuple[int, ...] = ()
@@ -223,7 +230,7 @@ def _repaired(goal: Constraint, found: Estimates, confidence: float, alone: bool
         means = found.means[goal.rate, "after"].at(confidence)
         needed = rows_to_confirm(means, found.counts(), slack * _unit(goal, found, "after"))
     holds = True if outcome == "met" else False if broken or outcome == "worse" else None
-    return Judgement(goal, outcome, reason, trend.before, trend, large, needed, holds)
+    return Judgement(goal, outcome, reason, trend.before, trend, needed, holds)
 
 
 def short_of_bound(judged: Judgement) -> Judgement:
@@ -280,7 +287,7 @@ def _judge_calibration(start: Judgement, found: Estimates, confidence: float) ->
     """A gain is shown by the log-loss, in some group or in all, which is paired and unbiased."""
     rises, overall = found.means["log_loss", "change"], found.overall("log_loss", "change")
     rises = rises.of(rises.defined)
-    changes = rises.at(1 - (1 - confidence) / max(len(rises.value), 1)).estimates()
+    changes = rises.at(joint_confidence(len(rises.value), confidence)).estimates()
     before, after = start.before, _worst_calibration(found, "after")
     change = after.minus(before)
     start = replace(start, trend=Trend(before, after, change if found.moved else NO_CHANGE))

@@ -33,21 +33,20 @@ from alphafair.reader import (
     feature_names,
     listed,
     open_data,
-    references,
     split_names,
     with_remembered,
 )
 from alphafair.statistics.adjusted import MOST_GROUPS
-from alphafair.statistics.estimates import median_score
+from alphafair.statistics.measure import median_score
+from alphafair.workflow.roles import (
+    column_roles,
+    has_limits,
+    require_named_columns,
+    without_absent_columns,
+)
 
 _REMEMBERED = ("score", "score_range", "label", "positive", "weight", "count", "id", "within")
 _BLANKS_REFUSED = "Fill them in, or leave such rows out with --drop-blanks."
-# A wrapper remembers these columns, but new rows may lack them.
-_OPTIONAL_ROLES = {
-    "label": "what needs outcomes is left out",
-    "count": "each row counts once",
-    "id": "it cannot say who is who",
-}
 # What --id takes to say that every row is a different person.
 _NO_KEY = "none"
 
@@ -135,16 +134,16 @@ def read_inputs(
         others is `UNKNOWN_GROUP`.
     """
     given, options = options, with_remembered(options, wrapper, *_REMEMBERED)
-    _require_named_columns(options, wrapper)
+    require_named_columns(options, wrapper)
     table = open_data(data, options, wrapper)
     if distinct := options.id == _NO_KEY and not table.matching(_NO_KEY):
         options = replace(options, id=None)
-    options = _without_absent_columns(table, options, given)
+    options = without_absent_columns(table, options, given)
     attributes = attribute_columns(table, options)
     if wrapper and not (attributes or options.probabilities):
         attributes = [grouping.columns for grouping in wrapper.attributes]
     reader = Reader(table, options, attributes, wrapper, optional=["label", "id"])
-    roles = _roles(
+    roles = column_roles(
         replace(options, reference=None) if reader.chances else options, wrapper, reader.groups
     )
     features = feature_names(reader)
@@ -162,7 +161,7 @@ def read_inputs(
             "two different outcomes. A blank is taken for an outcome that is not known.",
             "If it means no, fill it in.",
         )
-    if options.decision and options.score in reader.blanks.columns and _has_limits(options):
+    if options.decision and options.score in reader.blanks.columns and has_limits(options):
         raise AlphaFairError(
             "A limit must count every decision, even for people with a blank score. "
             "Leave out --score."
@@ -268,51 +267,13 @@ def _median(values: dict[Any, Any]) -> float | None:
     return median_score(scores[kept], None if weights is None else weights[kept])
 
 
-def _require_named_columns(options: Options, wrapper: Wrapper | None) -> None:
-    named = {
-        "--score": options.score or options.decision,
-        "--group": listed(options.group)
-        or listed(options.each)
-        or options.probabilities
-        or wrapper,
-    }
-    if absent := [option for option, value in named.items() if not value]:
-        raise AlphaFairError(f"Name the file's columns with {' and '.join(absent)}.")
-    if options.place and not options.probabilities:
-        raise AlphaFairError("--place says where chances came from. Add --probabilities.")
-    if options.probabilities and options.within:
-        raise AlphaFairError(
-            "Chances of a group do not hold within the strata of --within, which a wrapper may "
-            "remember. Comparing like with like needs each row's true group."
-        )
-    if options.probabilities and (listed(options.group) or listed(options.each)):
-        raise AlphaFairError(
-            "Chances of a group do not hold within the groups of --group or --each. "
-            "Audit those in a run of their own, without --probabilities."
-        )
-    for_scores = (options.threshold, options.select, options.score_range)
-    if not options.score and any(value is not None for value in for_scores):
-        raise AlphaFairError("--threshold, --select and --score-range need --score.")
-    if options.decision and len(listed(options.threshold)) > 1:
-        raise AlphaFairError("No threshold changes the decisions made. Leave out --decision.")
-    if listed(options.selected) and not options.decision:
-        raise AlphaFairError("--selected names values of a decision. Add --decision.")
-    serves = options.label or (options.decision and not listed(options.selected))
-    if listed(options.positive) and not serves:
-        raise AlphaFairError("--positive names values of a label. Add --label, or leave it out.")
-
-
-def _has_limits(options: Options) -> bool:
-    return any(each is not None for each in (options.criterion, options.min_ratio, options.wrapper))
-
-
 def _check_weights(rows: ScoredRows, options: Options) -> None:
     """Taken as weights, thousands of people would be a few rows, and break no limit clearly."""
     if options.count or not (options.weight and weights_look_like_counts(rows, options.weight)):
         return
     fact = f"Column {options.weight!r} looks like numbers of people, and not like survey weights."
     advice = f"Give --count {options.weight} in place of --weight."
-    if _has_limits(options):
+    if has_limits(options):
         raise AlphaFairError(f"{fact} {advice}")
     warn(f"{fact} If so, the intervals are far too wide.", advice)
 
@@ -336,34 +297,6 @@ def _with_found_key(
         or (holds_numbers(column) and not key.named)
     ]
     return replace(rows, features=rows.features[tested], ids=key.ids), key.column
-
-
-def _without_absent_columns(table: Table, options: Options, given: Options) -> Options:
-    for role, loss in _OPTIONAL_ROLES.items():
-        name = getattr(options, role)
-        if name and getattr(given, role) is None and not table.matching(name):
-            warn(f"{table.path} has no column {name!r}, so {loss}.")
-            options = replace(options, **{role: getattr(given, role)})
-    return options
-
-
-def _roles(options: Options, wrapper: Wrapper | None, groups: Sequence[str]) -> ColumnRoles:
-    """The options that a wrapper which is fitted on these rows remembers."""
-    stored = (wrapper and wrapper.columns) or ColumnRoles("")
-    scale, positives = options.score_range, tuple(map(str, listed(options.positive)))
-    return ColumnRoles(
-        score=options.score or options.decision or "",
-        label=options.label,
-        positive=positives[0] if len(positives) == 1 else positives or None,
-        count=options.count,
-        within=tuple(listed(options.within)),
-        weight=options.weight,
-        score_range=None if scale is None else (float(scale[0]), float(scale[1])),
-        id=options.id,
-        missing=options.missing,
-        reference=references(options.reference, stored.reference, groups),
-        select=options.select or (stored.select if options.threshold is None else None),
-    )
 
 
 def _other_columns(table: Table, taken: Sequence[str], row_numbers: Ints) -> dict[str, Ints]:

@@ -20,9 +20,10 @@ from alphafair.rates import STANDARD_RATES
 from alphafair.reader import listed
 from alphafair.reports.audit.findings import Findings
 from alphafair.statistics.adjusted import adjust
-from alphafair.statistics.estimates import Estimates, compare, measure
+from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.folds import group_from_leaves
 from alphafair.statistics.means import FEW_ROWS, joint_confidence
+from alphafair.statistics.measure import compare, measure
 from alphafair.workflow.inputs import Inputs
 
 # Outcomes are lopsided if one decision has them at most this share as often as the other.

@@ -9,7 +9,6 @@ from scipy import stats
 from alphafair.core.sample import Sample
 from alphafair.metrics import evaluate, row_losses
 from alphafair.rates import MEAN_SCORE, SELECTION
-from alphafair.statistics.estimates import compare, measure
 from alphafair.statistics.gaps import (
     gap_change,
     gap_interval,
@@ -21,6 +20,7 @@ from alphafair.statistics.gaps import (
 )
 from alphafair.statistics.losses import cvar_change
 from alphafair.statistics.means import Means, means_by_group
+from alphafair.statistics.measure import compare, measure
 
 
 def sample(labels, scores, groups, n_groups, weights=None, threshold=0.5):

@@ -7,7 +7,7 @@ from sklearn.metrics import log_loss
 from alphafair.core.sample import Sample
 from alphafair.metrics import evaluate
 from alphafair.rates import FALSE_POSITIVE, MEAN_SCORE, SELECTION, TRUE_POSITIVE
-from alphafair.statistics.estimates import measure
+from alphafair.statistics.measure import measure
 
 RANDOM = np.random.default_rng(0)
 GROUPS = RANDOM.choice(3, 900, p=[0.7, 0.2, 0.1])

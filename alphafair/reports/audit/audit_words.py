@@ -12,7 +12,7 @@ from alphafair.drift import Shift
 from alphafair.model.wrapper import FigureKind
 from alphafair.rates import SELECTION
 from alphafair.reports.audit.findings import Findings
-from alphafair.reports.audit.tables import threshold_series
+from alphafair.reports.audit.series import threshold_series
 from alphafair.reports.audit.verdict_words import beyond_a_limit, failed_periods, same_decision
 from alphafair.reports.markup import (
     joined,
@@ -224,7 +224,7 @@ def threshold_sentences(findings: Findings) -> Iterator[str]:
     parts = [
         f"{number(trend.after.value, limit=series.limit or 0.0)} at {name}"
         + (words[series.holds[at]] if series.holds else "")
-        for at, (name, trend) in enumerate(zip(series.names, series.trends, strict=True))
+        for at, ((name, _), trend) in enumerate(zip(series.parts, series.trends, strict=True))
     ]
     yield f"{series.title}: {joined(parts)}."
     yield f"Other figures are those{findings.at_cut}, the worst. Intervals allow for them all."

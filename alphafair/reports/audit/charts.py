@@ -16,9 +16,9 @@ from alphafair.reports.audit.adjusted_words import leading
 from alphafair.reports.audit.audit_words import favoured_share
 from alphafair.reports.audit.chance_words import TITLES
 from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels
+from alphafair.reports.audit.series import Series, period_series, threshold_series
 from alphafair.reports.audit.story import contrasts, is_share, measure_title
-from alphafair.reports.audit.tables import PeriodSeries, period_series, threshold_series
-from alphafair.reports.markup import number, percents, printable
+from alphafair.reports.markup import number, percents
 from alphafair.statistics.estimates import Estimates, Measure
 from alphafair.statistics.means import Estimate
 
@@ -190,13 +190,12 @@ def _group_chart(
 
 
 def period_charts(findings: Findings) -> list[BarChart]:
-    names = [printable(name) for name, _ in findings.periods]
-    return [_series_chart(findings, x._replace(names=names)) for x in period_series(findings)]
+    return [_series_chart(findings, each) for each in period_series(findings)]
 
 
-def _series_chart(findings: Findings, series: PeriodSeries, prefix: str = "") -> BarChart:
+def _series_chart(findings: Findings, series: Series, prefix: str = "") -> BarChart:
     rows = []
-    for name, trend in zip(series.names, series.trends, strict=True):
+    for (name, _), trend in zip(series.parts, series.trends, strict=True):
         marks = list(trend[: len(findings.first.sides)])
         texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
         rows.append(BarRow(prefix + name, marks, texts))

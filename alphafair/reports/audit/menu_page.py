@@ -11,7 +11,7 @@ from alphafair.reports.audit import menu_words as words
 from alphafair.reports.audit.menu import RATIO, Menu
 from alphafair.reports.audit.page import render
 from alphafair.reports.audit.repair_words import LEGAL
-from alphafair.reports.audit.summary import about_the_rows
+from alphafair.reports.audit.summary import CAUTIONS, about_the_rows
 from alphafair.reports.style import BLUE, GREY, VERMILION, figure_style
 
 _PANEL_WIDTH, _PANEL_HEIGHT = 4.2, 3.2
@@ -63,7 +63,7 @@ def menu_picture(menu: Menu) -> bytes:
 
 def menu_page(menu: Menu, owner: str | None, purpose: str | None) -> str:
     findings, points = menu.findings, words.menu_points(menu)
-    cautions = [*points.pop("Cautions", []), *findings.warnings]
+    cautions = [*points.pop(CAUTIONS, []), *findings.warnings]
     last = menu.alternatives[-1].repair
     return render(
         "frontier.html",
@@ -73,7 +73,7 @@ def menu_page(menu: Menu, owner: str | None, purpose: str | None) -> str:
         purpose,
         about=about_the_rows(findings),
         tone="caution" if cautions else "plain",
-        points=points | {"Cautions": [*cautions, LEGAL]},
+        points=points | {CAUTIONS: [*cautions, LEGAL]},
         picture=base64.b64encode(menu_picture(menu)).decode(),
         width=520 * min(len(menu.shown_measures), 2),
         tables=[words.fairness_table(menu), words.price_table(menu), words.groups_table(menu)],

@@ -11,7 +11,7 @@ from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import group_labels
 from alphafair.reports.audit.menu import RATIO, Alternative, Menu
 from alphafair.reports.audit.repair_words import blind_sentence, cautions, reads_sentence
-from alphafair.reports.audit.summary import about_the_rows
+from alphafair.reports.audit.summary import CAUTIONS, first_screen
 from alphafair.reports.audit.verdict_words import fit_headline
 from alphafair.reports.markup import (
     TextTable,
@@ -22,7 +22,6 @@ from alphafair.reports.markup import (
     quoted,
     series,
     to_terminal,
-    wrap,
 )
 from alphafair.reports.wrapper.card import harshest_sentences, offsets_sentences
 
@@ -43,7 +42,7 @@ def menu_points(menu: Menu) -> dict[str, list[Note]]:
         "The search": [*(search if count else []), *menu.left_out],
     }
     shown = {title: list(map(Note, texts)) for title, texts in points.items()}
-    shown["Cautions"] = cautions(taken.findings) if menu.advised else []
+    shown[CAUTIONS] = cautions(taken.findings) if menu.advised else []
     return {title: notes for title, notes in shown.items() if notes}
 
 
@@ -207,10 +206,5 @@ def menu_json(menu: Menu) -> dict[str, Any]:
 
 
 def menu_text(menu: Menu) -> str:
-    points = menu_points(menu)
-    width = max(map(len, points)) + 2
-    opening = (
-        wrap(" ".join(map(str, notes)), f"{title}:".ljust(width)) for title, notes in points.items()
-    )
     tables = map(to_terminal, (fairness_table(menu), price_table(menu, checksums=True)))
-    return "\n\n".join([wrap(about_the_rows(menu.findings)), "\n".join(opening), *tables])
+    return first_screen(menu.findings, menu_points(menu)) + "\n" + "\n\n".join(tables)

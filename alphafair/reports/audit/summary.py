@@ -224,9 +224,9 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     summary = summarise(findings)
     points = dict(summary.points)
     for title in () if verbose else _GIVE_WAY:
-        if len(_first_screen(findings, points).splitlines()) >= _SCREEN_LINES:
+        if len(first_screen(findings, points).splitlines()) >= _SCREEN_LINES:
             points.pop(title, None)
-    text = _first_screen(findings, points)
+    text = first_screen(findings, points)
     notes = summary.notes + summary.details if verbose else summary.notes
     appendix = tables.appendix(findings)
     shown = appendix["thresholds"][:1] + appendix["periods"] + appendix["adjusted"][:1]
@@ -245,7 +245,7 @@ def findings_text(findings: Findings, verbose: bool) -> str:
     return text if verbose else f"{text}\n\nAdd --verbose for {rest}all the figures."
 
 
-def _first_screen(findings: Findings, points: dict[str, list[Note]]) -> str:
+def first_screen(findings: Findings, points: dict[str, list[Note]]) -> str:
     """Each point is one paragraph, but each caution begins a line."""
     width, lines = max(map(len, points)) + 2, [wrap(about_the_rows(findings)), ""]
     for title, notes in points.items():
