@@ -19,7 +19,7 @@ from alphafair.model.new_rows import Watch
 from alphafair.model.storage import dumps, loads, read_wrapper_file
 from alphafair.model.wrapper import FitRecord, Wrapper
 from alphafair.reports.audit.findings import CheckedWrapper, Findings, RepairFindings
-from alphafair.reports.wrapper.rules import score_scale
+from alphafair.reports.wrapper.rules import in_file
 from alphafair.statistics.goals import goals_of
 from alphafair.statistics.verdict import Verdict, judge_limits, judge_repair, judge_scores
 from alphafair.workflow.inputs import Inputs
@@ -132,8 +132,7 @@ def _differences(wrapper: Wrapper, inputs: Inputs, known: Ints | None) -> Iterat
     if inputs.roles.within != (wrapper.columns.within if wrapper.columns else ()):
         yield "The repair was not fitted to compare the groups within this column."
     if inputs.threshold != wrapper.threshold:
-        low, high = score_scale(wrapper)
-        cut = low + wrapper.threshold * (high - low)
+        cut = in_file(wrapper.threshold, wrapper)
         yield f"The repair was fitted for the threshold {cut:g}, not this one."
 
 

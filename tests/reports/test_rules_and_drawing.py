@@ -19,6 +19,7 @@ from alphafair.reports.wrapper.rules import (
     leaf_rules,
     pass_mark,
     passing_scores,
+    question_text,
     ranking_note,
 )
 from alphafair.reports.wrapper.text import rules_text, worked_example
@@ -74,6 +75,12 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(leaves, seed):
     for row, leaf in zip(frame.to_dict("records"), routed, strict=True):
         met = [rule.leaf for rule in rules if all(holds(text, row) for text in rule.conditions)]
         assert met == [leaf]
+
+
+def test_a_category_called_missing_is_not_worded_as_a_blank():
+    features = [Feature("job", ("missing",))]
+    named, blank = (question_text(category_question(0, [code]), features) for code in (0, -1))
+    assert (named, blank) == ('job is "missing"', "job is missing")
 
 
 def test_effects_and_decision_points():

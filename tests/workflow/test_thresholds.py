@@ -35,6 +35,13 @@ def test_each_threshold_has_its_own_figures_with_wider_intervals():
         assert widths[0] / widths[1] == pytest.approx(2.394 / 1.96, abs=0.02)
 
 
+def test_a_figure_that_leaves_out_a_tiny_group_says_so():
+    frame = scored()
+    frame.loc[:9, "sex"] = "x"
+    result = alphafair.audit(frame, **COLUMNS, criterion="selection_rate", threshold=CUTS)
+    assert "Gap in selection rate, without tiny groups: " in " ".join(result.to_dict()["summary"])
+
+
 def test_a_limit_holds_only_if_it_does_at_every_threshold():
     assert alphafair.audit(scored(), **COLUMNS, min_ratio=0.8, threshold=[0.45, 0.5]).holds
     with pytest.raises(AlphaFairError, match=r"broken at 0\.8") as caught:

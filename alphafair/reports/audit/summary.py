@@ -1,6 +1,5 @@
 """The one list of sentences that the terminal, the page and the JSON all show."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -18,9 +17,10 @@ from alphafair.reports.markup import joined, plural, quoted, to_terminal, wrap
 from alphafair.reports.wrapper import card
 from alphafair.reports.wrapper.rules import (
     ALL_ROWS,
+    in_file,
     leaf_rules,
+    mark_decimals,
     mark_or_end,
-    score_scale,
 )
 from alphafair.reports.wrapper.text import worked_example
 
@@ -206,10 +206,7 @@ def _move(wrapper: Wrapper, corrections: Sequence[Correction]) -> str:
 
 
 def _mark_text(wrapper: Wrapper, score: float) -> str:
-    """With two digits of the threshold's distance from the nearer end of the scale."""
-    low, high = score_scale(wrapper)
-    distance = min(wrapper.threshold, 1 - wrapper.threshold) * (high - low)
-    return f"{low + score * (high - low):z.{max(1 - math.floor(math.log10(distance)), 0)}f}"
+    return f"{in_file(score, wrapper):z.{mark_decimals(wrapper, 2)}f}"
 
 
 def _columns(names: Sequence[str]) -> str:

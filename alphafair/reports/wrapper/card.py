@@ -18,6 +18,7 @@ from alphafair.reports.wrapper.rules import (
     count_text,
     deciding_score,
     leaf_rules,
+    mark_decimals,
     pass_mark,
     passing_scores,
     score_scale,
@@ -34,10 +35,7 @@ def points_text(correction: Correction, wrapper: Wrapper) -> str:
         return f"always {constant_decision(correction, wrapper.threshold)}"
     if correction.alpha < 0:
         return "reversed"
-    low, high = score_scale(wrapper)
-    # Three digits of the threshold's distance from the nearer end of the scale.
-    distance = min(wrapper.threshold, 1 - wrapper.threshold) * (high - low)
-    digits = max(2 - math.floor(math.log10(distance)), 0)
+    (low, high), digits = score_scale(wrapper), mark_decimals(wrapper, 3)
     points = round((wrapper.threshold - mark) * (high - low), digits)
     return f"{points:+.{digits}f}" if points else "0"
 

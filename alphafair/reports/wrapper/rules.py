@@ -123,6 +123,18 @@ def score_scale(wrapper: Wrapper) -> tuple[float, float]:
     return (wrapper.columns and wrapper.columns.score_range) or (0.0, 1.0)
 
 
+def in_file(score: float, wrapper: Wrapper) -> float:
+    low, high = score_scale(wrapper)
+    return low + score * (high - low)
+
+
+def mark_decimals(wrapper: Wrapper, digits: int) -> int:
+    """Those that show ``digits`` of the threshold's distance from the nearer end of the scale."""
+    low, high = score_scale(wrapper)
+    distance = min(wrapper.threshold, 1 - wrapper.threshold) * (high - low)
+    return max(digits - 1 - math.floor(math.log10(distance)), 0)
+
+
 def on_scale(scores: Floats, scale: tuple[float, float]) -> Floats:
     """Scores from 0 to 1 on the file's scale, rounded so that an unchanged 612 is again 612."""
     low, high = scale
@@ -166,7 +178,7 @@ def pass_mark(correction: Correction, wrapper: Wrapper) -> str | None:
         return None
     low, high = score_scale(wrapper)
     step = Decimal(1).scaleb(Decimal(f"{score * (high - low):.12g}").adjusted() - 3)
-    mark = Decimal(f"{low + score * (high - low):.12g}")
+    mark = Decimal(f"{in_file(score, wrapper):.12g}")
     rounding = ROUND_FLOOR if correction.alpha > 0 else ROUND_CEILING
     return number_text(float((mark / step).to_integral_value(rounding) * step))
 

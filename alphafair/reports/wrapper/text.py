@@ -32,6 +32,7 @@ from alphafair.reports.wrapper.rules import (
     MOVED_FAR,
     conditions,
     effect_of,
+    in_file,
     mark_or_end,
     moves_far,
     pass_mark,
@@ -39,7 +40,6 @@ from alphafair.reports.wrapper.rules import (
     proxy_rules,
     question_text,
     reading_notes,
-    score_scale,
     shift,
 )
 
@@ -170,11 +170,8 @@ def worked_example(wrapper: Wrapper) -> Example | None:
     if not wrapper.changed:
         return None
     group, leaves, path = _typical_path(wrapper)
-    low, high = score_scale(wrapper)
-    threshold = wrapper.threshold
-    whole = _whole_correction(wrapper, leaves)
-    mark = mark_or_end(whole, threshold)
-    ends = sorted(low + score * (high - low) for score in (threshold, mark))
+    whole, threshold = _whole_correction(wrapper, leaves), wrapper.threshold
+    ends = sorted(in_file(score, wrapper) for score in (threshold, mark_or_end(whole, threshold)))
     # The roundest number between the old pass mark and the new one.
     rounded = [round(sum(ends) / 2, digits) for digits in range(9)]
     raw = next((each for each in rounded if ends[0] < each < ends[1]), round(ends[1], 4))
