@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,8 +64,10 @@ def test_each_turn_goes_to_the_worst_group_and_its_heaviest_leaf(method):
     assert len(open_leaves) > 1
 
 
-@pytest.mark.parametrize("method", [*SCORINGS, "guarded"])
-@pytest.mark.parametrize("criterion", ["cvar", "eoo", "sp"])
+# Under limits, the solver paces itself by the iterations allowed: test_solver.py has its stages.
+@pytest.mark.parametrize(
+    ("method", "criterion"), [*product(SCORINGS, ["cvar", "eoo", "sp"]), ("guarded", "cvar")]
+)
 def test_a_replayed_iteration_is_the_tree_that_stops_there(method, criterion, monkeypatch):
     rows, new = make_rows(bias=2), make_rows(seed=1, n=300)
     replayed = stages(fit(rows, criterion, method, iterations=6), new)
