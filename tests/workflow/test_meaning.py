@@ -196,7 +196,7 @@ def test_several_values_can_select_and_the_rest_are_listed(tmp_path):
     found, text = run_json(*command), run(*command)[1]
     assert found["volume"] == 0.4 and sum(column(found, "positives")) == 75
     assert found["negative_decisions"] == ["no offer", "withdrew"]
-    assert "no offer or withdrew" in text and "negative: Unpaid" in text
+    assert '"no offer" and "withdrew"' in text and 'negative: "Unpaid"' in text
 
 
 def test_a_wrapper_remembers_several_positive_labels(tmp_path):
