@@ -8,6 +8,7 @@ import pickle
 import platform
 import sys
 import traceback
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -58,7 +59,8 @@ class Memo:
             # zlib's checksum catches a damaged entry before pickle sees it.
             with suppress(FileNotFoundError, zlib.error):
                 return cast(Result, pickle.loads(zlib.decompress(path.read_bytes())))
-            result = compute()
+            with _passing_on_interrupts():
+                result = compute()
             with atomic_path(path) as scratch:
                 scratch.write_bytes(zlib.compress(pickle.dumps(result), 1))
             return result
@@ -73,6 +75,17 @@ class Memo:
                 "Set ALPHAFAIR_CACHE to a folder that you can write to."
             ) from error
         return folder / f"{digest(self.key)}.bin"
+
+
+@contextmanager
+def _passing_on_interrupts() -> Iterator[None]:
+    """scikit-learn's networks swallow Ctrl-C, and return a half-trained model with a warning."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Training interrupted by user")
+        try:
+            yield
+        except UserWarning as warning:
+            raise warning.__context__ or warning from None
 
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn")
