@@ -108,8 +108,8 @@ def _apply(arguments: argparse.Namespace) -> int:
     scorer = Scorer(load_wrapper(arguments.wrapper), arguments.file, options)
     raised, lowered = scorer.write(arguments.output)
     print(
-        f"Wrote {scorer.rows:,} rows to {arguments.output}. Decisions changed: "
-        f"{raised:,} from 0 to 1, {lowered:,} from 1 to 0."
+        f"Wrote {scorer.rows:,} {'row' if scorer.rows == 1 else 'rows'} to {arguments.output}. "
+        f"Decisions changed: {raised:,} from 0 to 1, {lowered:,} from 1 to 0."
     )
     return 0
 

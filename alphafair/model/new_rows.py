@@ -68,6 +68,7 @@ def band_profiles(wrapper: Wrapper, groups: pd.DataFrame) -> list[Profile]:
     """What to remember of the group columns that are cut into bands, whose unit matters too."""
     banded = groups[list({column.name: 0 for column in wrapper.group_columns if column.cuts})]
     numbers = pd.DataFrame({name: numbers_of(values) for name, values in banded.items()})
+    numbers = numbers.where(np.isfinite(numbers))  # a band, unlike a feature, may hold infinity
     return [
         replace(profile_of(each, numbers[each.name]), range=each.range)
         for each in find_features(numbers)[0]
