@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 DATA = $(if $(ACS),--acs "$(ACS)") $(if $(BANK),--bank "$(BANK)")
 DEMO_DATA = $(if $(ACS),dataset=acs "dataset.path=$(ACS)",dataset=adult)
 
-.PHONY: help install demo figures paper compare bench test
+.PHONY: help install demo figures paper compare bench test lint pytest
 
 help:
 	@echo "make demo      draw Figure 5 on Adult, offline; with ACS=FILE, on the paper's data"
@@ -59,11 +59,17 @@ compare-fronts: $(VENV)/.compare
 bench: $(VENV)/.bench
 	$(BIN)/python -m scripts.bench $(if $(ACS),--acs "$(ACS)") $(ARGS)
 
+# Side by side, since mypy alone would leave all cores but one idle.
 test: $(VENV)/.test
+	@$(MAKE) --no-print-directory -j2 lint pytest
+
+lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+pytest: $(VENV)/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile $(ARGS)
 
 $(BIN)/python:

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -13,6 +14,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# With pandas and scikit-learn loaded, each search for garbage is slow, so search seldom.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -144,7 +144,7 @@ def _shortfall_note(wrapper: Wrapper, constraint: Constraint, value: float, grow
         cause = "is unreachable through these predicted groups"
     elif record.blind and constraint.kind != "volume":
         cause = "is unreachable without reading the group, within the repair's bounds"
-    elif len(record.constraints) > 1 or {"band", "only_help"} & set(growth.obstacles):
+    elif len(record.constraints) > 1 or set(growth.obstacles) - {"no_features", "size"}:
         cause = "is unreachable within the repair's bounds"
     else:
         cause = "is unreachable, as tied scores or small groups move the rates in large steps"

@@ -165,7 +165,7 @@ def test_a_new_rate_fits_saves_loads_and_audits(capsys):
     rows = uneven_errors()
     rows["score"] = 1 / (1 + np.exp(-(2 * rows["skill"] + 1.5 * (rows["sex"] == "M") - 0.8)))
     criterion = module["EqualErrors"](tolerance=0.03)
-    tree = alphafair.AlphaTree(criterion=criterion, sensitive="sex")
+    tree = alphafair.AlphaTree(criterion=criterion, sensitive="sex", max_move=None)
     tree.fit(rows[["sex", "height"]], rows["hired"], scores=rows["score"]).save("wrapper.json")
     loaded = alphafair.AlphaTree.load("wrapper.json")
     fair = loaded.transform(rows[["sex", "height"]], scores=rows["score"])
