@@ -1,9 +1,12 @@
 """Small, quick runs for the tests of `alphafair run`."""
 
+from copy import deepcopy
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from omegaconf import OmegaConf
 
 from alphafair.cli.main import main
 from alphafair.results import load_run
@@ -15,9 +18,32 @@ BARE = (*GERMAN, "blackbox.calibration_folds=0", "baselines=none")
 
 
 def command(*arguments):
-    """`alphafair run`, less the figure, which takes longer than a small run does."""
-    with mock.patch("alphafair.experiment.runner.draw_run", _no_figure):
+    """`alphafair run`, less the figure and Hydra's repeated work, which outlast a small run."""
+    composed, compose = {}, ConfigLoaderImpl.load_sweep_config
+
+    def compose_once(loader, shared, overrides):
+        """Hydra's launcher asks for each config again, after the plan has."""
+        if (key := tuple(overrides)) in composed:
+            return composed.pop(key)
+        composed[key] = compose(loader, shared, overrides)
+        return deepcopy(composed[key])
+
+    with (
+        mock.patch("alphafair.experiment.runner.draw_run", _no_figure),
+        mock.patch.object(ConfigLoaderImpl, "load_sweep_config", compose_once),
+        mock.patch.object(OmegaConf, "load", _parse_once),
+    ):
         return main(["run", *map(str, arguments)])
+
+
+_PARSED = {}
+
+
+def _parse_once(file, parse=OmegaConf.load):
+    if (text := file.read()) not in _PARSED:
+        file.seek(0)
+        _PARSED[text] = parse(file)
+    return deepcopy(_PARSED[text])
 
 
 def _no_figure(run):

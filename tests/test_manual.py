@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from experiment_runs import QUICK, command
 
 from alphafair.cli.main import main
 
@@ -26,6 +27,11 @@ def blocks(text, language):
 def commands(block):
     lines = (shlex.split(line, comments=True) for line in block.replace("\\\n", " ").splitlines())
     return [words[1:] for words in lines if words[:1] == ["alphafair"]]
+
+
+def in_process(words):
+    """The guides plot their sweeps, so each run's own figure is left out."""
+    return command(*words[1:]) if words[:2] == ["run", "-m"] else main(words)
 
 
 def test_the_walk_through_and_the_python_examples_run(tmp_path, monkeypatch, capsys):
@@ -61,7 +67,7 @@ def test_the_readmes_experiments_are_valid(tmp_path, monkeypatch, capsys):
     assert main([*single, "--cfg", "job"]) == 0  # the run itself downloads
     assert "name: acs\n" in capsys.readouterr().out
     sweep[sweep.index("dataset=acs")] = "dataset=german"  # which needs no download
-    assert main([*sweep, "folds=2", "n_jobs=1", "blackbox.n_estimators=3"]) == 0
+    assert command(*sweep[1:], *QUICK, "wrapper.iterations=2") == 0
     assert len(list(Path("results/runs").glob("*/metrics.csv"))) == 6
 
 
@@ -78,7 +84,7 @@ def test_a_guide_runs_as_typed(guide, tmp_path, monkeypatch):
             exec(block, names)
         elif re.fullmatch(r"(alphafair [\w ,.:=/-]+\n)+", block.replace("\\\n", " ")):
             # These need no shell, and in a new process the imports would cost more than the run.
-            assert not any(map(main, commands(block)))
+            assert not any(map(in_process, commands(block)))
         else:
             done = subprocess.run(["sh", "-ec", block], capture_output=True, text=True)
             assert done.returncode == 0, done.stderr

@@ -40,6 +40,7 @@ def test_the_wheel_runs_outside_the_checkout(wheel, tmp_path):
     libraries = [folder for folder in sys.path if folder.endswith("-packages")]
     search = os.pathsep.join([str(tmp_path / "site"), *libraries])
     command = [sys.executable, "-S", "-m", "alphafair", "run", "folds=2", "n_jobs=1", "output=run"]
+    command += ["blackbox.n_estimators=8", "blackbox.calibration_folds=2", "wrapper.iterations=4"]
     subprocess.run(command, cwd=tmp_path, env={**os.environ, "PYTHONPATH": search}, check=True)
     summary = pd.read_csv(tmp_path / "run" / "summary.csv", index_col="method")
     assert summary.cvar["audacious"] < summary.cvar["blackbox"]

@@ -19,6 +19,13 @@ def menu():
     return alphafair.frontier(FRAME, **KEYWORDS, criterion="selection_rate")
 
 
+@pytest.fixture
+def _undrawn(menu, monkeypatch):
+    """For tests of which files are written, whatever they show."""
+    monkeypatch.setattr("alphafair.reports.audit.menu_page.menu_picture", lambda _: b"picture")
+    monkeypatch.setattr(type(menu), "to_html", lambda *_, **__: "page")
+
+
 def test_the_menu_runs_from_no_repair_to_the_tightest_and_each_keeps_its_limit(menu):
     table = menu.table
     assert table.error[0] == pytest.approx(((FRAME.score > 0.5) != FRAME.y).mean())
@@ -61,6 +68,7 @@ def test_the_folder_holds_one_menu_and_keeps_other_files(menu, tmp_path):
     }
 
 
+@pytest.mark.usefixtures("_undrawn")
 def test_only_files_that_an_earlier_menu_lists_are_replaced(menu, tmp_path):
     fair = alphafair.frontier(biased_frame(bias=0), **KEYWORDS, criterion="eoo")
     (tmp_path / "wrapper-2.json").write_text("mine")
@@ -100,6 +108,7 @@ def test_no_step_is_too_small_to_matter(today, tightest, steps):
     assert list(dict.fromkeys(_ladder(today, tightest, 0.2))) == steps
 
 
+@pytest.mark.usefixtures("_undrawn")
 def test_a_failed_write_replaces_no_file(menu, tmp_path):
     (tmp_path / "frontier.csv").write_text("wrapper,verdict,last month's")
     (tmp_path / "frontier.html").mkdir()

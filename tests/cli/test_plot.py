@@ -4,6 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import yaml
+from experiment_runs import command
 
 from alphafair.cli.main import main
 from alphafair.experiment.blackbox import BlackBox
@@ -74,7 +75,7 @@ def test_one_run_is_drawn_inside_its_folder_even_without_its_trees(runs, capsys)
 def test_adult_is_named_as_such_and_by_nothing_else(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quick = ["blackbox.n_estimators=1", "wrapper=audacious", "wrapper.iterations=1"]
-    assert main(["run", "dataset=adult", "folds=2", "n_jobs=1", "baselines=none", *quick]) == 0
+    assert command("dataset=adult", "folds=2", "n_jobs=1", "baselines=none", *quick) == 0
     (folder,) = Path("results/runs").glob("adult-*")
     assert "shift_to" not in folder.name
     (run,) = find_runs(folder)
@@ -90,11 +91,11 @@ def test_the_values_in_a_users_configs_are_defaults(tmp_path, monkeypatch):
         path = Path(f"conf/{name}.yaml")
         path.parent.mkdir(parents=True)
         path.write_text(text, encoding="utf-8")
-    run = ["run", "--config-dir", "conf", "baselines=mine", "blackbox=tree", "dataset=german"]
+    run = ["--config-dir", "conf", "baselines=mine", "blackbox=tree", "dataset=german"]
     run += ["folds=2", "n_jobs=1", "wrapper=guarded", "criterion=sp"]
-    assert main(run) == 0
+    assert command(*run) == 0
     assert Path("results/runs/german-tree-guarded-sp-mine-folds_2").is_dir()
-    assert main([*run, "-m", "baselines.mine.tolerance=0.01,0.5", "output=sweep"]) == 0
+    assert command(*run, "-m", "baselines.mine.tolerance=0.01,0.5", "output=sweep") == 0
     rows = frame.results_frame(find_runs(Path("sweep")))
     assert set(rows["study"]) == {"german-tree-folds_2"}
     assert "max_depth" not in frame.describe_setting(rows)

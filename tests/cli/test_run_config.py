@@ -141,7 +141,7 @@ def test_a_users_own_black_box_and_sweep(tmp_path):
         "hydra: {mode: MULTIRUN, sweeper: {params: {seed: '1,2'}}}\n"
     )
     mine = ("--config-dir", tmp_path, "+experiment=mine", "n_jobs=1", f"output={tmp_path}/runs")
-    assert command(*mine) == 0
+    assert command(*mine, "baselines=none", "wrapper.iterations=1") == 0
     assert sorted(path.name[:-9] for path in (tmp_path / "runs").iterdir()) == ["seed_1", "seed_2"]
 
 

@@ -59,12 +59,17 @@ def test_sigterm_while_the_config_is_read_is_no_mistake(tmp_path):
         assert command(*BARE, f"output={tmp_path}/run") == 143
 
 
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    return finished(tmp_path_factory.mktemp("earlier"), *BARE, "seed=2").folder
+
+
 @pytest.mark.parametrize(("stop", "code"), [(terminate, 143), (fill_the_disk, 2)])
-def test_saving_that_is_cut_short_changes_no_file(tmp_path, stop, code):
+def test_saving_that_is_cut_short_changes_no_file(tmp_path, earlier, stop, code):
     def copy(source, target):
         return stop() if source.name == "summary.csv" else target.write_bytes(source.read_bytes())
 
-    before = files_in(finished(tmp_path / "old", *BARE, "seed=2").folder)
+    before = files_in(shutil.copytree(earlier, tmp_path / "old"))
     with mock.patch("shutil.copyfile", copy):
         for name in ("old", "new"):
             assert command(*BARE, "overwrite=true", f"output={tmp_path / name}") == code
@@ -72,8 +77,9 @@ def test_saving_that_is_cut_short_changes_no_file(tmp_path, stop, code):
 
 
 def test_a_run_on_data_that_has_since_changed_is_kept(tmp_path):
-    first = finished(tmp_path / "run", *on_file(applicants(100), tmp_path / "a.csv"))
-    finished(tmp_path / "run", *on_file(applicants(120), tmp_path / "a.csv"))
+    bare = ("blackbox.calibration_folds=0", "baselines=none", "wrapper.iterations=1")
+    first = finished(tmp_path / "run", *on_file(applicants(100), tmp_path / "a.csv"), *bare)
+    finished(tmp_path / "run", *on_file(applicants(120), tmp_path / "a.csv"), *bare)
     (kept,) = first.folder.glob("earlier-*.zip")
     shutil.unpack_archive(kept, tmp_path / "kept")
     assert load_run(tmp_path / "kept").metrics.equals(first.metrics)

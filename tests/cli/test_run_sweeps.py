@@ -72,7 +72,7 @@ def test_six_runs_train_five_forests_load_once_and_fit_each_baseline_once(tmp_pa
 
 
 def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
-    assert command(*GERMAN, "-m", "wrapper.clip=1,0.5", "seed=1,2", f"output={tmp_path}") == 0
+    assert command(*BARE, "-m", "wrapper.clip=1,0.5", "seed=1,2", f"output={tmp_path}") == 0
     runs, printed = find_runs(tmp_path), capsys.readouterr().out.splitlines()
     for run in runs:
         clip, seed = run.config["wrapper"]["clip"], run.config["seed"]
@@ -84,7 +84,7 @@ def test_a_sweeps_table_and_folders_show_the_keys_that_vary(tmp_path, capsys):
     assert len(runs) == 4 and len(printed) < 15
 
     # Under another sweep these runs would have other names, and yet they are found.
-    assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 0
+    assert command(*BARE, "-m", "seed=1,2", f"output={tmp_path}") == 0
     assert "2 of them earlier" in capsys.readouterr().out
 
 
@@ -107,7 +107,7 @@ def test_a_crash_in_one_cell_stops_no_other(tmp_path, capsys):
         return 1 / 0 if spec.seed == 1 else run_fold(spec, *rest)
 
     with mock.patch.object(runner, "run_fold", crash_for_seed_one):
-        assert command(*GERMAN, "-m", "seed=1,2", f"output={tmp_path}") == 1
+        assert command(*BARE, "-m", "seed=1,2", f"output={tmp_path}") == 1
     assert [run.config["seed"] for run in find_runs(tmp_path)] == [2]
     assert "ZeroDivisionError" in capsys.readouterr().err
     assert "seed=1\nTraceback" in (tmp_path / "errors.log").read_text()
@@ -135,7 +135,7 @@ def killed_while_saving_the_second_run(*overrides):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork, which saves importing again")
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 def test_a_killed_sweep_resumes_to_the_same_results(tmp_path, monkeypatch, capsys):
-    sweep = ("-m", *GERMAN, "criterion=cvar,eoo,sp")
+    sweep = ("-m", *GERMAN, "blackbox.calibration_folds=0", "criterion=cvar,eoo,sp")
     assert command(*sweep, f"output={tmp_path}/whole") == 0
     monkeypatch.setenv("ALPHAFAIR_CACHE", str(tmp_path / "cache"))
     again = (*sweep, f"output={tmp_path}/killed")
@@ -206,10 +206,10 @@ def test_another_configs_folder_is_refused_unless_overwritten(tmp_path, capsys):
 
 
 def test_a_folder_taken_while_the_run_was_computed_is_left_alone(tmp_path, capsys):
-    other = finished(tmp_path / "other", *GERMAN, "seed=2").folder
+    other = finished(tmp_path / "other", *BARE, "seed=2").folder
     drawing = "alphafair.experiment.runner.draw_run"
     with mock.patch(drawing, lambda run: other.rename(tmp_path / "run")):
-        assert main(["run", *GERMAN, f"output={tmp_path}/run"]) == 2
+        assert main(["run", *BARE, f"output={tmp_path}/run"]) == 2
     assert "another config's run" in capsys.readouterr().err
     assert load_run(tmp_path / "run").config["seed"] == 2
 
@@ -225,8 +225,8 @@ def test_a_users_own_file_is_not_replaced(tmp_path, capsys, name):
 def test_a_users_predictions_file_is_in_the_way_only_of_predictions(tmp_path):
     (tmp_path / "predictions.parquet").write_text("mine")
     assert command(*GERMAN, "save_predictions=true", f"output={tmp_path}") == 2
-    finished(tmp_path, *GERMAN)
-    finished(tmp_path, *GERMAN, "overwrite=true")
+    finished(tmp_path, *BARE)
+    finished(tmp_path, *BARE, "overwrite=true")
     assert (tmp_path / "predictions.parquet").read_text() == "mine"
 
 

@@ -7,6 +7,7 @@ import folktables
 import pandas as pd
 import pytest
 from census_people import raw_people, raw_text
+from experiment_runs import command
 
 from alphafair.cli.main import main
 from alphafair.datasets import acs, download, load_acs
@@ -117,7 +118,7 @@ def test_the_default_run_downloads_a_full_width_file(publisher, zipped, tmp_path
     publisher.files["/2015/csv_pca.zip"] = zipped(files)
 
     quick = ["folds=2", "n_jobs=1", "blackbox.n_estimators=3", "wrapper.iterations=2"]
-    assert main(["run", "dataset=acs", *quick, f"output={tmp_path / 'run'}"]) == 0
+    assert command("dataset=acs", *quick, f"output={tmp_path / 'run'}") == 0
     dataset = load_acs()
     assert dataset.title == "ACS Income, CA 2015"
     assert dataset.labels.tolist() == folktables.ACSIncome.df_to_numpy(plain)[1].tolist()

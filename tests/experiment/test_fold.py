@@ -228,6 +228,7 @@ def test_guarded_meets_each_criterion_at_a_threshold_of_its_own(tmp_path):
     overrides = on_file(applicants(), tmp_path / "a.csv")
     for criterion in ("eoo", "sp", "selection_rate", "fpr"):
         guarded = ("wrapper=guarded", "wrapper.threshold=0.4", "criterion.tolerance=0.04")
+        guarded += ("baselines=none",)
         run = finished(tmp_path / criterion, *overrides, f"criterion={criterion}", *guarded)
         gaps = values(run, "guarded", "wrapper")[criterion].groupby("fold")
         assert gaps.first().max() > 0.04 + 1e-9 >= gaps.last().max()

@@ -161,8 +161,10 @@ def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_data():
     def run(cvar, **changes):
         return make_run(results={"audacious": {"cvar": cvar}}, changes=changes, iterations=1)
 
-    figures = figures_of([run(0.1, folds=3), run(0.3), run(0.4, **{"wrapper.proxy": True})])
-    columns = panels_of(figures["acs-rf-proxy/proxy-cvar"])[::4]
+    runs = [run(0.1, folds=3), run(0.3), run(0.4, **{"wrapper.proxy": True})]
+    results = results_frame(runs)
+    study = split_by(results, "study")["acs-rf-proxy"]
+    columns = panels_of(dict(study_figures(study, results, Look(runs)))["proxy-cvar"])[::4]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4])
 
