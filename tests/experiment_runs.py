@@ -3,12 +3,14 @@
 from copy import deepcopy
 from unittest import mock
 
+import joblib
 import numpy as np
 import pandas as pd
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from omegaconf import OmegaConf
 
 from alphafair.cli.main import main
+from alphafair.datasets import uci
 from alphafair.results import load_run
 
 QUICK = ("folds=2", "n_jobs=1", "blackbox.n_estimators=4", "blackbox.calibration_folds=2")
@@ -18,7 +20,7 @@ BARE = (*GERMAN, "blackbox.calibration_folds=0", "baselines=none")
 
 
 def command(*arguments):
-    """`alphafair run`, less the figure and Hydra's repeated work, which outlast a small run."""
+    """`alphafair run`, less the figure and repeated preparations, which outlast a small run."""
     composed, compose = {}, ConfigLoaderImpl.load_sweep_config
 
     def compose_once(loader, shared, overrides):
@@ -32,11 +34,12 @@ def command(*arguments):
         mock.patch("alphafair.experiment.runner.draw_run", _no_figure),
         mock.patch.object(ConfigLoaderImpl, "load_sweep_config", compose_once),
         mock.patch.object(OmegaConf, "load", _parse_once),
+        mock.patch.object(uci, "prepare", _prepare_once),
     ):
         return main(["run", *map(str, arguments)])
 
 
-_PARSED = {}
+_PARSED, _PREPARED = {}, {}
 
 
 def _parse_once(file, parse=OmegaConf.load):
@@ -44,6 +47,12 @@ def _parse_once(file, parse=OmegaConf.load):
         file.seek(0)
         _PARSED[text] = parse(file)
     return deepcopy(_PARSED[text])
+
+
+def _prepare_once(table, favourable, categorical, prepare=uci.prepare):
+    if (key := joblib.hash((table, favourable, categorical))) not in _PREPARED:
+        _PREPARED[key] = prepare(table, favourable, categorical)
+    return deepcopy(_PREPARED[key])
 
 
 def _no_figure(run):

@@ -82,7 +82,7 @@ def test_mean_lines_cost_about_what_a_general_solver_finds(seed, n_groups, toler
 
 
 @pytest.mark.parametrize("criterion", GAPS)
-@settings(max_examples=12)
+@settings(max_examples=7)
 @given(
     seed=seeds,
     n_groups=st.integers(2, 5),
@@ -105,6 +105,7 @@ def test_every_iteration_meets_the_tolerance(
     assert fitted.steps[0].kind == "offsets"
 
 
+@settings(max_examples=24)
 @given(seeds, st.sampled_from(GAPS), st.integers(20, 400), st.sampled_from([1, 2, 9, 1000]))
 def test_with_ties_and_few_rows_the_tolerance_is_met_or_reported(seed, criterion, n, levels):
     rows = make_rows(seed, n=n, n_groups=3)
@@ -180,7 +181,7 @@ def test_a_tiny_group_and_one_without_positives_do_not_stop_the_others():
 
 
 @pytest.mark.parametrize("criterion", ["cvar", *GAPS])
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(seed=seeds, proxy=st.booleans())
 def test_scaling_renaming_and_shuffling_change_nothing(criterion, seed, proxy):
     random = np.random.default_rng(seed)

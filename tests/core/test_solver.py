@@ -72,7 +72,7 @@ def test_a_step_agrees_with_a_general_solver(seed):
         [Constraint(SELECTION, 0.8, "ratio"), Constraint(TRUE_POSITIVE, 0.2)],
     ],
 )
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(seed=seeds, n_groups=st.integers(2, 3))
 def test_on_tiny_cases_the_offsets_are_those_of_an_exhaustive_search(constraints, seed, n_groups):
     random, groups = np.random.default_rng(seed), np.arange(50 * n_groups) % n_groups

@@ -64,7 +64,7 @@ def test_an_edit_is_noticed_however_deep_and_costs_no_training(capsys):
 
     def rerun(value, *more):
         write("parts/value.py", f"VALUE = {value}")
-        run = finished("run", *GERMAN, *MINE, *more)
+        run = finished("run", *GERMAN, *MINE, "blackbox.calibration_folds=0", *more)
         error = run.summary.set_index("method")["error"]["mine"]
         return round(error, 3), "Already done" in capsys.readouterr().out, run
 

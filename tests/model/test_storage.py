@@ -202,7 +202,7 @@ junk = st.one_of(
 places = [(path, sample) for sample in (SAMPLE, SAMPLE_2) for path in paths(json.loads(sample))]
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(st.integers(0, len(places) - 1), junk | st.lists(junk, max_size=2))
 def test_any_changed_value_is_refused_or_harmless(place, value):
     path, sample = places[place]

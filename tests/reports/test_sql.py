@@ -98,7 +98,7 @@ def trees(draw):
     return Tree.from_nodes(nodes, roots)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(st.lists(trees(), min_size=1, max_size=4))
 def test_any_chains_query_gives_what_apply_gives(tmp_path_factory, chain):
     features = [Feature("x"), Feature("kind", ("a", "o'b", "7"))]

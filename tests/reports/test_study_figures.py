@@ -21,6 +21,13 @@ def figures_of(runs, **options):
     } | dict(figures_across_studies(results, look))
 
 
+def figure_of(runs, path):
+    """One figure of one study, without drawing those that come after it."""
+    (folder, wanted), results = path.split("/"), results_frame(runs)
+    figures = study_figures(split_by(results, "study")[folder], results, Look(runs))
+    return next(figure for name, figure in figures if name == wanted)
+
+
 def lines_of(axes):
     return {line.get_label(): line for line in axes.lines if not line.get_label().startswith("_")}
 
@@ -51,7 +58,7 @@ def figure5():
         for criterion, names in baselines.items()
         for wrapper in ("conservative", "audacious", "guarded")
     ]
-    return figures_of(runs)["acs-rf/figure5"]
+    return figure_of(runs, "acs-rf/figure5")
 
 
 def test_each_criterion_has_its_measures_and_its_own_baselines(figure5):
@@ -78,7 +85,7 @@ def test_a_fold_that_ends_undefined_stays_undefined():
     gaps = [np.nan, 0.1, 0.1, 0.1, 0.1]
     run = make_run(results={"audacious": {"cvar": gaps}}, iterations=1)
     run.metrics.loc[run.metrics["iteration"] == 0, "cvar"] = 0.9
-    curve = lines_of(figures_of([run])["acs-rf/figure5"].axes[0])["audacious"].get_ydata()
+    curve = lines_of(figure_of([run], "acs-rf/figure5").axes[0])["audacious"].get_ydata()
     assert curve == pytest.approx([0.9, *[0.105] * 32])
 
 
@@ -142,7 +149,7 @@ def test_other_settings_stand_side_by_side_on_one_scale():
         make_run("audacious", "eoo", changes=changes, iterations=1)
         for changes in ({}, {"criterion.target": "constant"})
     ]
-    figure = figures_of(runs)["acs-rf/settings-eoo"]
+    figure = figure_of(runs, "acs-rf/settings-eoo")
     left, right = panels_of(figure)[::4]
     titles = ["".join(axes.get_title().split()) for axes in (left, right)]
     assert titles == ["target=pushup", "target=constant"]
@@ -151,7 +158,7 @@ def test_other_settings_stand_side_by_side_on_one_scale():
 
 def test_shift_has_a_column_for_each_target():
     run = make_run(results={"audacious": {"cvar": 0.3}}, shifts={"A": 0.1, "B": 0.2}, iterations=1)
-    columns = panels_of(figures_of([run])["acs-rf-shift/shift-cvar"])[::4]
+    columns = panels_of(figure_of([run], "acs-rf-shift/shift-cvar"))[::4]
     assert [axes.get_title() for axes in columns] == ["no shift", "Rows of A", "Rows of B"]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4, 0.5])
@@ -162,9 +169,7 @@ def test_proxy_groups_are_set_beside_the_true_ones_of_the_same_data():
         return make_run(results={"audacious": {"cvar": cvar}}, changes=changes, iterations=1)
 
     runs = [run(0.1, folds=3), run(0.3), run(0.4, **{"wrapper.proxy": True})]
-    results = results_frame(runs)
-    study = split_by(results, "study")["acs-rf-proxy"]
-    columns = panels_of(dict(study_figures(study, results, Look(runs)))["proxy-cvar"])[::4]
+    columns = panels_of(figure_of(runs, "acs-rf-proxy/proxy-cvar"))[::4]
     ends = [lines_of(axes)["audacious"].get_ydata()[-1] for axes in columns]
     assert ends == pytest.approx([0.3, 0.4])
 
@@ -250,7 +255,7 @@ def test_keys_that_are_swept_together_give_each_method_a_line_along_its_own():
         changes = {"criterion.tolerance": value, "baselines.dereoo.tolerance": value}
         return make_run("guarded", "eoo", results, changes=changes, iterations=1)
 
-    axes = figures_of([run(0.1), run(0.01), run(0.2)])["acs-rf/frontier-eoo"].axes[0]
+    axes = figure_of([run(0.1), run(0.01), run(0.2)], "acs-rf/frontier-eoo").axes[0]
     for method, key, scale in (("guarded", "tolerance", 1), ("dereoo", "dereoo.tolerance", 2)):
         line = lines_of(axes)[method]
         assert line.get_linestyle() != "None"
@@ -272,7 +277,7 @@ def test_a_method_looks_the_same_whatever_else_is_drawn():
 
 def test_an_undefined_measure_is_said_to_be_so():
     results = {name: {"eoo": np.nan} for name in ("audacious", "blackbox", "unclipped")}
-    figure = figures_of([make_run("audacious", "eoo", results, iterations=0)])["acs-rf/figure5"]
+    figure = figure_of([make_run("audacious", "eoo", results, iterations=0)], "acs-rf/figure5")
     assert [[text.get_text() for text in axes.texts] for axes in figure.axes] == [
         ["undefined"],
         [],

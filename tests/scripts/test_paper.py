@@ -55,6 +55,7 @@ def test_it_leaves_out_what_cannot_be_had_and_resumes_after_a_failure(paper, mon
     monkeypatch.setattr(paper, "MAIN_FIGURES", (f"{study}/figure5", "bank-rf/figure5"))
     monkeypatch.setattr(paper, "load_bank", offline)
     monkeypatch.setattr(paper, "load_acs", offline)
+    monkeypatch.setattr("alphafair.experiment.runner.draw_run", lambda run: [])
     assert paper.main([]) == 2
     assert "stopped at broken" in capsys.readouterr().err
     assert not Path("results/paper").exists()
