@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from scipy.sparse import dok_array, issparse, lil_array
 from scipy.special import expit
 from sklearn.base import clone
@@ -38,14 +37,8 @@ class FirstColumn:
         return np.c_[1 - scores, scores]
 
 
-def faulty_checks(estimator):
-    reason = "for a binary classifier, 1.6 gives the two fits that it compares different labels"
-    kinds = ("dense", "sparse") if sklearn.__version__.startswith("1.6.") else ()
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}
-
-
 @pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning", "ignore::RuntimeWarning")
-@parametrize_with_checks([FairWrapper(FirstColumn())], expected_failed_checks=faulty_checks)
+@parametrize_with_checks([FairWrapper(FirstColumn())])
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 
