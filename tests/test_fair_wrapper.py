@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy.sparse import dok_array, issparse, lil_array
 from scipy.special import expit
 from sklearn.base import clone
