@@ -15,7 +15,8 @@ from alphafair.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md"]
+PAGES += sorted(page for folder in ("docs", "results") for page in (ROOT / folder).rglob("*.md"))
 GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
 LINK = r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)[)"]'
 

@@ -1,6 +1,6 @@
 # @package _global_
 # Every method at one tolerance, on a weak and a strong black box: +experiment=compare
-# `make compare` runs it for each dataset. docs/reference/comparison.md has the results.
+# `make compare` runs it for each dataset. results/compare/README.md has the results.
 defaults:
   - override /dataset: adult
   - override /wrapper: scorecard

@@ -1,1 +1,1 @@
-"""`make bench`: time and memory, as ratios to a floor. See docs/reference/benchmarks.md."""
+"""`make bench`: time and memory, as ratios to a floor. See results/benchmarks.md."""

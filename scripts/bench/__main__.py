@@ -38,7 +38,7 @@ HEADLINES = (
     "run, with black boxes and baselines cached",
 )
 ROOT = Path(__file__).parents[2]
-RESULTS, PAGE = "results/benchmarks.md", "docs/reference/benchmarks.md"
+RESULTS, PAGE = "results/benchmarks.md", "docs/reference/evidence.md"
 _GENERATED = re.compile(r"(?<=<!-- results -->\n).*(?=<!-- end of results -->)", re.DOTALL)
 
 
@@ -67,6 +67,11 @@ def _setting(source: Source) -> str:
     return markdown_text(f"Data: {data}. Machine: {machine}.") + "\n"
 
 
+def _fill(page: str, tables: str) -> None:
+    text = (ROOT / page).read_text("utf-8")
+    write_text(ROOT / page, _GENERATED.sub(lambda _: f"\n{tables}\n", text))
+
+
 def _measure(source: Source, parts: Iterable[str], write: bool) -> None:
     pieces, measured = [setting := _setting(source)], dict[str, Line]()
     print(setting, flush=True)
@@ -76,12 +81,9 @@ def _measure(source: Source, parts: Iterable[str], write: bool) -> None:
         pieces.append(_table(title.format(source.size), lines))
         print(pieces[-1], flush=True)
     if write:
-        top = f"# Benchmarks\n\nWritten by `make bench`, by [this method](../{PAGE}).\n"
-        write_text(ROOT / RESULTS, "\n".join([top, *pieces]))
+        _fill(RESULTS, "\n".join(pieces))
         title = f"On {source.size:,} rows, but for the small audit and the run"
-        headlines = f"\n{_table(title, (measured[job] for job in HEADLINES))}\n{setting}\n"
-        page = (ROOT / PAGE).read_text("utf-8")
-        write_text(ROOT / PAGE, _GENERATED.sub(lambda _: headlines, page))
+        _fill(PAGE, f"{_table(title, (measured[job] for job in HEADLINES))}\n{setting}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

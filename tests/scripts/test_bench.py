@@ -21,11 +21,13 @@ def test_one_part_goes_from_the_data_to_both_pages(census_file, monkeypatch, cap
     monkeypatch.setattr(bench, "PARTS", {"sql": bench.PARTS["sql"]})
     monkeypatch.setattr(bench, "HEADLINES", ["the scorecard's SQL"])
     monkeypatch.setattr(bench, "ROOT", tmp_path)
-    (page := tmp_path / bench.PAGE).parent.mkdir(parents=True)
-    page.write_text("Before\n<!-- results -->\nold\n<!-- end of results -->\nAfter\n")
+    results, page = tmp_path / bench.RESULTS, tmp_path / bench.PAGE
+    for each in (results, page):
+        each.parent.mkdir(parents=True)
+        each.write_text("Before\n<!-- results -->\nold\n<!-- end of results -->\nAfter\n")
     assert bench.main(["--acs", census_file, "--max-rows", "20000", "--write"]) == 0
     printed, written = capsys.readouterr().out, page.read_text("utf-8")
-    assert printed.strip() in (tmp_path / bench.RESULTS).read_text("utf-8")
+    assert printed.strip() in results.read_text("utf-8")
     headline, other = (line for line in printed.splitlines() if "DuckDB copies" in line)
     assert all(part in written for part in ("Before", headline, "After"))
     assert not any(part in written for part in ("old", other))
