@@ -1,8 +1,10 @@
 """Write docs/reference/options.md from the options' one definition, in alphafair/options.py."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import fields
+from dataclasses import Field, fields
 from pathlib import Path
+from typing import Any
 
 from alphafair.options import CLASSES, SECTIONS
 
@@ -12,22 +14,30 @@ INTRODUCTION = """\
 # Options
 
 In Python these are keywords, with underscores, and `fit` is `repair`. An option marked … can be
-repeated, or takes a list. "Classes" are `AlphaTree` and `FairWrapper`. Each command's `--help` adds
-the few that only say what it prints and where, such as `--output`, `--json` and `--verbose`.\
+repeated, or takes a list. "The classes" are `AlphaTree` and `FairWrapper`. Each command's `--help`
+adds a few for what it prints, such as `--output`, `--json`, `--verbose` and `--title`.\
 """
+
+
+def takers(option: Field[Any]) -> str:
+    names = ("the classes" if name in CLASSES else name for name in option.metadata["takers"])
+    return ", ".join(dict.fromkeys(names))
 
 
 def lines() -> Iterator[str]:
     yield INTRODUCTION
     for section in SECTIONS:
-        yield f"\n## {section.__doc__}\n\n| option | for | meaning |\n|---|---|---|"
+        usual, _ = Counter(map(takers, fields(section))).most_common(1)[0]
+        yield f"\n## {section.__doc__}\n\nUnless marked, these are for: {usual}.\n"
+        yield "| option | meaning |\n|---|---|"
         for each in fields(section):
             about = each.metadata
-            commands = [taker for taker in about["takers"] if taker not in CLASSES]
-            takers = commands if len(commands) == len(about["takers"]) else [*commands, "classes"]
-            typed = f"--{each.name.replace('_', '-')} {about['metavar']}" if commands else each.name
-            name = f"`{typed.strip()}`" + (" …" if about["repeatable"] else "")
-            cells = (name, ", ".join(takers), about["help"])
+            typed = f"--{each.name.replace('_', '-')} {about['metavar']}".strip()
+            name = each.name if takers(each) == "the classes" else typed
+            cells = (
+                f"`{name}`" + (" …" if about["repeatable"] else ""),
+                about["help"] + ("" if takers(each) == usual else f" *({takers(each)})*"),
+            )
             yield "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
