@@ -1,4 +1,7 @@
-"""The methods that a run compares the wrapper with. See docs/reference/baselines.md."""
+"""The methods that a run compares the wrapper with. See docs/reference/baselines.md.
+
+A run whose baselines are cached fits none, so only a fit loads scikit-learn or a part of SciPy.
+"""
 
 from alphafair.baselines.contract import Baseline, BaselineRows, Fitted, Predictor
 from alphafair.baselines.curves import OST, RTO, GroupPlatt

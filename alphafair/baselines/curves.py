@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
-from sklearn.linear_model import LogisticRegression
+import scipy
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines.contract import (
@@ -74,7 +72,7 @@ class OST:
         parts = np.zeros(2 * rows.n_groups)
         # Scores of 0 and 1 all but kink the dual, which can stall L-BFGS until it starts afresh.
         for _ in range(_RESTARTS):
-            parts = minimize(
+            parts = scipy.optimize.minimize(
                 dual,
                 parts,
                 jac=True,
@@ -166,6 +164,8 @@ class GroupPlatt:
     uses_features: ClassVar[bool] = False
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
+        from sklearn.linear_model import LogisticRegression
+
         logits, lines = _logits(rows), []
         for at in rows.members():
             if labels[at].min() == labels[at].max():
@@ -175,10 +175,12 @@ class GroupPlatt:
             lines.append((model.coef_.item(), model.intercept_.item()))
         slopes, offsets = np.array(lines).T
         return Fitted(
-            lambda new: expit(slopes[new.groups] * _logits(new) + offsets[new.groups]),
+            lambda new: scipy.special.expit(
+                slopes[new.groups] * _logits(new) + offsets[new.groups]
+            ),
             2 * rows.n_groups,
         )
 
 
 def _logits(rows: BaselineRows) -> Floats:
-    return np.asarray(logit(_inside(rows.scores)))
+    return np.asarray(scipy.special.logit(_inside(rows.scores)))

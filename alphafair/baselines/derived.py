@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import isotonic_regression, linprog
+import scipy
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines.contract import BaselineRows, Fitted, Predictor, require_share
@@ -108,7 +107,9 @@ def _lower_hull(
     rules = np.flatnonzero(np.r_[True, np.diff(counted) > 0])
     # The slopes of a lower hull are the isotonic regression of the curve's slopes.
     widths = np.diff(counted[rules])
-    vertices = rules[isotonic_regression(np.diff(errors[rules]) / widths, weights=widths).blocks]
+    vertices = rules[
+        scipy.optimize.isotonic_regression(np.diff(errors[rules]) / widths, weights=widths).blocks
+    ]
     return counted[vertices] / counted[-1], errors[vertices], thresholds[vertices]
 
 
@@ -155,14 +156,14 @@ class DerOdds:
         curves = [_roc_hull(rows.scores[at], labels[at]) for at in rows.members()]
         thresholds, errors, rates = zip(*curves, strict=True)
         # The unknowns are each threshold's chance, then the least allowed value of each rate.
-        least = sparse.vstack([-sparse.eye_array(2)] * len(curves))
-        above_least = sparse.hstack([sparse.block_diag(rates), least])
+        least = scipy.sparse.vstack([-scipy.sparse.eye_array(2)] * len(curves))
+        above_least = scipy.sparse.hstack([scipy.sparse.block_diag(rates), least])
         ones = [np.ones((1, len(each))) for each in thresholds]
-        solution = linprog(
+        solution = scipy.optimize.linprog(
             np.r_[*errors, 0, 0],
-            sparse.vstack([above_least, -above_least]),
+            scipy.sparse.vstack([above_least, -above_least]),
             np.repeat([self.tolerance, 0], 2 * len(curves)),
-            sparse.block_diag([*ones, np.empty((0, 2))]),
+            scipy.sparse.block_diag([*ones, np.empty((0, 2))]),
             np.ones(len(curves)),
             bounds=[(0, None)] * sum(map(len, thresholds)) + [(None, None)] * 2,
         )

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
-from scipy.linalg import solve
-from scipy.optimize import minimize
-from scipy.special import expit
+import scipy
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines.contract import (
@@ -81,7 +79,9 @@ class InCVaR:
         shares = counted / counted.sum()
         l2 = self._chosen_penalty(signed, shares) if self.l2 == "auto" else self.l2
         weights = self._solve(signed, shares, l2)
-        return Fitted(lambda new: expit(design(_features(new)) @ weights), len(weights))
+        return Fitted(
+            lambda new: scipy.special.expit(design(_features(new)) @ weights), len(weights)
+        )
 
     def _chosen_penalty(self, signed: list[Floats], shares: Floats) -> float:
         if min(map(len, signed)) < _FOLDS:
@@ -116,7 +116,7 @@ class InCVaR:
             slopes, curvature = _derivatives(signed, weights, mix)
             curvature += np.diag(penalty + 1e-10)
             pulls = slopes + penalty * weights
-            moves = -solve(curvature, pulls.T, assume_a="pos")
+            moves = -scipy.linalg.solve(curvature, pulls.T, assume_a="pos")
             worst = _worst_mix(losses, -pulls @ moves, shares / (1 - self.beta), mix)
             step = moves @ worst
 
@@ -152,7 +152,7 @@ def _derivatives(signed: list[Floats], weights: Floats, mix: Floats) -> tuple[Fl
     """Each group's gradient (groups, d), and the Hessian (d, d) of the mix of their losses."""
     slopes, curvature = [], np.zeros((len(weights), len(weights)))
     for rows, share in zip(signed, mix, strict=True):
-        wrong = expit(-(rows @ weights))
+        wrong = scipy.special.expit(-(rows @ weights))
         slopes.append(-(wrong @ rows) / len(rows))
         if share > 0:
             scaled = rows * np.sqrt(wrong * (1 - wrong) * share / len(rows))[:, None]
@@ -165,7 +165,7 @@ def _worst_mix(losses: Floats, coupling: Floats, caps: Floats, start: Floats) ->
     # Measuring from the last mix keeps the digits that the final, tiny steps depend on.
     slope = coupling @ start - losses
     slope -= slope.mean()
-    best = minimize(
+    best = scipy.optimize.minimize(
         lambda move: (move @ (slope + coupling @ move / 2), slope + coupling @ move),
         np.zeros(len(start)),
         jac=True,

@@ -3,11 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import linprog
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_predict
+import scipy
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines.contract import RATES, BaselineRows, Fitted, GapMethod, Predictor
@@ -74,10 +70,10 @@ def _prices(gains: Floats, counts: Floats, n_groups: int, tolerance: float) -> F
     """The unknowns are each row's decision, then each rate's shared level."""
     totals, n_rates = counts.sum(axis=0), counts.shape[1] // n_groups
     levels = np.repeat(np.eye(n_rates), n_groups, axis=0) * totals[:, None]
-    excess = sparse.csr_array(np.hstack([counts.T, -levels]))
-    solution = linprog(
+    excess = scipy.sparse.csr_array(np.hstack([counts.T, -levels]))
+    solution = scipy.optimize.linprog(
         np.r_[-gains, np.zeros(n_rates)],
-        sparse.vstack([excess, -excess]),
+        scipy.sparse.vstack([excess, -excess]),
         np.tile(totals * tolerance / 2, 2),
         bounds=(0, 1),
         # With so few constraints, presolving takes far longer than solving.
@@ -91,6 +87,10 @@ def _prices(gains: Floats, counts: Floats, n_groups: int, tolerance: float) -> F
 
 def fit_chances(rows: BaselineRows, labels: Ints) -> tuple[Floats, Fitted]:
     """The fitting rows' ``chances``, out of fold, and a predictor of other rows'."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import KFold, cross_val_predict
+
     targets = 2 * rows.groups.astype(np.int64) + labels
     if len(targets) < 3 or np.ptp(targets) == 0:
         raise AlphaFairError("There are too few kinds of fitting rows to guess their groups.")
@@ -102,10 +102,8 @@ def fit_chances(rows: BaselineRows, labels: Ints) -> tuple[Floats, Fitted]:
         early_stopping=False,
         random_state=0,
     )
-    inputs, folds = (
-        np.c_[rows.scores, np.asarray(rows.features)],
-        KFold(3, shuffle=True, random_state=0),
-    )
+    inputs = np.c_[rows.scores, np.asarray(rows.features)]
+    folds = KFold(3, shuffle=True, random_state=0)
     unseen = cross_val_predict(trees, inputs, targets, cv=folds, method="predict_proba")
     trees.fit(inputs, targets)
     calibration = LogisticRegression(max_iter=1000).fit(_logs(unseen), targets)

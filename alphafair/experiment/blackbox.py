@@ -1,16 +1,14 @@
-"""The model that the experiment trains once and then treats as a black box."""
+"""The model that the experiment trains once and then treats as a black box.
 
+scikit-learn takes seconds to import in each process, and only training and scoring need it.
+"""
+
+import pickle
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.model_selection import StratifiedKFold
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from alphafair.arrays import Ints
 from alphafair.data.grouping import Grouping
@@ -23,12 +21,12 @@ MAX_INDICATORS = 100
 
 @dataclass(frozen=True)
 class BlackBox:
-    """An unfitted scikit-learn classifier, Platt-calibrated unless ``calibration_folds`` is 0.
+    """A pickled scikit-learn classifier, Platt-calibrated unless ``calibration_folds`` is 0.
 
     With ``by_name`` it gets a frame of the dataset's own columns, and not a matrix of numbers.
     """
 
-    estimator: BaseEstimator
+    pickled: bytes
     calibration_folds: int = 0
     sees_group: bool = True
     by_name: bool = False
@@ -50,14 +48,19 @@ class BlackBox:
             features.join(keys.iloc[groups].reset_index(drop=True)) if self.sees_group else features
         )
 
-    def train(self, inputs: pd.DataFrame, labels: Ints, seed: int) -> Pipeline:
+    def train(self, inputs: pd.DataFrame, labels: Ints, seed: int) -> Any:
+        from sklearn.base import clone
+        from sklearn.calibration import CalibratedClassifierCV
+        from sklearn.model_selection import StratifiedKFold
+        from sklearn.pipeline import make_pipeline
+
         rarer, needed = np.bincount(labels, minlength=2).min(), max(self.calibration_folds, 2)
         if rarer < needed:
             raise AlphaFairError(
                 f"The black box's training rows have only {rarer} of the rarer label, and it "
                 f"needs {needed}. Use more rows."
             )
-        model = clone(self.estimator)
+        model = clone(pickle.loads(self.pickled))
         unset = [key for key, value in model.get_params().items() if value is None]
         model.set_params(**{key: seed for key in unset if key.split("__")[-1] == "random_state"})
         if self.calibration_folds:
@@ -83,8 +86,13 @@ def model_inputs(features: pd.DataFrame, groups: Ints | None, n_groups: int) -> 
     return inputs.assign(group=groups if n_groups <= 2 else pd.Categorical(groups))
 
 
-def encoder_for(inputs: pd.DataFrame) -> ColumnTransformer:
+def encoder_for(inputs: pd.DataFrame) -> Any:
     """An unfitted map from ``model_inputs`` to a dense matrix with nothing missing."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
     numeric = [name for name in inputs if pd.api.types.is_numeric_dtype(inputs[name])]
     numbers = make_pipeline(
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),

@@ -11,20 +11,21 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from alphafair.arrays import Floats
 from alphafair.core.correction import clip_scores
+from alphafair.criteria import EqualOpportunity
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
 from alphafair.datasets import Dataset
 from alphafair.errors import AlphaFairError
 from alphafair.experiment.contest import Answer, answer_of, reads_group
-from alphafair.experiment.memo import Memo, refusing_exits
+from alphafair.experiment.memo import Memo, one_thread, refusing_exits
 from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.model.fitting import Fit, fit_wrapper
+from alphafair.model.settings import Settings
 from alphafair.model.storage import dumps
 from alphafair.results import CLIPPED, UNCLIPPED
 
@@ -53,10 +54,8 @@ def run_fold(
     spec: Spec, memo: Memo, data: Dataset, fold: int
 ) -> tuple[int, FoldResult | AlphaFairError]:
     """An error is returned: joblib would restart its workers, and raise whichever came first."""
-    # One thread: the workers already fill the cores, and a sum that is split between threads
-    # would make the last digits depend on n_jobs.
     with (
-        threadpool_limits(1),
+        one_thread(_library_of(spec.settings)),
         # Or scikit-learn would send its own tasks to Dask, to queue behind folds that await them.
         joblib.parallel_config("sequential", n_jobs=1),
         warnings.catch_warnings(record=True) as caught,
@@ -69,6 +68,13 @@ def run_fold(
             return fold, error
     result.warnings = [str(w.message) for w in caught if issubclass(w.category, UserWarning)]
     return fold, result
+
+
+def _library_of(settings: Settings) -> str:
+    """What the wrapper's fit would import by itself, on its own clock."""
+    if settings.guarded:
+        return "scipy.optimize"
+    return "sklearn.naive_bayes" if isinstance(settings.criteria[0], EqualOpportunity) else "numpy"
 
 
 class _Recorder:

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from filelock import FileLock
+from threadpoolctl import threadpool_limits
 
 import alphafair
 from alphafair.atomic import atomic_path
@@ -59,7 +60,7 @@ class Memo:
             # zlib's checksum catches a damaged entry before pickle sees it.
             with suppress(FileNotFoundError, zlib.error):
                 return cast(Result, pickle.loads(zlib.decompress(path.read_bytes())))
-            with _passing_on_interrupts():
+            with one_thread("sklearn.ensemble"), _passing_on_interrupts():
                 result = compute()
             with atomic_path(path) as scratch:
                 scratch.write_bytes(zlib.compress(pickle.dumps(result), 1))
@@ -75,6 +76,17 @@ class Memo:
                 "Set ALPHAFAIR_CACHE to a folder that you can write to."
             ) from error
         return folder / f"{digest(self.key)}.bin"
+
+
+@contextmanager
+def one_thread(library: str) -> Iterator[None]:
+    """Workers fill the cores, and a sum split between threads would change with n_jobs.
+
+    ``library`` is imported first: the limit reaches only what is loaded, and no clock runs yet.
+    """
+    importlib.import_module(library)
+    with threadpool_limits(1):
+        yield
 
 
 @contextmanager
@@ -166,7 +178,7 @@ def code_digests(
     sections = {key: config[key] for key in ("blackbox", "criterion")}
     sections |= {f"baselines.{name}": entry for name, entry in config["baselines"].items()}
     digests = {
-        key: "".join(_package_digest(package, folders) for package in _packages_in(section))
+        key: "".join(_package_digest(package, folders) for package in packages_in(section))
         for key, section in sections.items()
     }
     for name, baseline in baselines.items():
@@ -175,7 +187,7 @@ def code_digests(
     return {key: text for key, text in digests.items() if text}
 
 
-def _packages_in(value: Any) -> Iterator[str]:
+def packages_in(value: Any) -> Iterator[str]:
     """The package of each ``_target_`` in a section, unless its version is recorded anyway."""
     if isinstance(value, dict) and "_target_" in value:
         package = value["_target_"].partition(".")[0]
@@ -183,7 +195,7 @@ def _packages_in(value: Any) -> Iterator[str]:
             yield package
         value = list(value.values())
     for item in value if isinstance(value, list) else ():
-        yield from _packages_in(item)
+        yield from packages_in(item)
 
 
 @cache

@@ -9,8 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.tree import DecisionTreeClassifier
 
 from alphafair.arrays import Floats, Ints
 from alphafair.baselines import BaselineRows, Fitted, Predictor
@@ -127,6 +125,7 @@ class FairlearnThreshold(GapMethod):
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         from fairlearn.postprocessing import ThresholdOptimizer
+        from sklearn.preprocessing import FunctionTransformer
 
         self.counted(rows, labels)
         _require_both_labels(rows, labels)
@@ -162,6 +161,7 @@ class FairlearnReduction(Blindable):
 
     def fit(self, rows: BaselineRows, labels: Ints) -> Predictor:
         from fairlearn import reductions
+        from sklearn.tree import DecisionTreeClassifier
 
         def inputs(rows: BaselineRows) -> Floats:
             groups = [] if self.blind else [np.eye(rows.n_groups)[rows.groups]]

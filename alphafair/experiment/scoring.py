@@ -3,14 +3,11 @@
 import time
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import KFold, train_test_split
-from sklearn.pipeline import Pipeline
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
@@ -41,11 +38,11 @@ class Partition:
 
 def split_rows(rows: int, folds: int, seed: int, fold: int) -> Partition:
     """One fold's rows. They depend on nothing else, so all runs on the same data are paired."""
-    splitter = KFold(folds, shuffle=True, random_state=seed)
-    training, test = next(islice(splitter.split(np.arange(rows)), fold, None))
-    # KFold returns rows in file order, and files are often sorted: shuffle before halving.
-    blackbox, wrapper = train_test_split(training, test_size=0.5, random_state=seed)
-    return Partition(np.sort(blackbox), np.sort(wrapper), test)
+    # The rows of scikit-learn's KFold and train_test_split, which are slow to import.
+    test = np.array_split(np.random.RandomState(seed).permutation(rows), folds)[fold]
+    training = np.random.RandomState(seed).permutation(np.delete(np.arange(rows), test))
+    wrapper, blackbox = np.array_split(training, 2)
+    return Partition(np.sort(blackbox), np.sort(wrapper), np.sort(test))
 
 
 def _split(data: Dataset, spec: Spec, fold: int) -> Partition:
@@ -181,7 +178,7 @@ class ScoredFold:
         self.split = _split(data, spec, fold)
         self.training_seconds = 0.0
         self._spec = spec
-        self._model: Pipeline | None = None
+        self._model: Any = None
         self.rows_memo = memo.given(data.identity, spec.folds, spec.seed, fold, spec.settings.proxy)
         self.scores_memo = self.rows_memo.given(spec.config["blackbox"], spec.code.get("blackbox"))
         # The paper's proxy whatever the wrapper, so that all wrappers face the same black box.
@@ -226,7 +223,7 @@ class ScoredFold:
     def _known_groups(self, features: pd.DataFrame, groups: Ints) -> Ints:
         return groups if self.proxy is None else self.proxy.predict(features)
 
-    def _train(self, blackbox: BlackBox) -> Pipeline:
+    def _train(self, blackbox: BlackBox) -> Any:
         start, rows = time.perf_counter(), self.split.blackbox
         inputs = blackbox.inputs(*self.known_at(rows), self.data.grouping)
         model = blackbox.train(inputs, self.data.labels[rows], self._spec.seed)

@@ -36,6 +36,6 @@ def test_platt_solves_each_groups_likelihood_equations():
 
 def test_a_solver_that_fails_gives_no_predictor(monkeypatch):
     stopping = partial(linprog, options={"maxiter": 0, "presolve": False})
-    monkeypatch.setattr("alphafair.baselines.derived.linprog", stopping)
+    monkeypatch.setattr("scipy.optimize.linprog", stopping)
     with pytest.raises(AlphaFairError, match="was not solved"):
         DerOdds().fit(*simulate(1, 200, 3))

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
@@ -10,5 +12,6 @@ def test_rows_in_date_order_do_not_reverse_the_calibrated_scores():
     # As the rate drifts, an unshuffled fold holds out one period's negatives, another's positives.
     inputs = pd.DataFrame({"day": np.linspace(0, 1, 1000)})
     labels = (np.random.default_rng(0).random(1000) < 0.1 + 0.7 * inputs["day"]).to_numpy(int)
-    model = BlackBox(RandomForestClassifier(5, max_depth=4), 5).train(inputs, labels, seed=1)
+    forest = pickle.dumps(RandomForestClassifier(5, max_depth=4))
+    model = BlackBox(forest, 5).train(inputs, labels, seed=1)
     assert roc_auc_score(labels, model.predict_proba(inputs)[:, 1]) > 0.7

@@ -1,19 +1,17 @@
 import numpy as np
-from sklearn.model_selection import KFold
+import pytest
+from sklearn.model_selection import KFold, train_test_split
 
 from alphafair.experiment.scoring import split_rows
 
 
-def test_five_folds_are_40_40_20_and_test_on_scikit_learns_rows():
-    expected = KFold(5, shuffle=True, random_state=1).split(np.zeros(1000))
-    for fold, (_, test) in enumerate(expected):
-        split = split_rows(1000, 5, 1, fold)
+@pytest.mark.parametrize(
+    ("rows", "folds", "seed"), [(1000, 5, 1), (1003, 4, 2**32 - 1), (11, 2, 0)]
+)
+def test_the_rows_are_those_that_scikit_learn_gives(rows, folds, seed):
+    expected = KFold(folds, shuffle=True, random_state=seed).split(np.zeros(rows))
+    for fold, (training, test) in enumerate(expected):
+        split = split_rows(rows, folds, seed, fold)
+        halves = train_test_split(training, test_size=0.5, random_state=seed)
         parts = [split.blackbox, split.wrapper, split.test]
-        assert [len(part) for part in parts] == [400, 400, 200]
-        assert sorted(np.concatenate(parts)) == list(range(1000))
-        assert split.test.tolist() == test.tolist()
-
-
-def test_both_halves_come_from_all_over_a_sorted_file():
-    split = split_rows(10_000, 5, 1, 0)
-    assert abs(split.blackbox.mean() - split.wrapper.mean()) < 300
+        assert [part.tolist() for part in parts] == [sorted(part) for part in (*halves, test)]

@@ -3,9 +3,10 @@
 import inspect
 import math
 import os
+import pickle
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, get_type_hints
 
 import joblib
 import msgspec
@@ -23,7 +24,7 @@ from alphafair.experiment.config.arguments import (
     settings_of,
 )
 from alphafair.experiment.config.overrides import unknown_key
-from alphafair.experiment.memo import code_digests
+from alphafair.experiment.memo import Memo, code_digests, packages_in, versions
 from alphafair.experiment.scoring import MIN_ROWS
 from alphafair.experiment.spec import DataSource, Spec, aimed_column
 from alphafair.model.settings import Settings
@@ -214,6 +215,12 @@ def _criterion(section: Config) -> tuple[Criterion, Config]:
 def _blackbox(section: Config) -> BlackBox | None:
     if section == packaged("blackbox")["given"]:
         return None
+    # Remembered, since the check imports scikit-learn. A user's own code may build another now.
+    memo, is_own = Memo(None, (versions(), repr(section))), any(packages_in(section))
+    return memo.remember("estimators", lambda: _checked_blackbox(section), renew=is_own)
+
+
+def _checked_blackbox(section: Config) -> BlackBox:
     values = dict(section)
     kinds = {"calibration_folds": int, "sees_group": bool, "by_name": bool}
     ours = {k: converted(values.pop(k), kinds[k], f"blackbox.{k}") for k in kinds if k in values}
@@ -225,17 +232,14 @@ def _blackbox(section: Config) -> BlackBox | None:
         )
     if not hasattr(estimator, "predict_proba") and not ours.get("calibration_folds"):
         raise AlphaFairError("This black box gives no probabilities. Set calibration_folds to 5.")
-    _check_parameters(estimator)
-    return BlackBox(estimator, **ours)
-
-
-def _check_parameters(estimator: Any) -> None:
-    """By scikit-learn's private check: its public one is ``fit``, which comes after a download."""
-    if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
-        try:
+    try:
+        # scikit-learn's private check: its public one is ``fit``, which comes after a download.
+        if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
             estimator._validate_params()
-        except ValueError as error:
-            raise AlphaFairError(f"blackbox: {error}") from error
+        pickled = pickle.dumps(estimator)
+    except (ValueError, TypeError, AttributeError, pickle.PicklingError) as error:
+        raise AlphaFairError(f"blackbox: {error}") from error
+    return BlackBox(pickled, **ours)
 
 
 def _of_the_run(settings: Settings) -> Config:
