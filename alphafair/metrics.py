@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from alphafair.arrays import Array, Bools, Floats, Ints
+from alphafair.arrays import Array, Floats, Ints
 from alphafair.rates import POSITIVES_SCORE, STANDARD_RATES, Rate, favourable_rate
 
 # The rates whose gaps are always measured.
@@ -95,22 +95,17 @@ def cvar(losses: Floats, shares: Floats, beta: float = BETA) -> float:
 
 def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
     """The chance that a positive row outscores a negative one, a tie counting half."""
-
-    def ranked(rows: Bools) -> tuple[Floats, Floats]:
-        values = scores.compress(rows)
-        if weights is None:  # sorting is quicker than finding the order
-            return np.sort(values), np.ones(len(values))
-        order = np.argsort(values)
-        return values.take(order), weights.compress(rows).take(order) / (
-            weights.max(initial=0) or 1.0
-        )
-
-    (negatives, against), (positives, mass) = ranked(labels == 0), ranked(labels != 0)
-    if not (pairs := mass.sum() * against.sum()) > 0:
-        return np.nan
-    up_to = np.r_[0.0, np.cumsum(against)]
+    sides = labels == 0, labels != 0
+    negatives, positives = (np.sort(scores.compress(rows)) for rows in sides)
     below, not_above = negatives.searchsorted(positives), negatives.searchsorted(positives, "right")
-    return float((mass * (up_to.take(below) + up_to.take(not_above))).sum() / 2 / pairs)
+    if weights is None:
+        wins, pairs = below.sum() + not_above.sum(), len(negatives) * len(positives)
+    else:
+        weights = weights / (weights.max(initial=0) or 1.0)
+        against, mass = (weights[rows].take(np.argsort(scores[rows])) for rows in sides)
+        up_to, pairs = np.r_[0.0, np.cumsum(against)], mass.sum() * against.sum()
+        wins = (mass * (up_to.take(below) + up_to.take(not_above))).sum()
+    return float(wins / 2 / pairs) if pairs > 0 else np.nan
 
 
 def calibration_cells(scores: Floats, groups: Ints) -> Ints:
