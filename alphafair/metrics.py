@@ -102,7 +102,7 @@ def auc(labels: Array, scores: Floats, weights: Floats | None = None) -> float:
         wins, pairs = below.sum() + not_above.sum(), len(negatives) * len(positives)
     else:
         weights = weights / (weights.max(initial=0) or 1.0)
-        against, mass = (weights[rows].take(np.argsort(scores[rows])) for rows in sides)
+        against, mass = (weights.compress(at).take(scores.compress(at).argsort()) for at in sides)
         up_to, pairs = np.r_[0.0, np.cumsum(against)], mass.sum() * against.sum()
         wins = (mass * (up_to.take(below) + up_to.take(not_above))).sum()
     return float(wins / 2 / pairs) if pairs > 0 else np.nan
