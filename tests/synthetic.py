@@ -19,6 +19,8 @@ class Rows:
     labels: np.ndarray
     scores: np.ndarray
     groups: np.ndarray
+    ids: np.ndarray | None = None
+    known: np.ndarray | None = None
 
     def take(self, order):
         features = self.features.iloc[order].reset_index(drop=True)
@@ -48,7 +50,8 @@ def fit(
 ):
     keys = tuple((str(group),) for group in range(rows.groups.max() + 1))
     attribute = Attribute(Grouping((GroupColumn("group"),), keys), rows.groups)
-    scored = ScoredRows(rows.features, rows.scores, rows.labels == 1, (attribute,), weights)
+    about = weights, rows.ids, rows.known
+    scored = ScoredRows(rows.features, rows.scores, rows.labels == 1, (attribute,), *about)
     settings = Settings(parse_criteria(criterion, tolerance), method=method, **settings)
     return fit_wrapper(scored, settings, staged=staged)
 

@@ -23,7 +23,7 @@ def runs(trees: Sequence[Tree]) -> list[tuple[Cap | None, list[int]]]:
 
 def points(trees: Sequence[Tree], leaves: Ints, positions: Sequence[int]) -> Floats:
     """Each row's sum of points in the trees at these positions."""
-    return sum((trees[at].offset[leaves[:, at]] for at in positions), np.zeros(len(leaves)))
+    return sum((trees[at].offset.take(leaves[:, at]) for at in positions), np.zeros(len(leaves)))
 
 
 def corrections(trees: Sequence[Tree], leaves: Sequence[int]) -> dict[int, Correction]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +33,8 @@ class Question(NamedTuple):
         return self.missing_yes or MISSING in self.codes
 
     def ask(self, values: Array) -> Bools:
-        if len(self.codes) == 1:  # quicker than isin
-            return np.equal(values, self.codes[0])
-        if self.codes:
-            return np.isin(values, self.codes)
+        if self.codes:  # for so few, several times as fast as np.isin
+            return reduce(np.logical_or, (np.equal(values, code) for code in self.codes))
         # As float64, or numpy would round the cut to the precision of a float32 column.
         cut = np.float64(self.cut)
         return ~(values <= cut) if self.missing_yes else values > cut

@@ -195,7 +195,7 @@ class Fitter:
             monotone=self._monotone,
             staged=self._staged,
         )
-        return Solver(sample, problem.attributes, splitting, scale, plan)
+        return Solver(problem, splitting, scale, plan)
 
 
 def _monotone_features(settings: Settings, features: Sequence[Feature]) -> dict[int, int]:

@@ -165,27 +165,27 @@ class Repairer:
         return samples_of(self.inputs)
 
     @cached_property
-    def _fitters(self) -> list[tuple[Fitter, Ints | slice]]:
-        """For all the rows, and for each fold's complement, with the rows that each one scores.
+    def _whole(self) -> Fitter:
+        """A fitter keeps what it has grown, which the next bounds reuse."""
+        return Fitter(self.inputs.rows, self.settings)
 
-        A fitter keeps what it has grown, which the next bounds reuse.
-        """
+    @cached_property
+    def _folds(self) -> list[tuple[Fitter, Ints]]:
+        """A fitter for each fold's complement, with the fold's own rows."""
         rows = self.inputs.rows
-        whole = Fitter(rows, self.settings)
         folds = assign_folds(self._samples[0], fingerprints(rows))
         counted = np.ones(len(folds), dtype=bool) if rows.weights is None else rows.weights > 0
-        fitters: list[tuple[Fitter, Ints | slice]] = [(whole, slice(None))]
-        for fold in np.flatnonzero(np.bincount(folds)):
-            if len(fitting := np.flatnonzero((folds != fold) & counted)):
-                fitters.append((whole.on(fitting), np.flatnonzero(folds == fold)))
-        return fitters
+        return [
+            (self._whole.on(fitting), np.flatnonzero(folds == fold))
+            for fold in np.flatnonzero(np.bincount(folds))
+            if len(fitting := np.flatnonzero((folds != fold) & counted))
+        ]
 
     def _cross_fit(self, criteria: tuple[Criterion, ...]) -> tuple[Wrapper, Floats, Floats]:
         """The wrapper fitted on all the rows, its scores for them, and their held-out scores."""
-        whole, held_out = self._fitters[0][0], self.inputs.rows.scores.astype(np.float64)
+        whole, held_out = self._whole, self.inputs.rows.scores.astype(np.float64)
 
-        def fit(part: tuple[Fitter, Ints | slice]) -> tuple[Wrapper, Floats]:
-            fitter, scored = part
+        def fit(fitter: Fitter, scored: Ints | slice) -> tuple[Wrapper, Floats]:
             fitted = fitter.fit(criteria)
             return fitted.wrapper, whole.scores(fitted, scored)
 
@@ -193,13 +193,13 @@ class Repairer:
         try:
             # Around all the workers, since the limit holds for the whole process.
             with one_blas_thread():
-                fits = workers.map(fit, self._fitters)
-                (wrapper, own), *others = tqdm(
-                    fits, "fitting", len(self._fitters), leave=False, delay=1, disable=None
-                )
+                jobs = [workers.submit(fit, whole, slice(None))]  # runs while the folds are dealt
+                jobs += [workers.submit(fit, *fold) for fold in self._folds]
+                bar = tqdm(jobs, "fitting", leave=False, delay=1, disable=None)
+                (wrapper, own), *others = (job.result() for job in bar)
         finally:
             workers.shutdown(wait=False, cancel_futures=True)
-        for (_, rows), (_, scores) in zip(self._fitters[1:], others, strict=True):
+        for (_, rows), (_, scores) in zip(self._folds, others, strict=True):
             held_out[rows] = scores
         return wrapper, own, held_out
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from synthetic import fit, make_rows, naive_gap, output, stages
 
 from alphafair.core.binning import BinnedTable
-from alphafair.core.constraint import Constraint
+from alphafair.core.constraint import Constraint, Problem
 from alphafair.core.guarded.grower import Splitting
 from alphafair.core.guarded.limits import Bounds
 from alphafair.core.guarded.newton import IDENTITY
@@ -95,7 +95,8 @@ def test_on_tiny_cases_the_offsets_are_those_of_an_exhaustive_search(constraints
     kept, costs = outcomes(logits >= np.array(list(itertools.product(*cuts)))[:, groups])
     sample = Sample([], labels, chances, groups, n_groups)
     plan = Plan(Bounds(band=True), margin=0, lines=40, trees=1, steps=40)
-    solver = Solver(sample, [sample], Splitting(BinnedTable([]), 1_000), PLAIN, plan)
+    problem = Problem(sample, [sample], constraints)
+    solver = Solver(problem, Splitting(BinnedTable([]), 1_000), PLAIN, plan)
     growth = solver.under(constraints)
     selected = logits + growth.trees[0].offset[groups] > 0
     assert abs(selected.mean() - np.mean(logits > 0)) <= 0.05 + 1e-9
@@ -210,6 +211,58 @@ def test_rules_grown_on_some_rows_meet_the_limits_on_all(criterion, blind, monke
     for name in {"equalized_odds": ["eoo", "fpr"]}.get(criterion, [criterion]):
         assert naive_gap(name, rows, output(wrapper, rows), weights=weights) <= 0.02
     assert all(tree.rows[tree.leaves].sum() == 10_000 for tree in wrapper.trees)
+
+
+def repeated(rows, times):
+    people = np.repeat(np.arange(len(rows.scores)), times)
+    return rows.take(people).but(ids=people)
+
+
+@pytest.mark.parametrize("criterion", ["eoo", "equalized_odds"])
+def test_a_persons_repeated_rows_count_in_the_rates_as_a_weight_does(criterion):
+    rows, times = make_rows(), np.random.default_rng(0).integers(1, 5, 2000)
+    rows = rows.but(features=rows.features[[]])
+    options = {"margin": 0, "tolerance": 0.05}
+    copied = output(card(repeated(rows, times), criterion, **options), rows)
+    weighted = output(card(rows, criterion, weights=times * 1.0, **options), rows)
+    assert np.mean((copied > 0.5) != (weighted > 0.5)) <= 0.005
+    assert naive_gap("eoo", rows, copied, weights=times) <= 0.05
+
+
+def test_copies_of_a_person_are_no_more_evidence_than_one_row():
+    noise = repeated(make_rows(n=1000, blind=0), 8)
+    assert not card(noise, "eoo").features
+    assert card(noise.but(ids=None), "eoo").features
+    rows = make_rows()
+    once, copied = (output(card(each, "eoo", lines=6), rows) for each in (rows, repeated(rows, 3)))
+    assert copied == pytest.approx(once, abs=1e-3)
+
+
+def partly_known(rows):
+    """Blank labels, mostly in one group, and the rows that still have one."""
+    known = np.random.default_rng(0).random(len(rows.scores)) < 0.9 - 0.5 * rows.groups
+    return rows.but(labels=rows.labels & known, known=known), rows.take(np.flatnonzero(known))
+
+
+def test_rows_with_a_blank_label_teach_no_more_than_if_they_were_dropped():
+    rows = make_rows(n=4000)
+    blank, dropped = (output(fit(each, "cvar", iterations=5), rows) for each in partly_known(rows))
+    assert blank == pytest.approx(dropped)
+    # Their decisions still have a cost, which may move a group's offset, but no rule's points.
+    blank, dropped = (moves(card(each, "eoo", lines=6), rows) for each in partly_known(rows))
+    for group in (0, 1):
+        assert np.ptp((blank - dropped)[rows.groups == group]) < 0.01 < 1 < np.ptp(blank)
+
+
+def test_a_blank_label_counts_in_the_selection_rate_and_not_in_an_error_rate():
+    rows, labelled = partly_known(make_rows(n=4000))
+    wrapper = card(rows, "selection_rate,fpr", tolerance=0.05)
+    gaps = [
+        naive_gap(name, each, output(wrapper, each))
+        for name, each in (("selection_rate", rows), ("fpr", labelled))
+    ]
+    assert wrapper.fitted.reached == pytest.approx(gaps)
+    assert max(gaps) <= 0.05
 
 
 @pytest.mark.parametrize(

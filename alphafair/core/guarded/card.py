@@ -39,7 +39,7 @@ class _Lines:
         self.slots = slice(table.starts[feature], table.ends[feature])
         self.bins = table.columns[feature]
         self.terms: list[list[int]] = [[]]
-        self.of_bin = np.zeros(self.bins.n_bins, dtype=np.intp)
+        self.of_bin = np.zeros(self.bins.n_bins, dtype=np.int16)
         self.rising = [0]
         self.cuts: list[float] = []
         self.signs: list[int] = []
@@ -69,7 +69,7 @@ class _Lines:
         for cut in self.cuts:
             position += Question(self.feature, cut).ask(values)
         position[np.isnan(values)] = len(self.rising)
-        return np.array([*self.rising, self.of_bin[0]]).take(position)
+        return np.array([*self.rising, self.of_bin[0]], dtype=np.int16).take(position)
 
     def points(self, values: Floats) -> Floats:
         points = np.array([values[terms].sum() for terms in self.terms])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +115,6 @@ class Grower:
         self._after_a_split = len(roots) == 1 and any(tree.questions for tree in chain)
         self._losses: dict[int, float] = {}
 
-    @cached_property
     def draft(self) -> Draft:
         """The chain with this tree as it stands."""
         logits = np.empty(self._n_rows)
@@ -127,15 +126,13 @@ class Grower:
 
     def grow(self, most: int, advance: Callable[[], GrowthStep | str] | None = None) -> None:
         """Take steps until there are ``most`` in all, or ``advance`` says why there is none."""
-        self.stop_reason = OUT_OF_ITERATIONS
         while len(self.steps) < most:
             if isinstance(step := (advance or self.advance)(), str):
                 self.stop_reason = step
                 return
             self.steps.append(step)
-            vars(self).pop("draft", None)  # the cached draft is out of date
             if self._staged:
-                self.stages.append(self.draft)
+                self.stages.append(self.draft())
 
     def advance(self, worth_of_gains: Worth | None = None) -> GrowthStep | str:
         """Take the best step that beats noise, or say why there is none."""

@@ -31,10 +31,11 @@ class ProbabilityFit:
             self.splitting, chain, data, sample.groups, sample.n_groups, staged and single
         )
         last.grow(self.steps, partial(last.advance, worth))
+        trees = last.draft().trees
         if not single:
-            return self._as_chain(last.draft.trees, last.stop_reason)
+            return self._as_chain(trees, last.stop_reason)
         stages = [self.scale.for_vendor(draft.trees) for draft in last.stages]
-        return Growth(self.scale.for_vendor(last.draft.trees), last.steps, last.stop_reason, stages)
+        return Growth(self.scale.for_vendor(trees), last.steps, last.stop_reason, stages)
 
     def for_calibration(self, attributes: Sequence[Sample]) -> Growth:
         """Trees for all rows, and then a line for each root."""

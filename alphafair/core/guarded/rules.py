@@ -1,11 +1,10 @@
 """Grown rules on all the fitting rows: their margins under some numbers, and their trees."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
-from alphafair.arrays import Floats, Ints
+from alphafair.arrays import Floats
 from alphafair.core.correction import logit
 from alphafair.core.guarded.descent import Numbers
 from alphafair.core.guarded.limits import Bounds
@@ -27,9 +26,8 @@ class Rules:
     scale: Scale
     one_tree: bool
 
-    @cached_property
-    def _places(self) -> list[Ints]:
-        return self.shape.places(self.sample)
+    def __post_init__(self) -> None:
+        self._places = self.shape.places(self.sample)
 
     def parts(self, numbers: Numbers) -> tuple[Floats, Floats | float]:
         """The margins without the points, and the points before the clip."""

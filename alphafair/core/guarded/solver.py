@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from alphafair.arrays import Floats
 from alphafair.core.constraint import Band, Constraint, Problem
 from alphafair.core.correction import logit
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, Obstacle
@@ -23,12 +21,10 @@ from alphafair.core.guarded.scale import Scale
 from alphafair.core.guarded.shapes import Shape, Trees
 from alphafair.core.guarded.smoothing import GROWN, NARROW, WIDE, Rows
 from alphafair.core.guarded.targets import (
-    Chosen,
     group_aware_chances,
     label_regression,
     rows_to_grow_on,
 )
-from alphafair.core.sample import Sample
 from alphafair.core.tree import Tree
 
 OFFSETS_SUFFICE = "rules on features would gain too little"
@@ -71,15 +67,36 @@ class Grown(NamedTuple):
     rounds: list[Descent]
 
 
-@dataclass
 class Solver:
-    """Repairs for one set of rows. What does not depend on the limits is found only once."""
+    """Repairs for one set of rows. What does not depend on the limits is found only once.
 
-    sample: Sample
-    attributes: Sequence[Sample]
-    splitting: Splitting
-    scale: Scale
-    plan: Plan
+    None of it is a cached_property, under which Python 3.11 makes all the folds' threads queue.
+    """
+
+    def __init__(self, problem: Problem, splitting: Splitting, scale: Scale, plan: Plan) -> None:
+        sample, boundary = problem.sample, float(logit(scale.price))
+        self.sample, self.attributes, self.scale, self.plan = (
+            sample,
+            problem.attributes,
+            scale,
+            plan,
+        )
+        self._margins = scale.calibrated(sample.scores) - boundary
+        self._chosen = rows, stand_for, _ = rows_to_grow_on(sample, problem.attributes)
+        part = sample.take(rows)
+        if len(rows) < len(sample.scores):
+            part = replace(
+                part, weights=stand_for * (1.0 if part.weights is None else part.weights)
+            )
+        self._part = part
+        self._splitting = replace(splitting, table=splitting.table.take(rows, part.columns))
+        self._labels = label_regression(part, self._margins[rows] + boundary)
+        self._on_labels = self._rows(self._labels)
+        # No rules, and no offsets yet.
+        shape = self._shape(False)
+        self._plain = Grown(self._rules(shape), Descent(self._on_labels, shape, plan.bounds), [])
+        self._accurate: Grown | None = None
+        self._on_chances: Rows | None = None
 
     def under(self, constraints: Sequence[Constraint]) -> Growth:
         """The cheapest repair that is found to meet the constraints, or else to come near."""
@@ -101,7 +118,7 @@ class Solver:
 
     def _one_gap(self, limits: Limits) -> Growth:
         """Fit the rules to the labels, and then close the gap by one line for each group."""
-        grown = self._for_accuracy
+        grown = self._accurate = self._accurate or self._for_accuracy()
         finisher = self._finisher(limits, replace(self._on_labels, targets=grown.descent.chances))
         best = plain = finisher.by_window(self._plain.rules, self._plain.descent)
         if grown.rules.shape.splits:
@@ -111,11 +128,12 @@ class Solver:
         return self._growth(limits, plain, best, grown, finisher.by_window)
 
     def _any_limits(self, limits: Limits) -> Growth:
+        self._on_chances = self._on_chances or self._with_chances()
         finisher = self._finisher(limits, self._on_chances)
         best = plain = self._offsets_alone(finisher)
         kept = self._plain
         # The slope is the last resort, since a lower one gives the vendor's score less say.
-        for free_slope in (False, True) if self.splitting.table.columns or limits.on_scores else ():
+        for free_slope in (False, True) if self.sample.columns or limits.on_scores else ():
             grown = self._grown(self._shape(True), finisher.rows, limits, free_slope)
             kept, shape = kept if free_slope else grown, grown.rules.shape
             if not (shape.splits or (shape.has_slopes and limits.on_scores)):
@@ -135,7 +153,7 @@ class Solver:
         grown = self._grown(self._shape(False), finisher.rows, limits)
         tried = [finisher.by_steps(grown.rules, grown.descent), unchanged]
         # Among ties or few rows, smoothing can lead far from the best offsets.
-        if len(self._chosen.rows) == len(self._margins) or not self.splitting.table.columns:
+        if len(self._chosen.rows) == len(self._margins) or not self.sample.columns:
             tried.append(finisher.by_sweeps(unchanged))
         if self._has_window(limits):
             tried.append(finisher.by_window(rules, descent))
@@ -148,41 +166,7 @@ class Solver:
     def _one_tree(self) -> bool:
         return self.plan.lines is None and self.plan.trees == 1
 
-    @property
-    def _boundary(self) -> float:
-        return float(logit(self.scale.price))
-
-    @cached_property
-    def _margins(self) -> Floats:
-        return self.scale.calibrated(self.sample.scores) - self._boundary
-
-    @cached_property
-    def _chosen(self) -> Chosen:
-        return rows_to_grow_on(self.sample, self.attributes)
-
-    @cached_property
-    def _part(self) -> Sample:
-        rows, stand_for, _ = self._chosen
-        part = self.sample.take(rows)
-        if len(rows) == len(self._margins):
-            return part
-        return replace(part, weights=stand_for * (1.0 if part.weights is None else part.weights))
-
-    @cached_property
-    def _splitting(self) -> Splitting:
-        table = self.splitting.table.take(self._chosen.rows, self._part.columns)
-        return replace(self.splitting, table=table)
-
-    @cached_property
-    def _labels(self) -> Regression:
-        return label_regression(self._part, self._margins[self._chosen.rows] + self._boundary)
-
-    @cached_property
-    def _on_labels(self) -> Rows:
-        return self._rows(self._labels)
-
-    @cached_property
-    def _on_chances(self) -> Rows:
+    def _with_chances(self) -> Rows:
         labels, rows = self._labels, self._chosen.rows
         attributes = [replace(each, columns=()).take(rows) for each in self.attributes]
         chances = labels.targets
@@ -217,16 +201,8 @@ class Solver:
             shape, self.sample, self._margins, self.plan.bounds, self.scale, self._one_tree
         )
 
-    @cached_property
-    def _plain(self) -> Grown:
-        """No rules, and no offsets yet."""
-        shape, bounds = self._shape(False), self.plan.bounds
-        rules = self._rules(shape)
-        return Grown(rules, Descent(self._on_labels, shape, bounds), [])
-
-    @cached_property
     def _for_accuracy(self) -> Grown:
-        if self.sample.outcomes is None or not self.splitting.table.columns:
+        if self.sample.outcomes is None or not self.sample.columns:
             return self._plain
         grown = self._grown(self._shape(True), self._on_labels)
         for _ in range(2 if grown.rules.shape.splits else 0):
@@ -288,7 +264,7 @@ class Solver:
         _, points = best.rules.parts(best.numbers)
         at_edge = isinstance(last, Band) and abs(best.rates[-1] - last.bound) > _NEAR * last.slack
         found: dict[Obstacle, bool] = {
-            "no_features": not self.splitting.table.columns,
+            "no_features": not self.sample.columns,
             "max_move": bool(np.any(np.abs(points) > _NEAR * bounds.most)),
             "band": bounds.band and bool(at_edge),
             "only_help": bounds.helps != 0,

@@ -43,7 +43,8 @@ def shared_chain(
         grower.grow(steps)
         if not grower.steps:
             break
-        chain, data = grower.draft.trees, replace(data, logits=grower.draft.logits)
+        chain, logits = grower.draft()
+        data = replace(data, logits=logits)
     return chain, data
 
 

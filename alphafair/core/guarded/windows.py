@@ -80,15 +80,10 @@ def rate_curve(
 ) -> RateCurve:
     """``counted`` are the rows' weights in the rate, and ``weights`` those in the cost."""
     boundary = float(logit(threshold))
-    rising, mass = _tally(logits, weights)
-    counted_mass = mass
-    if counted is not None:
-        rows = np.flatnonzero(counted)
-        values, found = _tally(logits.take(rows), None if counted.dtype == bool else counted[rows])
-        counted_mass = np.zeros(len(rising))
-        counted_mass[np.searchsorted(rising, values)] = found
-    falling, mass = rising[::-1], mass[::-1]
-    hits = np.cumsum(np.r_[0.0, counted_mass[::-1]])
+    order = np.argsort(-logits)
+    falling = logits.take(order)
+    mass = np.ones(len(order)) if weights is None else weights.take(order)
+    hits = np.cumsum(np.r_[0.0, mass if counted is None else counted.take(order)])
     # A threshold τ prices a false positive at τ and a false negative at 1 − τ.
     costs = np.cumsum(np.r_[0.0, 2 * mass * (threshold - sigmoid(falling))])
     selected_now = int(np.count_nonzero(falling > boundary))
@@ -97,19 +92,11 @@ def rate_curve(
     separable[selected_now] = True
     choices = np.flatnonzero(separable)
     unchanged = int(np.searchsorted(choices, selected_now))
-    shifts = boundary - (padded.take(choices) + padded.take(choices + 1)) / 2
+    shifts = boundary - (padded[:-1] + padded[1:]).take(choices) / 2
     shifts[unchanged] = 0.0
     rates = hits.take(choices) / hits[-1]
     selected = np.cumsum(np.r_[0.0, mass]).take(choices)
     return RateCurve(shifts, rates, costs.take(choices) - costs[selected_now], selected, unchanged)
-
-
-def _tally(values: Floats, weights: Floats | None) -> tuple[Floats, Array]:
-    """The distinct values, and the weight of each."""
-    if weights is None:  # a plain sort is several times as fast as one that keeps positions
-        return np.unique(values, return_counts=True)
-    distinct, positions = np.unique(values, return_inverse=True)
-    return distinct, np.bincount(positions, weights)
 
 
 def rate_shifts(
