@@ -49,8 +49,10 @@ def repeated_people(rows: ScoredRows, unread: Callable[[], dict[str, Ints]]) -> 
     Copies hide among strangers where the scores are coarse, so the ``unread`` columns are then
     compared too, but for any that only numbers the rows.
     """
-    count = len(rows.scores)
-    if (ids := _copies(rows)) is not None or len(pd.unique(rows.scores)) > count / 2:
+    count, scores = len(rows.scores), len(np.unique(rows.scores))
+    if scores == count:
+        return None
+    if (ids := _copies(rows)) is not None or scores > count / 2:
         return ids
     others = {name: codes for name, codes in unread().items() if len(pd.unique(codes)) < count}
     if not others:

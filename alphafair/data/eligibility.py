@@ -10,7 +10,7 @@ import pandas as pd
 
 from alphafair.arrays import Bools, Ints
 from alphafair.data.features import FEWEST_PEOPLE, MAX_CATEGORIES
-from alphafair.data.people import FEWEST_KEYS, KEY_NAME
+from alphafair.data.people import FEWEST_KEYS, KEY_NAME, group_mixing
 from alphafair.data.rows import ScoredRows
 from alphafair.data.screening import leaks, predictors
 from alphafair.data.spelling import find_labels
@@ -38,6 +38,8 @@ _PERSONAL = re.compile(
 )
 _GIVES_GROUP_AUC = 0.95
 _LARGEST_GROUPS, _FEWEST_MEMBERS = 20, 30
+# Less than a key may have, since a segregated district is no person.
+_MOST_MIXING = 0.05
 
 
 def eligible_rows(
@@ -138,12 +140,11 @@ def _without_persons(column: "pd.Series[Any]", rows: ScoredRows) -> "pd.Series[A
 
 
 def _keeps_to_one_group(codes: Ints, rows: ScoredRows) -> bool:
-    """Whether nearly every row shares its value with others, but only with those of its group."""
-    groups = max((each.groups for each in rows.attributes), key=np.max)
+    """Whether most rows share their value with others, but only with those of their group."""
     repeated = _repeated(codes)
-    if repeated.mean() < 0.5 or np.bincount(groups + 1).max() > 0.9 * len(groups):
-        return False
-    return bool(np.mean(_distinct_within(codes, groups + 1)[repeated] == 1) > 0.95)
+    return (
+        repeated.mean() >= 0.5 and group_mixing(np.where(repeated, codes, -1), rows) < _MOST_MIXING
+    )
 
 
 def _distinct_within(codes: Ints, values: Ints) -> Ints:

@@ -96,10 +96,13 @@ def find_key(candidates: Iterable[Cells], rows: ScoredRows) -> Key | None:
     for column in candidates:
         named = KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
+            codes = _repeating(read_ids(column), named)
+            if codes is None or group_mixing(codes, rows) > _GROUPS_APART:
+                continue
             text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
-            values = _repeating(read_ids(column), named)
-            if values is not None and _is_one_person(rows, values, named, text):
-                keys.append(Key(named, column.name, person_numbers(values)))
+            if named or _rows_alike(codes, rows, text):
+                ids = person_numbers(np.where(codes < 0, np.nan, codes))
+                keys.append(Key(named, column.name, ids))
     return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
 
 
@@ -116,40 +119,50 @@ def possible_keys(table: Table, taken: Sequence[str]) -> list[str]:
     return names
 
 
-def _repeating(values: Floats, named: bool) -> Floats | None:
-    """The keys, with NaN for no one person's, if there are enough of them and some repeat."""
+def _repeating(values: Floats, named: bool) -> Ints | None:
+    """The keys, with −1 for no one person's, if there are enough of them and some repeat."""
     codes = np.fmax(values + 1, 0).astype(np.intp)  # 0 for a blank
     sizes = np.bincount(codes)
     sizes[0] = sizes[sizes > _MOST_OF_ONE_KEY * len(codes)] = 0
     if not (FEWEST_KEYS if named else _FEWEST_UNNAMED) <= np.count_nonzero(sizes) < sizes.sum():
         return None
-    return np.where(sizes.take(codes) > 0, values, np.nan)
+    return np.where(sizes > 0, np.arange(len(sizes)) - 1, -1).take(codes)
 
 
-def _is_one_person(rows: ScoredRows, values: Floats, named: bool, text: bool) -> bool:
-    """Compare each later row of a key with its first, and that with what strangers would give."""
-    keyed = np.flatnonzero(~np.isnan(values))
-    ids = values.take(keyed).astype(np.intp)
-    first = np.empty(int(ids.max()) + 1, dtype=np.intp)
-    first[ids[::-1]] = keyed[::-1]
-    later = keyed.compress(repeats := first.take(ids) != keyed)
-    earlier = first.take(ids.compress(repeats))
-    known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
-    groups = intersect(known, len(values)).groups
-    sizes = np.bincount(groups)
-    expected = len(later) * (1 - np.square(sizes / len(values)).sum())
-    differing = np.count_nonzero(groups.take(later) != groups.take(earlier))
-    if expected < _FEWEST_DIFFERENCES or differing > _GROUPS_APART * expected:
-        return False
+def group_mixing(keys: Ints, rows: ScoredRows) -> float:
+    """How often a key's later rows differ in group from its first, as a share of strangers' rate.
+
+    It is 0 for a person's key and about 1 for a job, or where there are too few rows to tell.
+    """
+    groups, (first, repeats) = _groups(rows), _first_rows(keys)
+    expected = repeats * (1 - np.square(np.bincount(groups) / len(groups)).sum())
+    differing = np.count_nonzero(groups != groups.take(first))
+    return 1.0 if expected < _FEWEST_DIFFERENCES else float(differing / expected)
+
+
+def _rows_alike(keys: Ints, rows: ScoredRows, text: bool) -> bool:
+    """Whether a key's rows are nearer in score or in outcome than strangers of one group are."""
+    groups, (first, repeats) = _groups(rows), _first_rows(keys)
 
     def alike(values: Floats) -> bool:
-        spread = np.var(values - (np.bincount(groups, values) / sizes).take(groups))
-        apart = np.square(values.take(later) - values.take(earlier)).mean() / 2
+        spread = np.var(values - (np.bincount(groups, values) / np.bincount(groups)).take(groups))
+        apart = np.square(values - values.take(first)).sum() / repeats / 2
         return bool(apart < _ROWS_APART * spread)
 
-    if named:
-        return True
     # Among exact copies, an income repeats as a key does. Copies have a test of their own.
-    if not text and np.array_equal(rows.scores.take(later), rows.scores.take(earlier)):
+    if not text and np.array_equal(rows.scores, rows.scores.take(first)):
         return False
     return alike(rows.scores) or (rows.labels is not None and alike(rows.labels.astype(float)))
+
+
+def _groups(rows: ScoredRows) -> Ints:
+    known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
+    return intersect(known, len(rows.scores)).groups
+
+
+def _first_rows(keys: Ints) -> tuple[Ints, int]:
+    """For each row, the first that has its key, or itself for −1. And how many rows are later."""
+    own, first = np.arange(len(keys)), np.empty(int(keys.max()) + 2, dtype=np.intp)
+    first[keys[::-1]] = own[::-1]
+    first = np.where(keys < 0, own, first.take(keys))
+    return first, np.count_nonzero(first != own)

@@ -241,7 +241,7 @@ def label_spellings(column: Cells, labels: Floats) -> tuple[list[str], list[str]
     text, codes = column.distinct
 
     def spelled(side: int) -> list[str]:
-        found = [label_of(text[code].as_py()) for code in pd.unique(codes[labels == side])]
+        found = [label_of(text[code].as_py()) for code in pd.unique(codes.compress(labels == side))]
         return sorted({_label_key(each): each for each in reversed(found)}.values())
 
     return spelled(0), spelled(1)

@@ -7,13 +7,14 @@ others, since it takes rows of any width and says on which line each one starts.
 import csv
 import io
 import re
+import string
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice, tee
 from typing import IO, Any
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -35,6 +36,7 @@ BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22
 SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 22
+_PLAIN_TEXT = string.printable.encode()
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -64,6 +66,10 @@ def open_delimited(
 def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     with opener() as stream:
         sample = stream.read(_SAMPLE_BYTES)
+    if not sample.translate(None, _PLAIN_TEXT):
+        return "utf-8"
+    import chardet  # slow, and most files are plain
+
     encoding = chardet.detect(
         sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )["encoding"]
@@ -154,42 +160,26 @@ class _TextFile:
                     continue
                 lines = done + 1 + np.arange(len(cells[0]))
                 if empty_rows(cells).any():  # only all of a row's cells can tell that it is empty
-                    cells = self._parse(block, range(len(self.header)), done)
+                    cells = self._regular_rows(block, range(len(self.header)), done)
                     yield without_empty_rows(cells, lines, positions)
                 else:
                     yield cells, lines
                 done += len(lines)
 
-    def _regular_rows(self, block: str, positions: Sequence[int], done: int) -> list[Any] | None:
-        """The columns at ``positions``, or None unless each line is one plain row."""
+    def _regular_rows(self, block: str, positions: Sequence[int], done: int) -> Any:
+        """The columns at ``positions``, of a block that follows ``done`` lines.
+
+        None unless each line is one plain row.
+        """
         if self.padded or not self.separator.isascii():
             return None
+        text = pa.array([block])  # a copy, so that Arrow's threads hold nothing of Python's at exit
         open_quote = rf'(^|[\x{{{ord(self.separator):x}}}\r\n]) *"([^"]|"")*([\r\n]|$)'
-        if '"' in block and matches(pa.array([block]), open_quote)[0]:
+        with ThreadPoolExecutor(1) as thread:  # the search takes as long as the parsing
+            irregular = thread.submit(lambda: '"' in block and matches(text, open_quote)[0])
+            parsed, odd = self._parse(text[0].as_buffer(), positions)
+        if irregular.result():
             return None
-        return self._parse(block, positions, done)
-
-    def _parse(self, block: str, positions: Sequence[int], done: int) -> list[Any]:
-        """Arrow arrays of text, for a block that follows ``done`` lines."""
-        names, data = list(map(str, range(len(self.header)))), block.encode()
-        odd: dict[int, str] = {}  # the lines with too few or too many cells
-
-        def set_aside(row: Any) -> str:
-            odd[row.number] = row.text
-            return "skip"
-
-        parsed = pa.csv.read_csv(
-            pa.BufferReader(data),
-            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-            pa.csv.ParseOptions(
-                delimiter=self.separator, ignore_empty_lines=False, invalid_row_handler=set_aside
-            ),
-            pa.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                include_columns=list(map(str, positions)),
-                check_utf8=False,
-            ),
-        )
         columns = [column.combine_chunks() for column in parsed.columns]
         if not odd:
             return columns
@@ -202,6 +192,28 @@ class _TextFile:
             pa.concat_arrays([column, pa.array([row[at] for row in rows], pa.string())]).take(order)
             for at, column in zip(positions, columns, strict=True)
         ]
+
+    def _parse(self, data: Any, positions: Sequence[int]) -> tuple[Any, dict[int, str]]:
+        """A table of text, and the lines with too few or too many cells, by their numbers."""
+        names, odd = list(map(str, range(len(self.header)))), dict[int, str]()
+        reading = pa.csv.ReadOptions(column_names=names)
+        parsing = pa.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
+        converting = pa.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            include_columns=list(map(str, positions)),
+            check_utf8=False,
+        )
+        with suppress(pa.ArrowInvalid):
+            return pa.csv.read_csv(pa.BufferReader(data), reading, parsing, converting), odd
+
+        def set_aside(row: Any) -> str:
+            odd[row.number] = row.text
+            return "skip"
+
+        # Only a single thread knows the number of a line.
+        reading.use_threads, reading.block_size = False, len(data) + 1
+        parsing.invalid_row_handler = set_aside
+        return pa.csv.read_csv(pa.BufferReader(data), reading, parsing, converting), odd
 
     def _irregular_rows(self, block: str, stream: IO[str], done: int) -> tuple[Any, Ints, int]:
         """All the columns, each row's line, and the number of lines that are done after them.

@@ -175,6 +175,8 @@ class Chunk:
     cells: dict[int, Any]
     rows: Ints
     lines: Ints | None
+    # Each column's `Cells.distinct`, once it has been asked for.
+    distinct: dict[int, tuple[Any, Ints]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -220,9 +222,14 @@ class Cells:
         with self._plain():
             return as_text(self.array)
 
-    @cached_property
+    @property
     def distinct(self) -> tuple[Any, Ints]:
         """The distinct texts without stray spaces, and each row's index among them."""
+        if self.position not in self.chunk.distinct:
+            self.chunk.distinct[self.position] = self._encoded()
+        return self.chunk.distinct[self.position]
+
+    def _encoded(self) -> tuple[Any, Ints]:
         array = self.array
         if pa.types.is_dictionary(array.type):  # which may list values that no row has
             array = array.cast(array.type.value_type)
