@@ -126,7 +126,7 @@ class Grouping:
         codes = self.numbers_for(found)
         unknown = np.flatnonzero(codes == UNKNOWN_GROUP).tolist()
         counts = np.bincount(rows).tolist() if unknown else []
-        return codes[rows], Counter({self._name(found.keys[at]): counts[at] for at in unknown})
+        return codes.take(rows), Counter({self._name(found.keys[at]): counts[at] for at in unknown})
 
     def numbers_for(self, finer: "Grouping") -> Ints:
         """The group, or UNKNOWN_GROUP, that holds each group of one with these columns or more."""
@@ -193,9 +193,9 @@ def intersect(parts: Iterable[Attribute], n_rows: int) -> Attribute:
         count, size = len(part.keys), len(joint.keys) * len(part.keys)
         combined = groups if len(joint.keys) == 1 else codes.astype(np.int64) * count + groups
         if size <= 2**15:  # count, rather than sort the rows
-            occupied = np.bincount(combined, minlength=size) > 0
+            occupied = np.bincount(combined := combined.astype(np.intp), minlength=size) > 0
             present = np.flatnonzero(occupied)
-            codes = (np.cumsum(occupied) - 1).astype(np.int16)[combined]
+            codes = (np.cumsum(occupied) - 1).astype(np.int16).take(combined)
         else:
             present, codes = np.unique(combined, return_inverse=True)
         new = [column not in joint.columns for column in part.columns]

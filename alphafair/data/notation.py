@@ -95,7 +95,7 @@ def _written_numbers(column: Cells, percent_as_fraction: bool) -> Parsed:
         # An exponent rather than a division, so that 29% is the same double as 0.29.
         text = pc.if_else(percent, pc.replace_substring_regex(text, r"([\d.])$", r"\1e-2"), text)
     values = _as_floats(pc.if_else(number & ~missing, text, "nan"))
-    return Parsed(values[codes], (~number & ~missing)[codes])
+    return Parsed(values.take(codes), (~number & ~missing).take(codes))
 
 
 def _as_floats(cells: Any) -> Floats:
@@ -234,7 +234,7 @@ def parse_dates(column: Cells, fitted: tuple[float, float] | None = None) -> Par
                 f"{first_year + 99}, which puts some dates far in the future. If they are past, "
                 "write the years with four digits."
             )
-    return Parsed(values[codes], (np.isnan(values) & ~blank)[codes])
+    return Parsed(values.take(codes), (np.isnan(values) & ~blank).take(codes))
 
 
 def _first_year(fitted: tuple[float, float] | None) -> int:

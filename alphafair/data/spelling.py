@@ -78,7 +78,7 @@ def declared_blank(column: Cells, text: Any) -> Bools:
 
 
 def _factorize(column: "pd.Series[Any]", known: Collection[str]) -> tuple[Ints, list[str | None]]:
-    """Each row's position in a list of labels, where None is a blank. So is position −1, the last.
+    """Each row's position in a list of labels, where None is a blank. So is the first.
 
     A label that a wrapper was fitted on is ``known``, and no blank however it is spelled.
     """
@@ -89,7 +89,7 @@ def _factorize(column: "pd.Series[Any]", known: Collection[str]) -> tuple[Ints, 
     # Through numpy, which keeps a float32's short spelling.
     labels = map(label_of, values.to_numpy())
     kept = [label if not re.match(BLANK, label) or label in known else None for label in labels]
-    return positions, [*kept, None]
+    return np.add(positions, 1, dtype=np.intp), [None, *kept]
 
 
 def find_labels(
@@ -97,7 +97,7 @@ def find_labels(
 ) -> tuple[tuple[str, ...], Ints]:
     """The column's sorted labels, each in its commonest spelling, and the rows' codes."""
     positions, labels = _factorize(column, known)
-    counts = np.roll(np.bincount(positions.astype(np.intp) + 1, minlength=len(labels)), -1)
+    counts = np.bincount(positions, minlength=len(labels))
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for label, count in zip(labels, counts.tolist(), strict=True):
         if label is not None and count:
@@ -115,7 +115,7 @@ def match_labels(column: "pd.Series[Any]", known: Sequence[str]) -> Ints:
 def _codes(positions: Ints, labels: Sequence[str | None], known: Sequence[str]) -> Ints:
     index = {key_of(label): code for code, label in enumerate(known)}
     codes = [MISSING if label is None else index.get(key_of(label), UNSEEN) for label in labels]
-    return np.array(codes, dtype=np.min_scalar_type(-len(known) - 2))[positions]
+    return np.array(codes, dtype=np.min_scalar_type(-len(known) - 2)).take(positions)
 
 
 def _natural_order(label: str) -> tuple[bool, float, str]:

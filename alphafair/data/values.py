@@ -207,8 +207,7 @@ def read_labels(
         if len(values) > 2 and meant in wanted and slip not in wanted:
             fault = f"which looks like a slip for {values[meant]!r}"
             column.refuse((keys == slip)[codes], fault, f"Correct it. {naming}")
-    labels: Floats = np.where(blank, np.nan, np.isin(keys, list(wanted or _POSITIVE_LABELS)))[codes]
-    return labels
+    return np.where(blank, np.nan, np.isin(keys, list(wanted or _POSITIVE_LABELS))).take(codes)
 
 
 def read_decisions(column: Cells, positive: Sequence[object], labels: Floats | None) -> Floats:
@@ -239,9 +238,11 @@ def read_decisions(column: Cells, positive: Sequence[object], labels: Floats | N
 def label_spellings(column: Cells, labels: Floats) -> tuple[list[str], list[str]]:
     """The negative values and the positive ones, as they are first written."""
     text, codes = column.distinct
+    sides = np.empty(len(text))
+    sides[codes] = labels
 
     def spelled(side: int) -> list[str]:
-        found = [label_of(text[code].as_py()) for code in pd.unique(codes.compress(labels == side))]
+        found = [label_of(each) for each in text.filter(sides == side).to_pylist()]
         return sorted({_label_key(each): each for each in reversed(found)}.values())
 
     return spelled(0), spelled(1)
@@ -258,7 +259,8 @@ def read_ids(column: Cells) -> Floats:
     """Number the people, with NaN where blank. IDs match as written, so 007 is not 7."""
     text, codes = column.distinct
     numbers = pd.factorize(text.to_pandas(), sort=True)[0]
-    return np.where(matches(text, BLANK) | declared_blank(column, text), np.nan, numbers)[codes]
+    blank = matches(text, BLANK) | declared_blank(column, text)
+    return np.where(blank, np.nan, numbers).take(codes)
 
 
 def read_periods(column: Cells) -> pd.Categorical:

@@ -213,7 +213,7 @@ class _Numbers(_Column):
         if self.feature.date:
             return
         sizes = np.abs(numbers, dtype=np.float64)
-        logs = np.log(sizes := sizes[(sizes > 0) & (sizes < np.inf)])
+        logs = np.log(sizes := sizes.compress((sizes > 0) & (sizes < np.inf)))
         small = (self.profile and self.profile.small) or 0.0
         self.sized += len(sizes)
         self.huge += int(np.count_nonzero(sizes > _BEYOND_RANGE * max(-low, high)))
@@ -270,7 +270,7 @@ class _Bands(_Numbers):
 
 def _category_counts(values: "pd.Series[Any]", feature: Feature) -> Counter[str]:
     labels, codes = find_labels(values, feature.categories or ())
-    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    counts = np.bincount(codes.compress(codes >= 0), minlength=len(labels))
     return Counter(dict(zip(labels, counts.tolist(), strict=True)))
 
 

@@ -120,9 +120,8 @@ def cvar_interval(losses: Means, shares: Floats, beta: float) -> Estimate:
     return Estimate(found.value, max(found.low, 0.0), found.high)
 
 
-def cvar_change(sample: Sample, after: Floats, beta: float = BETA) -> Estimate:
-    """CVaR under ``after``, minus that under the sample's own scores."""
-    old, new = log_losses(sample, sample.scores), log_losses(sample, after)
+def cvar_change(sample: Sample, old: Floats, new: Floats, beta: float = BETA) -> Estimate:
+    """CVaR of the rows' ``new`` log-losses, minus that of their ``old`` ones."""
     first, second, rise = (means_by_group(sample, losses) for losses in (old, new, new - old))
     return _interval(group_shares(sample), beta, first, second, _squared_error(rise), (-1.0, 1.0))
 

@@ -250,7 +250,11 @@ def _plain_moments(
     """Means, variances and sizes of independent rows of equal weight, in far fewer passes."""
     groups, count = sample.groups, sample.n_groups
     if count == 1 and counted is None and len(values):
-        return np.array([values.mean()]), np.array([values.var()]), np.array([float(len(values))])
+        mean = values.mean(keepdims=True)
+        variance = (
+            mean * (1 - mean) if values.dtype == bool else values.var(keepdims=True, mean=mean)
+        )
+        return mean, variance, np.array([float(len(values))])
     # The rows that do not count go to groups beyond the last.
     cells = groups if counted is None else groups + np.int16(count) * ~counted
     if values.dtype == bool:

@@ -113,12 +113,12 @@ def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
     costs, dearest = _error_costs(sample, found.price)
     add_change("error", more_errors)
     add_change("cost", costs * more_errors, dearest)
-    losses = log_losses(sample, scores)
+    earlier, losses = log_losses(sample, sample.scores), log_losses(sample, scores)
     _add_losses(found, "after", repaired, losses)
-    rises = losses - log_losses(sample, sample.scores)
+    rises = losses - earlier
     widest = float(np.abs(rises).max(where=row_weights(sample) > 0, initial=1e-12))
     if not found.estimators:
-        tail = cvar_change(sample, scores, found.beta) if found.moved else NO_CHANGE
+        tail = cvar_change(sample, earlier, losses, found.beta) if found.moved else NO_CHANGE
         found.table["cvar", "change", "all"] = tail
         found.add("log_loss", "change", means_by_group(sample, rises, bounds=(-widest, widest)))
     add_change("log_loss", rises, widest)

@@ -18,7 +18,7 @@ from alphafair.statistics.gaps import (
     ratios_to,
     tukey_z,
 )
-from alphafair.statistics.losses import cvar_change
+from alphafair.statistics.losses import cvar_change, log_losses
 from alphafair.statistics.means import Means, means_by_group
 from alphafair.statistics.measure import compare, measure
 
@@ -155,7 +155,7 @@ def test_far_from_a_kink_paired_intervals_are_those_of_the_paired_t_test():
     expected = stats.ttest_rel(after[1::2], before[1::2]).confidence_interval()
     assert (found.low, found.high) == pytest.approx(expected, abs=2e-4)
 
-    found = cvar_change(rows, after)
+    found = cvar_change(rows, log_losses(rows, before), log_losses(rows, after))
     losses = [row_losses(labels, scores)[1::2] for scores in (after, before)]
     expected = stats.ttest_rel(*losses).confidence_interval()
     assert (found.low, found.high) == pytest.approx(expected, abs=1e-3)
@@ -172,7 +172,7 @@ def test_paired_intervals_hold_where_all_groups_tie():
         rows = sample(random.random(3_600) < before, before, groups, 12)
         after = np.where(groups == 0, before**2, before)
         gap = gap_change(pair_up(rows, SELECTION, after))
-        tail = cvar_change(rows, after)
+        tail = cvar_change(rows, log_losses(rows, before), log_losses(rows, after))
         truth = (0.5**0.5 - 0.5) / 0.8
         covered.append([gap.low <= truth <= gap.high, tail.low <= loss_change <= tail.high])
     assert (np.mean(covered, axis=0) >= 0.93).all()
