@@ -133,6 +133,11 @@ class TopDown:
         return BinnedTable(self.sample.columns)
 
     @cached_property
+    def wrong_logits(self) -> Floats:
+        """Each row's logit of the label that it does not have, whose softplus is its log-loss."""
+        return np.asarray(self.logits * (1.0 - 2.0 * self.sample.labels))
+
+    @cached_property
     def targets(self) -> Targets:
         return self.criterion.targets(self.sample, self.clip, self.start)
 
@@ -219,13 +224,13 @@ class TopDown:
     def _leaf(self, node: int, rows: Ints) -> _OpenLeaf:
         sample, rate, value_sum = self.sample, self.criterion.rate, 0.0
         for block in blocks(len(rows)):
-            part = rows[block]
-            logits = self.nodes[node].alpha * self.logits.take(part)
-            labels = sample.labels[part] if rate is None or rate.needs_labels else np.zeros(0)
+            part, alpha = rows[block], self.nodes[node].alpha
             if rate is None:
-                values = softplus(logits) - logits * labels
+                values = softplus(alpha * self.wrong_logits.take(part))
             else:
-                values = rate.values(sigmoid(logits), labels, sample.threshold)
+                labels = sample.labels[part] if rate.needs_labels else np.zeros(0)
+                scores = sigmoid(alpha * self.logits.take(part))
+                values = rate.values(scores, labels, sample.threshold)
             value_sum += weighted_sum(values, weights_of(sample.weights, part))
         weight = len(rows) if sample.weights is None else sample.weights.take(rows).sum()
         return _OpenLeaf(node, rows, float(weight), value_sum)
