@@ -28,7 +28,7 @@ from alphafair.data.arguments import (
     typed_features,
     with_blanks,
 )
-from alphafair.data.eligibility import eligible_rows, refuse_protected_groups
+from alphafair.data.eligibility import eligible_rows, without_protected
 from alphafair.data.features import require_few_features
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import selecting_threshold
@@ -122,14 +122,12 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_few_features(frame.shape[1])
         hidden = [column.name for each in attributes for column in each.grouping.columns]
         protected = named_columns(frame, self.protected)
-        require_columns(frame, [name for name in protected if name not in hidden])
-        if not (settings.blind or settings.proxy):
-            refuse_protected_groups([name for name in protected if name in hidden], "blind=True")
+        reads = not (settings.blind or settings.proxy)
         features = typed_features(frame, self.categorical)
-        features = screen_features(features.drop(columns=hidden + protected, errors="ignore"))
+        features = without_protected(features, protected, hidden, reads, "blind=True")
         if labels is not None:
             warn_if_reversed(labels, values)
-        rows = ScoredRows(features, values, labels, attributes, weights)
+        rows = ScoredRows(screen_features(features), values, labels, attributes, weights)
         rows, _ = eligible_rows(rows, (), settings.blind, settings.proxy)
         wrapper = with_snapshot(fit_wrapper(rows, settings).wrapper, rows, source)
         wrapper = replace(wrapper, fitted=replace(wrapper.fitted, protected=tuple(protected)))

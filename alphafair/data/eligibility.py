@@ -13,7 +13,7 @@ from alphafair.data.features import FEWEST_PEOPLE, MAX_CATEGORIES
 from alphafair.data.people import FEWEST_KEYS, KEY_NAME, group_mixing
 from alphafair.data.rows import ScoredRows
 from alphafair.data.screening import leaks, predictors
-from alphafair.data.spelling import find_labels
+from alphafair.data.spelling import find_labels, require_columns
 from alphafair.data.values import holds_numbers
 from alphafair.errors import AlphaFairError, Note, listing, warn
 
@@ -52,9 +52,7 @@ def eligible_rows(
 
     def leave_out(names: Collection[str], why: str, advice: str) -> None:
         nonlocal rows
-        if names:
-            warn(f"The features leave out {listing(names, len(names))}, {why}.", advice)
-            rows = replace(rows, features=rows.features.drop(columns=list(names)))
+        rows = replace(rows, features=_without(rows.features, names, why, advice))
 
     take = "To use such a column, name it, as in --features all,NAME."
     protected = [name for name in rows.features.columns if _is_protected(name) and name in unnamed]
@@ -75,12 +73,36 @@ def eligible_rows(
         leave_out(sorted(copies), "from which the group can all but be told", "" if blind else take)
     judged = rows.with_outcomes()
     found = leaks(judged.features, judged.labels, judged.scores)
+    features, cautions = without_leaks(rows.features, found, unnamed, take)
+    return replace(rows, features=features), cautions
+
+
+def without_leaks(
+    features: pd.DataFrame, found: dict[str, str], unnamed: Collection[str], advice: str
+) -> tuple[pd.DataFrame, tuple[Note, ...]]:
+    """Leave out the `leaks` that were ``found``. One that the user named stays, with a caution."""
     why = "from which the outcome can all but be told, as if it were filled in afterwards"
-    leave_out([name for name in found if name in unnamed], why, take)
+    features = _without(features, [name for name in found if name in unnamed], why, advice)
     cautions = tuple(Note(caution) for name, caution in found.items() if name not in unnamed)
     for caution in cautions:
         warn(*caution)
-    return rows, cautions
+    return features, cautions
+
+
+def _without(features: pd.DataFrame, names: Collection[str], why: str, advice: str) -> pd.DataFrame:
+    if names:
+        warn(f"The features leave out {listing(names, len(names))}, {why}.", advice)
+    return features.drop(columns=list(names)) if names else features
+
+
+def without_protected(
+    features: pd.DataFrame, protected: list[str], groups: list[str], reads_groups: bool, how: str
+) -> pd.DataFrame:
+    """The features that rules may read: neither the ``protected`` columns nor the groups'."""
+    require_columns(features, [name for name in protected if name not in groups])
+    if reads_groups:
+        refuse_protected_groups([name for name in protected if name in groups], how)
+    return features.drop(columns=groups + protected, errors="ignore")
 
 
 def refuse_protected_groups(read: Collection[str], how: str) -> None:

@@ -22,8 +22,8 @@ _ROWS_OF_EACH_LABEL = 10
 _MOST_CODES = 32
 
 
-def screen_features(features: pd.DataFrame, labels: Array | None = None) -> pd.DataFrame:
-    """Leave out IDs, refuse too many categories and, given labels, warn of `leaks`."""
+def screen_features(features: pd.DataFrame) -> pd.DataFrame:
+    """Leave out IDs, and refuse too many categories."""
     if len(features) < _MIN_ROWS:
         return features
     identifiers = []
@@ -34,10 +34,7 @@ def screen_features(features: pd.DataFrame, labels: Array | None = None) -> pd.D
             warn(f"The feature {name!r} looks like an ID, with a value for each row: left out.")
         elif not holds_numbers(column) and column.nunique() > MAX_CATEGORIES:
             find_categories(column)  # refuses now, with the count in all the rows
-    features = features.drop(columns=identifiers) if identifiers else features
-    for caution in leaks(features, labels).values():
-        warn(caution)
-    return features
+    return features.drop(columns=identifiers) if identifiers else features
 
 
 def leaks(

@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Array, Floats, Ints
+from alphafair.data.eligibility import without_leaks
 from alphafair.data.grouping import GroupColumn, Grouping, find_groups, parse_group
-from alphafair.data.screening import screen_features
+from alphafair.data.screening import leaks, screen_features
 from alphafair.data.spelling import describe_rows
 from alphafair.data.values import read_features
 from alphafair.errors import AlphaFairError, listing
@@ -156,6 +157,7 @@ def load_file(
     score_range: tuple[float, float] | None = None,
     categorical: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
     encoding: str | None = None,
     sheet: str | None = None,
     decimal: Literal["point", "comma"] | None = None,
@@ -163,6 +165,7 @@ def load_file(
 ) -> Dataset:
     """Every column is a feature but the label, the groups, the score, those to ignore, and IDs.
 
+    One that gives the label away is left out too, unless it is named in ``keep``.
     Each of ``groups`` is a column's name, with cuts if it is to be banded: "age:25,50".
     """
     reading = Options(encoding=encoding, sheet=sheet, decimal=decimal, dates=dates)
@@ -170,7 +173,7 @@ def load_file(
     options = replace(options, score=score, score_range=score_range)
     table = open_data(path, options, spelling="dataset.")
     try:
-        return _dataset(table, f"Local file {Path(path).name}", options, categorical, ignore)
+        return _dataset(table, f"Local file {Path(path).name}", options, categorical, ignore, keep)
     except CellError as error:
         # The reader's advice on scores names the option of the other commands.
         raise AlphaFairError(
@@ -188,6 +191,7 @@ def from_frame(
     score: str | None = None,
     categorical: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    keep: Sequence[str] = (),
 ) -> Dataset:
     """A table in memory as an experiment's dataset. It is read as a file with its cells would be.
 
@@ -205,21 +209,33 @@ def from_frame(
         A column of an existing model's scores, from 0 to 1, for ``blackbox=given``.
     categorical, ignore : sequence of str
         Columns whose numbers are codes, and columns to leave out.
+    keep : sequence of str
+        Features that stay although they all but give the label away.
     """
     options = Options(label=label, positive=positive, group=groups, score=score)
-    return _dataset(frame_table(frame, ReadOptions(), title), title, options, categorical, ignore)
+    return _dataset(
+        frame_table(frame, ReadOptions(), title), title, options, categorical, ignore, keep
+    )
 
 
 def _dataset(
-    file: Table, title: str, options: Options, categorical: Sequence[str], ignore: Sequence[str]
+    file: Table,
+    title: str,
+    options: Options,
+    categorical: Sequence[str],
+    ignore: Sequence[str],
+    keep: Sequence[str],
 ) -> Dataset:
     if not (groups := [group_column(file, text) for text in listed(options.group)]):
         raise AlphaFairError(_NAME_GROUPS)
     reader = Reader(file, options, [groups])
     others = file.other_names([*reader.positions, *ignore])
     columns = reader.read_all(others, "Fill in or remove those rows.")
-    labels = columns.values["label"]
-    features = screen_features(columns.features(others, categorical), labels)
+    labels, scores = columns.values["label"], columns.values.get("score")
+    features = screen_features(columns.features(others, categorical))
+    advice = "If such a column is known before the outcome, name it in dataset.keep."
+    found = leaks(features, labels, scores)
+    features, _ = without_leaks(features, found, file.other_names(keep), advice)
     if features.columns.empty and not options.score:
         raise AlphaFairError(
             f"{file.path} has no column left to train a black box on, besides its label and "
@@ -234,4 +250,4 @@ def _dataset(
     # Typed like the features, so that the checksum does not depend on how a code is spelled.
     sensitive = pd.DataFrame(read_features(columns.cells, reader.groups, categorical))
     table = sensitive.join(features)
-    return make_dataset("file", title, table, labels, groups, columns.values.get("score"))
+    return make_dataset("file", title, table, labels, groups, scores)

@@ -11,10 +11,10 @@ import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.criteria import CVaR
-from alphafair.data.eligibility import refuse_protected_groups
+from alphafair.data.eligibility import without_protected
 from alphafair.data.grouping import Attribute
 from alphafair.data.rows import ScoredRows
-from alphafair.data.spelling import label_of, match_labels, require_columns
+from alphafair.data.spelling import label_of, match_labels
 from alphafair.data.values import holds_numbers
 from alphafair.datasets import Dataset, shifted_arguments
 from alphafair.errors import AlphaFairError, listing, warn
@@ -210,10 +210,8 @@ class ScoredFold:
     def readable(self, features: pd.DataFrame) -> pd.DataFrame:
         """The features that a wrapper's rules may read."""
         protected, groups = list(self._spec.protected), list(self.data.sensitive)
-        require_columns(features, [name for name in protected if name not in groups])
-        if not (self._spec.settings.blind or self._spec.settings.proxy):
-            refuse_protected_groups([n for n in protected if n in groups], "wrapper.blind=true")
-        return features.drop(columns=protected, errors="ignore")
+        reads = not (self._spec.settings.blind or self._spec.settings.proxy)
+        return without_protected(features, protected, groups, reads, "wrapper.blind=true")
 
     def known_at(self, rows: Ints) -> tuple[pd.DataFrame, Ints]:
         """Some training rows' features, and what is known of their groups."""

@@ -10,6 +10,7 @@ score_range: null  # their scale, if it is not [0,1]
 rows: null  # all; or the size of a sample
 categorical: []
 ignore: []
+keep: []  # features that stay although they all but give the label away
 # These four are worked out from the file where it shows them.
 encoding: null
 sheet: null

@@ -84,6 +84,15 @@ def test_an_id_is_no_feature(tmp_path):
         assert "customer" not in load(LOANS.assign(customer=range(200)), tmp_path).features
 
 
+@pytest.mark.parametrize("late", [LOANS["repaid"], LOANS["income"].where(LOANS["repaid"] == "no")])
+def test_a_column_that_gives_the_label_away_stays_only_if_named(tmp_path, late):
+    table = LOANS.assign(late=late)
+    with pytest.warns(AlphaFairWarning, match="leave out 'late'.*dataset.keep"):
+        assert load(table, tmp_path).checksum == load(LOANS, tmp_path).checksum
+    with pytest.warns(AlphaFairWarning, match="'late' all but gives the label away"):
+        assert "late" in load(table, tmp_path, keep=["LATE"]).features
+
+
 @pytest.mark.parametrize(
     ("table", "arguments", "message"),
     [

@@ -38,8 +38,9 @@ MAX_FOLDS = 1000
 MAX_WORKERS = 1024
 
 # Left to the loaders, which say more than a type can.
-_TEXT_ARGUMENTS = ("path", "label", "score", "positive", "groups", "categorical", "ignore")
-_LISTS = ("age_cuts", "shift_to", "groups", "categorical", "ignore")
+_COLUMN_LISTS = ("groups", "categorical", "ignore", "keep")
+_TEXT_ARGUMENTS = ("path", "label", "score", "positive", *_COLUMN_LISTS)
+_LISTS = ("age_cuts", "shift_to", *_COLUMN_LISTS)
 _NAMED_SETS = ("auto", "modern", "all", "none")
 # Other methods and the columns of predictions.parquet have these.
 _TAKEN_NAMES = (CLIPPED, UNCLIPPED, "wrapper", "row", "fold", "label", "group")
