@@ -10,10 +10,11 @@ import numpy as np
 from alphafair.core.constraint import ROUNDING, Constraint, Criterion
 from alphafair.criteria.gaps import FOUR_FIFTHS, GUARDED_TOLERANCE
 from alphafair.model.storage import dumps
-from alphafair.rates import favourable_rate
+from alphafair.rates import Rate, favourable_rate
 from alphafair.reports.audit.as_json import json_number
 from alphafair.reports.audit.findings import Findings, RepairFindings
-from alphafair.statistics.means import NO_CHANGE, worst
+from alphafair.statistics.estimates import Estimates
+from alphafair.statistics.means import NO_CHANGE, Estimate, worst
 
 RATIO = "impact_ratio"
 
@@ -124,6 +125,15 @@ class Menu:
         return max(filter(self.is_free, enough), default=enough[0])
 
 
+def _figure(found: Estimates, rate: Rate, kind: str) -> Estimate:
+    """Tiny groups count only if they clearly make it worse, or one person could set every line."""
+    whole, large = (
+        found.disparity(rate, found.sides[-1], kind, groups=x) for x in (None, found.large(rate))
+    )
+    worse = whole.low > large.value if kind == "gap" else whole.high < large.value
+    return whole if worse or not large.defined else large
+
+
 def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
     findings, repair, first = alternative.findings, alternative.repair, alternative.findings.first
     side = first.sides[-1]
@@ -135,9 +145,11 @@ def _row(menu: Menu, alternative: Alternative) -> dict[str, Any]:
         figures |= {name: first.overall(name, side).value for name in ("error", "auc", "cost")}
         estimates["cost_change"] = first.overall("cost", "change") if first.moved else NO_CHANGE
     for rate in first.rates:
-        estimates[rate.name] = worst(each.judged.gap(rate, side) for each in findings.attributes)
+        estimates[rate.name] = worst(
+            _figure(each.judged, rate, "gap") for each in findings.attributes
+        )
     favourable = favourable_rate(findings.adverse)
-    ratios = (each.judged.disparity(favourable, side, "ratio") for each in findings.attributes)
+    ratios = (_figure(each.judged, favourable, "ratio") for each in findings.attributes)
     estimates[RATIO] = worst(ratios, np.min)
     for name, each in estimates.items():
         figures |= {name: each.value, f"{name}_low": each.low, f"{name}_high": each.high}

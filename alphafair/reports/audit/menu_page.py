@@ -37,15 +37,16 @@ def menu_picture(menu: Menu) -> bytes:
             taken = costs[menu.advised], values[menu.advised]
             axes.plot(*taken, "ko", markersize=10, fillstyle="none", label="the line to take")
             for line, point in enumerate(zip(costs, values, strict=True)):
-                axes.annotate(str(line), point, xytext=(-11, 3), textcoords="offset points")
+                # On alternate sides, since the tightest lines often lie on one spot.
+                beside = (7 if line % 2 else -13, 3)
+                axes.annotate(str(line), point, xytext=beside, textcoords="offset points")
             limit = FOUR_FIFTHS if name == RATIO else menu.usual_limits[name]
             axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=0.8)
             axes.annotate(
                 "four fifths" if name == RATIO else f"limit {limit:g}",
-                (1, limit),
+                (0, limit),
                 xycoords=("axes fraction", "data"),
-                xytext=(-3, -9),
-                ha="right",
+                xytext=(3, 3),
                 textcoords="offset points",
                 color=VERMILION,
             )

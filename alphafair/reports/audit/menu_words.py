@@ -24,6 +24,7 @@ from alphafair.reports.markup import (
     to_terminal,
 )
 from alphafair.reports.wrapper.card import harshest_sentences, offsets_sentences
+from alphafair.statistics.means import FEW_ROWS
 
 _CHECKSUM_SHOWN = 12
 
@@ -69,21 +70,19 @@ def _advice(menu: Menu) -> Iterator[str]:
 
 
 def _compared(menu: Menu) -> Iterator[str]:
-    """Every attribute's groups, the least favoured first."""
+    """Every attribute's groups, the least favoured first and the tiny ones last."""
     for attribute in menu.findings.attributes:
         shares, rows = attribute.values(SELECTION), attribute.counts()
         groups = [
-            f"{quoted(attribute.groups[at])} ({rows[at]:,} rows, {percent(shares[at])} "
-            f"{menu.findings.selected})"
-            for at in np.argsort(-shares if attribute.adverse else shares)
+            f"{quoted(attribute.groups[at])} ({rows[at]:,} {plural('row', rows[at])}, "
+            f"{percent(shares[at])} {menu.findings.selected})"
+            for at in np.lexsort((-shares if attribute.adverse else shares, attribute.small()))
         ]
         yield f"{series(groups)}."
     if adjusted := menu.findings.first.adjusted:
-        crude = number(menu.findings.first.gap(SELECTION).value)
         yield (
-            f"Every gap and ratio is taken{menu.findings.within}, which loses "
-            f"{percent(adjusted.lost[SELECTION])} of the rows. The crude gap in who is "
-            f"{menu.findings.selected} is {crude} without a repair."
+            f"Groups' shares are crude, but every gap and ratio is taken{menu.findings.within}. "
+            f"That leaves out {percent(adjusted.lost[SELECTION])} of the rows."
         )
 
 
@@ -143,7 +142,10 @@ def fairness_table(menu: Menu) -> TextTable:
     notes = ["In brackets: the 95% interval. An impact ratio under 0.8 is below four fifths."]
     if len(menu.findings.attributes) > 1:
         notes.append("Each gap or ratio is that of the attribute for which it is worst.")
-    return _table(menu, "Fairness. Line N is wrapper-N.json", columns, True, notes)
+    if any(x.large(rate) is not None for x in menu.findings.attributes for rate in x.rates):
+        notes.append(f"Groups with under {FEW_ROWS} rows for a rate count only if clearly worse.")
+    title = f"Fairness{menu.findings.within}. Line N is wrapper-N.json"
+    return _table(menu, title, columns, True, notes)
 
 
 def price_table(menu: Menu, checksums: bool = False) -> TextTable:
@@ -185,9 +187,9 @@ def groups_table(menu: Menu) -> TextTable:
         rows += [[name, f"{count:,}", *map(percent, own)] for name, count, own in groups]
     header = ["group", "rows", *(f"line {at}" for at in range(len(menu.rows)))]
     notes = [menu.findings.few_note] if menu.findings.few_names else []
-    return TextTable(
-        f"The share of each group that is {menu.findings.selected}", header, rows, 1, notes
-    )
+    share = "crude share" if menu.findings.within else "share"
+    title = f"The {share} of each group that is {menu.findings.selected}"
+    return TextTable(title, header, rows, 1, notes)
 
 
 def menu_json(menu: Menu) -> dict[str, Any]:
