@@ -87,3 +87,29 @@ def test_where_nobody_is_selected_that_is_said_first_and_once():
     assert text.count("nobody is selected") == 1
     assert text.index("nobody is selected") < text.index("Who was worse off")
     assert "chance could explain" not in text
+
+
+@pytest.mark.parametrize(("tiny", "counted"), [(1, False), (25, True)])
+def test_a_tiny_group_sets_a_menus_figures_only_if_it_is_clearly_worse(tiny, counted):
+    frame = FRAME[:2_000].copy()
+    frame.loc[: tiny - 1, ["sex", "score"]] = "X", 0.01
+    menu = alphafair.frontier(frame, **OPTIONS, criterion="impact_ratio", min_ratio=0.05)
+    rates = (frame.score > 0.5).groupby(frame.sex).mean()
+    assert menu.table.impact_ratio[0] == pytest.approx(0 if counted else rates.F / rates.M)
+
+
+def test_at_several_thresholds_an_interval_is_headed_by_its_own_level():
+    result = alphafair.audit(FRAME, **OPTIONS, within="job", threshold=[0.3, 0.5, 0.7])
+    blocks = [" ".join(each.split()) for each in result.to_text(verbose=True).split("\n\n")]
+    assert [each[:13] for each in blocks if "95%" in each] == ["Over all rows"]
+    assert sum("98.3%" in each for each in blocks) == 4
+
+
+def test_a_gap_that_rests_on_a_tiny_group_is_marked_and_the_mark_explained():
+    frame = FRAME.copy()
+    frame.loc[:9, ["sex", "score"]] = "X", 0.0
+    text = alphafair.audit(frame, **OPTIONS, within="job").to_text(verbose=True)
+    assert "selection rate *" in text.split("Gaps within")[1].split("\n\n")[0]
+    few = alphafair.audit(FRAME[:150], **OPTIONS, criterion="eoo", by="job").to_text(verbose=True)
+    periods = next(each for each in few.split("\n\n") if "worst off" in each)
+    assert re.search(r"sex = \w \*", periods) and "* Rests on a tiny group" in periods

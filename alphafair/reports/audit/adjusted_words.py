@@ -32,6 +32,7 @@ def like_with_like(findings: Findings) -> Iterator[str]:
         return
     crude, adjusted, rate, kind = lead
     names, last = list(map(printable, crude.groups)), crude.sides[-1]
+    now = " now" if crude.moved else ""
     # A ratio of those not flagged is told as the shares that are.
     told = SELECTION if rate == favourable_rate(crude.adverse) else rate
     if pair := adjusted.widest(rate, "before", kind):
@@ -48,15 +49,16 @@ def like_with_like(findings: Findings) -> Iterator[str]:
             yield f"With the repair: {' against '.join(after[0])}."
         large, figure = crude.large(rate), "gap" if kind == "gap" else "ratio"
         own, plain = (each.disparity(rate, last, kind, groups=large) for each in (adjusted, crude))
-        yield (
-            f"The {'' if len(names) == 2 else 'worst '}{figure} is {with_interval(own)}, and the "
-            f"crude one {number(plain.value)}."
+        the = "the" if len(names) == 2 else "the worst"
+        yield sentence(
+            f"{the} {figure} is{now} {with_interval(own)}, "
+            f"and {the} crude one {number(plain.value)}"
         )
     if worst := adjusted.worst[told, last]:
         high, low = figures(findings, told, *worst.means.value)
         chance = "" if gap_interval(worst.means).low > 0 else ", perhaps by chance"
         yield sentence(
-            f"the worst large stratum is {printable(worst.name)}: {high} for "
+            f"the worst large stratum is{now} {printable(worst.name)}: {high} for "
             f"{names[worst.pair[0]]}, {low} for {names[worst.pair[1]]}{chance}"
         )
     else:

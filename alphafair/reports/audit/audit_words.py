@@ -73,8 +73,10 @@ def impact_sentences(findings: Findings) -> Iterator[str]:
         below = attribute.below_four_fifths(ratio=findings.ratio) & attribute.sizeable()
         clear = np.less([each.high for each in ratios], FOUR_FIFTHS)
         doubt = "not clearly by every estimator" if attribute.estimators else "perhaps by chance"
-        cases = {"clearly for": below & clear, f"{doubt} for": below & ~clear}
-        found = [f"{how} {_flagged(findings, attribute, x)}" for how, x in cases.items() if x.any()]
+        cases = {"clearly for {}": below & clear, "for {}, though " + doubt: below & ~clear}
+        found = [
+            how.format(_flagged(findings, attribute, x)) for how, x in cases.items() if x.any()
+        ]
         if found:
             what = "It" if flagged else f"The {favoured_share(findings)}"
             yield f"{what} is below four fifths of that of {reference}: {'; '.join(found)}."
@@ -227,7 +229,7 @@ def threshold_sentences(findings: Findings) -> Iterator[str]:
         for at, ((name, _), trend) in enumerate(zip(series.parts, series.trends, strict=True))
     ]
     yield f"{series.title}: {joined(parts)}."
-    yield f"Other figures are those{findings.at_cut}, the worst. Intervals allow for them all."
+    yield f"Other figures are those{findings.at_cut}, the worst threshold."
 
 
 def period_sentences(findings: Findings) -> Iterator[str]:

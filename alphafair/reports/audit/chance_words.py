@@ -48,6 +48,6 @@ def estimator_sentences(findings: Findings) -> Iterator[str]:
         for name in found.estimators
     ]
     when = " with the repair" if found.moved else ""
-    yield f"The ratio of {quoted(found.groups[group])}{when} is {joined(each)}."
+    yield f"By estimator, the ratio of {quoted(found.groups[group])}{when} is {joined(each)}."
     union = interval(found.by_group(ratio, side)[group])
-    yield f"The first leads, but verdicts go by all their intervals together: {union}."
+    yield f"Other figures use the first, but verdicts go by all their intervals together: {union}."

@@ -15,7 +15,7 @@ from alphafair.rates import Rate
 from alphafair.reports.audit.adjusted_words import leading
 from alphafair.reports.audit.audit_words import favoured_share
 from alphafair.reports.audit.chance_words import TITLES
-from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels
+from alphafair.reports.audit.findings import MOST_AT_THE_TOP, Findings, group_labels, interval_title
 from alphafair.reports.audit.series import Series, period_series, threshold_series
 from alphafair.reports.audit.story import contrasts, is_share, measure_title
 from alphafair.reports.markup import number, percents
@@ -107,6 +107,8 @@ def _ratio_chart(findings: Findings) -> BarChart | None:
     note, groups = _lines(findings), sum(len(each.groups) for each in findings.attributes)
     if len(rows) < groups:
         note += f" Shown are the lowest {len(rows)} of the {groups} groups, without tiny ones."
+    if findings.within and groups > 2:
+        note += " The lowest ratio is that of any two groups, so it can be below all of these."
     if any(row.few for row in rows):
         note += f" {findings.few_note}"
     title = f"The {favoured_share(findings)}, over that of the reference group"
@@ -199,5 +201,5 @@ def _series_chart(findings: Findings, series: Series, prefix: str = "") -> BarCh
         marks = list(trend[: len(findings.first.sides)])
         texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
         rows.append(BarRow(prefix + name, marks, texts))
-    note = f"The thin lines are {100 * series.confidence:.3g}% intervals."
+    note = f"The thin lines are {interval_title(series.confidence)}s."
     return bar_chart(series.title, rows, note, series.limit)

@@ -292,6 +292,10 @@ def interval(estimate: Estimate, *, signed: bool = False) -> str:
     return f"{number(estimate.low, signed=signed)} to {number(estimate.high, signed=signed)}"
 
 
+def interval_title(confidence: float) -> str:
+    return f"{100 * confidence:.3g}% interval"
+
+
 def with_interval(estimate: Estimate, *, signed: bool = False, limit: float = 0.0) -> str:
     if not estimate.defined:
         return UNDEFINED

@@ -13,6 +13,8 @@ from alphafair.reports.audit.findings import (
     Findings,
     group_labels,
     interval,
+    interval_title,
+    marked,
     named,
     why_undefined,
     with_interval,
@@ -60,9 +62,10 @@ def adjusted_tables(findings: Findings) -> list[TextTable]:
     tables, rows = [], []
     for crude, adjusted in ((x, x.adjusted) for x in findings.attributes if x.adjusted):
         last, name = crude.sides[-1], findings.ratio.replace("_", " ")
+        level = interval_title(crude.confidence)
         columns = {
             f"crude {name}": _cells(crude, findings.ratio),
-            "adjusted (95% interval)": _cells(adjusted, findings.ratio, intervals=True),
+            f"adjusted ({level})": _cells(adjusted, findings.ratio, intervals=True),
             "four fifths": _flags(adjusted, findings.ratio),
         }
         tables.append(_group_table(findings, adjusted, f"Ratios{findings.within}", columns))
@@ -71,10 +74,12 @@ def adjusted_tables(findings: Findings) -> list[TextTable]:
             inside = gap_interval(stratum.means) if stratum else NO_ESTIMATE
             where = printable(stratum.name) if stratum else UNDEFINED
             title, lost = findings.rate_title(rate) + findings.by(crude), adjusted.lost[rate]
+            title = marked(title, crude.small(rate).any())
             rows.append([title, where, with_interval(inside), with_interval(gap), percent(lost)])
     header = ["measure", "worst large stratum", "its gap", "adjusted gap", "rows lost"]
     title = f"Gaps{findings.within}" + (", with the repair" if findings.first.moved else "")
-    return [*tables, TextTable(title, header, rows, 2)]
+    notes = [findings.few_note] if any(row[0].endswith(FEW) for row in rows) else []
+    return [*tables, TextTable(title, header, rows, 2, notes)]
 
 
 def calibration_table(findings: Findings, attribute: Estimates) -> TextTable:
@@ -86,7 +91,7 @@ def calibration_table(findings: Findings, attribute: Estimates) -> TextTable:
     note = (
         "Observed over expected is the true share over the mean score: 1 is right. The "
         "calibration error is the mean distance from the diagonal. Log-loss punishes "
-        "scores that are sure and wrong: lower is better. In brackets: 95% intervals."
+        "scores that are sure and wrong: lower is better. In brackets: intervals."
     )
     return _group_table(findings, attribute, "Calibration", columns, [note])
 
@@ -100,7 +105,7 @@ def _decisions(findings: Findings, attribute: Estimates) -> TextTable:
     rates = [rate for rate in attribute.rates if not rate.needs_labels and rate.quantity != "score"]
     columns |= _rates(findings, attribute, rates)
     columns["impact ratio"] = _cells(attribute, "impact_ratio")
-    columns["95% interval after" if attribute.moved else "95% interval"] = [
+    columns[interval_title(attribute.confidence) + (" after" if attribute.moved else "")] = [
         "reference" if group == now else interval(ratio) for group, ratio in enumerate(ratios)
     ]
     columns["four fifths"] = _flags(attribute, "impact_ratio")
@@ -138,7 +143,8 @@ def _scores(findings: Findings, attribute: Estimates) -> TextTable:
     side, words = attribute.sides[-1], "not above" if findings.adverse else "above"
     reference = named(attribute.groups, [attribute.references["scoring_ratio", side]])
     median = findings.in_file(attribute.overall("median", side).value)
-    note = f"The ratio sets the share {words} the median, {median:g}, against that of {reference}."
+    ratio = "The ratio after the repair" if attribute.moved else "The ratio"
+    note = f"{ratio} sets the share {words} the median, {median:g}, against that of {reference}."
     return _group_table(findings, attribute, "Scores", columns, [note])
 
 
@@ -207,5 +213,6 @@ def _group_table(
         notes = [findings.few_note, *notes]
     if attribute.withheld and UNDEFINED in cells:
         notes = [*notes, f"A group of fewer than {FEWEST_SHOWN} shows only its decisions."]
-    title += findings.by(attribute) + (": before → after" if "→" in cells else "")
+    title += findings.by(attribute) + (", crude" if attribute.adjusted else "")
+    title += ": before → after" if "→" in cells else ""
     return TextTable(title, ["group", *columns], rows, notes=list(notes))

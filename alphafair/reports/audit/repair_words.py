@@ -44,6 +44,9 @@ def cost_sentences(findings: Findings, repair: RepairFindings) -> Iterator[str]:
 def _goes(findings: Findings, measure: str) -> str:
     values = [findings.first.overall(measure, side).value for side in findings.first.sides]
     texts = [percent(x, 1) if measure in ("volume", "error") else number(x) for x in values]
+    if measure == "cost":
+        texts = [f"{100 * x:.1f}" for x in values]
+        texts[-1] += " per 100 people"
     verb = "goes" if findings.repair and findings.repair.changed else "would go"
     return f"{verb} from {texts[0]} to {texts[1]}" if findings.first.moved else f"is {texts[0]}"
 

@@ -8,6 +8,7 @@ from alphafair.reports.audit.findings import (
     Findings,
     group_labels,
     interval,
+    interval_title,
     marked,
     why_no_gap,
     with_interval,
@@ -68,7 +69,7 @@ def _overall(findings: Findings) -> TextTable:
     if "auc" in first and not first.moved:
         area = number(first.overall("auc").value)
         notes = [f"AUC {area}: a coin gives 0.5, and a perfect ranking 1."]
-    return _table(findings, "Over all rows", lines, notes)
+    return _table(findings, "Over all rows", lines, notes, CONFIDENCE)
 
 
 def _goal_table(findings: Findings) -> TextTable:
@@ -110,25 +111,26 @@ def _other_gaps(findings: Findings) -> TextTable:
         title = "Crude gaps: highest group minus lowest"
     if scale := findings.columns.get("score range"):
         notes.append(f"In the tables, scores are mapped from {scale} onto 0 to 1.")
-    return _table(findings, title, lines, list(dict.fromkeys(notes)))
+    return _table(findings, title, lines, list(dict.fromkeys(notes)), findings.first.confidence)
 
 
 def _table(
-    findings: Findings, title: str, lines: Sequence[tuple[str, Trend]], notes: Sequence[str]
+    findings: Findings, title: str, lines: list[tuple[str, Trend]], notes: list[str], level: float
 ) -> TextTable:
     rows = [[label, *_figure_cells(findings, trend)] for label, trend in lines]
-    header = ["measure", *_figure_headings(findings, CONFIDENCE)]
+    header = ["measure", *_figure_headings(findings, level)]
     return TextTable(title, header, rows, notes=_with_few_note(findings, rows, notes))
 
 
 def _with_few_note(
     findings: Findings, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
 ) -> list[str]:
-    return [findings.few_note, *notes] if any(row[0].endswith(FEW) for row in rows) else [*notes]
+    starred = any(cell.endswith(FEW) for row in rows for cell in row)
+    return [findings.few_note, *notes] if starred else [*notes]
 
 
 def _figure_headings(findings: Findings, confidence: float) -> list[str]:
-    level = f"{100 * confidence:.3g}% interval"
+    level = interval_title(confidence)
     if findings.first.moved:
         return ["before", f"after ({level})", f"change ({level})"]
     return ["value", level]
@@ -145,12 +147,13 @@ def _figure_cells(findings: Findings, trend: Trend, limit: float = 0.0) -> list[
 def _series_table(findings: Findings, series: Series, by_period: bool) -> TextTable:
     names, parts = zip(*series.parts, strict=True)
     tables = (part.attributes[series.attribute].judged for part in parts)
-    columns = {"worst off": [_worst_off(each, series.measure) for each in tables]}
+    heading = "worst off after" if findings.first.moved else "worst off"
+    columns = {heading: [_worst_off(each, series.measure) for each in tables]}
     if by_period:
         columns["rows"] = [f"{part.rows:,}" for part in parts]
     else:
         volumes = (part.first.overall_trend("volume").after for part in parts)
-        columns[findings.selected] = [percent(each.value) for each in volumes]
+        columns[f"{findings.selected} overall"] = [percent(each.value) for each in volumes]
     cells = [_figure_cells(findings, each, series.limit or 0.0) for each in series.trends]
     for place, heading in enumerate(_figure_headings(findings, series.confidence)[:2]):
         columns[heading] = [each[place] for each in cells]
@@ -159,7 +162,8 @@ def _series_table(findings: Findings, series: Series, by_period: bool) -> TextTa
     if by_period and findings.drifted_periods:
         columns["since fitting"] = [_CHANGED if part.drifted else "" for part in parts]
     header = [printable(findings.period_column or "") if by_period else "threshold", *columns]
-    return TextTable(series.title, header, list(zip(names, *columns.values(), strict=True)), 2)
+    rows = list(zip(names, *columns.values(), strict=True))
+    return TextTable(series.title, header, rows, 2, _with_few_note(findings, rows))
 
 
 def _worst_off(attribute: Estimates, measure: Measure) -> str:

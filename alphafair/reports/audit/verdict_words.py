@@ -117,14 +117,15 @@ def against_limit(findings: Findings, judged: Judgement) -> str:
     if judged.unjudged:
         groups = named(findings.attributes[goal.attribute].groups, judged.unjudged)
         lacking = "rows" if goal.is_loss else goal.rate.counted_rows
-        text += f"; {groups} could not be judged, for too few {lacking}"
+        text += f", and {groups} could not be judged, for too few {lacking}"
     return text
 
 
 def _audit_opening(findings: Findings) -> str:
     if findings.holds:
         return "Every limit is kept" if len(findings.judgements) > 1 else "The limit is kept"
-    return "These rows cannot tell" if findings.holds is None else "A limit is broken"
+    unclear = findings.holds is None
+    return "These rows cannot tell whether a limit is broken" if unclear else "A limit is broken"
 
 
 def _check_opening(findings: Findings, repair: RepairFindings, lead: Judgement) -> str:
