@@ -140,7 +140,8 @@ def _flush_output() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # A last search for garbage among pandas' objects would be a tenth of a short command's time.
+    # Python would search the libraries' objects for garbage again and again, and once more at exit.
+    gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console that lacks α or ≥ should still get the result.

@@ -1,7 +1,6 @@
 """`alphafair run`: the paper's experiment, or a sweep of them."""
 
 import argparse
-import gc
 import io
 import os
 import re
@@ -107,8 +106,6 @@ def main(arguments: argparse.Namespace) -> int:
         if not is_run:
             return 0
         os.environ["COMP_LINE"] = line
-    # By default Python would search the libraries' objects for garbage again and again.
-    gc.set_threshold(20_000)
     from alphafair.experiment.config.app import App
     from alphafair.experiment.config.overrides import short_errors
 

@@ -1,6 +1,7 @@
 """Fill the table of estimates: from a sample's own scores, and then from repaired ones."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -76,9 +77,11 @@ def measure(
         found.add("positives", "before", _count(known, positive))
         found.add("base_rate", "before", means_by_group(known, positive, known.known))
         found.table["base_rate", "before", "all"] = _overall(seen, seen.labels)
-    _add_side(found, "before", sample, rates, decisions, scored)
-    if seen.outcomes is not None and scored:
-        _add_losses(found, "before", seen, log_losses(seen, seen.scores))
+    with ThreadPoolExecutor(1) as thread:  # the two fill different rows of the table
+        side = thread.submit(_add_side, found, "before", sample, rates, decisions, scored)
+        if seen.outcomes is not None and scored:
+            _add_losses(found, "before", seen, log_losses(seen, seen.scores))
+        side.result()
     return found
 
 
