@@ -139,7 +139,8 @@ def _shortfall_note(wrapper: Wrapper, constraint: Constraint, value: float, grow
     elif not growth.conflict:
         cause = f"was not met, as {record.stop_reason}"
     elif others:
-        cause = f"could not be met together with {' and '.join(others)}"
+        named = " and ".join(others) if len(others) < 3 else f"{len(others)} other limits"
+        cause = f"could not be met together with {named}"
     elif wrapper.proxy:
         cause = "is unreachable through these predicted groups"
     elif record.blind and constraint.kind != "volume":

@@ -24,7 +24,7 @@ from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.menu import Alternative, Menu
 from alphafair.reports.audit.menu_words import menu_json, menu_text
 from alphafair.reports.audit.verdict_words import fit_headline
-from alphafair.reports.markup import joined, to_csv
+from alphafair.reports.markup import to_csv
 from alphafair.workflow.repair import Repairer, read_for_fit
 from alphafair.workflow.result import AuditResult, collected_warnings
 
@@ -162,9 +162,9 @@ def frontier(
             name = _WRAPPERS[len(alternatives)]
             line = Alternative(name, step, repairer.repair(step, options.force))
             if not line.repair.changed:
-                limits = joined([f"{each.constraints(True, False)[0].bound:g}" for each in step])
+                limits = ", ".join(f"{each.constraints(True, False)[0].bound:g}" for each in step)
                 why = fit_headline(line.findings, line.repair)
-                left_out[line.repair.verdict.lead.reason] = f"There is no line at {limits}. {why}"
+                left_out[line.repair.verdict.lead.reason] = f"The limit {limits} has no line. {why}"
             elif line.reached != alternatives[-1].reached or step == tightest:
                 alternatives.append(line)
     findings = replace(repairer.findings, warnings=tuple(warnings))

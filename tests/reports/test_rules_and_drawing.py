@@ -169,9 +169,9 @@ def test_a_chains_example_takes_leaves_that_one_row_can_reach_together():
 
 def test_large_offsets_are_called_a_ranking_unless_they_recalibrate():
     wrapper = make_wrapper([Node(9, offset=-2.5), Node(9, offset=1.0)], [0, 1])
-    assert ranking_note(wrapper).startswith("In line 0, the odds")
+    assert ranking_note(wrapper).startswith("In line 0 of the rules, the odds")
     assert ranking_note(make_wrapper([Node(9, 0.5, 1.0), Node(9, 0.05)], [0, 1])).startswith(
-        "In line 1,"
+        "In line 1 of"
     )
     assert ranking_note(chain_wrapper(blind=True)) is None
     assert ranking_note(replace(wrapper, fitted=replace(wrapper.fitted, constraints=()))) is None

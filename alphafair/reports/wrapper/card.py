@@ -99,7 +99,7 @@ def harshest_sentences(wrapper: Wrapper) -> Iterator[str]:
         worth += " points"
     if cap and not cap.low <= rule.correction.offset <= cap.high:
         worth += " before the bound"
-    yield f"The harshest line is where {group}{rule.words}: {worth}{people}."
+    yield f"The harshest rule is where {group}{rule.words}: {worth}{people}."
 
 
 def card_tables(wrapper: Wrapper, selected: str = "decision 1") -> list[tuple[str, TextTable]]:

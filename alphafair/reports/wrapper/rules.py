@@ -216,8 +216,8 @@ def ranking_note(wrapper: Wrapper) -> str | None:
         return None
     rest = f" and {len(names) - 6:,} more" if len(names) > 6 else ""
     return (
-        f"In {', '.join(names[:6])}{rest}, {MOVED_FAR}. Use the fair score there to rank and to "
-        "decide, and do not read it as a probability."
+        f"In {', '.join(names[:6])}{rest} of the rules, {MOVED_FAR}. Use the fair score there to "
+        "rank and to decide, and do not read it as a probability."
     )
 
 
