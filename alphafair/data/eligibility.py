@@ -163,10 +163,10 @@ def _without_persons(column: "pd.Series[Any]", rows: ScoredRows) -> "pd.Series[A
 
 def _keeps_to_one_group(codes: Ints, rows: ScoredRows) -> bool:
     """Whether most rows share their value with others, but only with those of their group."""
-    repeated = _repeated(codes)
-    return (
-        repeated.mean() >= 0.5 and group_mixing(np.where(repeated, codes, -1), rows) < _MOST_MIXING
-    )
+    if (repeated := _repeated(codes)).mean() < 0.5:
+        return False
+    groups = max((each.groups for each in rows.attributes), key=np.max)
+    return group_mixing(np.where(repeated, codes, -1), groups + 1) < _MOST_MIXING
 
 
 def _distinct_within(codes: Ints, values: Ints) -> Ints:

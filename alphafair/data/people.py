@@ -92,15 +92,16 @@ def find_key(candidates: Iterable[Cells], rows: ScoredRows) -> Key | None:
     Rows that share a key share their group, which those of a branch or a job do not. Unless the
     name says that it is a key, they must also be alike in score or in outcome.
     """
-    keys = []
+    known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
+    keys, groups = [], intersect(known, len(rows.scores)).groups
     for column in candidates:
         named = KEY_NAME.search(column.name) is not None
         with suppress(AlphaFairError):
             codes = _repeating(read_ids(column), named)
-            if codes is None or group_mixing(codes, rows) > _GROUPS_APART:
+            if codes is None or group_mixing(codes, groups) > _GROUPS_APART:
                 continue
             text = bool(matches(column.distinct[0], r"\pL").mean() > 0.5)
-            if named or _rows_alike(codes, rows, text):
+            if named or _rows_alike(codes, groups, rows, text):
                 ids = person_numbers(np.where(codes < 0, np.nan, codes))
                 keys.append(Key(named, column.name, ids))
     return max(keys, key=lambda key: (key.named, key.ids.max()), default=None)
@@ -129,20 +130,20 @@ def _repeating(values: Floats, named: bool) -> Ints | None:
     return np.where(sizes > 0, np.arange(len(sizes)) - 1, -1).take(codes)
 
 
-def group_mixing(keys: Ints, rows: ScoredRows) -> float:
+def group_mixing(keys: Ints, groups: Ints) -> float:
     """How often a key's later rows differ in group from its first, as a share of strangers' rate.
 
     It is 0 for a person's key and about 1 for a job, or where there are too few rows to tell.
     """
-    groups, (first, repeats) = _groups(rows), _first_rows(keys)
+    first, repeats = _first_rows(keys)
     expected = repeats * (1 - np.square(np.bincount(groups) / len(groups)).sum())
     differing = np.count_nonzero(groups != groups.take(first))
     return 1.0 if expected < _FEWEST_DIFFERENCES else float(differing / expected)
 
 
-def _rows_alike(keys: Ints, rows: ScoredRows, text: bool) -> bool:
+def _rows_alike(keys: Ints, groups: Ints, rows: ScoredRows, text: bool) -> bool:
     """Whether a key's rows are nearer in score or in outcome than strangers of one group are."""
-    groups, (first, repeats) = _groups(rows), _first_rows(keys)
+    first, repeats = _first_rows(keys)
 
     def alike(values: Floats) -> bool:
         spread = np.var(values - (np.bincount(groups, values) / np.bincount(groups)).take(groups))
@@ -155,14 +156,9 @@ def _rows_alike(keys: Ints, rows: ScoredRows, text: bool) -> bool:
     return alike(rows.scores) or (rows.labels is not None and alike(rows.labels.astype(float)))
 
 
-def _groups(rows: ScoredRows) -> Ints:
-    known = [each._replace(groups=np.maximum(each.groups, 0)) for each in rows.attributes]
-    return intersect(known, len(rows.scores)).groups
-
-
 def _first_rows(keys: Ints) -> tuple[Ints, int]:
     """For each row, the first that has its key, or itself for −1. And how many rows are later."""
     own, first = np.arange(len(keys)), np.empty(int(keys.max()) + 2, dtype=np.intp)
     first[keys[::-1]] = own[::-1]
     first = np.where(keys < 0, own, first.take(keys))
-    return first, np.count_nonzero(first != own)
+    return first, int(np.count_nonzero(first != own))

@@ -97,18 +97,19 @@ def _is_identifier(column: "pd.Series[Any]") -> bool:
 
 def _strength(column: "pd.Series[Any]", labels: Array) -> float:
     """The AUC of a column alone: of its order, with blanks at either end, or of its categories."""
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    # Small categories are pure by chance, so each half of the rows is ranked by the other.
-    halves = (pd.util.hash_array(np.arange(len(codes))) & 1).astype(np.intp)
-    tally = np.bincount(4 * codes + 2 * halves + labels, minlength=4 * len(values))
-    tally = tally.reshape(-1, 2, 2)
-    value, half, label = np.nonzero(tally)
-    rankings = []
+    areas = []
     if holds_numbers(column):
-        numbers = numbers_of(pd.Series(values)).astype(np.float64)
+        numbers = numbers_of(column).astype(np.float64)
         ends = (-np.inf, np.inf) if np.isnan(numbers).any() else (0.0,)
-        rankings += [np.nan_to_num(numbers, nan=end)[value] for end in ends]
-    if not rankings or len(values) <= _MOST_CODES:
-        rates = (tally[..., 1] + labels.mean()) / (tally.sum(axis=2) + 1)
-        rankings.append(rates[value, 1 - half])
-    return max(abs(auc(label, each, tally[value, half, label]) - 0.5) + 0.5 for each in rankings)
+        areas += [auc(labels, np.nan_to_num(numbers, nan=end)) for end in ends]
+    codes = pd.factorize(column, use_na_sentinel=False)[0]
+    if not areas or codes.max() < _MOST_CODES:
+        # Small categories are pure by chance, so each half of the rows is ranked by the other.
+        cells = 2 * codes + (pd.util.hash_array(np.arange(len(codes))) & 1).astype(np.intp)
+        sums, sizes = (np.bincount(cells, each, 2 * codes.max() + 2) for each in (labels, None))
+        ranks = ((sums + labels.mean()) / (sizes + 1))[np.arange(len(sizes)) ^ 1]
+        # Each cell stands for its negative rows, and then for its positive ones.
+        areas.append(
+            auc(np.repeat([0, 1], len(sizes)), np.tile(ranks, 2), np.r_[sizes - sums, sums])
+        )
+    return max(abs(area - 0.5) + 0.5 for area in areas)

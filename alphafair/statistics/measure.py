@@ -87,45 +87,54 @@ def measure(
 
 def compare(sample: Sample, before: Estimates, scores: Floats) -> Estimates:
     """A copy of the sample's table, with the rows for repaired ``scores`` and for the change."""
-    found, repaired = deepcopy(replace(before, adjusted=None)), replace(sample, scores=scores)
+    found = deepcopy(replace(before, adjusted=None))
     found.moved = not np.array_equal(sample.scores, scores)
+    with ThreadPoolExecutor(1) as thread:  # the two fill different rows of the table
+        rates = thread.submit(_compare_rates, found, sample, scores, before.rates)
+        seen, rows = sample.with_outcomes()
+        if seen.outcomes is not None:
+            _compare_outcomes(found, seen, scores[rows])
+        rates.result()
+    return found
+
+
+def _compare_rates(found: Estimates, sample: Sample, scores: Floats, rates: list[Rate]) -> None:
     old, new = sample.scores > sample.threshold, scores > sample.threshold
-
-    def add_change(name: str, rises: Floats, widest: float = 1.0) -> None:
-        change = _overall(sample, rises, (-widest, widest)) if found.moved else NO_CHANGE
-        found.table[name, "change", "all"] = change
-
-    _add_side(found, "after", repaired, before.rates, new, scored=True)
-    for rate in before.rates:
+    _add_side(found, "after", replace(sample, scores=scores), rates, new, scored=True)
+    for rate in rates:
         sides = found.means[rate, "before"], found.means[rate, "after"]
         found.paired[rate] = pair_up(sample, rate, scores, sides)
     found.add("raised", "change", _count(sample, new & ~old))
     found.add("lowered", "change", _count(sample, old & ~new))
-    add_change("volume", new.astype(float) - old)
-    # All that follows needs outcomes.
-    sample, rows = sample.with_outcomes()
-    if sample.outcomes is None:
-        return found
-    scores, old, new = scores[rows], old[rows], new[rows]
-    repaired = replace(sample, scores=scores)
+    _add_change(found, sample, "volume", new.astype(float) - old)
+
+
+def _compare_outcomes(found: Estimates, sample: Sample, scores: Floats) -> None:
+    old, new = sample.scores > sample.threshold, scores > sample.threshold
     for name, turned in {"raised": new & ~old, "lowered": old & ~new}.items():
         counts, positives = _count(sample, turned), _count(sample, turned & sample.labels)
         shown = np.where((counts < FEWEST_SHOWN) | bool(found.estimators), np.nan, counts)
         found.add(f"{name}_base_rate", "change", positives / shown)
     more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
     costs, dearest = _error_costs(sample, found.price)
-    add_change("error", more_errors)
-    add_change("cost", costs * more_errors, dearest)
+    _add_change(found, sample, "error", more_errors)
+    _add_change(found, sample, "cost", costs * more_errors, dearest)
     earlier, losses = log_losses(sample, sample.scores), log_losses(sample, scores)
-    _add_losses(found, "after", repaired, losses)
+    _add_losses(found, "after", replace(sample, scores=scores), losses)
     rises = losses - earlier
     widest = float(np.abs(rises).max(where=row_weights(sample) > 0, initial=1e-12))
     if not found.estimators:
         tail = cvar_change(sample, earlier, losses, found.beta) if found.moved else NO_CHANGE
         found.table["cvar", "change", "all"] = tail
         found.add("log_loss", "change", means_by_group(sample, rises, bounds=(-widest, widest)))
-    add_change("log_loss", rises, widest)
-    return found
+    _add_change(found, sample, "log_loss", rises, widest)
+
+
+def _add_change(
+    found: Estimates, sample: Sample, name: str, rises: Floats, most: float = 1.0
+) -> None:
+    change = _overall(sample, rises, (-most, most)) if found.moved else NO_CHANGE
+    found.table[name, "change", "all"] = change
 
 
 def _add_side(

@@ -282,7 +282,7 @@ def _with_found_key(
     rows: ScoredRows, cells: Chunk, candidates: Sequence[str]
 ) -> tuple[ScoredRows, str | None]:
     """Take a column that looks like a person's key as --id would, and give its name."""
-    if (key := find_key((cells[name] for name in candidates), rows)) is None:
+    if not candidates or (key := find_key((cells[name] for name in candidates), rows)) is None:
         return rows, None
     warn(
         f"Column {key.column!r} looks like a person's key, so the {len(key.ids):,} rows count as "

@@ -72,6 +72,15 @@ def test_no_rule_is_about_one_person(with_id, spelling):
     assert offered(frame, "handle,job", id=with_id) == {"job"}
 
 
+@pytest.mark.parametrize("one_in", [2, 20])
+def test_a_key_is_told_from_a_team_however_small_a_group_is(one_in):
+    who = np.repeat(np.arange(60), 40)
+    frame = staff(2_400, 1).assign(g=np.where(who % one_in, "F", "M"))
+    frame["handle"] = [f"Smith {number}" for number in who]
+    frame["team"] = [f"team {number}" for number in np.random.default_rng(0).permutation(who)]
+    assert offered(frame, "handle,team", id="none") == {"team"}
+
+
 def test_the_classes_know_a_key_by_the_same_names_as_the_commands():
     who = np.repeat(np.arange(60), 40)
     frame = staff(2_400, 1).assign(g=np.where(who % 2, "F", "M"), customer_no=who)
