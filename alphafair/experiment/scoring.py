@@ -209,7 +209,7 @@ class ScoredFold:
 
     def readable(self, features: pd.DataFrame) -> pd.DataFrame:
         """The features that a wrapper's rules may read."""
-        protected, groups = list(self._spec.protected), list(self.data.sensitive)
+        protected, groups = list(self._spec.protected), list(self.data.sensitive.columns)
         reads = not (self._spec.settings.blind or self._spec.settings.proxy)
         return without_protected(features, protected, groups, reads, "wrapper.blind=true")
 
