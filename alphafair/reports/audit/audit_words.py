@@ -14,14 +14,7 @@ from alphafair.rates import SELECTION
 from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.series import threshold_series
 from alphafair.reports.audit.verdict_words import beyond_a_limit, failed_periods, same_decision
-from alphafair.reports.markup import (
-    joined,
-    number,
-    percents,
-    printable,
-    quoted,
-    series,
-)
+from alphafair.reports.markup import joined, number, percents, printable, quoted, series
 from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.means import FEW_ROWS, Estimate, joint_confidence
 

@@ -88,7 +88,7 @@ def _adjusted_chart(findings: Findings) -> BarChart | None:
     goal = next((x.goal for x in findings.worst_first if x.goal.kind == kind), None)
     title = f"Gap in {findings.rate_title(rate)}" if kind == "gap" else "Lowest impact ratio"
     return bar_chart(
-        title + findings.by(crude), rows, _lines(findings), goal.bound if goal else None
+        findings, title + findings.by(crude), rows, _lines(findings), goal.bound if goal else None
     )
 
 
@@ -109,11 +109,9 @@ def _ratio_chart(findings: Findings) -> BarChart | None:
         note += f" Shown are the lowest {len(rows)} of the {groups} groups, without tiny ones."
     if findings.within and groups > 2:
         note += " The lowest ratio is that of any two groups, so it can be below all of these."
-    if any(row.few for row in rows):
-        note += f" {findings.few_note}"
     title = f"The {favoured_share(findings)}, over that of the reference group"
     # A small group's interval can run far above 1, and would squeeze the rest.
-    return bar_chart(title, rows, note, FOUR_FIFTHS, top=max(1.0, rows[-1].marks[0].value))
+    return bar_chart(findings, title, rows, note, FOUR_FIFTHS, top=max(1, rows[-1].marks[0].value))
 
 
 def calibration_charts(findings: Findings) -> list[tuple[str, list[list[list[float]]]]]:
@@ -133,6 +131,7 @@ def calibration_charts(findings: Findings) -> list[tuple[str, list[list[list[flo
 
 
 def bar_chart(
+    findings: Findings,
     title: str,
     rows: Sequence[BarRow],
     note: str,
@@ -141,6 +140,7 @@ def bar_chart(
     top: float = 0.0,
 ) -> BarChart:
     """Put the rows on an axis from 0 to a round number that holds them all."""
+    note = " ".join([note, *findings.footnote([row.label] for row in rows)])
     ends = [mark.high for row in rows for mark in row.marks if mark.defined]
     top = top or max([*ends, limit or 0.0, 0.005])
     power = 10.0 ** math.floor(math.log10(top / 4))
@@ -183,12 +183,10 @@ def _group_chart(
         BarRow(labels[group], row, [next(texts) for _ in row], bool(small[group]))
         for group, row in zip(groups, marks, strict=True)
     ]
-    if any(row.few for row in rows):
-        note = f"{note} {findings.few_note}"
     title = measure_title(findings, measure)
     if which := findings.by(attribute):
         title += f",{which}"
-    return bar_chart(title, rows, note, share=is_share(measure))
+    return bar_chart(findings, title, rows, note, share=is_share(measure))
 
 
 def period_charts(findings: Findings) -> list[BarChart]:
@@ -202,4 +200,4 @@ def _series_chart(findings: Findings, series: Series, prefix: str = "") -> BarCh
         texts = [number(mark.value, limit=series.limit or 0.0) for mark in marks]
         rows.append(BarRow(prefix + name, marks, texts))
     note = f"The thin lines are {interval_title(series.confidence)}s."
-    return bar_chart(series.title, rows, note, series.limit)
+    return bar_chart(findings, series.title, rows, note, series.limit)

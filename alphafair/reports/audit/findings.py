@@ -260,6 +260,10 @@ class Findings:
             f"{FEW} Rests on a tiny group: fewer than {FEW_ROWS} {kind} count, too few to say much."
         )
 
+    def footnote(self, rows: Iterable[Sequence[str]]) -> list[str]:
+        """The `few_note`, if some cell of a table is marked."""
+        return [self.few_note] if any(FEW in cell.split() for row in rows for cell in row) else []
+
     def subject(self, goal: Constraint) -> str:
         """The figure that a goal is about, in words."""
         ratio = "scoring ratio" if goal.rate in AT_MEDIAN.values() else "impact ratio"

@@ -78,8 +78,7 @@ def adjusted_tables(findings: Findings) -> list[TextTable]:
             rows.append([title, where, with_interval(inside), with_interval(gap), percent(lost)])
     header = ["measure", "worst large stratum", "its gap", "adjusted gap", "rows lost"]
     title = f"Gaps{findings.within}" + (", with the repair" if findings.first.moved else "")
-    notes = [findings.few_note] if any(row[0].endswith(FEW) for row in rows) else []
-    return [*tables, TextTable(title, header, rows, 2, notes)]
+    return [*tables, TextTable(title, header, rows, 2, findings.footnote(rows))]
 
 
 def calibration_table(findings: Findings, attribute: Estimates) -> TextTable:
@@ -209,10 +208,9 @@ def _group_table(
     rows = list(zip(group_labels(attribute), *columns.values(), strict=True))
     rows = [rows[group] for group in np.argsort(attribute.values(findings.ratio), kind="stable")]
     cells = "".join(cell for column in columns.values() for cell in column)
-    if attribute.small().any() or FEW in cells:
-        notes = [findings.few_note, *notes]
+    notes = [*findings.footnote(rows), *notes]
     if attribute.withheld and UNDEFINED in cells:
         notes = [*notes, f"A group of fewer than {FEWEST_SHOWN} shows only its decisions."]
     title += findings.by(attribute) + (", crude" if attribute.adjusted else "")
     title += ": before → after" if "→" in cells else ""
-    return TextTable(title, ["group", *columns], rows, notes=list(notes))
+    return TextTable(title, ["group", *columns], rows, notes=notes)

@@ -38,7 +38,7 @@ def menu_picture(menu: Menu) -> bytes:
             axes.plot(*taken, "ko", markersize=10, fillstyle="none", label="the line to take")
             for line, point in enumerate(zip(costs, values, strict=True)):
                 # On alternate sides, since the tightest lines often lie on one spot.
-                beside = (7 if line % 2 else -13, 3)
+                beside = (8 if line % 2 else -14, -2)
                 axes.annotate(str(line), point, xytext=beside, textcoords="offset points")
             limit = FOUR_FIFTHS if name == RATIO else menu.usual_limits[name]
             axes.axhline(limit, color=VERMILION, linestyle="--", linewidth=0.8)

@@ -81,8 +81,8 @@ def _compared(menu: Menu) -> Iterator[str]:
         yield f"{series(groups)}."
     if adjusted := menu.findings.first.adjusted:
         yield (
-            f"Groups' shares are crude, but every gap and ratio is taken{menu.findings.within}. "
-            f"That leaves out {percent(adjusted.lost[SELECTION])} of the rows."
+            f"These are crude shares, of all a group's rows. Every gap and ratio is taken"
+            f"{menu.findings.within}, which loses {percent(adjusted.lost[SELECTION])} of the rows."
         )
 
 
@@ -186,10 +186,9 @@ def groups_table(menu: Menu) -> TextTable:
         groups = zip(group_labels(attribute), attribute.counts(), shares, strict=True)
         rows += [[name, f"{count:,}", *map(percent, own)] for name, count, own in groups]
     header = ["group", "rows", *(f"line {at}" for at in range(len(menu.rows)))]
-    notes = [menu.findings.few_note] if menu.findings.few_names else []
     share = "crude share" if menu.findings.within else "share"
     title = f"The {share} of each group that is {menu.findings.selected}"
-    return TextTable(title, header, rows, 1, notes)
+    return TextTable(title, header, rows, 1, menu.findings.footnote(rows))
 
 
 def menu_json(menu: Menu) -> dict[str, Any]:

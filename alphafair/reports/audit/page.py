@@ -93,9 +93,9 @@ def _tree(findings: Findings, wrapper: Wrapper) -> dict[str, Any]:
     for group, table in card.card_tables(wrapper, findings.selected):
         tiny = findings.few_names
         rows = [[marked(when, when in tiny), *rest] for when, *rest in table.rows]
-        few = [findings.few_note] if tiny & {group, *(row[0] for row in table.rows)} else []
         caption = marked(table.caption, group in tiny)
-        shown.append(replace(table, caption=caption, rows=rows, notes=few))
+        notes = findings.footnote([[caption], *rows])
+        shown.append(replace(table, caption=caption, rows=rows, notes=notes))
     if predictions := rules.proxy_rules(wrapper):
         shown.append(TextTable("How the group is predicted", ["group", "when"], predictions, 2))
     drawn = len(leaves) <= MAX_DRAWN_LEAVES and not wrapper.is_scorecard

@@ -6,9 +6,7 @@ from typing import NamedTuple
 from alphafair.core.constraint import Constraint
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import SELECTION, Rate
-from alphafair.reports.audit.findings import (
-    Findings,
-)
+from alphafair.reports.audit.findings import Findings
 from alphafair.reports.audit.story import contrasts, measure_of
 from alphafair.reports.markup import printable
 from alphafair.statistics.estimates import Measure, Trend

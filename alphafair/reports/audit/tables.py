@@ -1,10 +1,7 @@
 """An audit's tables, for the terminal and the page alike: of gaps, of groups and of periods."""
 
-from collections.abc import Sequence
-
 from alphafair.rates import NON_SELECTION
 from alphafair.reports.audit.findings import (
-    FEW,
     Findings,
     group_labels,
     interval,
@@ -88,7 +85,7 @@ def _goal_table(findings: Findings) -> TextTable:
     if verdict.confidence != CONFIDENCE:
         notes.append("These intervals are wider than 95% ones, so that all hold together.")
     header = ["measure", "limit", *_figure_headings(findings, verdict.confidence), "holds"]
-    return TextTable("What is judged", header, rows, notes=_with_few_note(findings, rows, notes))
+    return TextTable("What is judged", header, rows, notes=findings.footnote(rows) + notes)
 
 
 def _other_gaps(findings: Findings) -> TextTable:
@@ -119,14 +116,7 @@ def _table(
 ) -> TextTable:
     rows = [[label, *_figure_cells(findings, trend)] for label, trend in lines]
     header = ["measure", *_figure_headings(findings, level)]
-    return TextTable(title, header, rows, notes=_with_few_note(findings, rows, notes))
-
-
-def _with_few_note(
-    findings: Findings, rows: Sequence[Sequence[str]], notes: Sequence[str] = ()
-) -> list[str]:
-    starred = any(cell.endswith(FEW) for row in rows for cell in row)
-    return [findings.few_note, *notes] if starred else [*notes]
+    return TextTable(title, header, rows, notes=findings.footnote(rows) + notes)
 
 
 def _figure_headings(findings: Findings, confidence: float) -> list[str]:
@@ -163,7 +153,7 @@ def _series_table(findings: Findings, series: Series, by_period: bool) -> TextTa
         columns["since fitting"] = [_CHANGED if part.drifted else "" for part in parts]
     header = [printable(findings.period_column or "") if by_period else "threshold", *columns]
     rows = list(zip(names, *columns.values(), strict=True))
-    return TextTable(series.title, header, rows, 2, _with_few_note(findings, rows))
+    return TextTable(series.title, header, rows, 2, findings.footnote(rows))
 
 
 def _worst_off(attribute: Estimates, measure: Measure) -> str:
