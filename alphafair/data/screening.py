@@ -32,7 +32,7 @@ def screen_features(features: pd.DataFrame) -> pd.DataFrame:
         if sample.nunique() > 0.9 * len(sample) and _is_identifier(column):
             identifiers.append(name)
             warn(f"The feature {name!r} looks like an ID, with a value for each row: left out.")
-        elif not holds_numbers(column) and column.nunique() > MAX_CATEGORIES:
+        elif not holds_numbers(column) and len(pd.Categorical(column).categories) > MAX_CATEGORIES:
             find_categories(column)  # refuses now, with the count in all the rows
     return features.drop(columns=identifiers) if identifiers else features
 
