@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from tqdm import tqdm
 
 from alphafair.arrays import Floats, Ints
@@ -317,6 +318,7 @@ def read_for_fit(data: Any, criteria: tuple[Criterion, ...], options: Options) -
                 "--ignore and --categorical do nothing without --features.",
             )
     inputs = read_inputs(data, options)
+    pa.default_memory_pool().release_unused()  # or Arrow keeps the room that the text took
     if options.within and any(len(by.keys) > MOST_REPAIRED for by, _ in inputs.rows.attributes):
         raise AlphaFairError(
             f"With --within, a repair takes up to {MOST_REPAIRED} groups in an attribute. "
