@@ -12,7 +12,6 @@ import pandas as pd
 
 from alphafair.arrays import Ints
 from alphafair.data.grouping import Grouping
-from alphafair.data.notation import date_numbers
 from alphafair.errors import AlphaFairError
 
 # A column's rarest categories share one indicator past this, which bounds the dense matrix.
@@ -78,8 +77,8 @@ class BlackBox:
 def model_inputs(features: pd.DataFrame, groups: Ints | None, n_groups: int) -> pd.DataFrame:
     """The features and any group, under names that cannot clash."""
     inputs = features.set_axis([f"x{i}" for i in range(features.shape[1])], axis="columns")
-    dates = inputs.select_dtypes("datetime")
-    inputs = inputs.assign(**{str(name): date_numbers(dates[name]) for name in dates})
+    for name in inputs.select_dtypes("datetime").columns:
+        inputs[name] = pd.DatetimeIndex(inputs[name]).to_julian_date()  # days, evenly spaced
     if groups is None:
         return inputs
     # Two groups are one column, as in the authors' code: a forest would draw two twice as often.
