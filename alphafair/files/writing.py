@@ -7,13 +7,14 @@ import lzma
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from alphafair.atomic import atomic_path, remove_abandoned
 from alphafair.errors import AlphaFairError
@@ -129,12 +130,8 @@ def _text_copy(
         ) from error
 
     def write_lines(columns: Sequence[Any]) -> None:
-        cells = [_quoted(column, separator) for column in columns]
-        lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
-        whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-        text = pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0]
-        stream.write(text.as_buffer() if plain else encoder.encode(text.as_py()))
-        stream.write(encoder.encode("\n"))
+        text = _lines(columns, separator)
+        stream.write(text if plain else encoder.encode(text.to_pybytes().decode()))
 
     def write(rows: Chunk, new: Sequence[Any]) -> None:
         texts = [as_text(values) for values in new]
@@ -148,6 +145,20 @@ def _text_copy(
     names = [*(source.header[position] for position in kept), *added]
     write_lines([pa.array([name], pa.large_string()) for name in names])
     return write
+
+
+def _lines(columns: Sequence[Any], separator: str) -> Any:
+    """A buffer of UTF-8, with a line for each row."""
+    with suppress(ValueError):  # Arrow's writer is quicker, but refuses a cell that needs quotes
+        table = pa.table([column.cast(pa.string()) for column in columns], [""] * len(columns))
+        bare = pa.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+        pa.csv.write_csv(table, sink := pa.BufferOutputStream(), bare)
+        return sink.getvalue()
+    cells = [_quoted(column, separator) for column in columns]
+    lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, pa.large_string()))
+    ended = pa.concat_arrays([lines, pa.array([""], lines.type)])
+    whole = pa.LargeListArray.from_arrays([0, len(ended)], ended)
+    return pc.binary_join(whole, pa.scalar("\n", pa.large_string()))[0].as_buffer()
 
 
 def _quoted(text: Any, separator: str) -> Any:

@@ -17,7 +17,7 @@ from scored_files import scored_frame
 
 from alphafair.data.values import read_features
 from alphafair.errors import AlphaFairError, AlphaFairWarning
-from alphafair.files import ReadOptions, delimited, open_table
+from alphafair.files import ReadOptions, delimited, open_table, writing
 
 FRAME = scored_frame(20)
 CLEAN = FRAME.to_csv(index=False, lineterminator="\n")
@@ -249,3 +249,13 @@ def test_short_lines_keep_their_places_among_full_ones(tmp_path):
     assert rows["a"].text.to_pylist() == list("123456")
     assert rows["c"].text.to_pylist() == ["", "y", "", "y", "y", ""]
     assert rows.lines.tolist() == [2, 3, 5, 6, 8, 9]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "§"])
+@pytest.mark.parametrize("odd", ["é", '"', "\n", "\r", ",", ";", "§"])
+def test_one_cell_among_thousands_is_quoted_if_it_needs_it(separator, odd):
+    rows = [["a", ""]] * 3_000 + [["b", f"x{odd}y"], ["c", "d"]]
+    columns = [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
+    text = writing._lines(columns, separator).to_pybytes().decode()
+    assert list(csv.reader(io.StringIO(text, newline=""), delimiter=separator)) == rows
+    assert text.endswith(f"\nc{separator}d\n")
