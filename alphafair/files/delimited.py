@@ -7,7 +7,6 @@ others, since it takes rows of any width and says on which line each one starts.
 import csv
 import io
 import re
-import string
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -15,6 +14,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, tee
 from typing import IO, Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -36,7 +36,6 @@ BLOCK_CHARACTERS = 1 << 22
 MAX_CELL_CHARACTERS = 1 << 22
 SEPARATORS = ",;\t|"
 _SAMPLE_BYTES = 1 << 22
-_PLAIN_TEXT = string.printable.encode()
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
@@ -66,10 +65,6 @@ def open_delimited(
 def _encoding(path: str, opener: Opener, options: ReadOptions) -> str:
     with opener() as stream:
         sample = stream.read(_SAMPLE_BYTES)
-    if not sample.translate(None, _PLAIN_TEXT):
-        return "utf-8"
-    import chardet  # slow, and most files are plain
-
     encoding = chardet.detect(
         sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False
     )["encoding"]
