@@ -40,6 +40,11 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def first_line(error: BaseException) -> str:
+    """Of another library's message, which may run on for a page."""
+    return str(error).strip().partition("\n")[0]
+
+
 def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise AlphaFairError(f"{name} cannot be {value!r}; choose from {', '.join(choices)}.")

@@ -12,7 +12,7 @@ import msgspec
 import pandas as pd
 
 from alphafair.config_keys import flattened, wrapper_of
-from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.errors import AlphaFairError, first_line, listing, warn
 from alphafair.metrics import MEASURED_RATES
 
 FORMAT_VERSION = 1
@@ -217,9 +217,8 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
     except AlphaFairError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
-        cause = str(error).strip().partition("\n")[0]
         raise AlphaFairError(
-            f"The run in {folder} is damaged ({cause}). Run it again, or remove the folder."
+            f"The run in {folder} is damaged ({first_line(error)}). Run it again, or remove the folder."
         ) from error
 
 

@@ -1,15 +1,13 @@
 """What a baseline is, and the checks that all of them share."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar, Protocol
 
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, require_number
 from alphafair.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE
 
 # The rates that each criterion on decisions compares. A decision's mean score is its chance.
@@ -128,10 +126,8 @@ def distance_for_gap(gap: float, sizes: Ints) -> float:
 
 
 def require_share(name: str, value: float) -> None:
-    if not (isinstance(value, Real) and 0 <= value <= 1):
-        raise AlphaFairError(f"{name} cannot be {value!r}; give a number from 0 to 1.")
+    require_number(name, value, lambda share: 0 <= share <= 1, "a number from 0 to 1")
 
 
 def require_positive(name: str, value: float) -> None:
-    if not (isinstance(value, Real) and 0 < value < math.inf):
-        raise AlphaFairError(f"{name} cannot be {value!r}; give a number above 0.")
+    require_number(name, value, lambda number: 0 < number < np.inf, "a number above 0")

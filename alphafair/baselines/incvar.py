@@ -10,15 +10,9 @@ import numpy as np
 import scipy
 
 from alphafair.arrays import Floats, Ints
-from alphafair.baselines.contract import (
-    BaselineRows,
-    Fitted,
-    Predictor,
-    require_positive,
-    require_share,
-)
-from alphafair.errors import AlphaFairError, require_choice
-from alphafair.metrics import cvar
+from alphafair.baselines.contract import BaselineRows, Fitted, Predictor, require_positive
+from alphafair.errors import AlphaFairError, require_choice, require_number
+from alphafair.metrics import BETA, cvar
 
 MAX_COLUMNS = 2_000  # each step factors a matrix of this many rows and columns
 _MAX_STEPS = 200
@@ -37,7 +31,7 @@ class InCVaR:
     A ``blind`` model does not have the group among its features.
     """
 
-    beta: float = 0.9
+    beta: float = BETA
     l2: float | Literal["auto"] = 1e-4
     group_weights: str = "empirical"
     blind: bool = False
@@ -47,9 +41,7 @@ class InCVaR:
     replaces_blackbox: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        require_share("incvar.beta", self.beta)
-        if self.beta == 1:
-            raise AlphaFairError("incvar.beta cannot be 1; give a number from 0 to below 1.")
+        require_number("incvar.beta", self.beta, lambda beta: 0 <= beta < 1, "from 0 to below 1")
         if self.l2 != "auto":
             require_positive("incvar.l2", self.l2)
         require_choice("incvar.group_weights", self.group_weights, ("empirical", "equal"))

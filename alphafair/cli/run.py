@@ -73,20 +73,13 @@ _HYDRA_FLAGS: list[tuple[str, dict[str, Any], str]] = [
 ]
 
 
-class _Once(argparse.Action):
-    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
-        if getattr(namespace, self.dest) is not None:
-            parser.error(f"{option} is given twice, and takes one value")
-        setattr(namespace, self.dest, value)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.epilog = _KEYS
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="Hydra overrides")
     group = parser.add_argument_group("Hydra's options")
     for names, takes, text in _HYDRA_FLAGS:
-        group.add_argument(*names.split(), help=text, **{"action": _Once, **takes})
+        group.add_argument(*names.split(), help=text, **takes)
 
 
 def main(arguments: argparse.Namespace) -> int:

@@ -11,8 +11,8 @@ from alphafair.core.constraint import Criterion, Targets
 from alphafair.core.correction import clip_scores
 from alphafair.core.sample import Column, OneHot, Sample, blocks, weights_of
 from alphafair.criteria.gaps import ReferenceGap
-from alphafair.errors import AlphaFairError, require_choice, require_number
-from alphafair.metrics import cvar, ratio, tail_weights
+from alphafair.errors import AlphaFairError, first_line, require_choice, require_number
+from alphafair.metrics import BETA, cvar, ratio, tail_weights
 from alphafair.rates import MEAN_SCORE, POSITIVES_SCORE, TRUE_POSITIVE, Rate
 
 _LEVEL_REACHED = "CVaR reached the level asked for"
@@ -28,7 +28,7 @@ class CVaR(Criterion):
     name: ClassVar[str] = "cvar"
     rate: ClassVar[None] = None
 
-    beta: float = 0.9
+    beta: float = BETA
     level: float | None = None
 
     def __post_init__(self) -> None:
@@ -247,9 +247,8 @@ def _fit(classifier: Any, sample: Sample, matrix: _Matrix) -> Any:
         model.set_params(**{key: 0 for key in unseeded if key.endswith("random_state")})
         return model.fit(matrix(slice(None)), sample.labels.astype(np.int8), **weights)
     except (TypeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
         raise AlphaFairError(
-            f"The posterior {type(classifier).__name__} could not be fitted: {cause}"
+            f"The posterior {type(classifier).__name__} could not be fitted: {first_line(error)}"
         ) from error
 
 

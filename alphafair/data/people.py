@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -55,13 +54,7 @@ def expanded(rows: Chunk, count: str) -> Chunk:
         raise AlphaFairError(
             f"Column {count!r} counts {total:,.0f} people. --count takes from 1 to {MAX_PEOPLE:,}."
         )
-    places = np.repeat(np.arange(len(rows)), np.nan_to_num(counts, nan=1).astype(np.intp))
-    return replace(
-        rows,
-        cells={position: cells.take(places) for position, cells in rows.cells.items()},
-        rows=rows.rows[places],
-        lines=None if rows.lines is None else rows.lines[places],
-    )
+    return rows.take(np.repeat(np.arange(len(rows)), np.nan_to_num(counts, nan=1).astype(np.intp)))
 
 
 def weights_look_like_counts(rows: ScoredRows, name: str) -> bool:

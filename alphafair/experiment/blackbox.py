@@ -12,7 +12,7 @@ import pandas as pd
 
 from alphafair.arrays import Ints
 from alphafair.data.grouping import Grouping
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, first_line
 
 # A column's rarest categories share one indicator past this, which bounds the dense matrix.
 MAX_INDICATORS = 100
@@ -70,8 +70,9 @@ class BlackBox:
         try:
             return make_pipeline(encoder, model).fit(inputs, labels)
         except ValueError as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise AlphaFairError(f"The black box could not be trained: {cause}") from error
+            raise AlphaFairError(
+                f"The black box could not be trained: {first_line(error)}"
+            ) from error
 
 
 def model_inputs(features: pd.DataFrame, groups: Ints | None, n_groups: int) -> pd.DataFrame:

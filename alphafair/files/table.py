@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, NoReturn
@@ -185,12 +185,12 @@ class Chunk:
         return Cells(self, self.table.locate([name])[name])
 
     def select(self, keep: Bools) -> "Chunk":
-        return replace(
-            self,
-            cells={position: cells.filter(keep) for position, cells in self.cells.items()},
-            rows=self.rows[keep],
-            lines=None if self.lines is None else self.lines[keep],
-        )
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, places: Ints) -> "Chunk":
+        cells = {position: column.take(places) for position, column in self.cells.items()}
+        lines = None if self.lines is None else self.lines[places]
+        return Chunk(self.table, cells, self.rows[places], lines)
 
     def place(self, index: int) -> str:
         """Say where a row stands, for a message."""

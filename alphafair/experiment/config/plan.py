@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from tqdm import tqdm
 
 from alphafair.config_keys import CHOICES, Config, flattened, packaged
-from alphafair.errors import AlphaFairError
+from alphafair.errors import AlphaFairError, first_line
 from alphafair.experiment import slurm
 from alphafair.experiment.config.overrides import literal, short_errors
 from alphafair.experiment.config.schema import absolute, build_spec
@@ -207,8 +207,7 @@ def _on_hydra(
         returns = launcher.launch([plan.overrides[number] for number in batch], first)
     except Exception as error:
         # A launcher gives up on all its results when one worker is lost.
-        cause = str(error).strip().partition("\n")[0]
-        lost = Outcome(failure=f"The launcher failed: {cause}")
+        lost = Outcome(failure=f"The launcher failed: {first_line(error)}")
         for number, spec in batch.items():
             yield number, lost if reason_to_redo(spec, {}) else Outcome(spec.folder)
     else:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from alphafair.reports.experiment.summary_tables import CONFIDENCE
 from alphafair.results import Run
+from alphafair.statistics.means import CONFIDENCE
 
 # The columns of groups.csv that each gap in decisions compares.
 _RATES = {

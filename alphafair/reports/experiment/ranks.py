@@ -14,14 +14,10 @@ from scipy.stats import false_discovery_control
 from alphafair.reports.experiment import frame, names
 from alphafair.reports.experiment.names import Look
 from alphafair.reports.experiment.noise import noise_of
-from alphafair.reports.experiment.summary_tables import (
-    CONFIDENCE,
-    figure_text,
-    paired_test,
-    write_three,
-)
+from alphafair.reports.experiment.summary_tables import figure_text, paired_test, write_three
 from alphafair.reports.markup import TextTable
 from alphafair.results import CLIPPED, UNCLIPPED, Run
+from alphafair.statistics.means import CONFIDENCE
 
 _TABLE = ["criterion", "blind"]
 _CONTEST = [*_TABLE, "study", "tolerance"]

@@ -13,8 +13,8 @@ from alphafair.reports.experiment.frame import find_variants, shared_changes
 from alphafair.reports.experiment.names import Look, spell
 from alphafair.reports.markup import TextTable, to_csv, to_latex, to_markdown
 from alphafair.results import CLIPPED, UNCLIPPED
+from alphafair.statistics.means import CONFIDENCE
 
-CONFIDENCE = 0.95
 # With more swept keys than this, one column lists those that a row changes.
 _MOST_KEY_COLUMNS = 3
 _LATEX_PREAMBLE = "% Needs \\usepackage{booktabs,longtable}.\n"
