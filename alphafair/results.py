@@ -218,7 +218,8 @@ def load_run(folder: str | os.PathLike[str]) -> Run:
         raise
     except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.DecodeError) as error:
         raise AlphaFairError(
-            f"The run in {folder} is damaged ({first_line(error)}). Run it again, or remove the folder."
+            f"The run in {folder} is damaged ({first_line(error)}). "
+            "Run it again, or remove the folder."
         ) from error
 
 

@@ -13,6 +13,8 @@ from alphafair.rates import Rate
 
 MISSING = -1
 UNSEEN = -2
+# A value or a figure of fewer people could give one away, so it is neither stored nor shown.
+FEWEST_PEOPLE = 5
 
 
 class Column(NamedTuple):

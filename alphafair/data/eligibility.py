@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from alphafair.arrays import Bools, Ints
-from alphafair.data.features import FEWEST_PEOPLE, MAX_CATEGORIES
+from alphafair.core.sample import FEWEST_PEOPLE
+from alphafair.data.features import MAX_CATEGORIES
 from alphafair.data.people import FEWEST_KEYS, KEY_NAME, group_mixing
 from alphafair.data.rows import ScoredRows
 from alphafair.data.screening import leaks, predictors

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from alphafair.arrays import Array, Ints
-from alphafair.core.sample import MISSING, Column
+from alphafair.core.sample import FEWEST_PEOPLE, MISSING, Column
 from alphafair.core.tree import Question, Tree
 from alphafair.data.spelling import describe_rows, find_labels, match_labels, require_columns
 from alphafair.data.values import (
@@ -27,8 +27,6 @@ from alphafair.files.opening import cells_of
 
 MAX_CATEGORIES = 10_000
 MAX_FEATURES = 2_000
-# A wrapper stores no value that only fewer people than this have.
-FEWEST_PEOPLE = 5
 _ROWS_FOR_RANGE = 100_000
 
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from alphafair.data.features import FEWEST_PEOPLE, Feature, find_features
+from alphafair.core.sample import FEWEST_PEOPLE
+from alphafair.data.features import Feature, find_features
 from alphafair.data.notation import date_text
 from alphafair.data.spelling import find_labels, is_number, key_of
 from alphafair.data.values import numbers_of

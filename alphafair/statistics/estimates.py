@@ -24,6 +24,7 @@ import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.constraint import ROUNDING
+from alphafair.core.sample import FEWEST_PEOPLE
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.metrics import BETA
 from alphafair.rates import NON_SELECTION, SELECTION, Rate
@@ -60,8 +61,7 @@ NON_SCORING = Rate("non_scoring_rate", "share not above the median", "no_decisio
 AT_MEDIAN = {SELECTION: SCORING, NON_SELECTION: NON_SCORING}
 # A rate that is not in the table is 1 minus this one.
 OPPOSITE = {NON_SELECTION: SELECTION}
-# The figures of fewer people would give away one person's score or outcome, but for these.
-FEWEST_SHOWN = 5
+# These give no score or outcome away, so even the smallest group has them.
 _ALWAYS_SHOWN = {"effective rows", "selected", "impact_ratio", "raised", "lowered", *AT_MEDIAN}
 # New York's Local Law 144 lets an audit pass over only the groups with less of the rows.
 _REFERENCE_SHARE = 0.02
@@ -90,7 +90,7 @@ class Estimates:
     unknown : the rows that are blank in this attribute, whether or not they were dropped.
     ungrouped : the rows that are in no group, and count only toward figures over all the rows.
     without_outcome : the rows with a blank label, which count only where no outcome is needed.
-    withheld : the groups with fewer than `FEWEST_SHOWN` people.
+    withheld : the groups with fewer than `FEWEST_PEOPLE` people.
     estimators : their names, the leading one first, if the groups are known only as chances.
     lopsided : whether outcomes are known far more often after one decision than after the other.
     adverse : whether a positive decision is the bad one for the person.
@@ -214,7 +214,7 @@ class Estimates:
         rest = (rows > 0) & ~self.small()
         # Chances can say next to nothing of a group, however large it is.
         if not self.estimators:
-            rest |= rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_SHOWN)
+            rest |= rows >= max(_REFERENCE_SHARE * rows.sum(), FEWEST_PEOPLE)
         return rest if rest.any() else np.ones_like(rest)
 
     def _effective_rows(self, measure: Measure) -> Floats:

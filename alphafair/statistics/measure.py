@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from alphafair.arrays import Bools, Floats, Ints
-from alphafair.core.sample import Sample
+from alphafair.core.sample import FEWEST_PEOPLE, Sample
 from alphafair.metrics import auc
 from alphafair.rates import MEAN_SCORE, SELECTION, STANDARD_RATES, Rate
-from alphafair.statistics.estimates import FEWEST_SHOWN, NON_SCORING, SCORING, Estimates, Side, own
+from alphafair.statistics.estimates import NON_SCORING, SCORING, Estimates, Side, own
 from alphafair.statistics.gaps import (
     gap_interval,
     pair_up,
@@ -113,7 +113,7 @@ def _compare_outcomes(found: Estimates, sample: Sample, scores: Floats) -> None:
     old, new = sample.scores > sample.threshold, scores > sample.threshold
     for name, turned in {"raised": new & ~old, "lowered": old & ~new}.items():
         counts, positives = _count(sample, turned), _count(sample, turned & sample.labels)
-        shown = np.where((counts < FEWEST_SHOWN) | bool(found.estimators), np.nan, counts)
+        shown = np.where((counts < FEWEST_PEOPLE) | bool(found.estimators), np.nan, counts)
         found.add(f"{name}_base_rate", "change", positives / shown)
     more_errors = (new != sample.labels).astype(float) - (old != sample.labels)
     costs, dearest = _error_costs(sample, found.price)
@@ -230,7 +230,7 @@ def _too_few_to_show(known: Sample, rows: Ints) -> tuple[int, ...]:
     if known.ids is not None and not known.chances:
         pairs = np.unique(known.ids.astype(np.int64) * known.n_groups + known.groups)
         people = np.bincount(pairs % known.n_groups, minlength=known.n_groups)
-    return tuple(np.flatnonzero((people > 0) & (people < FEWEST_SHOWN)).tolist())
+    return tuple(np.flatnonzero((people > 0) & (people < FEWEST_PEOPLE)).tolist())
 
 
 def _error_costs(sample: Sample, price: float) -> tuple[Floats, float]:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from alphafair.core.constraint import Constraint
+from alphafair.core.sample import FEWEST_PEOPLE
 from alphafair.drift import Shift
 from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
-from alphafair.statistics.estimates import AT_MEDIAN, FEWEST_SHOWN, Estimates, Measure, Trend
+from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Measure, Trend
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import FEW_ROWS, Estimate, worst
 from alphafair.statistics.verdict import Verdict
@@ -332,7 +333,7 @@ def why_undefined(attribute: Estimates, rate: Rate, group: int) -> str | None:
     if attribute.means[rate, "before"].defined[group]:
         return None
     if group in attribute.withheld:
-        return f"fewer than {FEWEST_SHOWN} people"
+        return f"fewer than {FEWEST_PEOPLE} people"
     if attribute.estimators:
         return f"no {rate.counted_rows} that the chances can tell from other groups'"
     if rate.needs_labels and attribute.without_outcome:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from alphafair.arrays import Bools
+from alphafair.core.sample import FEWEST_PEOPLE
 from alphafair.criteria.gaps import FOUR_FIFTHS
 from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.chance_words import ASSUMPTIONS, TITLES
@@ -21,7 +22,7 @@ from alphafair.reports.audit.findings import (
 )
 from alphafair.reports.audit.story import SWAPS
 from alphafair.reports.markup import UNDEFINED, TextTable, number, percent, printable
-from alphafair.statistics.estimates import FEWEST_SHOWN, SCORING, Estimates, Measure, own
+from alphafair.statistics.estimates import SCORING, Estimates, Measure, own
 from alphafair.statistics.gaps import gap_interval
 from alphafair.statistics.means import UNDEFINED as NO_ESTIMATE
 
@@ -210,7 +211,7 @@ def _group_table(
     cells = "".join(cell for column in columns.values() for cell in column)
     notes = [*findings.footnote(rows), *notes]
     if attribute.withheld and UNDEFINED in cells:
-        notes = [*notes, f"A group of fewer than {FEWEST_SHOWN} shows only its decisions."]
+        notes = [*notes, f"A group of fewer than {FEWEST_PEOPLE} shows only its decisions."]
     title += findings.by(attribute) + (", crude" if attribute.adjusted else "")
     title += ": before → after" if "→" in cells else ""
     return TextTable(title, ["group", *columns], rows, notes=notes)
