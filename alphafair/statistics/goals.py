@@ -11,7 +11,6 @@ from alphafair.core.chances import WITHIN_PLACE
 from alphafair.core.constraint import VOLUME_SLACK, Constraint, Kind
 from alphafair.rates import SELECTION
 from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Side, Trend
-from alphafair.statistics.gaps import rows_to_confirm, rows_to_detect
 from alphafair.statistics.means import (
     CONFIDENCE,
     FEW_ROWS,
@@ -21,6 +20,7 @@ from alphafair.statistics.means import (
     joint_confidence,
     worst,
 )
+from alphafair.statistics.power import rows_to_confirm, rows_to_detect
 
 # A repair ends near its limit, so no number of rows could show the whole interval to be within it.
 # The figure itself must be, and its interval may pass the limit by this much.

@@ -5,8 +5,8 @@ from scipy.stats import norm
 from alphafair.core.constraint import Constraint
 from alphafair.core.sample import Sample
 from alphafair.rates import FALSE_POSITIVE, SELECTION, STANDARD_RATES
-from alphafair.statistics.gaps import rows_to_detect
 from alphafair.statistics.measure import compare, measure
+from alphafair.statistics.power import rows_to_detect
 from alphafair.statistics.verdict import judge_repair, judge_scores
 
 GAPS = {rate.name: Constraint(rate, 0.02) for rate in STANDARD_RATES}
