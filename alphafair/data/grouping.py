@@ -20,10 +20,11 @@ from alphafair.data.spelling import (
     is_number,
     key_of,
     label_of,
+    likely_slips,
     require_columns,
 )
 from alphafair.data.values import numbers_of
-from alphafair.errors import AlphaFairError, listing
+from alphafair.errors import AlphaFairError, listing, warn
 
 MAX_GROUPS = 200
 UNKNOWN_GROUP = -1
@@ -172,7 +173,25 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribut
             f"{listing(names)} make {len(keys):,} groups, and the limit is {MAX_GROUPS}. "
             "Use fewer columns, merge rare values, or cut numbers into bands, as in age:25,50."
         )
-    return Attribute(grouping, codes.astype(np.int16))
+    found = Attribute(grouping, codes.astype(np.int16))
+    warn_of_slips(found, "group")
+    return found
+
+
+def warn_of_slips(attribute: Attribute, kind: str) -> None:
+    """Name each value that looks mistyped. It is not merged, since A- may be no slip for A."""
+    grouping, groups = attribute
+    sizes = np.bincount(groups, minlength=len(grouping.keys)).tolist()
+    for place, column in enumerate(grouping.columns):
+        counts: Counter[str] = Counter()
+        for key, size in zip(grouping.keys, sizes, strict=True):
+            counts[key[place]] += size
+        # Among hundreds of values, many are nearly alike.
+        for slip, meant in likely_slips(counts) if len(counts) <= MAX_GROUPS else ():
+            warn(
+                f"In column {column.name!r}, {slip!r} ({counts[slip]:,} of the rows) looks like a "
+                f"slip for {meant!r}. It is a {kind} of its own until it is corrected."
+            )
 
 
 def _groups_of(

@@ -1,6 +1,5 @@
 """From a file or a frame, and the options that say what its columns mean, to scored rows."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,12 +13,19 @@ import pandas as pd
 from alphafair.arrays import Bools, Ints
 from alphafair.core.chances import Chances
 from alphafair.data.chances import chance_reference, likeliest_groups
-from alphafair.data.grouping import MAX_GROUPS, UNKNOWN_GROUP, Attribute, GroupColumn, find_groups
+from alphafair.data.grouping import (
+    MAX_GROUPS,
+    UNKNOWN_GROUP,
+    Attribute,
+    GroupColumn,
+    find_groups,
+    warn_of_slips,
+)
 from alphafair.data.notation import period_order
 from alphafair.data.people import find_key, person_numbers, possible_keys, weights_look_like_counts
 from alphafair.data.rows import ScoredRows
 from alphafair.data.scores import check_scale, scaled_threshold, selecting_threshold
-from alphafair.data.spelling import is_number, likely_slips
+from alphafair.data.spelling import is_number
 from alphafair.data.strata import check_strata, read_strata
 from alphafair.data.values import holds_numbers, label_spellings
 from alphafair.errors import AlphaFairError, listing, warn
@@ -315,16 +321,6 @@ def _attribute(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribute
         raise AlphaFairError(f"No row has a group in {listing(frame.columns)}.")
     groups = np.full(len(frame), UNKNOWN_GROUP, dtype=np.int16)
     grouping, groups[known] = find_groups(frame if known.all() else frame[known], columns)
-    sizes = np.bincount(groups[known]).tolist()
-    for place, column in enumerate(columns):
-        counts: Counter[str] = Counter()
-        for key, size in zip(grouping.keys, sizes, strict=True):
-            counts[key[place]] += size
-        for slip, meant in likely_slips(counts):
-            warn(
-                f"In column {column.name!r}, {slip!r} ({counts[slip]:,} of the rows) looks like a "
-                f"slip for {meant!r}. It is a group of its own until it is corrected."
-            )
     return Attribute(grouping, groups)
 
 
@@ -335,6 +331,7 @@ def _periods(name: str, values: pd.Categorical) -> Attribute:
             f"--by {name} makes {count:,} periods, and the limit is {MAX_GROUPS}. "
             "Name a column of dates, months or years."
         )
+    warn_of_slips(periods, "period")
     keys = periods.grouping.keys
     if all(is_number(label) for (label,) in keys):
         return periods

@@ -283,3 +283,14 @@ def test_columns_that_many_people_share_are_no_key():
         person_id=range(len(frame)),
     )
     assert not audited(frame)["warnings"]
+
+
+@pytest.mark.parametrize(("option", "kind"), [("within", "stratum"), ("by", "period")])
+def test_a_likely_slip_is_named_among_strata_and_periods_too(option, kind):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"score": random.random(600), "g": random.choice(["a", "b"], 600)})
+    frame["term"] = ["spring.", *random.choice(["spring", "autumn"], 599)]
+    with pytest.warns(AlphaFairWarning, match=f"slip for 'spring'. It is a {kind}"):
+        alphafair.audit(frame, score="score", group="g", **{option: "term"})
+    with pytest.warns(AlphaFairWarning, match="slip for 'spring'. It is a group"):
+        alphafair.AlphaTree("sp", sensitive="term").fit(frame, scores=frame.score)
