@@ -9,7 +9,7 @@ import pandas as pd
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.core.sample import Sample
 from alphafair.data.rows import ScoredRows
-from alphafair.model.new_rows import band_profiles, profile_of, with_others
+from alphafair.model.new_rows import band_profiles, feature_profiles, with_others
 from alphafair.model.wrapper import Figure, FigureKind, Snapshot, Wrapper
 from alphafair.statistics.means import FEW_ROWS, Means, means_by_group, overall_mean, shares_of
 
@@ -49,10 +49,7 @@ def with_snapshot(wrapper: Wrapper, rows: ScoredRows, groups: pd.DataFrame) -> W
         rows = replace(rows, features=rows.features[list(wrapper.feature_columns)])
         rows = rows.take(chosen if counted is None else counted[chosen])
     figures = describe(wrapper, rows, rows.groups_in(wrapper.grouping))
-    columns = {
-        each.name: profile_of(each, rows.features[each.name]) for each in wrapper.all_features
-    }
-    profiles = (*columns.values(), *band_profiles(wrapper, groups))
+    profiles = (*feature_profiles(wrapper, rows.features), *band_profiles(wrapper, groups))
     features = tuple(with_others(each, rows.features[each.name]) for each in wrapper.features)
     return replace(wrapper, features=features, snapshot=Snapshot(tuple(figures), profiles))
 

@@ -141,6 +141,12 @@ def test_a_recoded_category_is_refused_and_unnamed_groups_in_a_composition_are_w
         tree.compose(AlphaTree().fit(X, Y, **GIVEN))
 
 
+def test_a_composition_still_refuses_a_renamed_category(tree):
+    renamed = X.assign(job=X.job.astype(str).replace("nurse", "carer"))
+    with pytest.raises(AlphaFairError, match="'job' holds 'carer', and never 'nurse'"):
+        tree.compose(tree).transform(renamed, **GIVEN)
+
+
 def test_rows_of_weight_zero_play_no_part():
     tree = AlphaTree("eoo").fit(X, Y, sample_weight=np.arange(3000) < 2000, **GIVEN)
     fewer = AlphaTree("eoo").fit(

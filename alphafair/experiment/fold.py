@@ -25,8 +25,10 @@ from alphafair.experiment.scoring import Part, ScoredFold, groups_of, labels_of
 from alphafair.experiment.spec import Spec
 from alphafair.metrics import RunningMetrics, evaluate
 from alphafair.model.fitting import Fit, fit_wrapper
+from alphafair.model.new_rows import feature_profiles
 from alphafair.model.settings import Settings
 from alphafair.model.storage import dumps
+from alphafair.model.wrapper import Snapshot
 from alphafair.results import CLIPPED, UNCLIPPED
 
 
@@ -134,7 +136,8 @@ class _Recorder:
             ):
                 self._log_iterations(fit, part, rows, reference)
         record = replace(wrapper.fitted, protected=self.spec.protected)
-        self.result.wrapper_json = dumps(replace(wrapper, fitted=record))
+        snapshot = Snapshot(columns=feature_profiles(wrapper, self.scored.wrapper.features))
+        self.result.wrapper_json = dumps(replace(wrapper, fitted=record, snapshot=snapshot))
         self.result.facts |= {
             "iterations": len(fit.steps),
             "stop_reason": wrapper.fitted.stop_reason,

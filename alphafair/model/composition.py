@@ -15,7 +15,7 @@ from alphafair.model.storage import (
     describe_proxy,
     describe_trees,
 )
-from alphafair.model.wrapper import FitRecord, Wrapper
+from alphafair.model.wrapper import FitRecord, Snapshot, Wrapper
 
 
 def compose(first: Wrapper, second: Wrapper) -> Wrapper:
@@ -43,7 +43,15 @@ def compose(first: Wrapper, second: Wrapper) -> Wrapper:
     # The record's constraints are the second's, and so are the attributes that they number.
     attributes = second.attributes if second.attributes[0].columns else first.attributes
     chain = keep_tested(trees, features)
-    return Wrapper(*chain, grouping, proxy, second.threshold, record, first.columns, attributes)
+    about = record, first.columns, attributes, _joint_snapshot(first, second)
+    return Wrapper(*chain, grouping, proxy, second.threshold, *about)
+
+
+def _joint_snapshot(first: Wrapper, second: Wrapper) -> Snapshot:
+    """What the columns held, so that a broken one is still refused. The figures no longer hold."""
+    both = (each.snapshot or Snapshot() for each in (second, first))
+    profiles = {column.name: column for snapshot in both for column in snapshot.columns}
+    return Snapshot(columns=tuple(profiles.values()))
 
 
 def _joint_record(first: Wrapper, second: Wrapper) -> FitRecord:

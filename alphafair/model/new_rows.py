@@ -65,6 +65,11 @@ def with_others(feature: Feature, values: "pd.Series[Any]") -> Feature:
     return replace(feature, others=tuple(sorted(others))) if len(others) <= len(tested) else feature
 
 
+def feature_profiles(wrapper: Wrapper, frame: pd.DataFrame) -> tuple[Profile, ...]:
+    tested = {feature.name: feature for feature in wrapper.all_features}
+    return tuple(profile_of(feature, frame[name]) for name, feature in tested.items())
+
+
 def band_profiles(wrapper: Wrapper, groups: pd.DataFrame) -> list[Profile]:
     """What to remember of the group columns that are cut into bands, whose unit matters too."""
     banded = groups[list({column.name: 0 for column in wrapper.group_columns if column.cuts})]
@@ -121,7 +126,7 @@ class Watch:
 @dataclass
 class _Column:
     feature: Feature
-    profile: Profile | None  # None for a wrapper from a run, or from before format 3
+    profile: Profile | None  # None for a wrapper from before format 3
     rows: int = 0
     filled: int = 0
 

@@ -79,7 +79,7 @@ def check_wrapper(
     judge = judge_repair if findings.first.moved else unmoved
     verdict = judge(goals, findings.attributes, periods)
     drift = None
-    if wrapper.snapshot:
+    if wrapper.snapshot and wrapper.snapshot.figures:
         figures = describe(wrapper, replace(inputs.rows, features=frame), known)
         drift = tuple(find_shifts(wrapper, list(figures), periods))
     cautions = list(_differences(wrapper, inputs, known))
