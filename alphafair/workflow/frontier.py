@@ -194,7 +194,8 @@ def _tightest(criterion: Criterion, usual_ratio: bool) -> Criterion:
 def _steps(repairer: Repairer, start: Findings) -> list[tuple[Criterion, ...]]:
     """The criteria at each step, which all tighten together."""
     ladders: list[list[Criterion]] = []
-    figures = [(each.goal, each.before.value) for each in start.judgements]
+    # Without tiny groups, one of which could put most of the steps where nothing needs repair.
+    figures = [(x.goal, (start.among_large(x) or x.figures).before.value) for x in start.judgements]
     for criterion in repairer.settings.criteria:
         own = criterion.constraints(True, repairer.settings.adverse)
         bounded, tightest = {(each.rate, each.kind) for each in own}, own[0].bound

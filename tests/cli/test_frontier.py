@@ -37,6 +37,12 @@ def test_the_menu_runs_from_no_repair_to_the_tightest_and_each_keeps_its_limit(m
         assert np.ptp(chosen.groupby(FRAME.sex).mean()) <= tolerance + 1e-9
 
 
+def test_one_person_in_a_group_of_their_own_moves_no_step(menu):
+    frame = pd.concat([FRAME, FRAME[:1].assign(sex="other", score=0.01)], ignore_index=True)
+    table = alphafair.frontier(frame, **KEYWORDS, criterion="selection_rate").table
+    assert table.tolerance.tolist()[1:] == menu.table.tolerance.tolist()[1:]
+
+
 def test_a_line_is_what_fit_gives_at_its_limit(menu):
     line = menu.table.iloc[-2]
     options = {"criterion": "selection_rate", "tolerance": line.tolerance}
