@@ -182,12 +182,14 @@ class Problem:
         return _product(self.row_weights(constraint), constraint.rate.counted(self.sample.outcomes))
 
     def sizes(self, constraint: Constraint) -> Floats:
-        """The effective number of rows behind each group's rate."""
+        """The effective number of rows behind each group's rate. A person's rows count as one."""
         groups, n_groups = self.groups(constraint)
-        weights = self.counted_weights(constraint)
+        weights, ids = self.counted_weights(constraint), self.sample.ids
         sizes = np.bincount(groups, weights, n_groups).astype(np.float64)
-        if weights is not None and weights.dtype != bool:
-            sizes = ratio(sizes**2, np.bincount(groups, weights**2, n_groups).astype(np.float64))
+        if ids is not None or (weights is not None and weights.dtype != bool):
+            own = np.ones(len(groups)) if weights is None else weights
+            squares = own * (own if ids is None else np.bincount(ids, own).take(ids))
+            sizes = ratio(sizes**2, np.bincount(groups, squares, n_groups).astype(np.float64))
         return sizes.round(6)
 
     def large_enough(self, constraint: Constraint) -> Bools:

@@ -238,6 +238,18 @@ def test_copies_of_a_person_are_no_more_evidence_than_one_row():
     assert copied == pytest.approx(once, abs=1e-3)
 
 
+def test_copies_of_a_person_leave_the_margin_inside_a_limit_as_it_was():
+    rows = make_rows()
+    rows = rows.but(features=rows.features[[]])
+    once, copied = (card(each, "eoo", tolerance=0.1) for each in (rows, repeated(rows, 9)))
+    assert copied.fitted.gap == pytest.approx(once.fitted.gap)
+    assert (
+        once.fitted.gap
+        < 0.08
+        < card(repeated(rows, 9).but(ids=None), "eoo", tolerance=0.1).fitted.gap
+    )
+
+
 def partly_known(rows):
     """Blank labels, mostly in one group, and the rows that still have one."""
     known = np.random.default_rng(0).random(len(rows.scores)) < 0.9 - 0.5 * rows.groups
