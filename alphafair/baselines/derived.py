@@ -4,8 +4,9 @@ Each group chooses at random among decision rules, so that rates are the same in
 within a tolerance) at the least expected error. The optimum is exact: no grid is searched.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy
@@ -157,13 +158,13 @@ class DerOdds:
         thresholds, errors, rates = zip(*curves, strict=True)
         # The unknowns are each threshold's chance, then the least allowed value of each rate.
         least = scipy.sparse.vstack([-scipy.sparse.eye_array(2)] * len(curves))
-        above_least = scipy.sparse.hstack([scipy.sparse.block_diag(rates), least])
+        above_least = scipy.sparse.hstack([_diagonal(rates), least])
         ones = [np.ones((1, len(each))) for each in thresholds]
         solution = scipy.optimize.linprog(
             np.r_[*errors, 0, 0],
             scipy.sparse.vstack([above_least, -above_least]),
             np.repeat([self.tolerance, 0], 2 * len(curves)),
-            scipy.sparse.block_diag([*ones, np.empty((0, 2))]),
+            _diagonal([*ones, np.empty((0, 2))]),
             np.ones(len(curves)),
             bounds=[(0, None)] * sum(map(len, thresholds)) + [(None, None)] * 2,
         )
@@ -179,6 +180,11 @@ class DerOdds:
             return output.clip(0, 1)
 
         return Fitted(predict, int(np.count_nonzero(solution.x[:-2] > 0)))
+
+
+def _diagonal(blocks: Sequence[Floats]) -> Any:
+    """Of sparse arrays, since SciPy is changing what it returns for dense ones."""
+    return scipy.sparse.block_diag([scipy.sparse.coo_array(block) for block in blocks])
 
 
 def _roc_hull(scores: Floats, labels: Ints) -> tuple[Floats, Floats, Floats]:
