@@ -53,5 +53,5 @@ def test_a_group_without_fitting_rows_is_declined(baseline):
     ],
 )
 def test_a_wrong_setting_is_named(kind, key, value):
-    with pytest.raises(AlphaFairError, match=f"{kind.__name__.lower()}.{key} cannot be"):
+    with pytest.raises(AlphaFairError, match=f"{kind.__name__.lower()}.{key} (must|cannot) be"):
         kind(**{key: value})

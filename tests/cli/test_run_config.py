@@ -34,7 +34,7 @@ MISTAKES = {
     "blackbox.max_depth=-1": "'max_depth'",
     "criterion=eoo criterion.target=up": "pushup_blackbox",
     "criterion=fpr": "guarded",
-    "baselines.rto.gamma=0": "gamma cannot be 0",
+    "baselines.rto.gamma=0": "gamma must be a number above 0",
     "baselines.select=[rot]": "choose from auto, modern, all, none, incvar",
     "dataset.year=2001": "2015",
     "dataset=file": "needs dataset.groups=... dataset.label=... dataset.path=...",

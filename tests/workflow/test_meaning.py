@@ -7,7 +7,7 @@ from audited_files import run, run_json, saved
 from scipy.special import expit, logit
 
 import alphafair
-from alphafair import AlphaFairError
+from alphafair import AlphaFairError, AlphaFairWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::alphafair.AlphaFairWarning")
 

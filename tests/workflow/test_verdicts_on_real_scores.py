@@ -53,7 +53,8 @@ def test_groups_meet_between_their_old_rates_and_the_verdict_gives_the_price(sco
     rise = found["after"]["cost"] - found["cost"]
     assert found["change"]["cost"]["value"] == pytest.approx(rise)
     assert found["columns_read"] == ["g"]
-    for figure in (f"{was.mean():.1%}", f"{found['cost']:.3f}", f"{found['after']['auc']:.3f}"):
+    cost = f"from {100 * found['cost']:.1f} to"
+    for figure in (f"{was.mean():.1%}", cost, f"{found['after']['auc']:.3f}"):
         assert figure in said(found)
 
 

@@ -23,6 +23,7 @@ _TEXT_LIST_KEYS = (
     "dataset.groups",
     "dataset.categorical",
     "dataset.ignore",
+    "dataset.keep",
     "dataset.shift_to",
     "wrapper.monotone",
     "wrapper.protected",
