@@ -43,8 +43,8 @@ def compose(first: Wrapper, second: Wrapper) -> Wrapper:
     # The record's constraints are the second's, and so are the attributes that they number.
     attributes = second.attributes if second.attributes[0].columns else first.attributes
     chain = keep_tested(trees, features)
-    about = record, first.columns, attributes, _joint_snapshot(first, second)
-    return Wrapper(*chain, grouping, proxy, second.threshold, *about)
+    joint = Wrapper(*chain, grouping, proxy, second.threshold, record, first.columns, attributes)
+    return replace(joint, snapshot=_joint_snapshot(first, second))
 
 
 def _joint_snapshot(first: Wrapper, second: Wrapper) -> Snapshot:
