@@ -8,7 +8,7 @@ import numpy as np
 from alphafair.arrays import Floats, Ints
 from alphafair.core.binning import BinnedTable
 from alphafair.core.constraint import PaperCriterion, Targets
-from alphafair.core.correction import logit, sigmoid, softplus
+from alphafair.core.correction import logit, sigmoid
 from alphafair.core.growth import OUT_OF_ITERATIONS, Growth, GrowthStep, StepKind
 from alphafair.core.sample import Sample, blocks, divide, rows_by_group, weighted_sum, weights_of
 from alphafair.core.splitting import Split, best_split, histogram
@@ -226,7 +226,8 @@ class TopDown:
         for block in blocks(len(rows)):
             part, alpha = rows[block], self.nodes[node].alpha
             if rate is None:
-                values = softplus(alpha * self.wrong_logits.take(part))
+                # Logits are clipped, so this cannot overflow.
+                values = np.log1p(np.exp(alpha * self.wrong_logits.take(part)))
             else:
                 labels = sample.labels[part] if rate.needs_labels else np.zeros(0)
                 scores = sigmoid(alpha * self.logits.take(part))

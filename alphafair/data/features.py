@@ -109,8 +109,8 @@ def _range(name: str, numbers: Array, date: bool) -> tuple[float, float] | None:
             f"The feature {name!r} is infinite in {describe_rows(infinite)}. "
             "Give such cells a number, or leave them blank."
         )
-    rows = np.flatnonzero(~np.isnan(numbers))
-    if not len(filled := np.sort(numbers[rows[:: max(len(rows) // _ROWS_FOR_RANGE, 1)]])):
+    filled = numbers.compress(~blank) if (blank := np.isnan(numbers)).any() else numbers
+    if not len(filled := np.sort(filled[:: max(len(filled) // _ROWS_FOR_RANGE, 1)])):
         return None
     inner = min(FEWEST_PEOPLE - 1, (len(filled) - 1) // 2)
     low, high = float(filled[inner]), float(filled[-1 - inner])
