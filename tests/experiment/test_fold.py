@@ -7,6 +7,7 @@ from experiment_runs import GERMAN, applicants, command, finished, on_file
 from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference
 from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 
+from alphafair import AlphaFairError, AlphaTree
 from alphafair.experiment import scored_folds
 from alphafair.experiment.scoring import split_rows
 from alphafair.model.storage import load_wrapper
@@ -74,6 +75,16 @@ def test_the_summary_is_what_the_saved_wrappers_do_to_the_test_rows(hiring):
     eoo = equal_opportunity_difference(labels, decisions, **groups)
     selection = demographic_parity_difference(labels, decisions, **groups)
     assert (row["eoo_pooled"], row["selection_rate_pooled"]) == pytest.approx((eoo, selection))
+
+
+def test_a_saved_wrapper_refuses_a_renamed_category(tmp_path):
+    people = applicants().drop(columns=["height", "skill"])
+    people.loc[(people.town == "north") & (people.index % 5 > 0), "hired"] = 1
+    run = finished(tmp_path / "run", *on_file(people, tmp_path / "a.csv"), "baselines=none")
+    tree, scores = AlphaTree.load(run.wrapper_path(0)), np.full(len(people), 0.6)
+    assert np.ptp(tree.transform(people, scores=scores)) > 0
+    with pytest.raises(AlphaFairError, match="'town' holds 'upper', and never 'north'"):
+        tree.transform(people.replace({"town": {"north": "upper"}}), scores=scores)
 
 
 def test_randomised_baselines_are_scored_in_expectation(hiring):
