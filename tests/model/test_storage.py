@@ -50,23 +50,25 @@ def test_a_saved_wrapper_gives_identical_scores(method, proxy, tmp_path):
     assert dumps(loaded) == dumps(wrapper)
 
 
-def without_prose(schema):
+def normalised(schema):
     if not isinstance(schema, dict):
         return schema
+    if "anyOf" in schema:  # msgspec's versions order a union's members differently
+        schema = schema | {"anyOf": sorted(schema["anyOf"], key=json.dumps)}
     # A field that is itself called "title" has a dict for its value, and stays.
     prose = [key for key in ("title", "description") if isinstance(schema.get(key), str)]
-    return {key: without_prose(value) for key, value in schema.items() if key not in prose}
+    return {key: normalised(value) for key, value in schema.items() if key not in prose}
 
 
 def test_the_stored_layout_changes_only_with_the_format_version():
     """A field of FitRecord, ColumnRoles, Constraint, Rate or Snapshot is a field of the file."""
-    layout = without_prose(msgspec.json.schema(WrapperFile)["$defs"])
+    layout = normalised(msgspec.json.schema(WrapperFile)["$defs"])
     for loss in ("cvar", "calibration"):  # an audit judges these, and `loads` refuses them
         layout["Constraint"]["properties"]["kind"]["enum"].remove(loss)
         with pytest.raises(AlphaFairError, match="has no bound"):
             loads(edited(["fitted", "constraints", 0, "kind"], loss, SAMPLE_2), "w.json")
     pinned = (SAMPLES / f"layout_v{FORMAT_VERSION}.json").read_text(encoding="utf-8")
-    assert json.dumps(layout, indent=1) == json.dumps(json.loads(pinned), indent=1)
+    assert json.dumps(layout, indent=1) == json.dumps(normalised(json.loads(pinned)), indent=1)
 
 
 def test_format_1_opens_whole():
