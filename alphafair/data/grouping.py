@@ -21,6 +21,7 @@ from alphafair.data.spelling import (
     key_of,
     label_of,
     likely_slips,
+    refuse_two_widths,
     require_columns,
 )
 from alphafair.data.values import numbers_of
@@ -174,18 +175,19 @@ def find_groups(frame: pd.DataFrame, columns: Sequence[GroupColumn]) -> Attribut
             "Use fewer columns, merge rare values, or cut numbers into bands, as in age:25,50."
         )
     found = Attribute(grouping, codes.astype(np.int16))
-    warn_of_slips(found, "group")
+    check_spelling(found, "group")
     return found
 
 
-def warn_of_slips(attribute: Attribute, kind: str) -> None:
-    """Name each value that looks mistyped. It is not merged, since A- may be no slip for A."""
+def check_spelling(attribute: Attribute, kind: str) -> None:
+    """Refuse a value in two widths. Only name a likely slip, since A- may be no slip for A."""
     grouping, groups = attribute
     sizes = np.bincount(groups, minlength=len(grouping.keys)).tolist()
     for place, column in enumerate(grouping.columns):
         counts: Counter[str] = Counter()
         for key, size in zip(grouping.keys, sizes, strict=True):
             counts[key[place]] += size
+        refuse_two_widths(column.name, counts)
         # Among hundreds of values, many are nearly alike.
         for slip, meant in likely_slips(counts) if len(counts) <= MAX_GROUPS else ():
             warn(

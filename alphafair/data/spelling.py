@@ -69,6 +69,18 @@ def likely_slips(counts: Mapping[str, int]) -> Iterator[tuple[str, str]]:
                 break
 
 
+def refuse_two_widths(column: str, labels: Collection[str]) -> None:
+    """Full-width letters are not folded like case, since a saved wrapper may tell them apart."""
+    first: dict[str, str] = {}
+    for label in labels:
+        other = first.setdefault(key_of(label_of(unicodedata.normalize("NFKC", label))), label)
+        if other != label:
+            raise AlphaFairError(
+                f"Column {column!r} has both {other!r} and {label!r}, which differ only in the "
+                "width or style of their characters. Spell them alike."
+            )
+
+
 def declared_blank(column: Cells, text: Any) -> Bools:
     """Which of a column's texts are among those of --missing. There, -1 also covers -1.0."""
     blank = np.zeros(len(text), dtype=bool)

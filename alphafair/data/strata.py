@@ -8,7 +8,7 @@ import pandas as pd
 
 from alphafair.arrays import Floats, Ints
 from alphafair.core.strata import cell_sums
-from alphafair.data.grouping import Attribute, GroupColumn, intersect, warn_of_slips
+from alphafair.data.grouping import Attribute, GroupColumn, check_spelling, intersect
 from alphafair.data.values import read_group
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Chunk
@@ -37,7 +37,7 @@ def read_strata(cells: Chunk, columns: Sequence[GroupColumn]) -> Attribute:
         label = f"{column.name} = {_BLANK}" if column.cuts else _BLANK
         parts.append(Attribute(replace(grouping, keys=(*grouping.keys, (label,))), codes))
     strata = intersect(parts, len(cells))
-    warn_of_slips(strata, "stratum")
+    check_spelling(strata, "stratum")
     return strata
 
 

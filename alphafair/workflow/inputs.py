@@ -18,8 +18,8 @@ from alphafair.data.grouping import (
     UNKNOWN_GROUP,
     Attribute,
     GroupColumn,
+    check_spelling,
     find_groups,
-    warn_of_slips,
 )
 from alphafair.data.notation import period_order
 from alphafair.data.people import find_key, person_numbers, possible_keys, weights_look_like_counts
@@ -331,7 +331,7 @@ def _periods(name: str, values: pd.Categorical) -> Attribute:
             f"--by {name} makes {count:,} periods, and the limit is {MAX_GROUPS}. "
             "Name a column of dates, months or years."
         )
-    warn_of_slips(periods, "period")
+    check_spelling(periods, "period")
     keys = periods.grouping.keys
     if all(is_number(label) for (label,) in keys):
         return periods

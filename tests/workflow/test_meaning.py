@@ -215,6 +215,16 @@ def test_two_spellings_of_a_number_are_not_one_group(codes):
         audited(people(90).assign(g=[*codes, "7"] * 30))
 
 
+@pytest.mark.parametrize("option", ["group", "within", "by"])
+@pytest.mark.parametrize("wide", ["\uff26", "\uff11"])  # F and 1, at full width
+def test_a_value_in_two_widths_is_not_two_groups(option, wide):
+    frame, roles = people(600), {"score": "score", "group": "g", option: "typed"}
+    with pytest.raises(AlphaFairError, match="differ only in the width"):
+        alphafair.audit(frame.assign(typed=[wide, "f", "1"] * 200), **roles)
+    alone = alphafair.audit(frame.assign(typed=[wide, "x"] * 300), score="score", group="typed")
+    assert alone.groups["rows"].tolist() == [300, 300]
+
+
 def test_a_likely_slip_is_named_and_sets_no_headline():
     frame = people(gap=0).replace({"g": {"a": "female", "b": "male"}})
     frame.loc[0, ["g", "y", "score"]] = "male.", 1, 0.1
