@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import PurePath
 from typing import Any
 
@@ -38,20 +39,24 @@ class Partition:
 
 def split_rows(rows: int, folds: int, seed: int, fold: int) -> Partition:
     """One fold's rows. They depend on nothing else, so all runs on the same data are paired."""
-    # The rows of scikit-learn's KFold and train_test_split, which are slow to import.
-    test = np.array_split(np.random.RandomState(seed).permutation(rows), folds)[fold]
-    training = np.random.RandomState(seed).permutation(np.delete(np.arange(rows), test))
-    wrapper, blackbox = np.array_split(training, 2)
-    return Partition(np.sort(blackbox), np.sort(wrapper), np.sort(test))
+    from sklearn.model_selection import KFold, train_test_split
+
+    splitter = KFold(folds, shuffle=True, random_state=seed)
+    training, test = next(islice(splitter.split(np.arange(rows)), fold, None))
+    # KFold returns rows in file order, and files are often sorted: shuffle before halving.
+    blackbox, wrapper = train_test_split(training, test_size=0.5, random_state=seed)
+    return Partition(np.sort(blackbox), np.sort(wrapper), test)
 
 
-def _split(data: Dataset, spec: Spec, fold: int) -> Partition:
+def _split(data: Dataset, spec: Spec, fold: int, memo: Memo) -> Partition:
     rows, needed = len(data.labels), max(spec.folds, MIN_ROWS)
     if rows < needed:
         raise AlphaFairError(
             f"{data.title} has {rows:,} rows, and a run with folds={spec.folds} needs {needed:,}."
         )
-    split = split_rows(rows, spec.folds, spec.seed, fold)
+    # Remembered, so that a cached run need not import scikit-learn.
+    key = rows, spec.folds, spec.seed, fold
+    split = memo.given(*key).remember("folds", partial(split_rows, *key))
     if spec.blackbox is None:
         return Partition(split.blackbox[:0], np.union1d(split.blackbox, split.wrapper), split.test)
     return split
@@ -175,7 +180,7 @@ class ScoredFold:
             )
         self.data, self.title = data, data.title
         self.n_groups = len(data.grouping.names)
-        self.split = _split(data, spec, fold)
+        self.split = _split(data, spec, fold, memo)
         self.training_seconds = 0.0
         self._spec = spec
         self._model: Any = None
@@ -190,7 +195,7 @@ class ScoredFold:
         # Shifted data is split as the training data is. Should it be the training data itself,
         # its test rows are then the fold's own, and no training row is scored.
         for name, shifted in data.shifts.items():
-            self._add(("shift", name), shifted, _split(shifted, spec, fold).test)
+            self._add(("shift", name), shifted, _split(shifted, spec, fold, memo).test)
         self.shift_identities = [shifted.identity for shifted in data.shifts.values()]
 
     def proxy_for(self, settings: Settings) -> Proxy | None:
