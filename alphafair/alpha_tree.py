@@ -122,7 +122,7 @@ class AlphaTree(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         require_few_features(frame.shape[1])
         hidden = [column.name for each in attributes for column in each.grouping.columns]
         protected = named_columns(frame, self.protected)
-        reads = not (settings.blind or settings.proxy)
+        reads = not settings.hides_groups
         features = typed_features(frame, self.categorical)
         features = without_protected(features, protected, hidden, reads, "blind=True")
         if labels is not None:

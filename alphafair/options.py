@@ -421,6 +421,11 @@ class FitOptions(Section):
         CLASSES, "", "Breaks ties in the proxy's tree. Nothing else is random, and None acts as 0."
     )
 
+    @property
+    def hides_groups(self) -> bool:
+        """Whether the rules may not read the true groups."""
+        return self.blind or self.proxy
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions(Section):

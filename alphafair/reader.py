@@ -296,8 +296,8 @@ def feature_names(reader: Reader) -> list[str]:
     ignored = [*split_names(table, options.ignore), *protected]
     table.locate(split_names(table, options.categorical))
     with_roles = reader.named + reader.groups
-    barred = with_roles if options.blind or options.proxy else reader.named
-    if protected and not (options.blind or options.proxy):
+    barred = with_roles if options.hides_groups else reader.named
+    if protected and not options.hides_groups:
         hidden = table.positions(protected)
         read = [name for name in reader.groups if reader.positions[name] in hidden]
         refuse_protected_groups(read, "--blind")

@@ -215,7 +215,7 @@ class ScoredFold:
     def readable(self, features: pd.DataFrame) -> pd.DataFrame:
         """The features that a wrapper's rules may read."""
         protected, groups = list(self._spec.protected), list(self.data.sensitive.columns)
-        reads = not (self._spec.settings.blind or self._spec.settings.proxy)
+        reads = not self._spec.settings.hides_groups
         return without_protected(features, protected, groups, reads, "wrapper.blind=true")
 
     def known_at(self, rows: Ints) -> tuple[pd.DataFrame, Ints]:

@@ -191,7 +191,7 @@ class Fitter:
             lines=int(settings.lines) if settings.method == "scorecard" else None,
             trees=int(settings.trees),
             steps=int(settings.steps),
-            hidden=settings.blind or settings.proxy,
+            hidden=settings.hides_groups,
             monotone=self._monotone,
             staged=self._staged,
         )

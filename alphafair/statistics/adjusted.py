@@ -249,10 +249,8 @@ def _worst_stratum(
     sample: Sample, values: Floats, masses: Floats, names: Sequence[str], confidence: float
 ) -> Stratum | None:
     """Its intervals allow for every comparison that it was chosen from."""
-    cells, weights = (
-        (sample.groups, sample.n_groups, cast(Ints, sample.strata)),
-        row_weights(sample),
-    )
+    cells = sample.groups, sample.n_groups, cast(Ints, sample.strata)
+    weights = row_weights(sample)
     large = ratio(masses**2, cell_sums(*cells, weights**2)).round(6) >= FEW_ROWS
     counts = large.sum(axis=0)
     if not len(strata := np.flatnonzero(counts > 1)):

@@ -253,7 +253,7 @@ class Repairer:
             short_of_bound(each) if each.goal in missed or (own_rows and splits) else each
             for each in verdict.judgements
         )
-        reads_groups = settings.guarded and not (settings.blind or settings.proxy)
+        reads_groups = settings.guarded and not settings.hides_groups
         found = replace(
             start,
             wrapper=wrapper,

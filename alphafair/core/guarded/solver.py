@@ -75,12 +75,8 @@ class Solver:
 
     def __init__(self, problem: Problem, splitting: Splitting, scale: Scale, plan: Plan) -> None:
         sample, boundary = problem.sample, float(logit(scale.price))
-        self.sample, self.attributes, self.scale, self.plan = (
-            sample,
-            problem.attributes,
-            scale,
-            plan,
-        )
+        self.sample, self.attributes = sample, problem.attributes
+        self.scale, self.plan = scale, plan
         self._margins = scale.calibrated(sample.scores) - boundary
         self._chosen = rows, stand_for, _ = rows_to_grow_on(sample, problem.attributes)
         part = sample.take(rows)

@@ -9,7 +9,7 @@ from alphafair.reports.audit.findings import Findings, with_interval
 from alphafair.reports.audit.story import figures, measure_title
 from alphafair.reports.markup import number, percent, printable, sentence
 from alphafair.statistics.adjusted import Adjusted
-from alphafair.statistics.estimates import SCORING, Estimates
+from alphafair.statistics.estimates import Estimates
 from alphafair.statistics.gaps import gap_interval
 
 
@@ -21,7 +21,7 @@ def leading(findings: Findings) -> tuple[Estimates, Adjusted, Rate, str] | None:
         goal = bounded[0].goal
         crude, rate, kind = findings.attributes[goal.attribute], goal.rate, goal.kind
     else:
-        rate, kind = SCORING if findings.by_median else SELECTION, "gap"
+        rate, kind = findings.rate, "gap"
         crude = max(findings.attributes, key=lambda each: each.judged.gap(rate).low)
     return (crude, crude.adjusted, rate, kind) if crude.adjusted and rate in crude else None
 

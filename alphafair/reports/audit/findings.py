@@ -13,7 +13,7 @@ from alphafair.errors import Note
 from alphafair.model.wrapper import Wrapper
 from alphafair.rates import SELECTION, Rate
 from alphafair.reports.markup import UNDEFINED, number, printable, quoted, series
-from alphafair.statistics.estimates import AT_MEDIAN, Estimates, Measure, Trend
+from alphafair.statistics.estimates import AT_MEDIAN, SCORING, Estimates, Measure, Trend
 from alphafair.statistics.goals import Judgement
 from alphafair.statistics.means import FEW_ROWS, Estimate, worst
 from alphafair.statistics.verdict import Verdict
@@ -161,6 +161,11 @@ class Findings:
     def ratio(self) -> str:
         """The measure that leads an audit."""
         return "scoring_ratio" if self.by_median else "impact_ratio"
+
+    @property
+    def rate(self) -> Rate:
+        """The rate behind the `ratio`."""
+        return SCORING if self.by_median else SELECTION
 
     @property
     def judges_probabilities(self) -> bool:

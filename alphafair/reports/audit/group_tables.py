@@ -7,7 +7,7 @@ import numpy as np
 from alphafair.arrays import Bools
 from alphafair.core.sample import FEWEST_PEOPLE
 from alphafair.criteria.gaps import FOUR_FIFTHS
-from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, SELECTION, TRUE_POSITIVE, Rate
+from alphafair.rates import FALSE_NEGATIVE, NON_SELECTION, TRUE_POSITIVE, Rate
 from alphafair.reports.audit.chance_words import ASSUMPTIONS, TITLES
 from alphafair.reports.audit.findings import (
     FEW,
@@ -47,7 +47,7 @@ def group_tables(findings: Findings) -> list[TextTable]:
 
 
 def _estimators(findings: Findings, attribute: Estimates) -> Iterator[TextTable]:
-    rate = SCORING if findings.by_median else SELECTION
+    rate = findings.rate
     titles: dict[Measure, str] = {findings.ratio: findings.ratio.replace("_", " ")}
     for measure, title in (titles | {rate: findings.rate_title(rate)}).items():
         columns = {

@@ -235,5 +235,5 @@ def _note(
     elif len(_shared_out(frame.split_by(points, "method"))) > 1:
         sentences.append("Each panel has its own scale of error, and the other methods in grey.")
     if marked:
-        sentences.append("* Reads the group, although the run is blind.")
+        sentences.append(names.READS_GROUP_NOTE)
     return " ".join(filter(None, sentences))

@@ -19,6 +19,7 @@ from alphafair.options import METHODS
 from alphafair.reports import style
 from alphafair.results import CLIPPED, UNCLIPPED, Run
 
+READS_GROUP_NOTE = "* Reads the group, although the run is blind."
 WRAPPERS = tuple(dict.fromkeys((*SCORINGS, "guarded", *METHODS)))  # the paper's first
 PROXY = "wrapper.proxy"
 # These do not say what was run: the data's title and checksum stand for its places, which may name

@@ -185,7 +185,7 @@ def _notes(entries: pd.DataFrame) -> list[str]:
         "seconds to fit one fold, and size in leaves, lines, thresholds and weights to deploy.",
     ]
     if (entries["blind"] & entries["reads_group"]).any():
-        notes.append("* Reads the group, although the run is blind.")
+        notes.append(names.READS_GROUP_NOTE)
     if entries["other_tolerance"].any():
         notes.append("† Was given another tolerance, or takes none.")
     return notes

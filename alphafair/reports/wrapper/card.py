@@ -162,9 +162,8 @@ def _heading(rule: Rule, wrapper: Wrapper) -> tuple[str, str]:
     tree = wrapper.trees[rule.tree - 1]
     if not tree.questions:
         group = "predicted group" if wrapper.proxy else "group"
-        return f"Points for the {group}" if len(
-            tree.roots
-        ) > 1 else "Points for everybody", ALL_ROWS
+        whose = f"the {group}" if len(tree.roots) > 1 else "everybody"
+        return f"Points for {whose}", ALL_ROWS
     if wrapper.is_scorecard:
         return "Points for features, the same for every group", ALL_ROWS
     people = f"People {'predicted to have' if wrapper.proxy else 'with'} {rule.group}"
