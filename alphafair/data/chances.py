@@ -11,7 +11,8 @@ from alphafair.data.spelling import NO_VALUE, declared_blank, key_of, label_of
 from alphafair.data.values import read_numbers
 from alphafair.errors import AlphaFairError, listing, warn
 from alphafair.files import Cells, Chunk
-from alphafair.files.table import matches, name_key
+from alphafair.files.arrow_text import matches
+from alphafair.files.table import name_key
 
 # The column of groups that have no column, and are named by their chances' columns.
 UNNAMED = GroupColumn("")

@@ -22,7 +22,8 @@ import pyarrow.compute as pc
 from alphafair.arrays import Bools, Floats, Ints
 from alphafair.data.spelling import NO_VALUE, declared_blank, is_number, label_of
 from alphafair.errors import warn
-from alphafair.files.table import Cells, Table, matches, may_hold
+from alphafair.files.arrow_text import matches, may_hold
+from alphafair.files.table import Cells, Table
 
 
 def _shape(mark: str, thousands: str) -> str:

@@ -14,7 +14,7 @@ from alphafair.data.screening import ID_NAME
 from alphafair.data.values import read_ids, read_numbers
 from alphafair.errors import AlphaFairError
 from alphafair.files import Cells, Chunk, Table
-from alphafair.files.table import matches
+from alphafair.files.arrow_text import matches
 
 MAX_PEOPLE = 5_000_000
 _COUNT_NAME = re.compile(r"(?i)n|number|total|freq(uency)?|people|persons|(.*[ _]|head)?counts?")

@@ -17,7 +17,8 @@ import pandas as pd
 from alphafair.arrays import Array, Bools, Ints
 from alphafair.core.sample import MISSING, UNSEEN
 from alphafair.errors import AlphaFairError, listing
-from alphafair.files.table import Cells, matches
+from alphafair.files.arrow_text import matches
+from alphafair.files.table import Cells
 
 _DECIMAL = re.compile(r"([+-]?)([0-9]+)(?:\.([0-9]*))?")
 _TRUTH_VALUES = {"false": "0", "true": "1"}

@@ -13,8 +13,9 @@ from alphafair.arrays import Array, Bools, Floats
 from alphafair.data.notation import date_numbers, file_mark, parse_dates, parse_numbers
 from alphafair.data.spelling import BLANK, NO_VALUE, declared_blank, key_of, label_of, likely_slips
 from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.files.arrow_text import matches
 from alphafair.files.opening import cells_of
-from alphafair.files.table import Cells, Chunk, matches
+from alphafair.files.table import Cells, Chunk
 
 # Up to this share of text among numbers is taken for a slip. Beyond it, the numbers are codes.
 _MOST_STRAY_SHARE = 0.1

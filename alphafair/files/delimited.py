@@ -21,14 +21,13 @@ import pyarrow.csv
 
 from alphafair.arrays import Ints
 from alphafair.errors import AlphaFairError, listing, warn
+from alphafair.files.arrow_text import empty_rows, matches
 from alphafair.files.table import (
     MAX_ROWS_ABOVE_HEADER,
     Batch,
     ReadOptions,
     Table,
-    empty_rows,
     find_header,
-    matches,
     without_empty_rows,
 )
 

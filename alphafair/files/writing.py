@@ -18,7 +18,8 @@ import pyarrow.csv
 
 from alphafair.atomic import atomic_path, remove_abandoned
 from alphafair.errors import AlphaFairError
-from alphafair.files.table import Cells, Chunk, Table, as_text, may_hold
+from alphafair.files.arrow_text import as_text, may_hold
+from alphafair.files.table import Cells, Chunk, Table
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": partial(gzip.open, compresslevel=4),
